@@ -1,0 +1,27 @@
+# What `cmake --install` installs: the program, the libraries, the public headers and the package.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# api/, and what its headers include.
+set(headers
+  api/embedded.hpp api/odeint.hpp api/program.hpp
+  core/buffer.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp core/math.hpp core/plan.hpp core/portable.hpp
+  solver/custom/definition.hpp
+  solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/weighted_sum.hpp)
+foreach(header IN LISTS headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/lockstep/${folder}")
+endforeach()
+
+get_property(libraries GLOBAL PROPERTY LOCKSTEP_LIBRARIES)
+install(TARGETS lockstep_flags ${libraries} EXPORT lockstep INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+set_target_properties(lockstep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS lockstep)
+
+set(package "${CMAKE_INSTALL_LIBDIR}/cmake/lockstep")
+install(EXPORT lockstep NAMESPACE lockstep:: FILE targets.cmake DESTINATION "${package}")
+configure_file(cmake/lockstep-config.cmake.in package/lockstep-config.cmake @ONLY)
+write_basic_package_version_file(package/lockstep-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}")
+install(FILES cmake/dependencies.cmake DESTINATION "${package}")

@@ -1,0 +1,35 @@
+set(resources "${CMAKE_CURRENT_BINARY_DIR}/resources.cpp")
+add_custom_target(lockstep_resources
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${resources}" "-DVERSION=${PROJECT_VERSION}"
+          "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/resources.cmake"
+  BYPRODUCTS "${resources}"
+  COMMENT "Embedding the built-in cases"
+  VERBATIM)
+
+lockstep_library(core
+  SOURCES buffer.cpp card_status.cpp chart.cpp dot.cpp edges.cpp field.cpp host.cpp kernel.cpp plan.cpp sha256.cpp strategy.cpp text.cpp
+          "${resources}"
+  CUDA_SOURCES cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
+               cuda/capture.cpp cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
+add_dependencies(lockstep_core lockstep_resources)
+
+if(LOCKSTEP_HAS_CUDA)
+  target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)
+else()
+  target_sources(lockstep_core PRIVATE no_cuda.cpp)
+endif()
+
+option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
+if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUBLAS AND TARGET CUDA::cublas)
+  lockstep_library(blas SOURCES cuda/blas.cpp PUBLIC lockstep_core CUDA::cublas)
+endif()
+
+option(LOCKSTEP_CUSOLVER "Use cuSOLVER if the toolkit has it" ON)
+set(has_cusolver 0)
+if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUSOLVER AND TARGET CUDA::cusolver)
+  set(has_cusolver 1)
+  target_link_libraries(lockstep_core PRIVATE CUDA::cusolver)
+endif()
+target_compile_definitions(lockstep_core PUBLIC $<BUILD_INTERFACE:LOCKSTEP_CUSOLVER=${has_cusolver}>)

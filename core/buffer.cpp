@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <lockstep/core/buffer.hpp>
+#include <lockstep/core/device_memory.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t alignment = 256;  // as cudaMalloc
+constexpr std::align_val_t host_alignment{alignment};
+constexpr unsigned char poison = 0xff;
+
+thread_local ScratchArena* current_arena = nullptr;
+
+std::atomic<std::size_t>& in_use(Place place) {
+  static std::array<std::atomic<std::size_t>, 2> bytes{};
+  return bytes.at(static_cast<std::size_t>(place));
+}
+
+std::unique_ptr<std::byte, void (*)(std::byte*)> allocate(Place place, std::size_t bytes) {
+  if (place == Place::device) return {device_memory::allocate(bytes), device_memory::release};
+  return {static_cast<std::byte*>(::operator new(bytes, host_alignment)),
+          [](std::byte* data) { ::operator delete(data, host_alignment); }};
+}
+
+}  // namespace
+
+Buffer::Buffer(Place place, std::size_t bytes, bool is_scratch)
+    : place_(place),
+      bytes_(bytes),
+      is_scratch_(is_scratch),
+      block_(is_scratch ? ScratchArena::take(place, bytes + 2 * margin) : nullptr,
+             [](std::byte* /*borrowed*/) {}) {
+  if (!block_) block_ = allocate(place, bytes + 2 * margin);
+  if (place == Place::device) {
+    device_memory::fill(block_.get(), poison, bytes + 2 * margin);
+  } else {
+    std::memset(block_.get(), poison, bytes + 2 * margin);
+  }
+  in_use(place) += bytes;
+}
+
+Buffer::Buffer(Place place, std::size_t bytes) : Buffer(place, bytes, true) {}
+
+Buffer::Buffer(Place place, std::span<const std::byte> contents) : Buffer(place, contents.size(), false) {
+  if (place == Place::device) {
+    device_memory::upload(data(), contents);
+  } else {
+    std::copy(contents.begin(), contents.end(), data());
+  }
+}
+
+Buffer::~Buffer() { in_use(place_) -= bytes_; }
+
+bool Buffer::margins_intact() const {
+  const auto intact = [&](const std::byte* start) {
+    std::array<std::byte, margin> seen{};
+    if (place_ == Place::device) {
+      device_memory::download(start, seen);
+    } else {
+      std::copy_n(start, margin, seen.begin());
+    }
+    return std::count(seen.begin(), seen.end(), std::byte{poison}) == margin;
+  };
+  return intact(block_.get()) && intact(data() + bytes_);
+}
+
+ScratchArena::ScratchArena(Place place, std::span<std::byte> memory)
+    : place_(place), memory_(memory), outer_(std::exchange(current_arena, this)) {}
+
+ScratchArena::~ScratchArena() { current_arena = outer_; }
+
+std::size_t ScratchArena::bytes_needed() const { return used_ == 0 ? 0 : used_ + alignment - 1; }
+
+std::byte* ScratchArena::take(Place place, std::size_t bytes) {
+  ScratchArena* arena = current_arena;
+  if (arena == nullptr || arena->place_ != place) return nullptr;
+  const std::size_t offset = arena->used_;
+  arena->used_ += (bytes + alignment - 1) / alignment * alignment;
+  std::byte* start = arena->memory_.data();
+  if (start == nullptr) return nullptr;
+  if (arena->bytes_needed() > arena->memory_.size())
+    throw NotSupported(fmt::format("the workspace of {} bytes would have to grow", arena->memory_.size()));
+  return start + (-reinterpret_cast<std::uintptr_t>(start) % alignment + offset);
+}
+
+std::size_t Buffer::bytes_in_use(Place place) { return in_use(place); }
+
+void require_same_size(const Range& range, std::span<const std::byte> host) {
+  if (range.bytes == host.size()) return;
+  throw InputError(
+      fmt::format("a copy between a range of {} bytes and {} bytes on the host", range.bytes, host.size()));
+}
+
+}  // namespace lockstep

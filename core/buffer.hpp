@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace lockstep {
+
+enum class Place { host, device };
+
+/// Owns memory on the host or on the current device. Plans share ownership through their ranges, so a
+/// graph never replays into freed memory.
+class Buffer {
+ public:
+  /// Every byte starts as 0xff, which is a NaN in each floating-point type: a value that is read before it
+  /// is written spoils the result instead of passing for zero.
+  Buffer(Place place, std::size_t bytes);
+  Buffer(Place place, std::span<const std::byte> contents);
+  ~Buffer();
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] Place place() const { return place_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::byte* data() const { return block_.get() + margin; }
+  /// Whether it was made without contents.
+  [[nodiscard]] bool is_scratch() const { return is_scratch_; }
+  /// False if something has written just before its start or just after its end. No work may be queued.
+  [[nodiscard]] bool margins_intact() const;
+
+  /// The bytes that this process holds in buffers at `place`.
+  static std::size_t bytes_in_use(Place place);
+
+ private:
+  static constexpr std::size_t margin = 256;  ///< a multiple of every alignment
+
+  Buffer(Place place, std::size_t bytes, bool is_scratch);
+
+  Place place_;
+  std::size_t bytes_;
+  bool is_scratch_;
+  std::unique_ptr<std::byte, void (*)(std::byte*)> block_;
+};
+
+/// While one lives, it counts the scratch buffers that its thread makes at `place`. If it was given memory,
+/// they are cut from that instead of being allocated, and one that does not fit throws `NotSupported`.
+class ScratchArena {
+ public:
+  explicit ScratchArena(Place place, std::span<std::byte> memory = {});
+  ~ScratchArena();
+  ScratchArena(const ScratchArena&) = delete;
+  ScratchArena& operator=(const ScratchArena&) = delete;
+
+  /// Memory of this size, at any alignment, holds the buffers that were made so far.
+  [[nodiscard]] std::size_t bytes_needed() const;
+
+ private:
+  friend class Buffer;
+  /// Null if the buffer must allocate.
+  static std::byte* take(Place place, std::size_t bytes);
+
+  Place place_;
+  std::span<std::byte> memory_;
+  std::size_t used_ = 0;
+  ScratchArena* outer_;
+};
+
+/// Part of a buffer, which it keeps alive.
+struct Range {
+  std::shared_ptr<Buffer> buffer;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] std::byte* data() const { return buffer->data() + offset; }
+  bool operator==(const Range&) const = default;
+  [[nodiscard]] bool overlaps(const Range& other) const {
+    return buffer == other.buffer && offset < other.offset + other.bytes && other.offset < offset + bytes;
+  }
+};
+
+/// Throws `InputError` unless a copy between the two would fill one and use up the other.
+void require_same_size(const Range& range, std::span<const std::byte> host);
+
+/// A buffer of `T`. Copies share it.
+template <class T>
+class Array {
+ public:
+  Array() = default;
+  Array(Place place, std::size_t size) : buffer_(std::make_shared<Buffer>(place, size * sizeof(T))) {}
+  Array(Place place, const std::vector<T>& contents)
+      : buffer_(std::make_shared<Buffer>(place, std::as_bytes(std::span(contents)))) {}
+
+  [[nodiscard]] T* data() const { return buffer_ ? reinterpret_cast<T*>(buffer_->data()) : nullptr; }
+  [[nodiscard]] std::size_t size() const { return buffer_ ? buffer_->bytes() / sizeof(T) : 0; }
+  [[nodiscard]] Place place() const { return buffer_->place(); }
+
+  [[nodiscard]] Range range() const { return range(0, size()); }
+  [[nodiscard]] Range range(std::size_t first, std::size_t count) const {
+    return {buffer_, first * sizeof(T), count * sizeof(T)};
+  }
+
+ private:
+  std::shared_ptr<Buffer> buffer_;
+};
+
+}  // namespace lockstep

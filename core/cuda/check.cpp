@@ -1,0 +1,17 @@
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep::cuda {
+
+void fail(cudaError_t status, const char* call, const char* file, int line) {
+  discard(status);
+  throw EnvironmentError(fmt::format("{} failed with {}: {} ({}:{})", call, cudaGetErrorName(status),
+                                     cudaGetErrorString(status),
+                                     std::filesystem::path(file).filename().string(), line));
+}
+
+}  // namespace lockstep::cuda

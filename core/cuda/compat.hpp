@@ -1,0 +1,43 @@
+// Everything that differs between versions of the CUDA toolkit.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#define LOCKSTEP_CONDITIONAL_NODES (CUDART_VERSION >= 12040)
+#define LOCKSTEP_DETERMINISTIC_SOLVER (CUDART_VERSION >= 12030)
+/// Asynchronous stores to another block of a cluster.
+#define LOCKSTEP_CLUSTER_STORES (CUDART_VERSION >= 12010)
+
+// CUDA 13 added an argument for the data of edges, which Lockstep does not use.
+namespace lockstep::cuda::compat {
+
+inline cudaError_t capture_info(cudaStream_t stream, cudaGraph_t* graph, const cudaGraphNode_t** tails,
+                                std::size_t* count) {
+  cudaStreamCaptureStatus status{};
+#if CUDART_VERSION >= 13000
+  return cudaStreamGetCaptureInfo(stream, &status, nullptr, graph, tails, nullptr, count);
+#else
+  return cudaStreamGetCaptureInfo(stream, &status, nullptr, graph, tails, count);
+#endif
+}
+
+inline cudaError_t set_capture_tails(cudaStream_t stream, cudaGraphNode_t* tails, std::size_t count) {
+#if CUDART_VERSION >= 13000
+  return cudaStreamUpdateCaptureDependencies(stream, tails, nullptr, count, cudaStreamSetCaptureDependencies);
+#else
+  return cudaStreamUpdateCaptureDependencies(stream, tails, count, cudaStreamSetCaptureDependencies);
+#endif
+}
+
+#if LOCKSTEP_CONDITIONAL_NODES
+inline cudaError_t add_node(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                            std::size_t count, cudaGraphNodeParams* params) {
+#if CUDART_VERSION >= 13000
+  return cudaGraphAddNode(node, graph, after, nullptr, count, params);
+#else
+  return cudaGraphAddNode(node, graph, after, count, params);
+#endif
+}
+#endif
+
+}  // namespace lockstep::cuda::compat

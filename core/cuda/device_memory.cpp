@@ -1,0 +1,50 @@
+#include <fmt/core.h>
+
+#include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/device_memory.hpp>
+#include <lockstep/core/error.hpp>
+
+// These use the calling thread's own stream. The legacy default stream would break a capture on another
+// thread.
+namespace lockstep::device_memory {
+
+std::byte* allocate(std::size_t bytes) {
+  void* data = nullptr;
+  const cudaError_t status = cudaMalloc(&data, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cuda::discard(status);
+    throw EnvironmentError(
+        fmt::format("out of device memory: {} bytes were asked for and {} are free", bytes, free_bytes()));
+  }
+  if (status != cudaSuccess) cuda::fail(status, "cudaMalloc", __FILE__, __LINE__);
+  return static_cast<std::byte*>(data);
+}
+
+// cudaFree waits for the work that is queued, so a plan may be dropped as soon as it is submitted.
+void release(std::byte* data) { cuda::discard(cudaFree(data)); }
+
+void fill(std::byte* data, unsigned char value, std::size_t bytes) {
+  LOCKSTEP_CUDA_CHECK(cudaMemsetAsync(data, value, bytes, cudaStreamPerThread));
+  LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+void upload(std::byte* data, std::span<const std::byte> contents) {
+  LOCKSTEP_CUDA_CHECK(
+      cudaMemcpyAsync(data, contents.data(), contents.size(), cudaMemcpyHostToDevice, cudaStreamPerThread));
+  LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+void download(const std::byte* data, std::span<std::byte> to) {
+  LOCKSTEP_CUDA_CHECK(
+      cudaMemcpyAsync(to.data(), data, to.size(), cudaMemcpyDeviceToHost, cudaStreamPerThread));
+  LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+std::size_t free_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  LOCKSTEP_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return free;
+}
+
+}  // namespace lockstep::device_memory

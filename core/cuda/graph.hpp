@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include <lockstep/core/counters.hpp>
+#include <lockstep/core/cuda/nodes.hpp>
+#include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/core/strategy.hpp>
+
+namespace lockstep::cuda {
+
+/// Throws `NotSupported`, naming the operation, if the segment cannot be a graph.
+void require_capturable(const Segment& segment);
+
+/// A segment as a CUDA graph. Each operation is one node, except that a call that
+/// is captured in place is as many as it launches.
+class Graph {
+ public:
+  /// See `Segment::narrow_edges`.
+  enum class Width { narrow, full };
+
+  Graph(Segment segment, Counters& counters, GraphBuild build = GraphBuild::nodes,
+        Width width = Width::narrow);
+
+  [[nodiscard]] cudaGraph_t get() const { return graph_.get(); }
+  [[nodiscard]] const Segment& segment() const { return segment_; }
+  /// The node of each operation.
+  [[nodiscard]] const Nodes& nodes() const { return nodes_; }
+  [[nodiscard]] std::size_t node_count() const { return nodes_of(get()).size(); }
+
+ private:
+  Segment segment_;
+  OwnedGraph graph_;
+  Nodes nodes_;
+};
+
+/// An executable graph. It keeps alive the buffers of the segment that it now runs.
+class GraphExec {
+ public:
+  GraphExec(const Graph& graph, Counters& counters);
+
+  /// Makes it run `graph` from the next launch on. If CUDA refuses, it must be replaced.
+  [[nodiscard]] bool try_update(const Graph& graph, Counters& counters);
+  /// Likewise for a segment of the same form, node by node. `source` is the graph that it was made from.
+  void patch(const Graph& source, const Segment& segment, Counters& counters);
+  void launch(const Stream& stream, Counters& counters) const;
+
+  [[nodiscard]] const Segment& segment() const { return segment_; }
+
+ private:
+  Segment segment_;
+  OwnedExec exec_;
+};
+
+}  // namespace lockstep::cuda

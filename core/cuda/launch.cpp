@@ -1,0 +1,62 @@
+#include <array>
+
+#include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/cuda/launch.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep::cuda {
+namespace {
+
+void launch_kernel(const Kernel& kernel, cudaStream_t stream, Ordering ordering) {
+  allow_shared_memory(kernel);
+  const Shape& shape = kernel.shape;
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (shape.cluster > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {shape.cluster, 1, 1};
+  }
+  if (ordering == Ordering::dependent) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  const cudaLaunchConfig_t config{
+      dim3(shape.blocks), dim3(shape.threads), shape.shared_bytes, stream, attributes.data(), count};
+  void* args = const_cast<std::byte*>(kernel.args.data());  // CUDA only copies them
+  LOCKSTEP_CUDA_CHECK(cudaLaunchKernelExC(&config, kernel.device, &args));
+}
+
+}  // namespace
+
+void allow_shared_memory(const Kernel& kernel) {
+  constexpr std::uint32_t granted_by_default = 48 * 1024;
+  if (kernel.shape.shared_bytes <= granted_by_default) return;
+  // Always the card's limit: the setting belongs to the function, which other threads may launch too.
+  int device = 0;
+  int limit = 0;
+  LOCKSTEP_CUDA_CHECK(cudaGetDevice(&device));
+  LOCKSTEP_CUDA_CHECK(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  LOCKSTEP_CUDA_CHECK(
+      cudaFuncSetAttribute(kernel.device, cudaFuncAttributeMaxDynamicSharedMemorySize, limit));
+}
+
+void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering ordering) {
+  if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
+    launch_kernel(*kernel, stream, ordering);
+    if (ordering == Ordering::dependent) ++counters.dependent_launches;
+    ++counters.kernel_launches;
+  } else if (std::holds_alternative<Copy>(op.what)) {
+    LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(op.writes[0].data(), op.reads[0].data(), op.reads[0].bytes,
+                                        cudaMemcpyDeviceToDevice, stream));
+    ++counters.copies;
+  } else if (const auto* call = std::get_if<Call>(&op.what)) {
+    if (!call->body->enqueue) throw NotSupported("operation '" + op.name + "' has no code for a GPU");
+    call->body->enqueue(stream);
+    // A launch with <<<>>> returns no status.
+    if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess)
+      fail(status, ("operation '" + op.name + "'").c_str(), __FILE__, __LINE__);
+    ++counters.calls;
+  }
+}
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include <lockstep/core/buffer.hpp>
+#include <lockstep/core/cuda/check.hpp>
+
+namespace lockstep::cuda {
+
+class Event {
+ public:
+  enum class Use { ordering, timing };
+  explicit Event(Use use);
+
+  [[nodiscard]] cudaEvent_t get() const { return event_.get(); }
+  /// Both events must be for timing, and complete.
+  [[nodiscard]] double seconds_since(const Event& start) const;
+
+ private:
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+/// A stream that does not synchronise with the default stream.
+class Stream {
+ public:
+  Stream();
+
+  [[nodiscard]] cudaStream_t get() const { return stream_.get(); }
+  void record(const Event& event) const;
+  void wait_for(const Event& event) const;
+  void synchronize() const;
+
+  /// Copies that are complete when they return, so the host side may be reused at once.
+  void read(const Range& from, std::span<std::byte> to) const;
+  void write(std::span<const std::byte> from, const Range& to) const;
+
+ private:
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+};
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <lockstep/core/plan.hpp>
+
+namespace lockstep {
+
+/// Orders two operations when one writes what the other reads or writes, or when either is a barrier.
+/// Edges that others imply are left out.
+/// With `lanes`, each operation also waits for the one so many before it, so no more than that run at once.
+Edges find_edges(const std::vector<Op>& ops, std::size_t lanes = 0);
+
+}  // namespace lockstep

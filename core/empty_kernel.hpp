@@ -1,0 +1,15 @@
+#pragma once
+
+#include <lockstep/core/kernel.hpp>
+
+namespace lockstep {
+
+/// Does nothing: it shows whether the build has code for a card, and what a launch costs.
+struct EmptyKernel {
+  static constexpr int max_threads = 32;
+
+  template <class Block>
+  LOCKSTEP_HD void operator()(Block& /*block*/) const {}
+};
+
+}  // namespace lockstep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <lockstep/core/strategy.hpp>
+
+namespace lockstep {
+
+/// Passes everything on to another strategy, loops pass by pass. Derive from it to watch or change plans.
+class ForwardingStrategy : public Strategy {
+ public:
+  using Strategy::read;
+
+  explicit ForwardingStrategy(std::unique_ptr<Strategy> inner)
+      : Strategy(inner->target()), inner_(std::move(inner)) {}
+
+  [[nodiscard]] Counters counters() const override { return inner_->counters(); }
+  void submit(const Plan& plan) override { inner_->submit(plan); }
+  void wait() override { inner_->wait(); }
+  void read(const Range& from, std::span<std::byte> to) override { inner_->read(from, to); }
+  void write(std::span<const std::byte> from, const Range& to) override { inner_->write(from, to); }
+  double time(const std::function<void()>& work) override { return inner_->time(work); }
+
+ private:
+  std::unique_ptr<Strategy> inner_;
+};
+
+}  // namespace lockstep

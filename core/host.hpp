@@ -1,0 +1,23 @@
+// What the CPU side of this machine offers.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include <lockstep/core/buffer.hpp>
+
+namespace lockstep {
+
+std::string cpu_name();
+
+/// Doubles in the widest vector register: 8 with AVX-512, 4 with AVX2, 2 with NEON.
+int cpu_lanes();
+
+/// The threads that OpenMP would start.
+int cpu_threads();
+
+/// Throws `EnvironmentError`, saying that `what` needs them, unless `bytes` can still be allocated at
+/// `place`. On the host it honours the limit of a container.
+void require_free(Place place, double bytes, const std::string& what);
+
+}  // namespace lockstep

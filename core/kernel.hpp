@@ -1,0 +1,129 @@
+// A kernel is a trivially copyable functor whose members are its arguments. It is written once, and this
+// file gives it a host entry and a device entry.
+//
+//   point kernel:  LOCKSTEP_HD void operator()(std::int64_t i) const;
+//   tile kernel:   template <class Block> LOCKSTEP_HD void operator()(Block& block) const;
+//
+// A functor that is only named in .cpp files gets its device code from LOCKSTEP_DEVICE_KERNEL in a .cu file.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <vector>
+
+#include <lockstep/core/portable.hpp>
+
+namespace lockstep {
+
+struct Shape {
+  std::uint32_t blocks = 1;
+  std::uint32_t threads = 1;
+  std::uint32_t shared_bytes = 0;
+  std::uint32_t cluster = 1;  ///< blocks that run together and can reach each other's shared memory
+
+  /// A tile is what the host runs in one call: a block, or a whole cluster.
+  [[nodiscard]] std::uint32_t tiles() const { return blocks / cluster; }
+  bool operator==(const Shape&) const = default;
+};
+
+struct Kernel {
+  using HostEntry = void (*)(const void* args, const Shape& shape, std::uint32_t tile);
+
+  const void* device = nullptr;  ///< null in a build without CUDA
+  HostEntry host = nullptr;
+  Shape shape;
+  std::vector<std::byte> args;  ///< the functor; graph caches compare these bytes
+
+  bool operator==(const Kernel&) const = default;
+};
+
+/// One block of a tile kernel, on the host. `DeviceBlock` has the same members.
+class HostBlock {
+ public:
+  /// Shared memory starts as NaNs, and is valid until this thread makes its next block.
+  HostBlock(const Shape& shape, std::uint32_t index);
+
+  [[nodiscard]] LOCKSTEP_HD int index() const { return index_; }
+  [[nodiscard]] LOCKSTEP_HD int threads() const { return threads_; }
+  template <class T>
+  [[nodiscard]] LOCKSTEP_HD T* shared() const {
+    return static_cast<T*>(shared_);
+  }
+
+  /// Calls `body(thread)` for each thread of the block, then waits for them all.
+  template <class Body>
+  LOCKSTEP_HD void phase(Body body) const {
+    for (int thread = 0; thread < threads_; ++thread) body(thread);
+  }
+
+ private:
+  int index_;
+  int threads_;
+  void* shared_;
+};
+
+/// The device entry of a tile kernel.
+template <class Functor>
+const void* device_entry();
+
+#if !LOCKSTEP_CUDA
+template <class Functor>
+const void* device_entry() {
+  return nullptr;
+}
+#endif
+
+/// Turns a point kernel into a tile kernel, with one thread for each point.
+template <class Functor>
+struct EachPoint {
+  static constexpr int max_threads = 256;
+
+  Functor functor;
+  std::int64_t points;
+
+  template <class Block>
+  LOCKSTEP_HD void operator()(Block& block) const {
+    block.phase([&](int thread) {
+      const std::int64_t i = std::int64_t{block.index()} * max_threads + thread;
+      if (i < points) functor(i);
+    });
+  }
+};
+
+template <class Functor>
+std::vector<std::byte> argument_bytes(Functor functor) {
+  static_assert(std::is_trivially_copyable_v<Functor>, "a kernel's arguments are copied as bytes");
+#if !defined(__CUDACC__) && __has_builtin(__builtin_clear_padding)
+  __builtin_clear_padding(&functor);  // stray padding cannot change a result, but it makes a cache miss
+#endif
+  std::vector<std::byte> bytes(sizeof functor);
+  std::memcpy(bytes.data(), &functor, sizeof functor);
+  return bytes;
+}
+
+template <class Functor>
+Kernel tile_kernel(const Functor& functor, const Shape& shape) {
+  const Kernel::HostEntry host = [](const void* args, const Shape& launch, std::uint32_t tile) {
+    HostBlock block(launch, tile);
+    const Functor local = *static_cast<const Functor*>(args);  // a copy cannot alias what the kernel writes
+    local(block);
+  };
+  return {device_entry<Functor>(), host, shape, argument_bytes(functor)};
+}
+
+/// Calls `functor(i)` for each i below `points`.
+template <class Functor>
+Kernel point_kernel(const Functor& functor, std::int64_t points) {
+  constexpr int threads = EachPoint<Functor>::max_threads;
+  const auto blocks = static_cast<std::uint32_t>(std::max<std::int64_t>((points + threads - 1) / threads, 1));
+  return tile_kernel(EachPoint<Functor>{functor, points}, {blocks, threads});
+}
+
+}  // namespace lockstep
+
+#ifdef __CUDACC__
+#include <lockstep/core/kernel.cuh>
+#endif

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+struct evp_md_ctx_st;
+
+namespace lockstep {
+
+class Sha256 {
+ public:
+  Sha256();
+  Sha256& add(std::span<const std::byte> bytes);
+  /// The digest in lower-case hex. Nothing may be added after it.
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+}  // namespace lockstep
