@@ -1,0 +1,10 @@
+lockstep_library(solver SOURCES replay.cpp short_workload.cpp PUBLIC lockstep_io)
+
+add_subdirectory(custom)
+add_subdirectory(jacobi)
+add_subdirectory(launch_cost)
+add_subdirectory(mlp)
+add_subdirectory(odeint)
+add_subdirectory(rk4)
+add_subdirectory(sector_svd)
+add_subdirectory(teukolsky)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <lockstep/core/stopwatch.hpp>
+
+namespace lockstep {
+
+/// The steps that a run takes between two looks at the outside: enough to hide the wait, and few enough that
+/// progress moves and a signal is heard.
+class BatchSize {
+ public:
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+
+  /// After each batch.
+  void adapt() {
+    if (watch_.seconds() < 0.2) steps_ = std::min<std::int64_t>(2 * steps_, 4096);
+    watch_ = {};
+  }
+
+ private:
+  std::int64_t steps_ = 4;
+  Stopwatch watch_;
+};
+
+}  // namespace lockstep

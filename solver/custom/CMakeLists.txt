@@ -1,0 +1,1 @@
+lockstep_library(custom SOURCES definition.cpp workload.cpp PUBLIC lockstep_solver)

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+
+#include <lockstep/core/workload.hpp>
+#include <lockstep/solver/jacobi/kernels.hpp>
+
+namespace lockstep::jacobi {
+
+struct Case {
+  std::int64_t unknowns = 0;
+  double omega = 1;
+  double tolerance = 1e-5;
+  std::int64_t max_iterations = 500;
+  std::int64_t check_every = 1;
+  std::optional<std::int64_t> seed{};  ///< starts from seeded values instead of zero
+};
+
+/// A solve. One step is one iteration, and steps beyond the last iteration do nothing.
+class Solve final : public Run {
+ public:
+  Solve(const Case& spec, Strategy& strategy);
+
+  void advance(std::int64_t steps) override;
+  std::optional<std::int64_t> stopped_after() override;
+  void restart() override;
+  Fields state() override;
+  /// The iteration count and the residual.
+  Fields take_observations() override;
+
+  void restart_from(const std::vector<double>& x);
+  /// Only a kernel's argument changes, so an executable can be updated.
+  void set_omega(double omega);
+
+  /// These wait.
+  Progress progress();
+  bool converged() { return progress().residual <= spec_.tolerance; }
+
+ private:
+  [[nodiscard]] Plan iteration() const;
+
+  Case spec_;
+  Strategy& strategy_;
+  bool fused_;
+  std::array<Array<double>, 2> x_;
+  Array<double> maxima_;
+  Array<Progress> progress_;
+  Plan iteration_;
+  std::int64_t queued_ = 0;
+};
+
+}  // namespace lockstep::jacobi

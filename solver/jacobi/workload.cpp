@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/text.hpp>
+#include <lockstep/io/case_table.hpp>
+#include <lockstep/solver/jacobi/solve.hpp>
+#include <lockstep/solver/jacobi/workload.hpp>
+#include <lockstep/solver/short_workload.hpp>
+
+namespace lockstep::jacobi {
+namespace {
+
+Case read_case(const CaseFile& file) {
+  const CaseTable root(file);
+  root.allow({"workload", "jacobi", "seed"});
+  const CaseTable table = root.table("jacobi");
+  table.allow({"unknowns", "omega", "tolerance", "max_iterations", "check_every"});
+  Case spec;
+  spec.unknowns = table.whole("unknowns", 1, 10'000'000'000);
+  spec.omega = table.positive("omega", spec.omega);
+  spec.tolerance = table.positive("tolerance", spec.tolerance);
+  spec.max_iterations = table.whole("max_iterations", 1, 1'000'000'000, spec.max_iterations);
+  spec.check_every = table.whole("check_every", 1, 1000, spec.check_every);
+  if (root.has("seed")) spec.seed = root.whole("seed", 0, std::numeric_limits<std::int64_t>::max());
+  return spec;
+}
+
+/// The residual of the answer, in extended precision and without the kernels' formulas.
+Gate::Outcome check_true_residual(const StrategyKind& kind) {
+  const Case spec{.unknowns = 10'000};
+  const auto strategy = kind.make();
+  Solve solve(spec, *strategy);
+  solve.advance(spec.max_iterations);
+  const std::vector<double> x = solve.state()[0].rows[0].values;
+  double worst = 0;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const long double row = 2.5L * x[i] - (i > 0 ? x[i - 1] : 0) - (i + 1 < x.size() ? x[i + 1] : 0);
+    worst = larger(worst, static_cast<double>(std::abs(1 - row)));
+  }
+  return {worst <= spec.tolerance,
+          fmt::format("{:.2e} after {}, limit {:g}", worst, counted(solve.progress().iterations, "iteration"),
+                      spec.tolerance)};
+}
+
+class Jacobi final : public ShortWorkload {
+ public:
+  explicit Jacobi(const CaseFile& file) : spec_(read_case(file)) {}
+
+  [[nodiscard]] std::string size() const override { return counted(spec_.unknowns, "unknown"); }
+  [[nodiscard]] std::int64_t steps() const override { return spec_.max_iterations; }
+  [[nodiscard]] std::int64_t verify_steps() const override {
+    return std::min<std::int64_t>(spec_.max_iterations, 500);
+  }
+  /// An iteration is its step, so both fused grains are the same kernel.
+  [[nodiscard]] std::optional<std::string> refusal(const Target& /*target*/) const override {
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<StepCost> step_cost(const Target& target) const override {
+    return StepCost{(target.grain == Grain::fine ? 5 : 2) * vector_bytes(),
+                    11.0 * static_cast<double>(spec_.unknowns)};
+  }
+  void require_memory(const Target& target) const override {
+    require_bytes(target, 2 * vector_bytes(), fmt::format("jacobi.unknowns = {}", spec_.unknowns));
+  }
+
+  [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
+    return std::make_unique<Solve>(spec_, strategy);
+  }
+  [[nodiscard]] std::vector<Gate> gates() const override { return {{"true residual", check_true_residual}}; }
+
+ private:
+  [[nodiscard]] double vector_bytes() const { return 8.0 * static_cast<double>(spec_.unknowns); }
+
+  [[nodiscard]] std::string resolved_case() const override {
+    return fmt::format(
+        "workload = \"jacobi\"\n{}\n[jacobi]\nunknowns = {}\nomega = {}\ntolerance = {}\nmax_iterations = "
+        "{}\ncheck_every = {}\n",
+        spec_.seed ? fmt::format("seed = {}\n", *spec_.seed) : "", spec_.unknowns, spec_.omega,
+        spec_.tolerance, spec_.max_iterations, spec_.check_every);
+  }
+
+  [[nodiscard]] std::string summary(Run& run) const override {
+    auto& solve = dynamic_cast<Solve&>(run);
+    const Progress end = solve.progress();
+    std::string text = fmt::format("converged after {}: residual {:.3g}, tolerance {:g}",
+                                   counted(end.iterations, "iteration"), end.residual, spec_.tolerance);
+    if (!solve.converged()) throw CheckError("not " + text);
+    return text;
+  }
+
+  Case spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_workload(const CaseFile& file) { return std::make_unique<Jacobi>(file); }
+
+}  // namespace lockstep::jacobi

@@ -1,0 +1,5 @@
+lockstep_library(mlp SOURCES product.cpp workload.cpp CUDA_SOURCES kernels.cu PUBLIC lockstep_solver)
+if(TARGET lockstep_blas)
+  target_link_libraries(lockstep_mlp PRIVATE lockstep_blas)
+endif()
+target_compile_definitions(lockstep_mlp PRIVATE LOCKSTEP_CUBLAS=$<TARGET_EXISTS:lockstep_blas>)

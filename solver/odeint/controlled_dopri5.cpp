@@ -1,0 +1,108 @@
+#include <boost/numeric/odeint/stepper/controlled_runge_kutta.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
+
+#include <lockstep/core/math.hpp>
+#include <lockstep/solver/odeint/algebra.hpp>
+#include <lockstep/solver/odeint/controlled_dopri5.hpp>
+#include <lockstep/solver/odeint/error_norm.hpp>
+
+namespace lockstep::odeint {
+namespace {
+
+namespace ode = boost::numeric::odeint;
+
+/// Ends the plan of an attempt with the norm of its error, and runs it.
+class ErrorNorm {
+ public:
+  ErrorNorm(Recorder& recorder, Strategy& strategy, double tolerance)
+      : recorder_(recorder),
+        strategy_(strategy),
+        tolerance_(tolerance),
+        largest_(strategy.target().place, 1) {}
+
+  double measure(const State& x, const State& dxdt, const State& error, double dt) {
+    const std::int64_t values = x.layout.rows * x.layout.length;
+    const std::int64_t blocks = maximum_blocks(values);
+    if (maxima_.size() != static_cast<std::size_t>(blocks)) maxima_ = Array<double>(largest_.place(), blocks);
+    const PartialError partial{
+        {x.data(), dxdt.data(), error.data(), x.layout, tolerance_, dt}, {maxima_.data()}, values, blocks};
+    const LargestError whole{{maxima_.data()}, {largest_.data()}, blocks, 1};
+    recorder_.add(Segment(
+        "error norm",
+        {{"scaled error",
+          tile_kernel(partial, partial.shape()),
+          {x.range(), dxdt.range(), error.range()},
+          {maxima_.range()}},
+         {"largest error", tile_kernel(whole, whole.shape()), {maxima_.range()}, {largest_.range()}}}));
+    strategy_.submit(recorder_.take());
+    last_ = strategy_.read<double>(largest_.range()).at(0);
+    if (std::isnan(last_)) last_ = std::numeric_limits<double>::infinity();  // Odeint would accept a NaN
+    return last_;
+  }
+
+  [[nodiscard]] double last() const { return last_; }
+
+ private:
+  Recorder& recorder_;
+  Strategy& strategy_;
+  double tolerance_;
+  Array<double> largest_;
+  Array<double> maxima_;
+  double last_ = 0;
+};
+
+/// Odeint copies its error checker, so this only points to the norm.
+struct Checker {
+  ErrorNorm* norm;
+
+  double error(Algebra& /*algebra*/, const State& x, const State& dxdt, const State& estimate,
+               double dt) const {
+    return norm->measure(x, dxdt, estimate, dt);
+  }
+};
+
+/// The rules of Odeint's default adjuster, without its std::pow, whose last bit depends on the C library.
+struct PortableAdjuster {
+  static constexpr double safety = 0.9;
+
+  static double decrease_step(double dt, double error, int error_order) {
+    return dt * std::max(safety * portable::pow(std::min(error, 1e10), -1.0 / (error_order - 1)), 0.2);
+  }
+  static double increase_step(double dt, double error, int stepper_order) {
+    if (error >= 0.5) return dt;
+    constexpr double for_fivefold = 1.0 / 3125;
+    return dt * safety * portable::pow(std::max(error, for_fivefold), -1.0 / stepper_order);
+  }
+  static bool check_step_size_limit(double /*dt*/) { return true; }
+  static double get_max_dt() { return 0; }
+};
+
+using Stepper =
+    ode::runge_kutta_dopri5<State, double, State, double, Algebra, Operations, ode::always_resizer>;
+
+}  // namespace
+
+struct ControlledDopri5::Parts {
+  Parts(Recorder& recorder, Strategy& strategy, double tolerance)
+      : norm(recorder, strategy, tolerance),
+        stepper(Checker{&norm}, PortableAdjuster(), Stepper(Algebra(recorder))) {}
+
+  ErrorNorm norm;
+  ode::controlled_runge_kutta<Stepper, Checker, PortableAdjuster> stepper;
+};
+
+ControlledDopri5::ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance)
+    : parts_(std::make_unique<Parts>(recorder, strategy, tolerance)) {}
+
+ControlledDopri5::~ControlledDopri5() = default;
+
+Attempt ControlledDopri5::try_step(const System& system, const Solution& from, double t, Solution& to,
+                                   double dt) {
+  Attempt attempt{.t = t, .dt = dt, .next_dt = dt};
+  attempt.accepted = parts_->stepper.try_step(std::cref(system), from.x, from.dxdt, t, to.x, to.dxdt,
+                                              attempt.next_dt) == ode::success;
+  attempt.error = parts_->norm.last();
+  return attempt;
+}
+
+}  // namespace lockstep::odeint

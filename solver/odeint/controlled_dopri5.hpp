@@ -1,0 +1,30 @@
+// Boost.Odeint's controlled Dormand-Prince 5 stepper, with decisions that are the same on every machine.
+#pragma once
+
+#include <lockstep/core/strategy.hpp>
+#include <lockstep/solver/odeint/dopri5.hpp>
+
+namespace lockstep::odeint {
+
+struct Attempt {
+  double t = 0;
+  double dt = 0;
+  double error = 0;  ///< in units of the tolerance; infinite if any value was not finite
+  bool accepted = false;
+  double next_dt = 0;
+};
+
+class ControlledDopri5 {
+ public:
+  ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance);
+  ~ControlledDopri5();
+
+  /// Records one attempt, submits it and waits for its error. `to` is of use only if it is accepted.
+  Attempt try_step(const System& system, const Solution& from, double t, Solution& to, double dt);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace lockstep::odeint

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <lockstep/core/reduce.hpp>
+#include <lockstep/solver/odeint/weighted_sum.hpp>
+
+namespace lockstep::odeint {
+
+/// Odeint's measure of one value's error, with one tolerance for the absolute and the relative part.
+struct ScaledError {
+  const double* x;
+  const double* dxdt;
+  const double* error;
+  Layout layout;
+  double tolerance;
+  double dt;
+
+  LOCKSTEP_HD double operator()(std::int64_t i) const {
+    const std::int64_t at = i / layout.length * layout.pitch + i % layout.length;
+    return std::abs(error[at]) / fma(tolerance, fma(dt, std::abs(dxdt[at]), std::abs(x[at])), tolerance);
+  }
+};
+
+using PartialError = Maximum<ScaledError, StoreMaximum>;
+using LargestError = Maximum<LoadTerm, StoreMaximum>;
+
+}  // namespace lockstep::odeint

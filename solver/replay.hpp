@@ -1,0 +1,33 @@
+#pragma once
+
+#include <lockstep/core/workload.hpp>
+
+namespace lockstep {
+
+/// A run whose every step is the same plan, which updates one array in place.
+class Replay final : public Run {
+ public:
+  /// `start` has the name and the rows of the state, and its values at step 0. They lie row by row in
+  /// `values`.
+  Replay(Strategy& strategy, Plan plan, Array<double> values, Field start);
+
+  void advance(std::int64_t steps) override { strategy_.repeat({{plan_}, steps}); }
+  void restart() override;
+  Fields state() override;
+
+ private:
+  [[nodiscard]] Range row(std::size_t index) const {
+    return values_.range(index * start_.row_values, start_.row_values);
+  }
+
+  Strategy& strategy_;
+  Plan plan_;
+  Array<double> values_;
+  Field start_;
+};
+
+/// A field with the given rows, of seeded values.
+Field seeded_field(const std::string& name, const std::vector<std::string>& labels, std::size_t row_values,
+                   std::uint64_t seed);
+
+}  // namespace lockstep

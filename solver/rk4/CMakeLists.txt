@@ -1,0 +1,1 @@
+lockstep_library(rk4 SOURCES workload.cpp CUDA_SOURCES kernels.cu PUBLIC lockstep_solver lockstep_odeint)

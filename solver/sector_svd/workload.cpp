@@ -1,0 +1,99 @@
+#include <limits>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/text.hpp>
+#include <lockstep/io/case_table.hpp>
+#include <lockstep/solver/sector_svd/sectors.hpp>
+#include <lockstep/solver/sector_svd/workload.hpp>
+#include <lockstep/solver/short_workload.hpp>
+
+namespace lockstep::sector_svd {
+namespace {
+
+const std::vector<std::string> precisions{"double", "float"};
+
+Gate::Outcome check_factors(bool single, const StrategyKind& kind) {
+  constexpr double limit = 10;
+  const Case spec{{{6, 5}, {5, 6}, {1, 1}, {0, 4}, {70, 33}, {20, 90}}, single, 25};
+  const auto strategy = kind.make();
+  const auto run = start_run(spec, *strategy);
+  run->advance(1);
+  const Defects defects = defects_of(spec, run->state());
+  return {defects.ordered && defects.reconstruction < limit && defects.orthogonality < limit,
+          fmt::format("{:.2f} and {:.2f} times n epsilon, limit {}", defects.reconstruction,
+                      defects.orthogonality, limit)};
+}
+
+class SectorSvd final : public ShortWorkload {
+ public:
+  explicit SectorSvd(const CaseFile& file) {
+    const CaseTable root(file);
+    root.allow({"workload", "seed", "svd"});
+    const CaseTable table = root.table("svd");
+    table.allow({"sectors", "precision", "rank", "keep", "passes"});
+    for (const std::string& key : table.items("sectors")) {
+      const std::vector<std::string> sides = table.items(key);
+      if (sides.size() != 2) table.refuse(key, "must be [rows, columns]");
+      spec_.shapes.push_back({static_cast<int>(table.whole(sides[0], 0, 16'384)),
+                              static_cast<int>(table.whole(sides[1], 0, 16'384))});
+    }
+    if (entries() == 0) root.refuse("svd.sectors must list at least one block that is not empty");
+    spec_.single = table.choice("precision", precisions, 0) == 1;
+    spec_.rank = table.whole("rank", 0, 16'384, spec_.rank);
+    spec_.keep = table.whole("keep", 1, 1'000'000'000, spec_.keep);
+    spec_.passes = table.whole("passes", 1, 1'000'000'000, spec_.passes);
+    spec_.seed = root.whole("seed", 0, std::numeric_limits<std::int64_t>::max(), spec_.seed);
+  }
+
+  [[nodiscard]] std::string size() const override {
+    return counted(std::ssize(spec_.shapes), "sector") + " of " + precision();
+  }
+  [[nodiscard]] std::int64_t steps() const override { return spec_.passes; }
+  [[nodiscard]] std::int64_t verify_steps() const override { return 1; }
+  [[nodiscard]] bool portable() const override { return false; }
+  [[nodiscard]] bool may_be_calls() const override { return true; }
+  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
+    if (target.place == Place::host) return "the workload runs only on a GPU";
+    if (LOCKSTEP_CUSOLVER == 0) return "this build has no cuSOLVER";
+    return ShortWorkload::refusal(target);
+  }
+  void require_memory(const Target& target) const override {
+    require_bytes(target, 8 * 8 * entries(), "svd.sectors");
+  }
+  [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
+    return start_run(spec_, strategy);
+  }
+  [[nodiscard]] std::vector<Gate> gates() const override {
+    return {{"reconstruction and orthogonality: double",
+             [](const StrategyKind& kind) { return check_factors(false, kind); }},
+            {"reconstruction and orthogonality: float",
+             [](const StrategyKind& kind) { return check_factors(true, kind); }}};
+  }
+
+ private:
+  [[nodiscard]] const std::string& precision() const { return precisions[spec_.single ? 1 : 0]; }
+  [[nodiscard]] double entries() const {
+    double count = 0;
+    for (const auto& [rows, columns] : spec_.shapes) count += 1.0 * rows * columns;
+    return count;
+  }
+  [[nodiscard]] std::string dataset_of(const Field& field) const override { return "/state/" + field.name; }
+  [[nodiscard]] std::string resolved_case() const override {
+    std::string sectors;
+    for (const auto& [rows, columns] : spec_.shapes)
+      sectors += fmt::format("{}[{}, {}]", sectors.empty() ? "" : ", ", rows, columns);
+    return fmt::format(
+        "workload = \"sector-svd\"\nseed = {}\n\n[svd]\nsectors = [{}]\nprecision = \"{}\"\nrank = {}\nkeep "
+        "= {}\npasses = {}\n",
+        spec_.seed, sectors, precision(), spec_.rank, spec_.keep, spec_.passes);
+  }
+
+  Case spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_workload(const CaseFile& file) { return std::make_unique<SectorSvd>(file); }
+
+}  // namespace lockstep::sector_svd

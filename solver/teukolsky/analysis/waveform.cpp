@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/io/case_table.hpp>
+#include <lockstep/io/run_file.hpp>
+#include <lockstep/solver/teukolsky/analysis/waveform.hpp>
+#include <lockstep/solver/teukolsky/warnings.hpp>
+
+namespace lockstep::teukolsky {
+namespace {
+
+constexpr std::size_t fewest_samples = 30;
+constexpr double rounding_noise = 1e-13;  // of the peak
+
+std::vector<std::complex<double>> as_complex(const std::vector<double>& parts, std::size_t count) {
+  std::vector<std::complex<double>> values(count);
+  for (std::size_t i = 0; 2 * i < parts.size(); ++i) values.at(i) = {parts[2 * i], parts[2 * i + 1]};
+  return values;
+}
+
+/// The file of its initial state need not exist any more, so a seed stands in for it.
+Case stored_case(const Hdf5File& file, const std::filesystem::path& path) {
+  require_run_file(file, path);
+  CaseFile stored(file.text_attribute("case"), path.string());
+  if (CaseTable(stored).text("workload") != "teukolsky")
+    throw InputError(path.string() + " is no Teukolsky run, so it has no probes");
+  if (stored.entries().contains("initial_state")) {
+    stored.erase("initial_state");
+    stored.set("seed=0");
+  }
+  return read_case(stored);
+}
+
+}  // namespace
+
+Waveform Waveform::of(const Case& spec, const Fields& observations, Mode mode, std::size_t probe) {
+  const std::vector<double>& times = observations.at(2).rows.at(0).values;
+  const Field::Row& row = observations[0].rows.at(probe * spec.equation.mode_count() + mode.index());
+  return {spec, mode, spec.grid.r_star(spec.grid.nearest(spec.output.probes.at(probe))), times,
+          as_complex(row.values, times.size())};
+}
+
+std::pair<std::size_t, std::size_t> Waveform::samples_in(const Window& window) const {
+  return {std::lower_bound(t.begin(), t.end(), window.from) - t.begin(),
+          std::upper_bound(t.begin(), t.end(), window.to * (1 + 1e-12)) - t.begin()};
+}
+
+void Waveform::require_signal(const Window& window) const {
+  if (!(window.from >= 0 && window.from < window.to))
+    throw InputError(fmt::format("--from {} must be at least 0, and below --to {}", window.from, window.to));
+  if (t.empty() || window.to > t.back() * (1 + 1e-12))
+    throw InputError(
+        fmt::format("--to {} is beyond the last sample, at t = {:g}", window.to, t.empty() ? 0 : t.back()));
+  const auto [first, end] = samples_in(window);
+  if (end - first < fewest_samples)
+    throw InputError(fmt::format("t from {} to {} holds {} samples, and a fit needs {}", window.from,
+                                 window.to, end - first, fewest_samples));
+
+  if (const double clean = clean_time(spec, r_star); window.to > clean) {
+    throw CheckError(fmt::format(
+        "--to {} is past the clean time: a reflection from an end of the grid reaches r* = {:g} at t = {:g}",
+        window.to, r_star, clean));
+  }
+  double peak = 0;
+  double inside = 0;
+  for (std::size_t i = 0; i < end; ++i) {
+    peak = std::max(peak, std::abs(u[i]));
+    if (i >= first) inside = std::max(inside, std::abs(u[i]));
+  }
+  if (inside == 0)
+    throw CheckError(fmt::format("{} is zero at r* = {:g} for t from {} to {}", mode.label(), r_star,
+                                 window.from, window.to));
+  if (inside < rounding_noise * peak)
+    throw CheckError(fmt::format("{} is down to {:.0e} of its peak there, which is rounding noise",
+                                 mode.label(), inside / peak));
+}
+
+std::complex<double> Waveform::at(double time) const {
+  constexpr std::ptrdiff_t nodes = 8;
+  const std::ptrdiff_t after = std::lower_bound(t.begin(), t.end(), time) - t.begin();
+  const std::ptrdiff_t first = std::clamp<std::ptrdiff_t>(after - nodes / 2, 0, std::ssize(t) - nodes);
+  std::complex<double> sum = 0;
+  for (std::ptrdiff_t j = first; j < first + nodes; ++j) {
+    double weight = 1;
+    for (std::ptrdiff_t k = first; k < first + nodes; ++k)
+      weight *= k == j ? 1 : (time - t[k]) / (t[j] - t[k]);
+    sum += weight * u[j];
+  }
+  return sum;
+}
+
+ProbeFile::ProbeFile(const std::filesystem::path& path)
+    : file_(path, Hdf5File::Mode::read), spec_(stored_case(file_, path)) {
+  if (spec_.output.probes.empty())
+    throw InputError(path.string() + " has no probes: its case has no output.probes");
+  positions_ = file_.read("/probes/r_star", {0}, {spec_.output.probes.size()});
+}
+
+std::vector<double> ProbeFile::values(const std::string& field, std::size_t probe, Mode mode,
+                                      std::size_t first, std::size_t count) const {
+  return file_.read("/probes/" + field, {first, probe, static_cast<std::size_t>(mode.index())},
+                    {count, 1, 1});
+}
+
+Waveform ProbeFile::waveform(Mode mode, std::size_t probe) const {
+  require_mode(spec_, mode);
+  return {spec_, mode, positions_.at(probe), times(0, samples()),
+          as_complex(values("u", probe, mode, 0, samples()), samples())};
+}
+
+void require_mode(const Case& spec, Mode mode) {
+  const int lowest = std::abs(spec.equation.spin_weight);
+  if (mode.l >= lowest && mode.l <= spec.equation.l_max && mode.m >= -mode.l && mode.m <= mode.l) return;
+  throw InputError(fmt::format("--mode {},{} names no mode: l runs from {} to {}, and |m| up to l", mode.l,
+                               mode.m, lowest, spec.equation.l_max));
+}
+
+std::size_t find_probe(const Case& spec, std::optional<double> r_star) {
+  const std::vector<double>& probes = spec.output.probes;
+  if (probes.empty()) throw InputError("the case has no output.probes");
+  if (!r_star) return 0;
+  const auto nearest = std::min_element(probes.begin(), probes.end(), [&](double a, double b) {
+    return std::abs(a - *r_star) < std::abs(b - *r_star);
+  });
+  if (!(std::abs(*nearest - *r_star) <= spec.grid.spacing()))
+    throw InputError(
+        fmt::format("--probe {} names no probe: they are at r* = {}", *r_star, fmt::join(probes, ", ")));
+  return nearest - probes.begin();
+}
+
+}  // namespace lockstep::teukolsky

@@ -1,0 +1,63 @@
+// The series of one mode at one probe, and what a fit demands of it.
+#pragma once
+
+#include <complex>
+
+#include <lockstep/core/field.hpp>
+#include <lockstep/io/hdf5.hpp>
+#include <lockstep/solver/teukolsky/case.hpp>
+
+namespace lockstep::teukolsky {
+
+struct Window {
+  double from, to;
+};
+
+struct Waveform {
+  /// From what `Evolution::take_observations` returned for a whole run.
+  static Waveform of(const Case& spec, const Fields& observations, Mode mode, std::size_t probe = 0);
+
+  /// Throws `InputError` for a window that is not inside the run or holds too few samples, and `CheckError`
+  /// if the mode is zero there, is down to rounding noise, or has met a reflection from an end.
+  void require_signal(const Window& window) const;
+  /// The indices of its samples, from the first to past the last.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> samples_in(const Window& window) const;
+  /// Interpolated through the eight nearest samples.
+  [[nodiscard]] std::complex<double> at(double time) const;
+
+  Case spec;
+  Mode mode;
+  double r_star = 0;
+  std::vector<double> t{};
+  std::vector<std::complex<double>> u{};
+};
+
+/// The probes of a run file. Throws `InputError` for any other file.
+class ProbeFile {
+ public:
+  explicit ProbeFile(const std::filesystem::path& path);
+
+  [[nodiscard]] const Case& spec() const { return spec_; }
+  /// Where the probes are, on the grid.
+  [[nodiscard]] const std::vector<double>& positions() const { return positions_; }
+  [[nodiscard]] std::size_t samples() const { return file_.shape("/probes/t").at(0); }
+  [[nodiscard]] std::vector<double> times(std::size_t first, std::size_t count) const {
+    return file_.read("/probes/t", {first}, {count});
+  }
+  /// `field` is "u" or "pi". Real and imaginary parts alternate.
+  [[nodiscard]] std::vector<double> values(const std::string& field, std::size_t probe, Mode mode,
+                                           std::size_t first, std::size_t count) const;
+  [[nodiscard]] Waveform waveform(Mode mode, std::size_t probe) const;
+
+ private:
+  Hdf5File file_;
+  Case spec_;
+  std::vector<double> positions_;
+};
+
+/// These throw `InputError` if the case has no such mode, or no probe within a grid spacing of `r_star`.
+/// With no `r_star` it is the first probe.
+void require_mode(const Case& spec, Mode mode);
+std::size_t find_probe(const Case& spec, std::optional<double> r_star);
+
+}  // namespace lockstep::teukolsky
