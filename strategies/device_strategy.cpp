@@ -1,0 +1,67 @@
+#include <lockstep/core/cuda/launch.hpp>
+#include <lockstep/strategies/device_strategy.hpp>
+
+namespace lockstep {
+
+void DeviceStrategy::submit(const Plan& plan) {
+  for (const Segment& segment : plan) submit_plain(segment);
+}
+
+void SegmentGraphStrategy::submit(const Plan& plan) {
+  for (const Segment& segment : plan) {
+    if (segment.graphed()) cuda::require_capturable(segment);
+  }
+  for (const Segment& segment : plan) {
+    if (segment.graphed()) {
+      submit_graphed(segment);
+    } else {
+      submit_plain(segment);
+    }
+  }
+}
+
+void DeviceStrategy::submit_plain(const Segment& segment, cuda::Ordering ordering) {
+  for (const Op& op : segment.ops()) cuda::launch(op, stream_.get(), counters_, ordering);
+}
+
+// Under capture the first wait draws our stream into the caller's graph, and the second joins it again.
+void DeviceStrategy::submit_to(CUstream_st* stream, const Plan& plan) {
+  LOCKSTEP_CUDA_CHECK(cudaEventRecord(handover_.get(), stream));
+  stream_.wait_for(handover_);
+  std::exception_ptr failure;
+  try {
+    submit(plan);
+  } catch (...) {
+    failure = std::current_exception();  // a capture with a branch that is not joined cannot be ended
+  }
+  stream_.record(handover_);
+  LOCKSTEP_CUDA_CHECK(cudaStreamWaitEvent(stream, handover_.get(), 0));
+  if (failure) std::rethrow_exception(failure);
+}
+
+void DeviceStrategy::wait() {
+  stream_.synchronize();
+  ++counters_.host_waits;
+}
+
+void DeviceStrategy::read(const Range& from, std::span<std::byte> to) {
+  stream_.read(from, to);
+  ++counters_.host_waits;
+}
+
+void DeviceStrategy::write(std::span<const std::byte> from, const Range& to) {
+  stream_.write(from, to);
+  ++counters_.host_waits;
+}
+
+double DeviceStrategy::time(const std::function<void()>& work) {
+  const cuda::Event start(cuda::Event::Use::timing);
+  const cuda::Event stop(cuda::Event::Use::timing);
+  stream_.record(start);
+  work();
+  stream_.record(stop);
+  wait();
+  return stop.seconds_since(start);
+}
+
+}  // namespace lockstep

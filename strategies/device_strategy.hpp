@@ -1,0 +1,49 @@
+#pragma once
+
+#include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/core/cuda/launch.hpp>
+#include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/core/strategy.hpp>
+
+namespace lockstep {
+
+/// What the strategies that run on a GPU share: one stream that orders all their work, and the counters.
+class DeviceStrategy : public Strategy {
+ public:
+  using Strategy::read;
+  using Strategy::Strategy;
+
+  [[nodiscard]] Counters counters() const final { return counters_; }
+  /// By default, plain launches.
+  void submit(const Plan& plan) override;
+  void submit_to(CUstream_st* stream, const Plan& plan) final;
+  void wait() final;
+  void read(const Range& from, std::span<std::byte> to) final;
+  void write(std::span<const std::byte> from, const Range& to) final;
+  double time(const std::function<void()>& work) final;
+
+ protected:
+  void submit_plain(const Segment& segment, cuda::Ordering ordering = cuda::Ordering::serial);
+
+  cuda::Stream stream_;
+  Counters counters_;
+
+ private:
+  cuda::Event handover_{cuda::Event::Use::ordering};
+};
+
+/// A strategy with a graph for each segment that asks for one. The other segments are launched plainly.
+class SegmentGraphStrategy : public DeviceStrategy {
+ public:
+  using DeviceStrategy::DeviceStrategy;
+
+  void submit(const Plan& plan) final;
+
+ protected:
+  virtual void submit_graphed(const Segment& segment) = 0;
+  [[nodiscard]] cuda::Graph build(const Segment& segment) {
+    return {segment, counters_, target().graph_build};
+  }
+};
+
+}  // namespace lockstep

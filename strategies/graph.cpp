@@ -1,0 +1,32 @@
+#include <lockstep/strategies/device_strategy.hpp>
+#include <lockstep/strategies/executable_cache.hpp>
+#include <lockstep/strategies/factories.hpp>
+
+namespace lockstep {
+namespace {
+
+/// One graph launch for each segment. Executables are cached by their buffers and arguments.
+class CachedGraphs final : public SegmentGraphStrategy {
+ public:
+  using SegmentGraphStrategy::SegmentGraphStrategy;
+
+ private:
+  void submit_graphed(const Segment& segment) override {
+    const cuda::GraphExec* exec =
+        cache_.find([&](const cuda::GraphExec& one) { return one.segment() == segment; });
+    if (exec != nullptr) {
+      ++counters_.cache_hits;
+    } else {
+      exec = &cache_.add({build(segment), counters_}, counters_);
+    }
+    exec->launch(stream_, counters_);
+  }
+
+  ExecutableCache<cuda::GraphExec> cache_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_graph(const Target& target) { return std::make_unique<CachedGraphs>(target); }
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+#include <lockstep/strategies/device_strategy.hpp>
+#include <lockstep/strategies/factories.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Builds, instantiates and destroys a graph for each segment: the price of having no cache.
+class GraphRebuild final : public SegmentGraphStrategy {
+ public:
+  using SegmentGraphStrategy::SegmentGraphStrategy;
+
+ private:
+  void submit_graphed(const Segment& segment) override {
+    cuda::GraphExec(build(segment), counters_).launch(stream_, counters_);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_graph_rebuild(const Target& target) {
+  return std::make_unique<GraphRebuild>(target);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,31 @@
+#include <optional>
+
+#include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/strategies/device_strategy.hpp>
+#include <lockstep/strategies/factories.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Keeps one executable and patches it with each new graph.
+class GraphUpdate final : public SegmentGraphStrategy {
+ public:
+  using SegmentGraphStrategy::SegmentGraphStrategy;
+
+ private:
+  void submit_graphed(const Segment& segment) override {
+    const cuda::Graph graph = build(segment);
+    if (!exec_ || !exec_->try_update(graph, counters_)) exec_.emplace(graph, counters_);
+    exec_->launch(stream_, counters_);
+  }
+
+  std::optional<cuda::GraphExec> exec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_graph_update(const Target& target) {
+  return std::make_unique<GraphUpdate>(target);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/strategies/host_strategy.hpp>
+
+namespace lockstep {
+
+void HostStrategy::submit(const Plan& plan) {
+  for (const Segment& segment : plan) {
+    for (const Op& op : segment.ops()) {
+      const auto* call = std::get_if<Call>(&op.what);
+      if (call != nullptr && !call->body->host)
+        throw NotSupported("operation '" + op.name + "' has no code for a CPU");
+    }
+  }
+  for (const Segment& segment : plan) run_segment(segment);
+}
+
+void HostStrategy::read(const Range& from, std::span<std::byte> to) {
+  require_same_size(from, to);
+  wait();
+  std::copy_n(from.data(), from.bytes, to.data());
+}
+
+void HostStrategy::write(std::span<const std::byte> from, const Range& to) {
+  require_same_size(to, from);
+  wait();
+  std::copy(from.begin(), from.end(), to.data());
+}
+
+void HostStrategy::run_segment(const Segment& segment) {
+  for (const Op& op : segment.ops()) run_op(op);
+}
+
+void HostStrategy::run_kernel(const Kernel& kernel) {
+  for (std::uint32_t tile = 0; tile < kernel.shape.tiles(); ++tile) {
+    kernel.host(kernel.args.data(), kernel.shape, tile);
+  }
+}
+
+void HostStrategy::run_op(const Op& op) {
+  if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
+    run_kernel(*kernel);
+    ++counters_.kernel_launches;
+  } else if (std::holds_alternative<Copy>(op.what)) {
+    std::copy_n(op.reads[0].data(), op.reads[0].bytes, op.writes[0].data());
+    ++counters_.copies;
+  } else if (const auto* call = std::get_if<Call>(&op.what)) {
+    call->body->host();
+    ++counters_.calls;
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/host.hpp>
+#include <lockstep/core/text.hpp>
+#include <lockstep/strategies/factories.hpp>
+#include <lockstep/strategies/registry.hpp>
+
+#if LOCKSTEP_CUDA
+#define WITH_CUDA(factory) factory
+#else
+#define WITH_CUDA(factory) nullptr
+#endif
+
+namespace lockstep {
+
+Registry::Registry(int device, GraphBuild graph_build) : why_no_gpu_(try_select_device(device)) {
+  Processor card;
+  if (!why_no_gpu_) {
+    gpu_ = current_device();
+    card = {gpu_->multiprocessors, gpu_->shared_bytes, gpu_->cluster_blocks, 0, gpu_->l2_bytes};
+  }
+  const Processor cores{.units = cpu_threads(), .vector_lanes = cpu_lanes()};
+  const auto on_gpu = [&](const char* name, const char* summary, Grain grain, auto factory) {
+    return StrategyKind{
+        name, summary, {grain, Place::device, card, false, graph_build}, factory, why_no_gpu_};
+  };
+  const auto in_graphs = [&](const char* name, const char* summary, auto factory) {
+    StrategyKind kind = on_gpu(name, summary, Grain::fine, factory);
+    kind.makes_graphs = true;
+    return kind;
+  };
+  const auto on_pools = [&](const char* name, const char* summary, auto factory) {
+    StrategyKind kind = on_gpu(name, summary, Grain::fine, factory);
+    kind.only_calls = true;
+    return kind;
+  };
+  StrategyKind pdl =
+      on_gpu("stream-pdl", "Launches that overlap the kernel ahead", Grain::fine, WITH_CUDA(make_stream_pdl));
+  if (gpu_ && gpu_->code_capability < 90)
+    pdl.unavailable = "it needs a card and a build for compute capability 9.0 or later";
+  StrategyKind loop = in_graphs("graph-while", "The whole loop in one graph; the device decides when to stop",
+                                WITH_CUDA(make_graph_while));
+  loop.target.loops_on_device = true;
+  if (gpu_ && std::min(driver_version(), toolkit_version()) < 12040)
+    loop.unavailable = "it needs a toolkit and a driver of CUDA 12.4 or later";
+  kinds_ = {
+      {"cpu", "The plan in order on one thread; the reference", {}, make_cpu},
+      {"cpu-fused",
+       "Whole steps in cache-sized tiles, on all cores, with vector instructions",
+       {Grain::fused_step, Place::host, cores},
+       make_cpu_parallel},
+      on_gpu("stream", "Plain launches on one stream", Grain::fine, WITH_CUDA(make_stream)),
+      pdl,
+      on_gpu("multi-stream", "Independent operations on several streams", Grain::fine,
+             WITH_CUDA(make_multi_stream)),
+      in_graphs("graph-rebuild", "A new graph for each right-hand side", WITH_CUDA(make_graph_rebuild)),
+      in_graphs("graph", "A cached graph for each right-hand side", WITH_CUDA(make_graph)),
+      in_graphs("graph-update", "One executable, updated from each new graph", WITH_CUDA(make_graph_update)),
+      in_graphs("graph-node-update", "One executable, whose changed nodes are patched",
+                WITH_CUDA(make_graph_node_update)),
+      in_graphs("graph-step", "A cached graph for each whole step", WITH_CUDA(make_graph_step)),
+      loop,
+      on_pools("blocking", "Independent calls, one after another", WITH_CUDA(make_blocking)),
+      on_pools("threaded", "Independent calls from several threads", WITH_CUDA(make_threaded)),
+      on_pools("submit-join", "Independent calls from one thread, the costliest first, then a join",
+               WITH_CUDA(make_submit_join)),
+      on_gpu("fused", "One kernel for each right-hand side", Grain::fused, WITH_CUDA(make_stream)),
+      on_gpu("fused-step", "One kernel for one or more whole steps", Grain::fused_step,
+             WITH_CUDA(make_stream)),
+  };
+}
+
+const StrategyKind& Registry::find(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const StrategyKind& kind : kinds_) {
+    if (kind.name == name) return kind;
+    names.push_back(kind.name);
+  }
+  throw InputError(fmt::format("unknown strategy '{}'; {}", name, suggest(name, names)));
+}
+
+std::string Registry::processor_name(Place place) const {
+  return place == Place::device && gpu_ ? gpu_->name : cpu_name();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <lockstep/core/device.hpp>
+#include <lockstep/core/strategy.hpp>
+
+namespace lockstep {
+
+/// The strategies, as they stand on this machine.
+class Registry {
+ public:
+  /// Makes `device` the current one of this thread, if it can be used.
+  explicit Registry(int device = 0, GraphBuild graph_build = GraphBuild::nodes);
+
+  /// All of them, available or not. The first is `cpu`, the reference.
+  [[nodiscard]] const std::vector<StrategyKind>& kinds() const { return kinds_; }
+  [[nodiscard]] std::vector<StrategyKind>& kinds() { return kinds_; }
+  /// Throws `InputError` for an unknown name.
+  [[nodiscard]] const StrategyKind& find(const std::string& name) const;
+
+  [[nodiscard]] const std::optional<Device>& gpu() const { return gpu_; }
+  [[nodiscard]] const std::optional<std::string>& why_no_gpu() const { return why_no_gpu_; }
+  /// The name of the card or of the CPU.
+  [[nodiscard]] std::string processor_name(Place place) const;
+
+ private:
+  std::optional<std::string> why_no_gpu_;
+  std::optional<Device> gpu_;
+  std::vector<StrategyKind> kinds_;
+};
+
+}  // namespace lockstep

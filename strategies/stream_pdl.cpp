@@ -1,0 +1,23 @@
+#include <lockstep/strategies/device_strategy.hpp>
+#include <lockstep/strategies/factories.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Programmatic dependent launch: a kernel is scheduled while the one ahead runs, and waits on the device.
+class StreamPdl final : public DeviceStrategy {
+ public:
+  using DeviceStrategy::DeviceStrategy;
+
+  void submit(const Plan& plan) override {
+    for (const Segment& segment : plan) submit_plain(segment, cuda::Ordering::dependent);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_stream_pdl(const Target& target) {
+  return std::make_unique<StreamPdl>(target);
+}
+
+}  // namespace lockstep
