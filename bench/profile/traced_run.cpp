@@ -1,0 +1,58 @@
+#include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/nvtx.hpp>
+
+namespace lockstep {
+namespace {
+
+class PlanCounter final : public ForwardingStrategy {
+ public:
+  using ForwardingStrategy::ForwardingStrategy;
+
+  void submit(const Plan& plan) override {
+    for (const Segment& segment : plan) {
+      for (const Op& op : segment.ops()) {
+        kernels += std::holds_alternative<Kernel>(op.what) ? 1 : 0;
+        has_calls = has_calls || std::holds_alternative<Call>(op.what);
+      }
+    }
+    ForwardingStrategy::submit(plan);
+  }
+
+  std::int64_t kernels = 0;
+  bool has_calls = false;
+};
+
+}  // namespace
+
+TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
+  const NvtxRange whole((subject.name + "/" + kind.name).c_str());
+  const auto strategy = kind.make();
+  const auto run = subject.workload->start(*strategy);
+  run->advance(2);  // builds the graphs and loads the kernels
+  run->restart();
+  strategy->wait();
+  TracedRun traced{subject.name, kind.name};
+  traced.loops_on_device = kind.target.loops_on_device;
+  const Counters before = strategy->counters();
+  {
+    const NvtxRange range(measured_range);
+    run->advance(steps);
+    strategy->wait();
+  }
+  traced.counters = strategy->counters() - before;
+  traced.steps = run->stopped_after().value_or(steps);
+  return traced;
+}
+
+void count_planned(const Workload& workload, const StrategyKind& plain, std::int64_t steps, TracedRun& run) {
+  PlanCounter counter(plain.make());
+  const auto counted = workload.start(counter);
+  counter.kernels = 0;
+  counted->advance(steps);
+  counter.wait();
+  run.planned_kernels = counter.kernels;
+  run.has_calls = counter.has_calls;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include <lockstep/bench/report/pictures.hpp>
+#include <lockstep/core/text.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr double width = 860;
+
+std::string rectangle(double x, double y, double across, double down, const char* colour) {
+  return fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{}" fill="{}"/>)", x, y, across,
+                     down, colour);
+}
+
+std::string ruler(const Scale& scale, double top, double bottom, const std::string& label) {
+  std::string svg;
+  for (const double tick : scale.ticks()) {
+    svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#e4e4e4"/>)", scale(tick), top, bottom) +
+           svg_text(scale(tick), bottom + 14, tick_label(tick), "middle");
+  }
+  return svg + svg_text(width / 2, bottom + 30, label, "middle");
+}
+
+/// Squares and names in a row.
+std::string legend(const std::vector<std::pair<std::string, const char*>>& keys, double y) {
+  std::string svg;
+  double x = 130;
+  for (const auto& [name, colour] : keys) {
+    svg += rectangle(x, y - 10, 11, 11, colour) + svg_text(x + 16, y, name);
+    x += 34 + 7 * static_cast<double>(name.size());
+  }
+  return svg;
+}
+
+/// Where one line passes another between two points, on logarithmic axes. Swaps within 5% are noise.
+std::optional<double> crossing(const Chart::Line& a, const Chart::Line& b, std::size_t from) {
+  if (a.points.size() != b.points.size() || a.points[from][0] != b.points[from][0] ||
+      a.points[from + 1][0] != b.points[from + 1][0])
+    return std::nullopt;
+  const double before = std::log(a.points[from][1] / b.points[from][1]);
+  const double after = std::log(a.points[from + 1][1] / b.points[from + 1][1]);
+  if (before >= 0 || after <= 0 || after - before < 0.05) return std::nullopt;
+  return a.points[from][0] * std::pow(a.points[from + 1][0] / a.points[from][0], before / (before - after));
+}
+
+/// Every pair would be too many: only where the lead changes, or the order against `stream`.
+std::vector<std::string> crossovers_of(const Chart& chart) {
+  std::vector<std::string> sentences;
+  const auto leads = [&](const Chart::Line& line, std::size_t at) {
+    return std::all_of(chart.lines.begin(), chart.lines.end(), [&](const Chart::Line& other) {
+      return other.points.size() != line.points.size() || other.points[at][1] >= line.points[at][1];
+    });
+  };
+  for (const Chart::Line& ahead : chart.lines) {
+    for (const Chart::Line& behind : chart.lines) {
+      for (std::size_t from = 0; from + 1 < ahead.points.size(); ++from) {
+        const auto at = crossing(ahead, behind, from);
+        if (at && (ahead.name == "stream" || behind.name == "stream" ||
+                   (leads(ahead, from) && leads(behind, from + 1))))
+          sentences.push_back(fmt::format("{} overtakes {} near {} = {}.", behind.name, ahead.name,
+                                          chart.x.label, figure(std::stod(fmt::format("{:.2g}", *at)))));
+      }
+    }
+  }
+  return sentences;
+}
+
+}  // namespace
+
+std::string draw_bars(const std::vector<Results>& machines, const std::string& group) {
+  std::vector<const Row*> rows;
+  std::vector<std::pair<std::string, const char*>> keys;
+  for (std::size_t machine = 0; machine < machines.size(); ++machine) {
+    const std::size_t before = rows.size();
+    for (const Row& row : machines[machine].rows) {
+      if (row.group() == group) rows.push_back(&row);
+    }
+    if (rows.size() > before) keys.emplace_back(machines[machine].fact("title"), chart_colour(machine));
+  }
+  std::sort(rows.begin(), rows.end(),
+            [](const Row* a, const Row* b) { return a->time.median < b->time.median; });
+  constexpr double left = 130, top = 50, pitch = 14;
+  const Scale scale(0.4e6 * rows.front()->time.median, 1.2e6 * rows.back()->time.median, true, left,
+                    width - 200);
+
+  std::string bars;
+  std::vector<std::string> drawn;
+  double y = top + 4;
+  for (const Row* fastest : rows) {
+    if (std::find(drawn.begin(), drawn.end(), fastest->strategy) != drawn.end()) continue;
+    bars += svg_text(left - 8, y + 10, drawn.emplace_back(fastest->strategy), "end");
+    for (std::size_t machine = 0; machine < machines.size(); ++machine) {
+      const Row* row = machines[machine].find(group, fastest->strategy);
+      if (row == nullptr) continue;
+      const double us = 1e6 * row->time.median;
+      const double spread = std::exp(row->time.count > 1 ? std::min(row->time.half_width(), 0.9) : 0);
+      bars += rectangle(left, y, scale(us) - left, pitch - 2, chart_colour(machine));
+      bars += fmt::format(R"(<path d="M{0:.1f} {2}v8m0 -4H{1:.1f}m0 -4v8" stroke="#000" fill="none"/>)",
+                          scale(us / spread), scale(us * spread), y + 2);
+      const std::string share =
+          row->floor ? fmt::format(", {:.0f}% of {} ceiling", 100 * row->floor->seconds / row->time.median,
+                                   row->floor->bound_by)
+                     : "";
+      bars += svg_text(scale(us * spread) + 6, y + 10, figure(us) + share);
+      y += pitch;
+    }
+    y += 6;
+  }
+  return open_svg(width, y + 40, group + " (" + rows.front()->size + ")") + legend(keys, 40) +
+         ruler(scale, top, y, "us for each step, with 95% intervals") + bars + "</svg>\n";
+}
+
+std::string draw_timeline(const Findings& findings) {
+  const std::vector<std::pair<std::string, const char*>> keys{
+      {"launch", chart_colour(0)}, {"graph", chart_colour(3)},  {"copy", chart_colour(4)},
+      {"wait", "#bbbbbb"},         {"kernel", chart_colour(2)}, {"transfer", chart_colour(1)}};
+  double end = 0;
+  for (const Findings::Span& span : findings.timeline) end = std::max(end, span.start + span.length);
+  const Scale scale(0, end, false, 60, width - 20);
+  const TracedRun& run = findings.run;
+  std::string svg =
+      open_svg(width, 150, fmt::format("{} under {} on {}", run.case_name, run.strategy, run.card)) +
+      legend(keys, 40) + ruler(scale, 50, 112, "us under the profiler") + svg_text(52, 70, "host", "end") +
+      svg_text(52, 100, "GPU", "end");
+  for (const Findings::Span& span : findings.timeline) {
+    const auto key =
+        std::find_if(keys.begin(), keys.end(), [&](const auto& one) { return one.first == span.kind; });
+    const double x = scale(span.start);
+    if (key != keys.end())
+      svg += rectangle(x, key >= keys.end() - 2 ? 84 : 54, std::max(scale(span.start + span.length) - x, 0.3),
+                       24, key->second);
+  }
+  return svg + "</svg>\n";
+}
+
+std::vector<Scaling> find_scalings(const Results& results) {
+  std::map<std::string, Chart> charts;
+  for (const Row& row : results.rows) {
+    std::istringstream parts(row.point);
+    for (std::string part; std::getline(parts, part, '/');) {
+      const std::size_t colon = part.find(':');
+      const std::string key = part.substr(0, colon);
+      double value = 0;
+      if (std::from_chars(part.data() + colon + 1, part.data() + part.size(), value).ec != std::errc() ||
+          value <= 0)
+        continue;
+      std::string title = row.group();
+      title.erase(title.find("/" + part, row.case_name.size()), part.size() + 1);
+      title = fmt::format("{} against {} on {}", title, key, results.fact("title"));
+      std::vector<Chart::Line>& lines =
+          charts.try_emplace(title, Chart{title, {key, true}, {"us for each step", true}})
+              .first->second.lines;
+      auto line = std::find_if(lines.begin(), lines.end(),
+                               [&](const Chart::Line& one) { return one.name == row.strategy; });
+      if (line == lines.end()) line = lines.insert(line, {row.strategy, {}, row.strategy.starts_with("cpu")});
+      line->points.push_back({value, 1e6 * row.time.median});
+      std::sort(line->points.begin(), line->points.end());
+    }
+  }
+  std::vector<Scaling> scalings;
+  for (const auto& [title, chart] : charts) {
+    if (chart.lines.front().points.size() > 1) scalings.push_back({chart, crossovers_of(chart)});
+  }
+  return scalings;
+}
+
+}  // namespace lockstep

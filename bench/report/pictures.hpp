@@ -1,0 +1,24 @@
+// The pictures of the report, as SVG.
+#pragma once
+
+#include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/bench/results.hpp>
+#include <lockstep/core/chart.hpp>
+
+namespace lockstep {
+
+/// A bar for each strategy of `group` on each machine, with its interval and its share of the ceiling.
+std::string draw_bars(const std::vector<Results>& machines, const std::string& group);
+/// The calls of the host above the work of the GPU.
+std::string draw_timeline(const Findings& findings);
+
+/// Time against the value on an axis, with a line for each strategy.
+struct Scaling {
+  Chart chart;
+  std::vector<std::string> crossovers;  ///< a sentence for each
+};
+
+/// One for each case and axis whose values are numbers; the other axes are held fixed.
+std::vector<Scaling> find_scalings(const Results& results);
+
+}  // namespace lockstep

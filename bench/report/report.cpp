@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include <lockstep/bench/report/pictures.hpp>
+#include <lockstep/bench/report/report.hpp>
+#include <lockstep/core/text.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* head = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Lockstep report</title><style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 900px; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse; margin: 1em 0; display: block; overflow-x: auto }
+th, td { padding: .25em .8em .25em 0; text-align: left; border-bottom: 1px solid #ddd }
+svg { max-width: 100%; height: auto; display: block; margin-top: 1.2em }
+h2 { margin-top: 1.8em } summary { cursor: pointer; margin-top: 1em }
+.passed, .failed { padding: .5em .8em; border-radius: 4px; font-weight: 600 }
+.passed { background: #dff3e4 } .failed { background: #fbe0e0 }
+</style></head><body><h1>Lockstep report</h1>
+)";
+
+std::string element(const char* tag, const std::string& text) {
+  return fmt::format("<{0}>{1}</{0}>", tag, xml_escaped(text));
+}
+
+std::string list(const std::vector<std::string>& items) {
+  std::string html;
+  for (const std::string& item : items) html += element("li", item);
+  return items.empty() ? "" : "<ul>" + html + "</ul>\n";
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows) {
+  std::string html = "<table>";
+  for (const auto& row : rows) {
+    html += "<tr>";
+    for (const std::string& cell : row) html += element(&row == rows.data() ? "th" : "td", cell);
+    html += "</tr>\n";
+  }
+  return html + "</table>\n";
+}
+
+/// Files of one machine and commit become one, unless they time the same thing. Each gets the fact "title".
+std::vector<Results> by_machine(const std::vector<Results>& files) {
+  std::vector<Results> machines;
+  for (const Results& file : files) {
+    const auto same = std::find_if(machines.begin(), machines.end(), [&](const Results& one) {
+      return one.machine() == file.machine() && one.fact("commit") == file.fact("commit") &&
+             std::none_of(file.rows.begin(), file.rows.end(),
+                          [&](const Row& row) { return one.find(row.group(), row.strategy) != nullptr; });
+    });
+    if (same == machines.end()) {
+      const bool repeats = std::any_of(machines.begin(), machines.end(),
+                                       [&](const Results& one) { return one.machine() == file.machine(); });
+      machines.emplace_back(file).facts["title"] = file.machine() + (repeats ? " (" + file.origin + ")" : "");
+      continue;
+    }
+    same->rows.insert(same->rows.end(), file.rows.begin(), file.rows.end());
+    same->checks.insert(same->checks.end(), file.checks.begin(), file.checks.end());
+  }
+  return machines;
+}
+
+std::string verdicts(const std::vector<Results>& machines, const std::vector<Findings>& findings) {
+  std::vector<std::vector<std::string>> rows{
+      {"Machine", "Commit", "CUDA", "Identical", "Other checks passed", "Failed", "Skipped"}};
+  std::vector<std::string> failures;
+  std::set<std::string> flags;
+  for (const Results& machine : machines) {
+    std::map<Check::Status, int> counts;
+    int identical = 0;
+    for (const Check& check : machine.checks) {
+      ++(check.kind == Check::Kind::strategy && check.verdict == "identical" ? identical
+                                                                             : counts[check.status]);
+      if (check.status == Check::Status::failed)
+        failures.push_back(
+            fmt::format("{}, {}, {}: {}", machine.fact("title"), check.subject, check.name, check.detail));
+    }
+    rows.push_back({machine.fact("title"), machine.fact("commit"), machine.fact("toolkit"),
+                    std::to_string(identical), std::to_string(counts[Check::Status::passed]),
+                    std::to_string(counts[Check::Status::failed]),
+                    std::to_string(counts[Check::Status::skipped])});
+    for (const Row& row : machine.rows) {
+      for (const std::string& flag : row.flags)
+        flags.insert(fmt::format("{}, {}: {}.", machine.fact("title"), row.group(), flag));
+    }
+  }
+  for (const Findings& one : findings) {
+    for (const std::string& mismatch : one.mismatches)
+      failures.push_back(
+          fmt::format("{}, {}, {}: {}", one.run.card, one.run.case_name, one.run.strategy, mismatch));
+  }
+  return (failures.empty()
+              ? "<p class=\"passed\">No check failed.</p>\n"
+              : fmt::format("<p class=\"failed\">{} failed.</p>\n", counted(std::ssize(failures), "check"))) +
+         list(failures) + (machines.empty() ? "" : table(rows)) + list({flags.begin(), flags.end()});
+}
+
+std::string times(const std::vector<Results>& machines) {
+  std::vector<std::string> groups;
+  std::vector<std::vector<std::string>> winners{{"Case"}};
+  for (const Results& machine : machines) {
+    winners[0].push_back(machine.fact("title"));
+    for (const std::string& group : machine.groups()) {
+      if (std::find(groups.begin(), groups.end(), group) == groups.end()) groups.push_back(group);
+    }
+  }
+  std::string bars;
+  for (const std::string& group : groups) {
+    winners.push_back({group});
+    bool on_axis = false;
+    for (const Results& machine : machines) {
+      const std::vector<const Row*> best = machine.winners(group);
+      winners.back().push_back(best.empty() ? ""
+                                            : fmt::format("{}, {} us", machine.verdict(group),
+                                                          figure(1e6 * best[0]->time.median)));
+      on_axis = on_axis || (!best.empty() && !best[0]->point.empty());
+    }
+    bars += on_axis ? "<details>" + element("summary", group) + draw_bars(machines, group) + "</details>\n"
+                    : draw_bars(machines, group);
+  }
+  return groups.empty() ? ""
+                        : element("h2", "The fastest strategy") + table(winners) +
+                              element("h2", "Time for each step") + bars;
+}
+
+}  // namespace
+
+std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings) {
+  const std::vector<Results> machines = by_machine(results);
+  std::string html = head + verdicts(machines, findings) + times(machines);
+  std::string scalings;
+  for (const Results& machine : machines) {
+    for (const Scaling& scaling : find_scalings(machine))
+      scalings += scaling.chart.to_svg() + list(scaling.crossovers);
+  }
+  if (!scalings.empty()) html += element("h2", "Time against size") + scalings;
+  if (!findings.empty()) html += element("h2", "Timelines");
+  for (const Findings& one : findings) html += draw_timeline(one) + list(one.describe());
+  return html + "</body></html>\n";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/bench/results.hpp>
+
+namespace lockstep {
+
+/// One HTML page that needs no other file and no script.
+std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings);
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <lockstep/core/workload.hpp>
+
+namespace lockstep {
+
+/// The totals over a stretch of steps.
+struct Sample {
+  std::int64_t steps = 0;
+  double seconds = 0;         ///< until the last step was complete
+  double submit_seconds = 0;  ///< until the host had queued it
+  double device_seconds = 0;  ///< by the processor's own clock
+  Counters counters{};
+  double call_seconds = 0;  ///< see `Strategy::seconds_in_calls`
+};
+
+/// A workload under a strategy, set up and warm, ready to be timed.
+class Trial {
+ public:
+  Trial(const Workload& workload, const StrategyKind& kind);
+
+  /// Times `steps` steps from the initial state, or fewer if the run stops by itself.
+  Sample measure(std::int64_t steps);
+  /// Likewise, but each step is timed alone, after the last-level cache has been overwritten.
+  Sample measure_cold(std::int64_t steps);
+  /// A run may not last beyond this: the case says nothing of what follows.
+  [[nodiscard]] std::int64_t most_steps() const { return most_steps_; }
+
+  [[nodiscard]] Run& run() const { return *run_; }
+  /// Up to the end of the first steps, which build the graphs and load the kernels.
+  [[nodiscard]] double setup_seconds() const { return setup_seconds_; }
+  /// Without what runs share, if another run made that.
+  [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
+
+ private:
+  void add_steps(std::int64_t steps, Sample& sample);
+
+  std::int64_t most_steps_;
+  std::unique_ptr<Buffer> cache_filler_;
+  std::unique_ptr<Strategy> strategy_;
+  std::unique_ptr<Run> run_;
+  double setup_seconds_ = 0;
+  std::size_t memory_bytes_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/verify/locate.hpp>
+
+namespace lockstep {
+namespace {
+
+/// What one range held after its segment had run.
+struct Written {
+  std::string writers;
+  std::size_t hash = 0;
+};
+
+/// Submits one segment at a time, and hashes all that each wrote. It leaves segments whole: cut into single
+/// operations, a fault of a graph or of its edges would vanish.
+class Tracer final : public ForwardingStrategy {
+ public:
+  using ForwardingStrategy::ForwardingStrategy;
+
+  void submit(const Plan& plan) override {
+    for (std::size_t index = 0; index < plan.size(); ++index) {
+      ForwardingStrategy::submit({plan[index]});
+      if (tracing) note_writes(plan[index], index);
+    }
+  }
+
+  bool tracing = true;
+  std::vector<Written> trace;
+
+ private:
+  void note_writes(const Segment& segment, std::size_t index) {
+    for (const Op& op : segment.ops()) {
+      for (const Range& range : op.writes) {
+        const std::vector<char> bytes = read<char>(range);
+        trace.push_back(
+            {fmt::format("{} of segment {} ({})", writers(segment, range), index + 1, segment.name()),
+             std::hash<std::string_view>()({bytes.data(), bytes.size()})});
+      }
+    }
+  }
+
+  /// Where several operations of a segment write a range in turn, any of them may be at fault.
+  static std::string writers(const Segment& segment, const Range& range) {
+    std::vector<std::string> names;
+    for (const Op& op : segment.ops()) {
+      if (std::any_of(op.writes.begin(), op.writes.end(),
+                      [&](const Range& other) { return range.overlaps(other); })) {
+        names.push_back("'" + op.name + "'");
+      }
+    }
+    return fmt::format("{}", fmt::join(names, " or "));
+  }
+};
+
+/// Traces the set-up, whose results the first step uses, and the steps from `first` to `last`.
+std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& kind, std::int64_t first,
+                                 std::int64_t last) {
+  Tracer tracer(kind.make());
+  const auto run = workload.start(tracer);
+  tracer.tracing = false;
+  run->advance(first - 1);
+  tracer.tracing = true;
+  run->advance(last - first + 1);
+  return std::move(tracer.trace);
+}
+
+std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,
+                                           const StrategyKind& suspect, std::int64_t step) {
+  if (reference.target.grain != suspect.target.grain || step == 0) return std::nullopt;
+  // A slope that went wrong at the end of one step shows in the state only after the next.
+  const std::int64_t first = std::max<std::int64_t>(step - 1, 1);
+  const std::vector<Written> expected = trace_steps(workload, reference, first, step);
+  const std::vector<Written> actual = trace_steps(workload, suspect, first, step);
+  for (std::size_t i = 0; i < std::min(expected.size(), actual.size()); ++i) {
+    if (expected[i].hash != actual[i].hash) return expected[i].writers;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string Divergence::describe() const {
+  return fmt::format("first differs after step {}{}, at {}", step,
+                     operation ? ", from operation " + *operation : "", difference.describe());
+}
+
+Divergence locate(const Workload& workload, const StrategyKind& reference, const StrategyKind& suspect,
+                  std::int64_t steps, const Difference& seen) {
+  // Bisection on fresh runs, not a walk: a kernel that takes several steps must get them at once.
+  Divergence found{steps, std::nullopt, seen};
+  for (std::int64_t agrees = -1; found.step - agrees > 1;) {
+    const std::int64_t middle = (agrees + found.step) / 2;
+    if (auto difference = first_difference(Outcome::after(middle, workload, reference),
+                                           Outcome::after(middle, workload, suspect))) {
+      found = {middle, std::nullopt, std::move(*difference)};
+    } else {
+      agrees = middle;
+    }
+  }
+  found.operation = first_operation(workload, reference, suspect, found.step);
+  return found;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/stopwatch.hpp>
+#include <lockstep/core/text.hpp>
+#include <lockstep/verify/locate.hpp>
+#include <lockstep/verify/verify.hpp>
+
+namespace lockstep {
+
+using Status = Check::Status;
+
+namespace {
+
+double thread_clock() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+}  // namespace
+
+ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind) {
+  const Stopwatch watch;
+  const auto strategy = kind.make();
+  const auto run = workload.start(*strategy);
+  setup_seconds = watch.seconds();
+  const Counters before = strategy->counters();
+  const double start = thread_clock();
+  run->advance(workload.verify_steps());
+  thread_seconds = thread_clock() - start;
+  counters = strategy->counters() - before;
+  outcome = Outcome::of(*run);
+  steps = run->stopped_after().value_or(workload.verify_steps());
+}
+
+std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
+                                      const std::vector<StrategyKind>& kinds, const ShortRun* expected) {
+  const Workload& workload = *subject.workload;
+  std::optional<ShortRun> own;
+  if (expected == nullptr) expected = &own.emplace(workload, reference);
+  const std::string hash = state_hash(expected->outcome.state);
+  std::optional<std::string> not_finite = first_not_finite(expected->outcome.state);
+  if (not_finite) not_finite = fmt::format("after step {}, {}", expected->steps, *not_finite);
+
+  std::vector<Check> checks;
+  const auto add = [&](const StrategyKind& kind, Status status, const char* verdict,
+                       const std::string& detail, const std::string& state) {
+    checks.push_back({subject.label(), Check::Kind::strategy, kind.name, status, verdict, detail, state});
+  };
+  const auto add_agreement = [&](const StrategyKind& kind, const char* verdict, const ShortRun& run) {
+    add(kind, not_finite ? Status::failed : Status::passed, not_finite ? "NOT FINITE" : verdict,
+        not_finite.value_or(counted(run.steps, "step")), hash);
+    checks.back().counters = run.counters;
+  };
+  add_agreement(reference, "reference", *expected);
+
+  // Before a strategy is blamed, the reference must agree with itself.
+  bool repeated = false;
+  bool deterministic = true;
+  const auto is_deterministic = [&] {
+    if (std::exchange(repeated, true)) return deterministic;
+    const auto difference = first_difference(expected->outcome, ShortRun(workload, reference).outcome);
+    if (!difference) return true;
+    checks[0].status = Status::failed;
+    checks[0].verdict = "NOT DETERMINISTIC";
+    checks[0].detail = "the reference is not deterministic: two runs differ at " + difference->describe();
+    return deterministic = false;
+  };
+  if (workload.needs_audit()) is_deterministic();
+
+  for (const StrategyKind& kind : kinds) {
+    if (kind.name == reference.name) continue;
+    try {
+      if (const auto reason = refusal(kind, workload)) throw NotSupported(*reason);
+      if (!workload.portable() && kind.target.place != reference.target.place) {
+        add(kind, Status::skipped, "not compared", "a vendor's library promises no match between GPU and CPU",
+            "");
+        continue;
+      }
+      const ShortRun actual(workload, kind);
+      const auto difference = first_difference(expected->outcome, actual.outcome);
+      if (!deterministic || (difference && !is_deterministic())) {
+        add(kind, Status::skipped, "not compared", "the reference is not deterministic", "");
+      } else if (difference) {
+        add(kind, Status::failed, "DIFFERS",
+            locate(workload, reference, kind, workload.verify_steps(), *difference).describe(),
+            state_hash(actual.outcome.state));
+      } else {
+        add_agreement(kind, "identical", actual);
+      }
+    } catch (const NotSupported& reason) {
+      add(kind, Status::skipped, "skipped", reason.what(), "");
+    } catch (const CheckError& error) {
+      add(kind, Status::failed, "FAILED", error.what(), "");
+    }
+  }
+  if (checks[0].status == Status::passed &&
+      std::all_of(checks.begin() + 1, checks.end(),
+                  [](const Check& check) { return check.status == Status::skipped; })) {
+    checks[0].status = Status::skipped;
+    checks[0].verdict = "not compared";
+    checks[0].detail = "no other strategy ran";
+  }
+  return checks;
+}
+
+Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded) {
+  const auto result = [&](Status status, const char* verdict, const std::string& detail) {
+    return Check{subject.label(), Check::Kind::hash, "recorded hash", status, verdict, detail, state_hash};
+  };
+  if (!subject.workload->portable())
+    return result(Status::skipped, "not portable",
+                  "the bits of a vendor's library or of device-only code depend on the toolkit and the card");
+  const auto found = recorded.find(subject.label());
+  if (found == recorded.end()) return result(Status::skipped, "skipped", "none is recorded for this case");
+  const RecordedHash& hash = found->second;
+  if (hash.fingerprint != subject.fingerprint)
+    return result(Status::skipped, "skipped", "the recorded one is for other settings of this case");
+  const std::string origin = fmt::format("{} on {}", hash.strategy, hash.device);
+  if (hash.state_hash == state_hash) return result(Status::passed, "identical", origin);
+  return result(Status::failed, "DIFFERS",
+                fmt::format("{} after {}, but {} recorded {} after {}. If the arithmetic was meant to "
+                            "change, run verify --record",
+                            state_hash, counted(subject.workload->verify_steps(), "step"), origin,
+                            hash.state_hash, hash.steps));
+}
+
+std::vector<Check> check_gates(const NamedCase& subject, const StrategyKind& kind, bool long_ones) {
+  std::vector<Check> checks;
+  for (const Gate& gate : subject.workload->gates()) {
+    if (gate.takes_long && !long_ones) continue;
+    const Gate::Outcome outcome = gate.check(kind);
+    checks.push_back({subject.kind, Check::Kind::gate, gate.name,
+                      outcome.passed ? Status::passed : Status::failed, outcome.passed ? "passed" : "FAILED",
+                      fmt::format("{} ({})", outcome.detail, kind.name)});
+  }
+  return checks;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <lockstep/core/workload.hpp>
+#include <lockstep/verify/check.hpp>
+#include <lockstep/verify/difference.hpp>
+#include <lockstep/verify/hash_file.hpp>
+
+namespace lockstep {
+
+/// A fresh run of the case's `verify_steps`.
+struct ShortRun {
+  ShortRun(const Workload& workload, const StrategyKind& kind);
+
+  Outcome outcome;
+  std::int64_t steps = 0;     ///< fewer, if it stopped by itself
+  Counters counters;          ///< without the set-up
+  double thread_seconds = 0;  ///< that the calling thread computed for, likewise
+  double setup_seconds = 0;
+};
+
+/// Runs the reference and each of `kinds` for the case's `verify_steps`, and compares every bit of state and
+/// observations. Returns a check for the reference, then one for each other kind. A state that is not
+/// finite fails even if all agree, and so does a reference that differs from itself. `expected` is the
+/// reference's run, if that has been made.
+std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
+                                      const std::vector<StrategyKind>& kinds,
+                                      const ShortRun* expected = nullptr);
+
+/// Checks the hash of the reference's state against the recorded one.
+Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded);
+
+/// Runs the workload's accuracy gates with `kind`.
+std::vector<Check> check_gates(const NamedCase& subject, const StrategyKind& kind, bool long_ones = true);
+
+}  // namespace lockstep
