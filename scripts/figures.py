@@ -1,0 +1,263 @@
+#!/usr/bin/env python3
+"""Writes the figures of README.md and docs/ from profiles/.
+
+A page marks each block with `<!-- figures: NAME -->` and `<!-- end -->`, and the function NAME below fills it.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PROFILES = ROOT / "profiles"
+CARDS = ("h200", "h100")
+TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
+Row = dict[str, Any]
+
+
+@cache
+def load(path: str) -> Row:
+    document: Row = json.loads((PROFILES / path).read_text())
+    return document
+
+
+def medians(path: str) -> list[Row]:
+    return [row for row in load(path)["benchmarks"] if row.get("aggregate_name") == "median"]
+
+
+def find(path: str, case: str, strategy: str, point: str = "") -> Row:
+    """The median of that row, or nothing."""
+    wanted = (case, strategy, point)
+    return next((row for row in medians(path) if (row["case"], row["strategy"], row["point"]) == wanted), {})
+
+
+def step_us(card: str, case: str, strategy: str) -> float:
+    return float(find(f"{card}/bench.json", case, strategy)["real_time"])
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def share(row: Row) -> str:
+    return f"{row['floor_us'] / row['real_time']:.0%} of {row['bound_by']}"
+
+
+def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    names = list(heading)
+    lines = [names, ["---"] + ["--:"] * (len(names) - 1), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def by_strategy(card: str, cases: tuple[str, ...], cell: Callable[[Row], str]) -> list[list[str]]:
+    path = f"{card}/bench.json"
+    order = dict.fromkeys(row["strategy"] for row in medians(path) if row["case"] in cases)
+    found = {name: [find(path, case, name) for case in cases] for name in order}
+    return [[f"`{name}`", *(cell(row) if row else "" for row in rows)] for name, rows in found.items()]
+
+
+def peers(card: str, case: str) -> list[float | None]:
+    return [times.get(case) for times in load("peers.json")["cards"][card].values()]
+
+
+def paper_runs(card: str) -> dict[str, float]:
+    """Seconds, by the arguments after the case."""
+    text = "".join(path.read_text() for path in sorted((PROFILES / card).glob("paper-cubic*.txt"), reverse=True))
+    runs = re.findall(r"^lockstep run paper-cubic ?(.*): (\S+) s$", text, re.MULTILINE)
+    return {arguments: float(seconds) for arguments, seconds in runs}
+
+
+def headline() -> str:
+    rows = []
+    for case in TEUKOLSKY:
+        ours = step_us("h200", case, "fused-step")
+        others = peers("h200", case)
+        lead = min(time for time in others if time is not None) / ours
+        size = find("h200/bench.json", case, "fused-step")["size"]
+        rows.append([f"`{case}`: {size}", *map(figure, others), f"**{figure(ours)}**", f"{lead:.1f}x"])
+    heading = ["Microseconds a step on an H200", *load("peers.json")["cards"]["h200"], "Lockstep", "Over the better"]
+    whole = (
+        f"The published nonlinear run, 100,000 steps, takes {paper_runs('h200')['']:.1f} s from start to file closed."
+    )
+    return f"{table(heading, rows)}\n\n{whole}"
+
+
+def teukolsky() -> str:
+    cases = (*TEUKOLSKY, "paper-cubic")
+    tables = []
+    for card in CARDS:
+        rows = by_strategy(card, cases, lambda row: figure(row["real_time"]))
+        rows.append(["its share of the ceiling", *(share(find(f"{card}/bench.json", c, "fused-step")) for c in cases)])
+        for peer, times in load("peers.json")["cards"][card].items():
+            rows.append([peer, *(figure(times.get(case)) for case in cases)])
+        tables.append(table([card.upper(), *(case.removeprefix("teukolsky-") for case in cases)], rows))
+    return "\n\n".join(tables)
+
+
+def costs() -> str:
+    def column(card: str) -> list[str]:
+        rows = [row for row in medians(f"{card}/bench.json") if row["size"].startswith("50,001")]
+        on_card = [row for row in rows if not row["strategy"].startswith("cpu")]
+        context = load(f"{card}/bench.json")["context"]
+        # One copy of 36 modes of u and Pi at 50,001 points, or 270 instructions for each mode and point.
+        values = 36 * 50_001
+        floor = max(
+            2 * 32 * values / context["cpu_bytes_per_second"], 270 * values / context["cpu_fp64_fmas_per_second"]
+        )
+        return [
+            f"{max(row['setup_s'] for row in on_card):.2f}",
+            figure(max(row["memory_bytes"] for row in on_card) / 1e6),
+            f"{step_us(card, 'teukolsky-linear', 'cpu-fused') / (1e6 * floor):.1f}",
+            f"{float((PROFILES / card / 'bench.txt').read_text().split()[-2]):.0f}",
+        ]
+
+    labels = [
+        "Longest set-up at 50,001 points, s",
+        "Most device memory there, MB",
+        "`cpu-fused` on `teukolsky-linear`, over its floor",
+        "A default `bench`, s",
+    ]
+    return table(["", *map(str.upper, CARDS)], zip(labels, *map(column, CARDS), strict=True))
+
+
+def paper() -> str:
+    runs = [paper_runs(card) for card in CARDS]
+    rows = [[f"`{key}`" if key else "As it is", *(figure(one.get(key)) for one in runs)] for key in runs[0]]
+    return table(["`lockstep run paper-cubic`, s", *map(str.upper, CARDS)], rows)
+
+
+def largest() -> str:
+    rows = [
+        [row["size"], figure(row["real_time"]), figure(row["memory_bytes"] / 1e6)]
+        for row in medians("h200/largest.json")
+    ]
+    return table(["`fused-step` on an H200", "us a step", "MB"], rows)
+
+
+def l_max() -> str:
+    values = range(2, 9)
+
+    def cell(case: str, strategy: str, value: int) -> str:
+        row = find("h200/l-max.json", case, strategy, f"equation.l_max:{value}")
+        return figure((row or find("h200/bench.json", case, strategy))["real_time"])  # the case's own is in the suite
+
+    rows = [
+        [f"`{case}`, `{strategy}`", *(cell(case, strategy, value) for value in values)]
+        for case in TEUKOLSKY[:2]
+        for strategy in ("fused", "fused-step")
+    ]
+    return table(["H200, `l_max`", *map(str, values)], rows)
+
+
+def counters() -> str:
+    metrics = {
+        "Registers": "launch__registers",
+        "FP64 pipe, %": "pipe_fp64",
+        "Shared memory and L1, %": "lsu_wavefronts",
+        "Device memory, %": "dram__",
+        "Warps at a barrier, for each issue": "stalled_barrier",
+        "Warps waiting on shared memory": "stalled_short_scoreboard",
+    }
+    kernels = [part.splitlines() for part in (PROFILES / "h200/ncu.txt").read_text().strip().split("\n\n")]
+    rows = [
+        [label, *(next(line.split()[-1] for line in lines if metric in line) for lines in kernels)]
+        for label, metric in metrics.items()
+    ]
+    return table(["H200", *(lines[0].removeprefix("teukolsky-") for lines in kernels)], rows)
+
+
+def workloads() -> str:
+    cases = ("jacobi", "jacobi-small", "rk4", "mlp")
+
+    def cell(row: Row) -> str:
+        return f"{figure(row['real_time'])} ({figure(row['host_submit_us'])})"
+
+    return "\n\n".join(table([card.upper(), *cases], by_strategy(card, cases, cell)) for card in CARDS)
+
+
+def launch_costs() -> str:
+    keys = ("launches_us", "build_us", "instantiate_us", "update_us", "replay_us", "break_even_replays")
+    context = load("h200/bench.json")["context"]
+    rows = [
+        [f"{form} of {nodes:,}", *(figure(context.get(f"{form}_{nodes}_{key}")) for key in keys)]
+        for form in ("chain", "fan")
+        for nodes in (1, 10, 100, 1000)
+    ]
+    return table(["H200", "Plain launches", "Build", "Instantiate", "Update", "Replay", "Replays until it pays"], rows)
+
+
+def overhead() -> str:
+    times = {tuple(row["name"].split("/")[:2]): row["real_time"] for row in medians("h200/overhead.json")}
+    pairs = {way: (times["by_hand", way], times["through", way]) for way in ("stream", "graph")}
+    rows = [[f"`{way}`", figure(hand), figure(ours), f"{ours / hand - 1:+.1%}"] for way, (hand, ours) in pairs.items()]
+    return table(["H200", "By hand", "Through Lockstep", "Difference"], rows)
+
+
+def handles() -> str:
+    counts = (1, 2, 4, 8)
+
+    def cell(strategy: str, count: int) -> str:
+        row = find(f"h200/handles-{count}.json", "sector-svd", strategy)
+        return f"{figure(row['real_time'] / 1e3)} ({figure(row['host_call_us'] / 1e3)})"
+
+    rows = [[f"`{name}`", *(cell(name, count) for count in counts)] for name in ("blocking", "threaded", "submit-join")]
+    return table(["H200, handles", *map(str, counts)], rows)
+
+
+def gate() -> str:
+    lines = (PROFILES / "h200/gate.txt").read_text().splitlines()
+    again = (PROFILES / "h200/against-itself.txt").read_text().splitlines()[-1]
+    return f"- {' '.join(lines)}\n- The whole suite against itself: {again}"
+
+
+BLOCKS = (headline, teukolsky, costs, paper, largest, l_max, counters, workloads, launch_costs, overhead, handles, gate)
+
+
+def filled(page: Path) -> str:
+    blocks = {block.__name__: block for block in BLOCKS}
+    return re.sub(
+        r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{blocks[match[2]]()}\n{match[3]}",
+        page.read_text(),
+        flags=re.DOTALL,
+    )
+
+
+def size_chart(program: Path) -> str:
+    """The report's own chart."""
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder) / "report.html"
+        subprocess.run(
+            [program, "report", PROFILES / "h100/sizes.json", "--out", page], check=True, stdout=subprocess.PIPE
+        )
+        chart = page.read_text().split("<h2>Time against size</h2>")[1]
+    return chart[: chart.index("</svg>")] + "</svg>\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="change nothing, and exit 1 if a file is out of date")
+    parser.add_argument("--program", type=Path, default=ROOT / "build/lockstep", help="it draws the chart")
+    arguments = parser.parse_args()
+    wanted = {page: filled(page) for page in (ROOT / "README.md", ROOT / "docs/results.md")}
+    wanted[ROOT / "docs/pictures/sizes.svg"] = size_chart(arguments.program)
+    stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
+    for path in stale:
+        if arguments.check:
+            print(f"{path.relative_to(ROOT)} is out of date; run scripts/figures.py", file=sys.stderr)
+        else:
+            path.write_text(wanted[path])
+    return 1 if stale and arguments.check else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+include(GoogleTest)
+
+# These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
+add_library(lockstep_shared_tests OBJECT
+  api/library_test.cpp cli/long_run_test.cpp solver/adaptive_test.cpp solver/workloads_test.cpp
+  strategies/identity_test.cpp support/main.cpp support/support.cpp verify/fault_test.cpp)
+target_link_libraries(lockstep_shared_tests PUBLIC
+  lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
+lockstep_warnings(lockstep_shared_tests)
+
+# It needs no file of the source or build tree, so it can be copied alone to a machine with a GPU.
+add_executable(lockstep_gpu_tests strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
+target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
+if(LOCKSTEP_HAS_CUDA)
+  target_sources(lockstep_gpu_tests PRIVATE api/embedded_test.cpp solver/svd_test.cpp)
+  target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
+endif()
+lockstep_warnings(lockstep_gpu_tests)
+gtest_discover_tests(lockstep_gpu_tests TEST_PREFIX gpu. DISCOVERY_MODE PRE_TEST PROPERTIES LABELS gpu)
+
+# In a fresh process, a kernel or a cuBLAS handle is first used inside a capture.
+foreach(loading LAZY EAGER)
+  add_test(NAME gpu.FirstUseInsideACapture.${loading} COMMAND lockstep_gpu_tests --gtest_filter=Gpu.CapturedGraphs*)
+  set_tests_properties(gpu.FirstUseInsideACapture.${loading} PROPERTIES
+    LABELS gpu ENVIRONMENT CUDA_MODULE_LOADING=${loading} SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+endforeach()
+
+add_executable(lockstep_tests
+  bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp
+  cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/core_test.cpp
+  solver/accuracy_test.cpp solver/evolution_test.cpp strategies/cpu_test.cpp strategies/stream_schedule_test.cpp
+  verify/verify_test.cpp)
+target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
+target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")
+lockstep_warnings(lockstep_tests)
+gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
+
+add_executable(lockstep_pool_tests pools/pool_test.cpp)
+target_link_libraries(lockstep_pool_tests PRIVATE lockstep_flags GTest::gtest_main -fsanitize=thread)
+target_compile_options(lockstep_pool_tests PRIVATE -fsanitize=thread -O0)
+lockstep_warnings(lockstep_pool_tests)
+# ThreadSanitizer cannot start where a new kernel spreads addresses widely, so that is turned off if it can be.
+add_test(NAME Pools.UnderThreadSanitizer
+  COMMAND sh -c [[if setarch -R true; then exec setarch -R "$0"; else exec "$0"; fi]] $<TARGET_FILE:lockstep_pool_tests>)
+
+# The time goes into the library, and optimising the tests would only slow the build.
+foreach(target lockstep_shared_tests lockstep_gpu_tests lockstep_tests)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+function(lockstep_script_test name script)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" ${ARGN} -P "${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}.cmake")
+endfunction()
+
+lockstep_script_test(Sources.IncludesPointOneWay include_directions "-DROOT=${PROJECT_SOURCE_DIR}")
+lockstep_script_test(Sources.NeverWaitForTheWholeDevice no_device_wide_wait "-DROOT=${PROJECT_SOURCE_DIR}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  lockstep_script_test(Objects.Avx512StaysInItsOwnFunctions avx512_symbols "-DNM=${CMAKE_NM}"
+    "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
+endif()
+
+# The examples. Under --require-gpu, and from `capture`, status 3 means that there is no GPU.
+foreach(example heat duffing)
+  lockstep_warnings(${example})
+  add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
+endforeach()
+if(LOCKSTEP_HAS_CUDA)
+  lockstep_warnings(adopted)
+  lockstep_warnings(capture)
+  foreach(example heat duffing adopted)
+    add_test(NAME gpu.Examples.${example} COMMAND ${example} verify --require-gpu)
+  endforeach()
+  add_test(NAME gpu.Examples.capture COMMAND capture)
+  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture PROPERTIES LABELS gpu SKIP_RETURN_CODE 3)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  foreach(way installed fetched)
+    add_test(NAME Package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/package.sh" ${way} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+  endforeach()
+  set_tests_properties(Package.fetched PROPERTIES COST 1000)
+  add_test(NAME Scripts.GpuCi COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_ci.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:heat>)
+  add_test(NAME Scripts.Slurm COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/slurm.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:lockstep>)
+endif()

@@ -1,0 +1,193 @@
+// A user's own solver. Its operations here are calls with a host side and a device side, which need no nvcc.
+#include <cstring>
+
+#include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
+
+#include <lockstep/api/odeint.hpp>
+#include <lockstep/api/program.hpp>
+#include <lockstep/tests/support/command_test.hpp>
+
+#if LOCKSTEP_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+namespace lockstep::test {
+namespace {
+
+using odeint::State;
+
+/// Sets `bytes` bytes at `to` to what `value()` gives when it is queued.
+Op fill(void* to, std::size_t bytes, const std::function<int()>& value, std::vector<Range> reads,
+        std::vector<Range> writes) {
+  Call::Body body{nullptr, [=] { std::memset(to, value(), bytes); }};
+#if LOCKSTEP_CUDA
+  body.enqueue = [=](cudaStream_t stream) {
+    EXPECT_EQ(cudaMemsetAsync(to, value(), bytes, stream), cudaSuccess);
+  };
+#endif
+  return {"fill", Call(body), std::move(reads), std::move(writes)};
+}
+
+/// Each step scales x by `factor`, after what `plant` returns.
+Definition scaling(const std::function<Op(const State& x, const Array<float>& other)>& plant = {}) {
+  const auto build = [=](const Settings& settings) {
+    const State x(settings.place(), std::vector<double>(settings.whole("n"), 3.0));
+    const Array<float> other(settings.place(), std::vector<float>(8, 1.5F));
+    odeint::Recorder recorder;
+    if (plant) recorder.add(plant(x, other));
+    recorder.add(odeint::StageSum{x, {x}, {settings.real("factor")}});
+    return Solver{recorder.take(), {{"x", x.values}, {"other", other}}};
+  };
+  return {"scaling", build, {Parameter::whole("n", 32, 1, 100), Parameter::real("factor", 0.5, 0, 1)}, 3};
+}
+
+class Library : public SubjectCommandTest {
+ protected:
+  Words verify() const {
+    return on_gpu() ? Words{"verify", "--require-gpu"} : Words{"verify", "--strategies", "cpu"};
+  }
+};
+
+TEST_F(Library, DefinitionGetsEveryCommand) {
+  program.definitions = {scaling()};
+  ASSERT_TRUE(exits(cli::success, {"list"}));
+  EXPECT_TRUE(contains(out, "scaling  n = 32"));
+  ASSERT_TRUE(exits(cli::success, verify()));
+  EXPECT_EQ(out.find("graph-node-update    identical") != std::string::npos, on_gpu()) << out;
+  ASSERT_TRUE(exits(cli::success, {"bench", "--seconds", "0", "--out", "out.json"}));
+  ASSERT_TRUE(exits(cli::success, {"report", "out.json", "--out", "out.html"}));
+  ASSERT_TRUE(exits(cli::success, {"graph", "scaling"}));
+  ASSERT_TRUE(exits(cli::success, {"sweep", "scaling", "--axis", "scaling.n=1,2", "--out", "runs"}));
+  EXPECT_EQ(read_all("runs/scaling.n=2.h5", "/state/x"), std::vector<double>(2, 0.375));
+  EXPECT_EQ(read_all("runs/scaling.n=2.h5", "/state/other"), std::vector<double>(8, 1.5));
+  ASSERT_TRUE(exits(cli::success, {"sweep", "scaling", "--axis", "scaling.n=1,2", "--out", "runs"}));
+  EXPECT_TRUE(contains(out, "2 finished before"));
+  for (const auto& [setting, complaint] : {std::pair{"scaling.n=1.5", "whole number from 1 to 100"},
+                                           {"scaling.factor=2", "from 0 to 1"},
+                                           {"scaling.facter=1", "did you mean 'factor'"}}) {
+    EXPECT_TRUE(exits(cli::bad_input, verify(), {setting}));
+    EXPECT_TRUE(contains(err, complaint));
+  }
+}
+
+TEST_F(Library, WriteOutsideTheDeclaredRangesIsCaught) {
+  const auto zero = [] { return 0; };
+  using Plant = std::function<Op(const State&, const Array<float>&)>;
+  const std::vector<std::pair<Plant, const char*>> faults{
+      {[=](auto& x, auto&) { return fill(x.data(), 24, zero, {}, {x.values.range(0, 2)}); },
+       "'fill' wrote byte 22 of a buffer of 256 bytes, outside the ranges that it writes"},
+      {[=](auto& x, auto&) { return fill(x.data(), 264, zero, {}, {x.range()}); },
+       "'fill' wrote beyond an end of a buffer of 256 bytes"},
+      {[=](auto& x, auto&) { return fill(x.data(), 8, zero, {x.range()}, {}); }, "which it only reads"},
+      {[=](auto& x, auto& other) { return fill(other.data(), 4, zero, {}, {x.range()}); },
+       "of 32 bytes, which it does not name"}};
+  for (const auto& [plant, complaint] : faults) {
+    Definition definition = scaling(plant);
+    definition.device_only = on_gpu();
+    program.definitions = {definition};
+    EXPECT_TRUE(exits(cli::check_failed, verify()));
+    EXPECT_TRUE(contains(out, complaint));
+  }
+}
+
+TEST_F(Library, ReferenceThatDiffersFromItselfIsNotDeterministic) {
+  const auto calls = std::make_shared<int>(0);
+  Definition definition = scaling([=](const State& x, const Array<float>&) {
+    return fill(x.data(), 1, [=] { return ++*calls; }, {}, {x.range()});
+  });
+  definition.device_only = on_gpu();
+  program.definitions = {definition};
+  EXPECT_TRUE(exits(cli::check_failed, verify()));
+  EXPECT_TRUE(contains(out, "the reference is not deterministic: two runs differ at x, index 0"));
+  EXPECT_FALSE(contains(out, "DIFFERS")) << "no strategy is blamed";
+}
+
+TEST_F(Library, DeviceOnlyWorkloadHasStreamAsItsReference) {
+  program.definitions = {scaling()};
+  program.definitions[0].device_only = true;
+  const bool has_gpu = exits(cli::success, {"list", "--require-gpu"});
+  ASSERT_TRUE(exits(cli::success, {"verify"}));
+  EXPECT_TRUE(contains(out, "Skipped cpu, cpu-fused: the workload runs only on a GPU"));
+  EXPECT_TRUE(contains(out, has_gpu ? "stream               reference" : "Checks: 0 passed"));
+  EXPECT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"run", "scaling", "--out", "out.h5"}));
+}
+
+TEST_F(Library, DefinitionThatBreaksARuleIsRefused) {
+  const auto refused = [&](const std::function<void(Definition&)>& change, const char* complaint) {
+    program.definitions = {scaling()};
+    change(program.definitions[0]);
+    EXPECT_TRUE(exits(cli::bad_input, verify()));
+    EXPECT_TRUE(contains(err, complaint));
+  };
+  const auto after_build = [](const std::function<void(Solver&, Place)>& change) {
+    return [=](Definition& definition) {
+      definition.build = [=, build = definition.build](const Settings& settings) {
+        Solver solver = build(settings);
+        change(solver, settings.place());
+        return solver;
+      };
+    };
+  };
+  refused([](Definition& d) { d.name = "two words"; }, "needs a name");
+  refused([](Definition& d) { d.parameters.pop_back(); }, "asks for 'factor'");
+  refused([](Definition& d) { d.parameters[0].fallback = 0; }, "default outside its limits");
+  refused(after_build([](Solver& s, Place) { s.state.clear(); }), "names no state");
+  refused(after_build([](Solver& s, Place) { s.step.clear(); }), "has no operation");
+  refused(after_build([](Solver& s, Place place) { s.state.emplace_back("blank", Array<double>(place, 4)); }),
+          "must give 'blank' its first values");
+}
+
+TEST(PublicOdeint, RecordedStepsFollowPlainOdeintInATimeDependentSystem) {
+  namespace ode = boost::numeric::odeint;
+  constexpr double dt = 0.125;
+  const auto slope = [](double x, double t) { return t * t - x; };
+  std::vector<double> expected{1.0};
+  ode::runge_kutta4<std::vector<double>> plain;
+  for (int step = 0; step < 16; ++step)
+    plain.do_step([&](const auto& x, auto& dxdt, double t) { dxdt[0] = slope(x[0], t); }, expected, step * dt,
+                  dt);
+
+  State y(Place::host, std::vector{1.0});
+  const odeint::Clock clock(Place::host, dt);
+  odeint::Recorder recorder;
+  const auto system = [&](const State& x, State& dxdt, double t) {
+    const Call call({nullptr, [=, time = clock.at(t)] { *dxdt.data() = slope(*x.data(), time()); }});
+    recorder.add(Op{"slope", call, {x.range(), clock.steps().range()}, {dxdt.range()}});
+  };
+  ode::runge_kutta4<State, double, State, double, odeint::Algebra, odeint::Operations>{
+      odeint::Algebra(recorder)}
+      .do_step(system, y, 0.0, dt);
+  recorder.add(clock.tick());
+  reference_kind().make()->repeat({{recorder.take()}, 16});
+  EXPECT_NEAR(*y.data(), expected[0], 1e-14);
+}
+
+TEST(ScratchArena, CutsOnlyScratchFromTheCallersMemory) {
+  const auto make = [] {
+    return std::array{Array<double>(Place::host, 100), Array<double>(Place::host, 3),
+                      Array<double>(Place::host, std::vector{1.0})};
+  };
+  std::size_t needed = 0;
+  {
+    const ScratchArena counting(Place::host);
+    make();
+    needed = counting.bytes_needed();
+  }
+  std::vector<std::byte> memory(needed + 1);
+  const auto inside = [&](const Array<double>& array) {
+    return array.range().data() > memory.data() &&
+           array.range().data() + array.range().bytes <= &memory.back();
+  };
+  {
+    const ScratchArena arena(Place::host, std::span(memory).subspan(1));
+    const auto arrays = make();
+    EXPECT_TRUE(inside(arrays[0]) && inside(arrays[1]) && !inside(arrays[2]));
+    EXPECT_GE(arrays[1].data() - arrays[0].data(), 100);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(arrays[1].data()) % 256, 0U);
+  }
+  const ScratchArena small(Place::host, std::span(memory).first(needed - 1));
+  EXPECT_THROW(make(), NotSupported);
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# The decisions of scripts/gpu-ci, on a project whose "build" wraps the heat example. Stand-ins take the place of
+# the GPU and its tools, and bench reports the time that the commit names.
+# Usage: gpu_ci.sh SOURCE_DIR HEAT
+set -euo pipefail
+gpu_ci=$1/scripts/gpu-ci
+export HEAT=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/bin" "$work/project" "$work/project/profiles"
+cd "$work/project"
+export PATH=$work/bin:$PATH
+printf '#!/bin/sh\nexit 9\n' >../bin/nvidia-smi
+printf '#!/bin/sh\n! test -e leaks\n' >../bin/compute-sanitizer
+cat >program <<'EOF'
+#!/usr/bin/env bash
+set -e
+read -r rate time error <"$(dirname "$0")/settings"
+words=()
+for word; do
+  [[ $word == --require-gpu ]] || words+=("${word/#gpu/cpu}")
+  [[ ${last:-} != --out ]] || out=$word
+  last=$word
+done
+# The rate stands for the arithmetic, so it must not show in the case.
+[[ $1 != verify && $1 != bench ]] || words+=(--set heat.n=8)
+[[ $1 != bench ]] || words+=(--seconds 0)
+"$HEAT" "${words[@]}"
+[[ $1 != bench ]] || sed -i -E "s/\"real_time\":[^,]*/\"real_time\":$time/; s/\"relative_error\":[^,]*/\"relative_error\":$error/
+  s/\"yardstick_us\":[^,]*/\"yardstick_us\":0/; s/\"label\":\"/&$rate/" "$out"
+EOF
+chmod +x program ../bin/*
+git init -q
+commit() {
+  echo "$1" >settings
+  git add -A
+  git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -q --allow-empty -m "$1"
+}
+expect() {
+  local status=0
+  "$gpu_ci" base --build true --program program --rounds 3 --out ../out >../log 2>&1 || status=$?
+  if ((status != $1)) || ! grep -q "$2" ../out/summary.md; then
+    echo "expected status $1 and '$2', got $status:"
+    cat ../log ../out/summary.md
+    exit 1
+  fi
+}
+
+commit "1 100 0.001"
+git tag base
+expect 3 "No GPU was found"
+printf '#!/bin/sh\necho "GPU 0: stand-in"\n' >../bin/nvidia-smi
+expect 0 "gate passed"
+[[ -s ../out/report.html && -s ../out/junit.xml && ! -e ../out/results/head-3.json ]]
+commit "1 120 0.001"
+expect 1 "20.0% slower"
+commit "1 104 0.05"
+expect 3 "stayed inconclusive"
+[[ -e ../out/results/head-3.json ]]
+commit "2 100 0.001"
+expect 1 "state hash changed"
+./program verify --record >/dev/null 2>&1
+expect 1 "state hash changed" # it is not committed
+commit "2 100 0.001"
+expect 0 "allowed: the state hash changed"
+touch leaks
+commit "2 100 0.001"
+expect 1 "compute-sanitizer found"

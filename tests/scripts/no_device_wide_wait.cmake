@@ -1,0 +1,13 @@
+# A wait for the whole device breaks a capture on another thread. Needs ROOT.
+cmake_minimum_required(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/sources.cmake")
+
+foreach(folder IN LISTS folders)
+  sources_of(${folder} files)
+  foreach(file IN LISTS files)
+    file(STRINGS "${file}" lines REGEX "(cudaDevice|cudaThread|cuCtx)Synchronize")
+    if(lines)
+      message(SEND_ERROR "${file} waits for the whole device: ${lines}")
+    endif()
+  endforeach()
+endforeach()

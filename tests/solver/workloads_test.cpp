@@ -1,0 +1,144 @@
+// Jacobi, and the small workloads.
+#include <lockstep/cli/cases.hpp>
+#include <lockstep/core/seeded.hpp>
+#include <lockstep/solver/jacobi/solve.hpp>
+#include <lockstep/solver/odeint/error_norm.hpp>
+#include <lockstep/solver/sector_svd/sectors.hpp>
+#include <lockstep/tests/support/support.hpp>
+#include <lockstep/verify/verify.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Workloads = SubjectTest;
+using jacobi::Solve;
+
+std::vector<StrategyKind> available_kinds() {
+  std::vector<StrategyKind> kinds;
+  for (const Subject& subject : subjects()) {
+    if (!subject.kind.unavailable) kinds.push_back(subject.kind);
+  }
+  return kinds;
+}
+
+/// Solves under the reference and every subject, in uneven pieces, and returns how far the reference came.
+jacobi::Progress solve_everywhere(const jacobi::Case& spec) {
+  const auto reference = reference_kind().make();
+  Solve expected(spec, *reference);
+  expected.advance(spec.max_iterations);
+  for (const StrategyKind& kind : available_kinds()) {
+    SCOPED_TRACE(kind.name);
+    const auto strategy = kind.make();
+    Solve solve(spec, *strategy);
+    for (const std::int64_t steps : {1, 2, 6, 1000, 3}) solve.advance(steps);
+    EXPECT_TRUE(same_bits(Outcome::of(expected), Outcome::of(solve)));
+    EXPECT_EQ(solve.converged(), expected.converged());
+  }
+  return expected.progress();
+}
+
+TEST_F(Workloads, JacobiTakesTheSameIterationsUnderEveryStrategy) {
+  EXPECT_EQ(solve_everywhere({.unknowns = 5000}).iterations, 26);
+  EXPECT_EQ(solve_everywhere({.unknowns = 5000, .check_every = 4}).iterations, 28);
+  EXPECT_EQ(solve_everywhere({.unknowns = 50, .max_iterations = 11, .check_every = 4}).iterations, 11);
+}
+
+TEST_F(Workloads, JacobiIsIdenticalAroundTheEdgesOfBlocksAndTiles) {
+  constexpr int tile = jacobi::FusedIteration::owned;
+  for (const int unknowns : {1, 2, 255, 256, 257, tile - 1, tile, tile + 1, 2 * tile + 3}) {
+    EXPECT_LE(solve_everywhere({.unknowns = unknowns, .omega = 0.9, .seed = 3}).residual, 1e-5);
+  }
+}
+
+TEST_F(Workloads, JacobiThatDivergesStopsUnconverged) {
+  const jacobi::Progress capped = solve_everywhere({.unknowns = 300, .omega = 1.5});
+  EXPECT_EQ(capped.iterations, 500);
+  EXPECT_GT(capped.residual, 1);
+}
+
+TEST_F(Workloads, JacobiWithANanStopsAtItsFirstCheck) {
+  std::vector<double> x(5000);
+  x[4321] = std::numeric_limits<double>::quiet_NaN();
+  for (const StrategyKind& kind : available_kinds()) {
+    const auto strategy = kind.make();
+    Solve solve({.unknowns = 5000, .check_every = 4}, *strategy);
+    solve.restart_from(x);
+    solve.advance(500);
+    EXPECT_EQ(solve.stopped_after(), 4) << kind.name;
+    EXPECT_FALSE(solve.converged()) << kind.name;
+  }
+}
+
+TEST_F(Workloads, NormIsTheSameForAnyLaunchShapeAndKeepsANan) {
+  const auto strategy = subject_kind("fused").make();
+  const auto norm = [&](const std::vector<double>& values, std::int64_t blocks) {
+    const Array<double> terms(strategy->target().place, values);
+    const Array<double> maxima(terms.place(), blocks);
+    const Array<double> result(terms.place(), 1);
+    const odeint::LargestError partial{
+        {terms.data()}, {maxima.data()}, static_cast<std::int64_t>(values.size()), blocks};
+    const odeint::LargestError whole{{maxima.data()}, {result.data()}, blocks, 1};
+    strategy->submit({Segment(
+        "norm", {{"partial", tile_kernel(partial, partial.shape()), {terms.range()}, {maxima.range()}},
+                 {"whole", tile_kernel(whole, whole.shape()), {maxima.range()}, {result.range()}}})});
+    return strategy->read<double>(result.range()).at(0);
+  };
+  std::vector<double> values(3001);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::abs(seeded_value(1, i));
+  for (const std::int64_t blocks : {1, 2, 7, 300}) {
+    EXPECT_EQ(norm(values, blocks), *std::max_element(values.begin(), values.end()));
+    for (const std::size_t at : {0, 255, 1500, 3000}) {
+      std::vector<double> spoiled = values;
+      spoiled[at] = std::numeric_limits<double>::quiet_NaN();
+      EXPECT_TRUE(std::isnan(norm(spoiled, blocks))) << blocks << " blocks, NaN at " << at;
+    }
+  }
+}
+
+TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirGates) {
+  std::vector<StrategyKind> kinds = available_kinds();
+  std::erase_if(kinds, [](const StrategyKind& kind) { return kind.target.grain != Grain::fine; });
+  ASSERT_FALSE(kinds.empty());
+  for (const NamedCase& subject :
+       {cli::load_case("jacobi-small"), cli::load_case("rk4"), cli::load_case("mlp"),
+        cli::load_case("launch-cost"), cli::load_case("launch-cost", {"graph.form=fan"})}) {
+    if (!subject.workload->portable() && subject.workload->refusal(kinds[0].target))
+      continue;  // built without cuBLAS
+    std::vector<Check> checks = check_gates(subject, kinds.back());
+    const bool vendor = !subject.workload->portable() && kinds[0].target.place == Place::device;
+    for (const Check& check : compare_strategies(subject, vendor ? kinds[0] : reference_kind(), kinds))
+      checks.push_back(check);
+    for (const Check& check : checks) {
+      EXPECT_EQ(check.status, Check::Status::passed)
+          << subject.name << ", " << check.name << ": " << check.detail;
+    }
+  }
+}
+
+TEST_F(Workloads, PassOfRk4IsEightyKernels) {
+  const auto strategy = reference_kind().make();
+  cli::load_case("rk4").workload->start(*strategy)->advance(1);
+  EXPECT_EQ(strategy->counters().kernel_launches, 80);
+}
+
+TEST(SectorSvd, TruncationKeepsTheLargestOfAllSectors) {
+  EXPECT_EQ(sector_svd::truncate({{5, 2, 1}, {}, {4, 3, 2}}, 4), (std::vector<double>{2, 0, 2}));
+  EXPECT_EQ(sector_svd::truncate({{5}, {4}}, 9), (std::vector<double>{1, 1}));
+}
+
+TEST(SectorSvd, GateSeesAWrongFactor) {
+  const sector_svd::Case spec{{{1, 1}}};
+  const double a = block_of(spec, 0).at(0);
+  const auto defects = [&](double u, double s) {
+    return defects_of(
+        spec, {{"U", 1, false, {{"", {u}}}}, {"S", 1, false, {{"", {s}}}}, {"Vt", 1, false, {{"", {1.0}}}}});
+  };
+  const double sign = a > 0 ? 1 : -1;
+  EXPECT_EQ(defects(sign, sign * a).reconstruction + defects(sign, sign * a).orthogonality, 0);
+  EXPECT_GT(defects(sign, sign * a + 1e-13).reconstruction, 10);
+  EXPECT_GT(defects(2 * sign, sign * a / 2).orthogonality, 10);
+  EXPECT_FALSE(defects(-sign, -sign * a).ordered);
+}
+
+}  // namespace
+}  // namespace lockstep::test

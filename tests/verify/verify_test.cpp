@@ -1,0 +1,93 @@
+// The verdicts of the verifier, and the files that hold them.
+#include <cmath>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/tests/support/support.hpp>
+#include <lockstep/verify/verify.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Status = Check::Status;
+
+Fields one_row(const std::vector<double>& values) { return {{"u", 4, true, {{"row", values}}}}; }
+
+TEST(Difference, CountsUlpsAcrossZero) {
+  const double tiny = std::nextafter(0.0, 1.0);
+  EXPECT_EQ(ulp_distance(1, 1), 0U);
+  EXPECT_EQ(ulp_distance(2, 1), std::uint64_t{1} << 52U);
+  EXPECT_EQ(ulp_distance(0.0, -0.0), 1U);
+  EXPECT_EQ(ulp_distance(-tiny, tiny), 3U);
+}
+
+TEST(Difference, ComparesBitsAndShapes) {
+  EXPECT_FALSE(first_difference(one_row({}), one_row({0, 0, 0, 0})));
+  const Difference found = first_difference(one_row({}), one_row({0, 0, -0.0, 1})).value_or(Difference{});
+  EXPECT_EQ(found.where, "u, row, point 1, real part");
+  EXPECT_EQ(found.count, 2U);
+  EXPECT_THROW(first_difference(one_row({}), Fields{}), CheckError);
+  EXPECT_EQ(first_difference(one_row({}), Fields{{"u", 6, true, {{"row", {}}}}}).value().where,
+            "the length of u");
+  EXPECT_THROW(first_difference(one_row({}), Fields{}), CheckError);
+}
+
+TEST(Difference, InTheProbesAloneIsFound) {
+  EXPECT_TRUE(
+      first_difference(Outcome{one_row({}), one_row({})}, Outcome{one_row({}), one_row({0, 0, 0, 1})}));
+}
+
+TEST(Verify, StateThatIsNotFiniteFailsEvenWhenAllAgree) {
+  Case spec = seeded_case(0, 1, 20);
+  spec.dt = 1e3;
+  StrategyKind twin = reference_kind();
+  twin.name = "twin";
+  const auto checks = compare_strategies(named(spec), reference_kind(), {twin});
+  ASSERT_EQ(checks.size(), 2U);
+  for (const Check& check : checks) {
+    EXPECT_EQ(check.status, Status::failed);
+    EXPECT_EQ(check.verdict, "NOT FINITE");
+    EXPECT_TRUE(contains(check.detail, "(l, m) = (0, 0), point 0"));
+  }
+}
+
+TEST(Verify, ReferenceAloneIsNotCompared) {
+  StrategyKind absent = reference_kind();
+  absent.name = "absent";
+  absent.unavailable = "no such card";
+  const auto checks =
+      compare_strategies(named(seeded_case(0, 1, 20)), reference_kind(), {reference_kind(), absent});
+  ASSERT_EQ(checks.size(), 2U);
+  EXPECT_EQ(checks[0].verdict, "not compared");
+  EXPECT_EQ(checks[0].status, Status::skipped);
+  EXPECT_EQ(checks[1].status, Status::skipped);
+  EXPECT_EQ(checks[1].detail, "no such card");
+}
+
+TEST(Verify, HashCountsOnlyForTheSameCase) {
+  const NamedCase subject = named(seeded_case(0, 1, 20));
+  const RecordedHashes hashes = parse_hashes(
+      to_json(RecordedHashes{{"test", {subject.fingerprint, 50, "abc", "fused", "a card"}}}), "file");
+  EXPECT_EQ(check_hash(subject, "abc", hashes).status, Status::passed);
+  const Check mismatch = check_hash(subject, "abd", hashes);
+  EXPECT_EQ(mismatch.status, Status::failed);
+  for (const char* part : {"abc", "abd", "fused on a card"}) EXPECT_TRUE(contains(mismatch.detail, part));
+  EXPECT_EQ(check_hash(subject, "abc", {}).status, Status::skipped);
+  EXPECT_EQ(check_hash(named(seeded_case(0, 1, 21)), "abd", hashes).status, Status::skipped);
+}
+
+TEST(Verify, DamagedHashFileIsRefused) {
+  for (const char* text : {"", "[]", R"({"format_version": 2, "cases": {}})",
+                           R"({"format_version": 1, "cases": {"test": {"steps": 1}}})"})
+    EXPECT_THROW(parse_hashes(text, "file"), InputError) << text;
+}
+
+TEST(Verify, ReportsShowAFailure) {
+  const std::vector<Check> checks{
+      {"a<b", Check::Kind::strategy, "graph", Status::failed, "DIFFERS", "x & y"}};
+  EXPECT_TRUE(contains(to_json(checks), R"("passed": false)"));
+  for (const char* part : {R"(failures="1")", "a&#60;b", R"(<failure message="DIFFERS: x &#38; y"/>)"})
+    EXPECT_TRUE(contains(to_junit(checks), part));
+}
+
+}  // namespace
+}  // namespace lockstep::test
