@@ -1,11 +1,7 @@
-#include <algorithm>
-#include <bit>
-#include <cmath>
-
 #include <fmt/core.h>
 
 #include <lockstep/core/field.hpp>
-#include <lockstep/core/sha256.hpp>
+#include <lockstep/core/split/shares.hpp>
 
 namespace lockstep {
 
@@ -17,28 +13,11 @@ std::string Field::describe(std::size_t row, std::size_t value) const {
   return text;
 }
 
-std::string state_hash(const Fields& fields) {
-  static_assert(std::endian::native == std::endian::little);
-  Sha256 hash;
-  for (const Field& field : fields) {
-    const std::vector<double> zeros(field.row_values);
-    for (const Field::Row& row : field.rows) {
-      hash.add(std::as_bytes(std::span(row.values.empty() ? zeros : row.values)));
-    }
-  }
-  return hash.finish();
-}
+std::string state_hash(const Fields& fields) { return state_hash(Ranks::alone(), fields); }
 
 std::optional<std::string> first_not_finite(const Fields& fields) {
-  for (const Field& field : fields) {
-    for (std::size_t row = 0; row < field.rows.size(); ++row) {
-      const std::vector<double>& values = field.rows[row].values;
-      const auto bad = std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
-      if (bad != values.end())
-        return fmt::format("{} is {}", field.describe(row, bad - values.begin()), *bad);
-    }
-  }
-  return std::nullopt;
+  const std::optional<NotFinite> bad = find_not_finite(Ranks::alone(), fields);
+  return bad ? std::optional(bad->describe(fields)) : std::nullopt;
 }
 
 }  // namespace lockstep

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <optional>
 
@@ -39,6 +40,12 @@ std::size_t available_bytes(Place place) {
 
 std::string cpu_name() { return proc_value("/proc/cpuinfo", "model name").value_or("CPU"); }
 
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 int cpu_lanes() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx512f") ? 8 : 4;
@@ -48,6 +55,7 @@ int cpu_lanes() {
 }
 
 int cpu_threads() { return omp_get_max_threads(); }
+void set_cpu_threads(int threads) { omp_set_num_threads(threads); }
 
 void require_free(Place place, double bytes, const std::string& what) {
   const auto available = static_cast<double>(available_bytes(place));

@@ -73,6 +73,8 @@ struct StoreMaximum {
   LOCKSTEP_HD void operator()(int block, double largest) const { maxima[block] = largest; }
 };
 
+using LargestOf = Maximum<LoadTerm, StoreMaximum>;
+
 /// Enough blocks to fill a GPU, and few enough for one block to finish.
 inline std::int64_t maximum_blocks(std::int64_t terms) {
   return std::clamp<std::int64_t>(terms / 1024, 1, 2048);

@@ -38,6 +38,9 @@ struct Target {
   bool loops_on_device = false;  ///< so the host cannot look at one pass before it plans the next
   GraphBuild graph_build = GraphBuild::nodes;
   int handles = 2;  ///< of cuSOLVER, and so the most calls in flight
+  /// With several ranks, the strategy's place in the registry, by which the others make the same. Without it
+  /// rank 0 runs the whole grid alone.
+  std::optional<int> on_all_ranks{};
 };
 
 /// A way to get plans to a processor. Work runs in the order of submission. One thread at a time may use

@@ -22,6 +22,8 @@ class Run {
   /// If the run has stopped by itself, as a solver that has converged does: after how many steps. It may
   /// wait.
   virtual std::optional<std::int64_t> stopped_after() { return std::nullopt; }
+  /// Where a run is split, waits until every rank has done what was queued.
+  virtual void wait_for_ranks() {}
   /// Goes back to step 0, with the same buffers.
   virtual void restart() = 0;
   /// Waits, and returns the whole state.

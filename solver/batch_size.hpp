@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <lockstep/core/split/ranks.hpp>
 #include <lockstep/core/stopwatch.hpp>
 
 namespace lockstep {
@@ -13,9 +14,9 @@ class BatchSize {
  public:
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
-  /// After each batch.
-  void adapt() {
-    if (watch_.seconds() < 0.2) steps_ = std::min<std::int64_t>(2 * steps_, 4096);
+  /// After each batch. It is collective, since all ranks must take the same steps.
+  void adapt(const Ranks& ranks) {
+    if (!ranks.any(watch_.seconds() >= 0.2)) steps_ = std::min<std::int64_t>(2 * steps_, 4096);
     watch_ = {};
   }
 

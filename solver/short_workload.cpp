@@ -4,6 +4,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/host.hpp>
+#include <lockstep/core/split/shares.hpp>
 #include <lockstep/core/text.hpp>
 #include <lockstep/io/run_file.hpp>
 #include <lockstep/solver/batch_size.hpp>
@@ -28,11 +29,12 @@ bool ShortWorkload::is_finished(const std::filesystem::path& file) const {
 }
 
 std::string ShortWorkload::run_to_file(Strategy& strategy, const RunRequest& request) const {
-  RunFile file(request, resolved_case(), false);
+  std::optional<RunFile> file;
+  if (ranks().leads()) file.emplace(request, resolved_case(), false);
   const auto run = start(strategy);
   std::int64_t done = 0;
-  for (BatchSize batch; done < steps() && !run->stopped_after(); batch.adapt()) {
-    if (!request.progress(static_cast<double>(done) / static_cast<double>(steps()), done))
+  for (BatchSize batch; done < steps() && !run->stopped_after(); batch.adapt(ranks())) {
+    if (ranks().any(!request.progress(static_cast<double>(done) / static_cast<double>(steps()), done)))
       throw Interrupted("stopped; this workload keeps no checkpoints, so nothing was written");
     const std::int64_t now = std::min(batch.steps(), steps() - done);
     run->advance(now);
@@ -40,23 +42,29 @@ std::string ShortWorkload::run_to_file(Strategy& strategy, const RunRequest& req
     done += now;
   }
   const Fields state = run->state();
-  const std::string hash = state_hash(state);
+  const std::string hash = state_hash(ranks(), state);
   for (const Field& field : state) {
-    const std::string name = dataset_of(field);
-    file.data().create(name, Hdf5File::Element::real, {field.rows.size(), field.row_values});
-    for (std::size_t row = 0; row < field.rows.size(); ++row)
-      file.data().write(name, {row, 0}, {1, field.row_values}, field.rows[row].values);
+    const Hdf5File::Extent shape{field.rows.size(), whole_row_values(ranks(), field)};
+    if (file) file->data().create(dataset_of(field), Hdf5File::Element::real, shape);
   }
-  done = run->stopped_after().value_or(done);
+  for_each_piece(ranks(), state, [&](const Piece& piece) {
+    file->data().write(dataset_of(state[piece.field]), {piece.row, piece.first}, {1, piece.values.size()},
+                       piece.values);
+  });
+  const auto finish = [&](RunFile::Status status) {
+    if (file) file->finish(run->stopped_after().value_or(done), hash, status);
+    ranks().barrier();
+  };
   std::string text;
   try {
     text = summary(*run);
-    if (const auto where = first_not_finite(state)) throw CheckError("the state is not finite: " + *where);
+    if (const auto bad = find_not_finite(ranks(), state))
+      throw CheckError("the state is not finite: " + bad->describe(state));
   } catch (const CheckError&) {
-    file.finish(done, hash, RunFile::Status::failed);
+    finish(RunFile::Status::failed);
     throw;
   }
-  file.finish(done, hash, RunFile::Status::finished);
+  finish(RunFile::Status::finished);
   return fmt::format("{}, state hash {}", text, hash);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/core/split/ranks.hpp>
 #include <lockstep/core/workload.hpp>
 
 namespace lockstep {
@@ -15,6 +16,8 @@ class ShortWorkload : public Workload {
   std::string run_to_file(Strategy& strategy, const RunRequest& request) const final;
 
  protected:
+  /// Those that share its state.
+  [[nodiscard]] virtual const Ranks& ranks() const { return Ranks::alone(); }
   /// The case as TOML, with every default written out.
   [[nodiscard]] virtual std::string resolved_case() const = 0;
   [[nodiscard]] virtual std::string dataset_of(const Field& /*field*/) const { return "/state"; }

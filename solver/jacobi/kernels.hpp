@@ -46,6 +46,14 @@ struct ResidualSize {
   LOCKSTEP_HD double operator()(std::int64_t i) const { return std::abs(residual(x[i - 1], x[i], x[i + 1])); }
 };
 
+/// The residual from unknown `first` on: that of a halo is wrong, and must not count.
+struct OwnedResidualSize {
+  ResidualSize all;
+  std::int64_t first;
+
+  LOCKSTEP_HD double operator()(std::int64_t i) const { return all(first + i); }
+};
+
 /// Ends an iteration, and on every `check_every`-th decides whether there is another.
 struct Decide {
   Progress* progress;
@@ -60,6 +68,7 @@ struct Decide {
 };
 
 using PartialResidual = Maximum<ResidualSize, StoreMaximum>;
+using OwnedResidual = Maximum<OwnedResidualSize, StoreMaximum>;
 using EndIteration = Maximum<LoadTerm, Decide>;
 
 /// Both sweeps and the residual of one tile, in shared memory. It goes from one buffer to the other, and the
@@ -80,6 +89,12 @@ struct FusedIteration {
 
   template <class Block>
   LOCKSTEP_HD void operator()(Block& block) const {
+    iterate(block, [](std::int64_t /*unknown*/) { return true; });
+  }
+
+  /// The residual is that of the unknowns that `counts`.
+  template <class Block, class Counts>
+  LOCKSTEP_HD void iterate(Block& block, Counts counts) const {
     const bool from_even = progress->iterations % 2 == 0;
     const Unknowns in{from_even ? even : odd, size};
     double* out = from_even ? odd : even;
@@ -108,12 +123,25 @@ struct FusedIteration {
       each(thread, halo, [&](int k, bool inside) {
         if (!inside) return;
         out[start + k] = a[k];
-        largest = larger(largest, std::abs(residual(a[k - 1], a[k], a[k + 1])));
+        if (counts(start + k)) largest = larger(largest, std::abs(residual(a[k - 1], a[k], a[k + 1])));
       });
       return largest;
     };
     block_maximum(block, b + width, store_and_measure,
                   [&](double largest) { maxima[block.index()] = largest; });
+  }
+};
+
+/// The same on a slab, which owns the unknowns from `first` to before `end`.
+struct OwnedIteration {
+  static constexpr int max_threads = FusedIteration::max_threads;
+
+  FusedIteration all;
+  std::int64_t first, end;
+
+  template <class Block>
+  LOCKSTEP_HD void operator()(Block& block) const {
+    all.iterate(block, [&](std::int64_t unknown) { return unknown >= first && unknown < end; });
   }
 };
 

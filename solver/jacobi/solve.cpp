@@ -1,48 +1,83 @@
 #include <lockstep/core/nvtx.hpp>
 #include <lockstep/core/seeded.hpp>
+#include <lockstep/core/split/exchange.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 
 namespace lockstep::jacobi {
 
-Solve::Solve(const Case& spec, Strategy& strategy)
-    : spec_(spec), strategy_(strategy), fused_(strategy.target().grain != Grain::fine) {
+Solve::Solve(const Case& spec, Strategy& strategy, const Ranks& ranks)
+    : spec_(spec),
+      strategy_(strategy),
+      ranks_(ranks),
+      slab_(Slab::of(spec.unknowns, ranks, reach)),
+      fused_(strategy.target().grain != Grain::fine) {
   const NvtxRange range("set-up");
   const Place place = strategy.target().place;
-  for (Array<double>& x : x_) x = Array<double>(place, spec.unknowns);
+  for (Array<double>& x : x_) x = Array<double>(place, slab_.points());
   maxima_ = Array<double>(
-      place, fused_ ? (spec.unknowns - 1) / FusedIteration::owned + 1 : maximum_blocks(spec.unknowns));
+      place, fused_ ? (slab_.points() - 1) / FusedIteration::owned + 1 : maximum_blocks(slab_.owned));
   progress_ = Array<Progress>(place, 1);
   iteration_ = iteration();
   restart();
 }
 
-Plan Solve::iteration() const {
-  const std::int64_t size = spec_.unknowns;
+std::vector<Op> Solve::sweeps_and_residual() const {
+  const bool whole = ranks_.count() == 1;
+  const std::int64_t size = slab_.points();
   const auto blocks = static_cast<std::int64_t>(maxima_.size());
   const double weight = spec_.omega / diagonal;
-  std::vector<Op> ops;
   if (fused_) {
-    const FusedIteration kernel{x_[0].data(), x_[1].data(), maxima_.data(), progress_.data(), size, weight};
+    const FusedIteration all{x_[0].data(), x_[1].data(), maxima_.data(), progress_.data(), size, weight};
+    const OwnedIteration owned{all, slab_.left, slab_.left + slab_.owned};
     const Shape shape{static_cast<std::uint32_t>(blocks), FusedIteration::max_threads,
                       FusedIteration::shared_bytes};
-    ops.push_back({"sweeps and residual",
-                   tile_kernel(kernel, shape),
-                   {progress_.range()},
-                   {x_[0].range(), x_[1].range(), maxima_.range()}});
-  } else {
-    for (const int from : {0, 1}) {
-      const Sweep sweep{{x_[from].data(), size}, x_[1 - from].data(), weight};
-      ops.push_back({from == 0 ? "first sweep" : "second sweep",
-                     point_kernel(sweep, size),
-                     {x_[from].range()},
-                     {x_[1 - from].range()}});
-    }
-    const PartialResidual partial{{{x_[0].data(), size}}, {maxima_.data()}, size, blocks};
-    ops.push_back({"residual", tile_kernel(partial, partial.shape()), {x_[0].range()}, {maxima_.range()}});
+    return {{"sweeps and residual",
+             whole ? tile_kernel(all, shape) : tile_kernel(owned, shape),
+             {progress_.range()},
+             {x_[0].range(), x_[1].range(), maxima_.range()}}};
   }
-  const EndIteration end{{maxima_.data()}, {progress_.data(), spec_.tolerance, spec_.check_every}, blocks, 1};
-  ops.push_back({"decide", tile_kernel(end, end.shape()), {maxima_.range()}, {progress_.range()}});
-  return {Segment("iteration", std::move(ops), Segment::Launch::graphed)};
+  std::vector<Op> ops;
+  for (const int from : {0, 1}) {
+    const Sweep sweep{{x_[from].data(), size}, x_[1 - from].data(), weight};
+    ops.push_back({from == 0 ? "first sweep" : "second sweep",
+                   point_kernel(sweep, size),
+                   {x_[from].range()},
+                   {x_[1 - from].range()}});
+  }
+  const PartialResidual all{{{x_[0].data(), size}}, {maxima_.data()}, size, blocks};
+  const OwnedResidual owned{{all.term, slab_.left}, all.finish, slab_.owned, blocks};
+  ops.push_back({"residual",
+                 whole ? tile_kernel(all, all.shape()) : tile_kernel(owned, owned.shape()),
+                 {x_[0].range()},
+                 {maxima_.range()}});
+  return ops;
+}
+
+Op Solve::decide(const Array<double>& maxima) const {
+  const EndIteration end{{maxima.data()},
+                         {progress_.data(), spec_.tolerance, spec_.check_every},
+                         static_cast<std::int64_t>(maxima.size()),
+                         1};
+  return {"decide", tile_kernel(end, end.shape()), {maxima.range()}, {progress_.range()}};
+}
+
+Plan Solve::iteration() const {
+  std::vector<Op> ops = sweeps_and_residual();
+  if (ranks_.count() == 1) {
+    ops.push_back(decide(maxima_));
+    return {Segment("iteration", std::move(ops), Segment::Launch::graphed)};
+  }
+  // Every rank gets every residual and decides alike. A library's own maximum might drop a NaN.
+  const Array<double> own(maxima_.place(), 1);
+  const Array<double> of_all(maxima_.place(), ranks_.count());
+  const LargestOf largest{{maxima_.data()}, {own.data()}, static_cast<std::int64_t>(maxima_.size()), 1};
+  ops.push_back(
+      {"largest residual", tile_kernel(largest, largest.shape()), {maxima_.range()}, {own.range()}});
+  // At the fused grain only the device knows which buffer holds x, so both are sent.
+  const std::vector<Array<double>> current(x_.begin(), x_.begin() + (fused_ ? 2 : 1));
+  return {halo_exchange(ranks_, ranks_.neighbours(), slab_, reach, current, slab_.points()),
+          Segment("iteration", std::move(ops), Segment::Launch::graphed),
+          gather_from_ranks(ranks_, own, of_all), Segment("decision", {decide(of_all)})};
 }
 
 void Solve::set_omega(double omega) {
@@ -51,16 +86,18 @@ void Solve::set_omega(double omega) {
 }
 
 void Solve::restart() {
-  std::vector<double> x(spec_.unknowns);
-  for (std::size_t i = 0; spec_.seed && i < x.size(); ++i) x[i] = seeded_value(*spec_.seed, i);
+  std::vector<double> x(slab_.owned);
+  for (std::size_t i = 0; spec_.seed && i < x.size(); ++i)
+    x[i] = seeded_value(*spec_.seed, slab_.first_owned + i);
   restart_from(x);
 }
 
 void Solve::restart_from(const std::vector<double>& x) {
   const Progress start{std::numeric_limits<double>::infinity(), 0, 1};
-  strategy_.write(std::as_bytes(std::span(x)), x_[0].range());
+  strategy_.write(std::as_bytes(std::span(x)), x_[0].range(slab_.left, slab_.owned));
   strategy_.write(std::as_bytes(std::span(&start, 1)), progress_.range());
   queued_ = 0;
+  ranks_.barrier();  // so that a plan that all refuse is refused at once
 }
 
 void Solve::advance(std::int64_t steps) {
@@ -89,7 +126,11 @@ std::optional<std::int64_t> Solve::stopped_after() {
 
 Fields Solve::state() {
   const Array<double>& x = x_.at(fused_ ? progress().iterations % 2 : 0);
-  return {{"x", x.size(), false, {{"", strategy_.read<double>(x.range())}}, "unknown"}};
+  return {{"x",
+           static_cast<std::size_t>(slab_.owned),
+           false,
+           {{"", strategy_.read<double>(x.range(slab_.left, slab_.owned))}},
+           "unknown"}};
 }
 
 Fields Solve::take_observations() {

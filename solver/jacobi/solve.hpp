@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <lockstep/core/split/slab.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/jacobi/kernels.hpp>
 
@@ -16,10 +17,14 @@ struct Case {
   std::optional<std::int64_t> seed{};  ///< starts from seeded values instead of zero
 };
 
-/// A solve. One step is one iteration, and steps beyond the last iteration do nothing.
+/// A solve. One step is one iteration, and steps beyond the last iteration do nothing. With several ranks all
+/// must make the same calls, and x is this rank's share.
 class Solve final : public Run {
  public:
-  Solve(const Case& spec, Strategy& strategy);
+  /// Unknowns to each side that two sweeps and a residual read.
+  static constexpr int reach = 3;
+
+  Solve(const Case& spec, Strategy& strategy, const Ranks& ranks = Ranks::alone());
 
   void advance(std::int64_t steps) override;
   std::optional<std::int64_t> stopped_after() override;
@@ -37,10 +42,14 @@ class Solve final : public Run {
   bool converged() { return progress().residual <= spec_.tolerance; }
 
  private:
+  [[nodiscard]] std::vector<Op> sweeps_and_residual() const;
+  [[nodiscard]] Op decide(const Array<double>& maxima) const;
   [[nodiscard]] Plan iteration() const;
 
   Case spec_;
   Strategy& strategy_;
+  const Ranks& ranks_;
+  Slab slab_;
   bool fused_;
   std::array<Array<double>, 2> x_;
   Array<double> maxima_;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/split/exchange.hpp>
 #include <lockstep/core/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
@@ -44,7 +45,9 @@ Gate::Outcome check_true_residual(const StrategyKind& kind) {
 
 class Jacobi final : public ShortWorkload {
  public:
-  explicit Jacobi(const CaseFile& file) : spec_(read_case(file)) {}
+  Jacobi(const CaseFile& file, const Ranks& ranks) : spec_(read_case(file)), ranks_(ranks) {
+    require_points_for_ranks("jacobi.unknowns", spec_.unknowns, ranks, Solve::reach);
+  }
 
   [[nodiscard]] std::string size() const override { return counted(spec_.unknowns, "unknown"); }
   [[nodiscard]] std::int64_t steps() const override { return spec_.max_iterations; }
@@ -52,25 +55,26 @@ class Jacobi final : public ShortWorkload {
     return std::min<std::int64_t>(spec_.max_iterations, 500);
   }
   /// An iteration is its step, so both fused grains are the same kernel.
-  [[nodiscard]] std::optional<std::string> refusal(const Target& /*target*/) const override {
-    return std::nullopt;
+  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
+    return exchange_refusal(ranks_, target);
   }
 
   [[nodiscard]] std::optional<StepCost> step_cost(const Target& target) const override {
-    return StepCost{(target.grain == Grain::fine ? 5 : 2) * vector_bytes(),
-                    11.0 * static_cast<double>(spec_.unknowns)};
+    return StepCost{(target.grain == Grain::fine ? 5 : 2) * vector_bytes(), 11 * own_unknowns()};
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 2 * vector_bytes(), fmt::format("jacobi.unknowns = {}", spec_.unknowns));
   }
 
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
-    return std::make_unique<Solve>(spec_, strategy);
+    return std::make_unique<Solve>(spec_, strategy, ranks_);
   }
   [[nodiscard]] std::vector<Gate> gates() const override { return {{"true residual", check_true_residual}}; }
 
  private:
-  [[nodiscard]] double vector_bytes() const { return 8.0 * static_cast<double>(spec_.unknowns); }
+  [[nodiscard]] const Ranks& ranks() const override { return ranks_; }
+  [[nodiscard]] double own_unknowns() const { return static_cast<double>(spec_.unknowns) / ranks_.count(); }
+  [[nodiscard]] double vector_bytes() const { return 8 * own_unknowns(); }
 
   [[nodiscard]] std::string resolved_case() const override {
     return fmt::format(
@@ -90,10 +94,15 @@ class Jacobi final : public ShortWorkload {
   }
 
   Case spec_;
+  const Ranks& ranks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_workload(const CaseFile& file) { return std::make_unique<Jacobi>(file); }
+std::unique_ptr<Workload> make_workload(const CaseFile& file) { return make_share(file, Ranks::alone()); }
+
+std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks) {
+  return std::make_unique<Jacobi>(file, ranks);
+}
 
 }  // namespace lockstep::jacobi

@@ -14,19 +14,25 @@ namespace ode = boost::numeric::odeint;
 /// Ends the plan of an attempt with the norm of its error, and runs it.
 class ErrorNorm {
  public:
-  ErrorNorm(Recorder& recorder, Strategy& strategy, double tolerance)
+  ErrorNorm(Recorder& recorder, Strategy& strategy, double tolerance, const Ranks& ranks, const Slab& slab)
       : recorder_(recorder),
         strategy_(strategy),
+        ranks_(ranks),
+        slab_(slab),
         tolerance_(tolerance),
         largest_(strategy.target().place, 1) {}
 
   double measure(const State& x, const State& dxdt, const State& error, double dt) {
-    const std::int64_t values = x.layout.rows * x.layout.length;
+    const Layout owned{x.layout.rows, slab_.owned, x.layout.pitch};
+    const std::int64_t values = owned.rows * owned.length;
     const std::int64_t blocks = maximum_blocks(values);
     if (maxima_.size() != static_cast<std::size_t>(blocks)) maxima_ = Array<double>(largest_.place(), blocks);
     const PartialError partial{
-        {x.data(), dxdt.data(), error.data(), x.layout, tolerance_, dt}, {maxima_.data()}, values, blocks};
-    const LargestError whole{{maxima_.data()}, {largest_.data()}, blocks, 1};
+        {x.data() + slab_.left, dxdt.data() + slab_.left, error.data() + slab_.left, owned, tolerance_, dt},
+        {maxima_.data()},
+        values,
+        blocks};
+    const LargestOf whole{{maxima_.data()}, {largest_.data()}, blocks, 1};
     recorder_.add(Segment(
         "error norm",
         {{"scaled error",
@@ -35,7 +41,9 @@ class ErrorNorm {
           {maxima_.range()}},
          {"largest error", tile_kernel(whole, whole.shape()), {maxima_.range()}, {largest_.range()}}}));
     strategy_.submit(recorder_.take());
-    last_ = strategy_.read<double>(largest_.range()).at(0);
+    last_ = 0;
+    for (const double of_rank : ranks_.from_all(strategy_.read<double>(largest_.range()).at(0)))
+      last_ = larger(last_, of_rank);
     if (std::isnan(last_)) last_ = std::numeric_limits<double>::infinity();  // Odeint would accept a NaN
     return last_;
   }
@@ -45,6 +53,8 @@ class ErrorNorm {
  private:
   Recorder& recorder_;
   Strategy& strategy_;
+  const Ranks& ranks_;
+  Slab slab_;
   double tolerance_;
   Array<double> largest_;
   Array<double> maxima_;
@@ -83,16 +93,16 @@ using Stepper =
 }  // namespace
 
 struct ControlledDopri5::Parts {
-  Parts(Recorder& recorder, Strategy& strategy, double tolerance)
-      : norm(recorder, strategy, tolerance),
-        stepper(Checker{&norm}, PortableAdjuster(), Stepper(Algebra(recorder))) {}
+  Parts(Recorder& recorder, ErrorNorm measure)
+      : norm(std::move(measure)), stepper(Checker{&norm}, PortableAdjuster(), Stepper(Algebra(recorder))) {}
 
   ErrorNorm norm;
   ode::controlled_runge_kutta<Stepper, Checker, PortableAdjuster> stepper;
 };
 
-ControlledDopri5::ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance)
-    : parts_(std::make_unique<Parts>(recorder, strategy, tolerance)) {}
+ControlledDopri5::ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance,
+                                   const Ranks& ranks, const Slab& slab)
+    : parts_(std::make_unique<Parts>(recorder, ErrorNorm(recorder, strategy, tolerance, ranks, slab))) {}
 
 ControlledDopri5::~ControlledDopri5() = default;
 

@@ -1,6 +1,7 @@
 // Boost.Odeint's controlled Dormand-Prince 5 stepper, with decisions that are the same on every machine.
 #pragma once
 
+#include <lockstep/core/split/slab.hpp>
 #include <lockstep/core/strategy.hpp>
 #include <lockstep/solver/odeint/dopri5.hpp>
 
@@ -16,7 +17,9 @@ struct Attempt {
 
 class ControlledDopri5 {
  public:
-  ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance);
+  /// The error is that of the columns which `slab` owns, over all of `ranks`.
+  ControlledDopri5(Recorder& recorder, Strategy& strategy, double tolerance, const Ranks& ranks,
+                   const Slab& slab);
   ~ControlledDopri5();
 
   /// Records one attempt, submits it and waits for its error. `to` is of use only if it is accepted.

@@ -21,6 +21,5 @@ struct ScaledError {
 };
 
 using PartialError = Maximum<ScaledError, StoreMaximum>;
-using LargestError = Maximum<LoadTerm, StoreMaximum>;
 
 }  // namespace lockstep::odeint

@@ -4,5 +4,4 @@
 
 LOCKSTEP_DEVICE_KERNEL(lockstep::odeint::StoreSum);
 LOCKSTEP_DEVICE_KERNEL(lockstep::odeint::PartialError);
-LOCKSTEP_DEVICE_KERNEL(lockstep::odeint::LargestError);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::odeint::CountStep>);

@@ -7,6 +7,7 @@
 #include <cusolverDn.h>
 
 #include <lockstep/core/cuda/launch.hpp>
+#include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/pools.hpp>
 #include <lockstep/solver/sector_svd/kernels.hpp>
 #endif
@@ -15,14 +16,6 @@ namespace lockstep::sector_svd {
 
 #if LOCKSTEP_CUSOLVER
 namespace {
-
-/// Host memory that the device can write while the host does something else.
-template <class T>
-std::shared_ptr<T> pinned(std::size_t count) {
-  void* data = nullptr;
-  LOCKSTEP_CUDA_CHECK(cudaMallocHost(&data, sizeof(T) * count));
-  return {static_cast<T*>(data), [](T* done) { cuda::discard(cudaFreeHost(done)); }};
-}
 
 template <class Real>
 struct Sector {
@@ -82,8 +75,8 @@ class Factoring final : public Run {
   Factoring(const Case& spec, Strategy& strategy) : keep_(spec.keep), strategy_(strategy) {
     std::size_t values = 1;
     for (const auto& [m, n] : spec.shapes) values += std::min(m, n);
-    const auto host_s = pinned<Real>(values);
-    const auto host_info = pinned<int>(spec.shapes.size());
+    const auto host_s = cuda::pinned<Real>(values);
+    const auto host_info = cuda::pinned<int>(spec.shapes.size());
     std::size_t first = 0;
     for (const auto& [m, n] : spec.shapes) {
       const std::size_t index = sectors_.size();

@@ -20,14 +20,16 @@ AdaptiveStepper::AdaptiveStepper(const Problem& problem, Strategy& strategy, con
       strategy_(strategy),
       sides_(sides),
       solutions_(with_slopes(sides)),
+      halos_(halo_plans(problem, solutions_)),
       step_ends_{end_step(sides[0], sides[1], probes), end_step(sides[1], sides[0], probes)},
       rhs_(make_rhs(problem, strategy.target())),
-      dopri5_(recorder_, strategy, spec_.tolerance.value()) {}
+      dopri5_(recorder_, strategy, spec_.tolerance.value(), problem.ranks(), problem.slab()) {}
 
 // With a clock whose dt is 0, the offset is the whole time.
 void AdaptiveStepper::restart(const Pace& pace) {
   pace_ = pace;
   attempts_.clear();
+  for (const Segment& segment : halos_[0]) recorder_.add(segment);
   rhs_->record(recorder_, {sides_[0].x, solutions_[0].dxdt, sides_[0].step, 0, 0, pace.time});
   strategy_.submit(recorder_.take());
 }
@@ -46,6 +48,8 @@ void AdaptiveStepper::step(int from) {
   };
   for (int rejections = 0; rejections <= most_rejections && pace_.next_dt > smallest_share * pace_.time;
        ++rejections) {
+    for (const Segment& segment : halos_.at(from))
+      recorder_.add(segment);  // so that all attempts are one graph
     const double dt = spec_.t_end ? std::min(pace_.next_dt, *spec_.t_end - pace_.time) : pace_.next_dt;
     const odeint::Attempt& attempt =
         attempts_.emplace_back(dopri5_.try_step(system, solutions_.at(from), pace_.time, to, dt));

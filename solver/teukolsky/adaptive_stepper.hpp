@@ -35,6 +35,7 @@ class AdaptiveStepper {
   Strategy& strategy_;
   const Sides& sides_;
   std::array<odeint::Solution, 2> solutions_;
+  std::array<Plan, 2> halos_;
   std::array<Segment, 2> step_ends_;
   std::unique_ptr<Rhs> rhs_;
   odeint::Recorder recorder_;

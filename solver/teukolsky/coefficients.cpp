@@ -124,14 +124,16 @@ std::vector<double> radial_rows(const Problem& problem) {
   const std::vector<QuadratureNode> nodes = northern_nodes(equation.l_max + 12);
   const std::map<int, Integrand> integrands = integrands_by_row(problem, nodes);
   const std::int64_t pitch = problem.outline().pitch;
+  const int stored = problem.outline().points;
+  const auto origin = static_cast<int>(problem.slab().first());
   std::vector<double> rows(problem.table_rows() * pitch);
 
 #pragma omp parallel for if (pitch > 4096)
-  for (int first = 0; first < spec.grid.points; first += batch_points) {
+  for (int first = 0; first < stored; first += batch_points) {
     std::array<Point, batch_points> points{};
     for (int i = 0; i < batch_points; ++i) {
       const double r_star =
-          spec.grid.r_star(std::min(first + i, spec.grid.points - 1));  // the padding repeats the end
+          spec.grid.r_star(origin + std::min(first + i, stored - 1));  // the padding repeats the end
       const auto [r, delta] = kerr.at(r_star);
       const double w = r * r + equation.a * equation.a;
       points[i] = {r_star, r, delta, w, 12 * h * h / (w * w)};

@@ -80,7 +80,7 @@ double host_bytes(const Problem& problem, const Target& target) {
 void require_memory(const Problem& problem, const Target& target) {
   const Tables& tables = problem.outline();
   const std::string what =
-      fmt::format("grid.points = {} with {}", tables.points, counted(tables.slot_count, "mode"));
+      fmt::format("grid.points = {} with {}", problem.spec().grid.points, counted(tables.slot_count, "mode"));
   if (target.place == Place::device) require_free(Place::device, bytes_at_place(problem, target.grain), what);
   require_free(Place::host, host_bytes(problem, target), what);
 }

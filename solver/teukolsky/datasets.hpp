@@ -5,10 +5,11 @@
 
 namespace lockstep::teukolsky {
 
-/// Writes the datasets of a run file.
+/// Writes the datasets of a run file. Only rank 0 has the file, and the others pass it their shares of
+/// states.
 class Datasets {
  public:
-  Datasets(Hdf5File& file, const Case& spec) : file_(file), spec_(spec) {}
+  Datasets(Hdf5File* file, const Problem& problem) : file_(file), problem_(problem), spec_(problem.spec()) {}
 
   void create();
   /// `probed` is what `Evolution::take_observations` returns.
@@ -21,7 +22,11 @@ class Datasets {
   /// Returns the index of the first new entry.
   std::size_t append_times(const char* name, const std::vector<double>& times);
 
-  Hdf5File& file_;
+  /// Into a dataset whose last three axes are those of /state; `leading` indexes the others.
+  void write_state(const char* name, const Hdf5File::Extent& leading, const Fields& state);
+
+  Hdf5File* file_;
+  const Problem& problem_;
   const Case& spec_;
 };
 

@@ -1,16 +1,37 @@
+#include <algorithm>
 #include <utility>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/nvtx.hpp>
+#include <lockstep/core/split/exchange.hpp>
 #include <lockstep/solver/teukolsky/evolution.hpp>
 #include <lockstep/solver/teukolsky/rhs.hpp>
 
 namespace lockstep::teukolsky {
+namespace {
+
+Tiling tiling_or_throw(const Problem& problem, const Processor& processor, const TileSize& fixed) {
+  const auto tiling = Tiling::choose(problem, processor, fixed);
+  if (const auto* reason = std::get_if<std::string>(&tiling)) throw NotSupported(*reason);
+  return std::get<Tiling>(tiling);
+}
+
+/// Ranks may differ in their cards and so in their tiles, but a launch must take the same steps on all.
+Tiling agreed_tiling(const Problem& problem, const Processor& processor, TileSize fixed) {
+  const Tiling own = tiling_or_throw(problem, processor, fixed);
+  if (problem.ranks().count() == 1) return own;
+  const std::vector<int> steps = problem.ranks().from_all(own.size().steps);
+  fixed.steps = std::min(*std::min_element(steps.begin(), steps.end()), problem.halo_steps());
+  return tiling_or_throw(problem, processor, fixed);
+}
+
+}  // namespace
 
 std::optional<std::string> Evolution::refusal(const Problem& problem, const Target& target) {
   if (problem.spec().tolerance && (target.grain == Grain::fused_step || target.loops_on_device)) {
     return "with time.tolerance the host must judge each attempt before it plans the next";
   }
+  if (auto reason = exchange_refusal(problem.ranks(), target)) return reason;
   if (target.grain == Grain::fine) return std::nullopt;
   if (target.grain == Grain::fused) return fused_rhs_refusal(problem, target.processor);
   const auto tiling = Tiling::choose(problem, target.processor);
@@ -27,9 +48,8 @@ Evolution::Evolution(std::shared_ptr<const Problem> problem, Strategy& strategy,
   if (problem_->spec().tolerance) {
     adaptive_ = std::make_unique<AdaptiveStepper>(*problem_, strategy, sides_, probes_);
   } else if (target.grain == Grain::fused_step) {
-    const auto tiling = Tiling::choose(*problem_, target.processor, fixed);
-    if (const auto* reason = std::get_if<std::string>(&tiling)) throw NotSupported(*reason);
-    stepper_ = make_fused_stepper(*problem_, std::get<Tiling>(tiling), sides_, probes_);
+    stepper_ =
+        make_fused_stepper(*problem_, agreed_tiling(*problem_, target.processor, fixed), sides_, probes_);
   } else {
     stepper_ = make_odeint_stepper(*problem_, target, sides_, probes_);
   }
@@ -55,7 +75,8 @@ void Evolution::load(const std::vector<double>& state, std::int64_t step, const 
   strategy_.write(std::as_bytes(std::span(state)), sides_[0].x.range());
   strategy_.write(std::as_bytes(std::span(&step, 1)), sides_[0].step.range());
   probes_.restart(step, state);
-  sample_times_.assign(step == 0 && probes_.ring().count > 0 ? 1 : 0, 0.0);
+  sample_times_.assign(step == 0 && probes_.active() ? 1 : 0, 0.0);
+  problem_->ranks().barrier();  // so that a plan that all refuse is refused at once
   if (adaptive_) return adaptive_->restart(pace);
   if (const Plan restart = stepper_->restart(); !restart.empty()) strategy_.submit(restart);
 }
@@ -65,7 +86,7 @@ void Evolution::advance_adaptively(std::int64_t steps) {
     if (probes_.room(step_) == 0) probes_.drain(strategy_, step_);
     adaptive_->step(side_);
     side_ = 1 - side_;
-    if (++step_ % probes_.ring().every == 0 && probes_.ring().count > 0) sample_times_.push_back(pace().time);
+    if (++step_ % probes_.ring().every == 0 && probes_.active()) sample_times_.push_back(pace().time);
   }
 }
 

@@ -5,7 +5,8 @@
 
 namespace lockstep::teukolsky {
 
-/// A run of a problem from its initial data.
+/// A run of a problem from its initial data. With several ranks all must make the same calls, and a state is
+/// this rank's share.
 class Evolution final : public Run {
  public:
   /// Throws `NotSupported` if there is no plan for the strategy's target.

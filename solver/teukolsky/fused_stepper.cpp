@@ -15,6 +15,8 @@ class FusedStepper final : public Stepper {
     common_.tableau = odeint::Dopri5::tableau(problem.spec().dt);
     common_.ring = probes.ring();
     common_.clock.dt = problem.spec().dt;
+    for (const int side : {0, 1})
+      halos_[side] = problem.refresh_halo(steps_per_pass(), {sides[side].x.values});
   }
 
   [[nodiscard]] int steps_per_pass() const override { return tiling_.size().steps; }
@@ -34,7 +36,9 @@ class FusedStepper final : public Stepper {
           placed_.ranges,
           {out.x.range(), out.step.range(), probes_.samples()}};
     op.reads.insert(op.reads.end(), {in.x.range(), in.step.range(), probes_.points()});
-    return {Segment("steps", {std::move(op)})};
+    Plan plan = halos_.at(from);
+    plan.push_back(Segment("steps", {std::move(op)}));
+    return plan;
   }
 
  private:
@@ -43,6 +47,7 @@ class FusedStepper final : public Stepper {
   const Sides& sides_;
   const Probes& probes_;
   StepArgs common_{};
+  std::array<Plan, 2> halos_;
 };
 
 }  // namespace

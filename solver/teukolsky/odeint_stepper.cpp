@@ -16,6 +16,9 @@ class OdeintStepper final : public Stepper {
     std::array solutions = with_slopes(sides);
     odeint::Recorder recorder;
     odeint::Dopri5 dopri5(recorder);
+    const std::array halos = halo_plans(problem, solutions);
+
+    for (const Segment& segment : halos[0]) recorder.add(segment);
 
     rhs->record(recorder,
                 {sides[0].x, solutions[0].dxdt, sides[0].step, dt, -1, dt});  // see Clock::first_slope_time
@@ -25,6 +28,7 @@ class OdeintStepper final : public Stepper {
       const auto system = [&](const odeint::State& x, odeint::State& dxdt, double offset) {
         rhs->record(recorder, {x, dxdt, sides[from].step, dt, 0, offset, x.data() == to.x.data()});
       };
+      for (const Segment& segment : halos[from]) recorder.add(segment);
       dopri5.record_step(system, solutions[from], 0.0, solutions[1 - from], dt);
       recorder.add(end_step(sides[from], to, probes));
       passes_[from] = recorder.take();
@@ -57,6 +61,13 @@ std::array<odeint::Solution, 2> with_slopes(const Sides& sides) {
     return odeint::Solution{x, {x.values.place(), x.layout}};
   };
   return {solution(sides[0].x), solution(sides[1].x)};
+}
+
+std::array<Plan, 2> halo_plans(const Problem& problem, const std::array<odeint::Solution, 2>& solutions) {
+  const auto plan = [&](const odeint::Solution& at) {
+    return problem.refresh_halo(1, {at.x.values, at.dxdt.values});
+  };
+  return {plan(solutions[0]), plan(solutions[1])};
 }
 
 std::unique_ptr<Stepper> make_odeint_stepper(const Problem& problem, const Target& target, const Sides& sides,

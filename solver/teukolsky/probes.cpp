@@ -2,9 +2,11 @@
 #include <bit>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
+#include <lockstep/core/split/shares.hpp>
 #include <lockstep/solver/teukolsky/probes.hpp>
 
 namespace lockstep::teukolsky {
@@ -17,13 +19,18 @@ constexpr std::size_t most_samples = 4096;
 
 Probes::Probes(const Problem& problem, Place place) : problem_(problem) {
   const Case& spec = problem.spec();
-  std::set<int> unique{std::numeric_limits<int>::max()};
+  const Slab& slab = problem.slab();
+  std::set<int> unique;
   for (const double position : spec.output.probes) unique.insert(spec.grid.nearest(position));
-  host_points_.assign(unique.begin(), unique.end());
+  for (const int point : unique) {
+    if (slab.owns(point)) host_points_.push_back(static_cast<int>(point - slab.first()));
+  }
+  host_points_.push_back(std::numeric_limits<int>::max());
   points_ = Array<int>(place, host_points_);
   host_points_.pop_back();
 
-  const std::size_t fitting = ring_doubles / std::max<std::size_t>(sample_size(), 1);
+  const std::size_t fitting =
+      ring_doubles / std::max<std::size_t>(unique.size() * problem.state_layout().rows, 1);
   const std::size_t capacity = std::bit_floor(std::clamp<std::size_t>(fitting, 1, most_samples));
   samples_ = Array<double>(place, capacity * sample_size());
   ring_ = {points_.data(), samples_.data(), spec.output.probe_every, static_cast<int>(host_points_.size()),
@@ -35,6 +42,7 @@ std::size_t Probes::sample_size() const { return host_points_.size() * problem_.
 void Probes::restart(std::int64_t step, const std::vector<double>& state) {
   drained_.clear();
   next_sample_ = step / ring_.every + 1;
+  taken_ = step == 0 ? 0 : next_sample_;
   if (step != 0) return;
   const odeint::Layout layout = problem_.state_layout();
   for (const int point : host_points_) {
@@ -44,7 +52,7 @@ void Probes::restart(std::int64_t step, const std::vector<double>& state) {
 }
 
 std::int64_t Probes::room(std::int64_t step) const {
-  if (ring_.count == 0) return std::numeric_limits<std::int64_t>::max();
+  if (!active()) return std::numeric_limits<std::int64_t>::max();
   return (next_sample_ + ring_.capacity - 1) * ring_.every - step;
 }
 
@@ -57,11 +65,12 @@ void Probes::drain(Strategy& strategy, std::int64_t step) {
     drained_.insert(drained_.end(), values.begin(), values.end());
     next_sample_ += count;
   }
+  next_sample_ = std::max(next_sample_, end);  // also where this rank has no probe
 }
 
 Fields Probes::take() {
   const Case& spec = problem_.spec();
-  const std::size_t samples = drained_.empty() ? 0 : drained_.size() / sample_size();
+  const std::size_t samples = active() ? next_sample_ - std::exchange(taken_, next_sample_) : 0;
   const std::size_t slots = problem_.slots().size();
   Fields fields{{"probed u", 2 * samples, true, {}, "sample"},
                 {"probed Pi", 2 * samples, true, {}, "sample"}};
@@ -72,8 +81,10 @@ Fields Probes::take() {
       for (int mode = 0; mode < spec.equation.mode_count(); ++mode) {
         rows.push_back({fmt::format("r* = {}, {}", position, Mode::at(mode).label()), {}});
       }
+      const int point = spec.grid.nearest(position);
+      if (!problem_.slab().owns(point)) continue;
       const std::size_t probe =
-          std::lower_bound(host_points_.begin(), host_points_.end(), spec.grid.nearest(position)) -
+          std::lower_bound(host_points_.begin(), host_points_.end(), point - problem_.slab().first()) -
           host_points_.begin();
       for (std::size_t slot = 0; slot < slots; ++slot) {
         std::vector<double>& values = rows[first_row + problem_.slots()[slot].mode_index].values;
@@ -83,6 +94,7 @@ Fields Probes::take() {
         }
       }
     }
+    collect_rows(problem_.ranks(), fields[field]);
   }
   drained_.clear();
   return fields;

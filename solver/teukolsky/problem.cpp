@@ -3,11 +3,12 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/nvtx.hpp>
+#include <lockstep/core/split/exchange.hpp>
+#include <lockstep/solver/odeint/tableau.hpp>
 #include <lockstep/solver/teukolsky/coefficients.hpp>
 #include <lockstep/solver/teukolsky/initial_data.hpp>
 #include <lockstep/solver/teukolsky/modes.hpp>
 #include <lockstep/solver/teukolsky/problem.hpp>
-#include <lockstep/solver/teukolsky/state_file.hpp>
 
 namespace lockstep::teukolsky {
 namespace {
@@ -15,14 +16,14 @@ namespace {
 /// Rows start on a cache line of the GPU, and hold a whole number of any vector.
 constexpr std::int64_t row_alignment = 16;
 
-std::vector<Mode> excited_modes(const Case& spec, const std::optional<Fields>& from_file) {
+std::vector<Mode> excited_modes(const Case& spec, const std::optional<StoredState>& from_file) {
   if (spec.equation.all_modes || spec.seed) return all_modes(spec.equation);
   std::vector<Mode> modes;
   for (const Gaussian& gaussian : spec.initial) modes.push_back(gaussian.mode);
   for (const Source& source : spec.sources) modes.push_back(source.mode);
   for (const Mode mode : from_file ? all_modes(spec.equation) : std::vector<Mode>()) {
     const auto has_data = [&](const Field& field) { return !field.rows[mode.index()].values.empty(); };
-    if (std::any_of(from_file->begin(), from_file->end(), has_data)) modes.push_back(mode);
+    if (std::any_of(from_file->share.begin(), from_file->share.end(), has_data)) modes.push_back(mode);
   }
   if (modes.empty())
     throw InputError("the field would stay zero: initial_state holds only zeros, and there is no source");
@@ -46,16 +47,32 @@ Latitudes outline_latitudes(const Equation& equation, const std::vector<Group>& 
 
 }  // namespace
 
-Problem::Problem(Case spec) : spec_(std::move(spec)) {
-  if (spec_.initial_state) from_file_ = read_state(*spec_.initial_state, spec_);
+Problem::Problem(Case spec, const Ranks& ranks) : spec_(std::move(spec)), ranks_(ranks) {
+  require_points_for_ranks("grid.points", spec_.grid.points, ranks, reach());
+  slab_ = Slab::of(spec_.grid.points, ranks, halo_steps() * reach());
+  if (spec_.initial_state) from_file_ = read_state(*spec_.initial_state, spec_, slab_);
   lay_out(excited_modes(spec_, from_file_));
-  outline_.pitch = (spec_.grid.points + row_alignment - 1) / row_alignment * row_alignment;
+  outline_.pitch = (slab_.points() + row_alignment - 1) / row_alignment * row_alignment;
   outline_.damping = -spec_.equation.ko_epsilon / 16;
-  outline_.points = spec_.grid.points;
+  outline_.points = static_cast<int>(slab_.points());
   outline_.slot_count = static_cast<int>(slots_.size());
   outline_.group_count = static_cast<int>(groups_.size());
   outline_.spin = spec_.equation.spin_weight != 0 ? 1 : 0;
   if (spec_.equation.cubic()) outline_.latitudes = outline_latitudes(spec_.equation, groups_);
+}
+
+// A stage reaches two points. Without dissipation only Pi takes a stencil, and only of u, so the reach of the
+// whole state grows in every second stage.
+int Problem::reach() const { return odeint::Tableau::stages * (spec_.equation.ko_epsilon != 0 ? 2 : 1); }
+
+// A halo is computed twice, so it stays within a sixteenth of a share where it can.
+int Problem::halo_steps() const {
+  return std::clamp(spec_.grid.points / ranks_.count() / (16 * reach()), 1, longest_launch);
+}
+
+Plan Problem::refresh_halo(int steps, const std::vector<Array<double>>& arrays) const {
+  if (ranks_.count() == 1) return {};
+  return {halo_exchange(ranks_, ranks_.neighbours(), slab_, steps * reach(), arrays, outline_.pitch)};
 }
 
 void Problem::lay_out(const std::vector<Mode>& excited) {
@@ -123,7 +140,7 @@ const std::vector<double>& Problem::initial_state() const {
   if (initial_state_.empty()) {
     const NvtxRange range("set-up: initial data");
     std::vector<double> state =
-        from_file_ ? from_fields(*from_file_) : std::vector<double>(state_layout().size());
+        from_file_ ? from_fields(from_file_->share) : std::vector<double>(state_layout().size());
     add_initial_data(*this, state);
     initial_state_ = std::move(state);
   }
@@ -131,13 +148,13 @@ const std::vector<double>& Problem::initial_state() const {
 }
 
 Fields Problem::to_fields(const std::vector<double>& state) const {
-  Fields fields = zero_state(spec_);
+  Fields fields = zero_state(spec_, slab_.owned);
   for (int row = 0; row < 2 * outline_.slot_count; ++row) {
-    const double* from = &state[outline_.u(row)];
+    const double* from = &state[outline_.u(row) + slab_.left];
     Field& field = fields[row / outline_.slot_count];
     std::vector<double>& values = field.rows[slots_[row % outline_.slot_count].mode_index].values;
     values.resize(field.row_values);
-    for (std::int64_t i = 0; i < outline_.points; ++i) {
+    for (std::int64_t i = 0; i < slab_.owned; ++i) {
       values[2 * i] = from[i];
       values[2 * i + 1] = from[outline_.pitch + i];
     }
@@ -148,10 +165,10 @@ Fields Problem::to_fields(const std::vector<double>& state) const {
 std::vector<double> Problem::from_fields(const Fields& fields) const {
   std::vector<double> state(state_layout().size());
   for (int row = 0; row < 2 * outline_.slot_count; ++row) {
-    double* to = &state[outline_.u(row)];
+    double* to = &state[outline_.u(row) + slab_.left];
     const auto& values =
         fields.at(row / outline_.slot_count).rows.at(slots_[row % outline_.slot_count].mode_index).values;
-    for (std::int64_t i = 0; i < outline_.points && !values.empty(); ++i) {
+    for (std::int64_t i = 0; i < slab_.owned && !values.empty(); ++i) {
       to[i] = values.at(2 * i);
       to[outline_.pitch + i] = values.at(2 * i + 1);
     }

@@ -4,18 +4,34 @@
 
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/field.hpp>
+#include <lockstep/core/plan.hpp>
 #include <lockstep/solver/odeint/weighted_sum.hpp>
 #include <lockstep/solver/teukolsky/case.hpp>
+#include <lockstep/solver/teukolsky/state_file.hpp>
 #include <lockstep/solver/teukolsky/tables.hpp>
 
 namespace lockstep::teukolsky {
 
-/// A case, laid out for the kernels. Nothing here grows with the grid until a run asks for it.
+/// The most steps in one launch of the fused step.
+inline constexpr int longest_launch = 16;
+
+/// One rank's slab of a case, laid out for the kernels. Nothing here grows with the grid until a run asks for
+/// it, but an `initial_state`.
 class Problem {
  public:
-  explicit Problem(Case spec);
+  /// Throws `InputError` if the grid is too short for the ranks, which must outlive it.
+  explicit Problem(Case spec, const Ranks& ranks = Ranks::alone());
 
   [[nodiscard]] const Case& spec() const { return spec_; }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] const Slab& slab() const { return slab_; }
+  /// How many points to each side one step reads.
+  [[nodiscard]] int reach() const;
+  /// The steps that the halo allows between two exchanges.
+  [[nodiscard]] int halo_steps() const;
+  /// Makes `arrays`, which are laid out as states, good for `steps` steps. Alone, the plan is empty.
+  [[nodiscard]] Plan refresh_halo(int steps, const std::vector<Array<double>>& arrays) const;
+
   [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
   /// The largest first.
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
@@ -42,9 +58,9 @@ class Problem {
   /// The state at step 0, in the layout of `Tables::u`. Computed on the first call.
   [[nodiscard]] const std::vector<double>& initial_state() const;
   /// Of what was read from the case's `initial_state`; empty if it has none.
-  [[nodiscard]] std::string initial_state_hash() const { return from_file_ ? state_hash(*from_file_) : ""; }
+  [[nodiscard]] std::string initial_state_hash() const { return from_file_ ? from_file_->hash : ""; }
 
-  /// Between that layout and the one that files and hashes use.
+  /// Between that layout and the one that files and hashes use, which has only the owned points.
   [[nodiscard]] Fields to_fields(const std::vector<double>& state) const;
   [[nodiscard]] std::vector<double> from_fields(const Fields& fields) const;
 
@@ -52,7 +68,9 @@ class Problem {
   void lay_out(const std::vector<Mode>& excited);
 
   Case spec_;
-  std::optional<Fields> from_file_;
+  const Ranks& ranks_;
+  Slab slab_;
+  std::optional<StoredState> from_file_;
   std::vector<Slot> slots_;
   std::vector<Group> groups_;
   std::vector<SourceTerm> sources_;

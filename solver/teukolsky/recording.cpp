@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/split/shares.hpp>
 #include <lockstep/core/stopwatch.hpp>
 #include <lockstep/core/text.hpp>
 #include <lockstep/io/run_file.hpp>
@@ -37,42 +38,38 @@ std::int64_t steps_to_next_stop(const Case& spec, std::int64_t step) {
 }
 
 /// The field, mode and radius of the first value that is not finite.
-std::optional<std::string> where_not_finite(const Fields& state, const Grid& grid) {
-  for (const Field& field : state) {
-    for (const Field::Row& row : field.rows) {
-      const auto bad =
-          std::find_if(row.values.begin(), row.values.end(), [](double x) { return !std::isfinite(x); });
-      if (bad == row.values.end()) continue;
-      const int point = static_cast<int>((bad - row.values.begin()) / 2);
-      return fmt::format("{} of {} is {} at r* = {:g} (point {})", field.name, row.label, *bad,
-                         grid.r_star(point), point);
-    }
-  }
-  return std::nullopt;
+std::optional<std::string> where_not_finite(const Fields& state, const Problem& problem) {
+  const std::optional<NotFinite> bad = find_not_finite(problem.ranks(), state);
+  if (!bad) return std::nullopt;
+  const Field& field = state[bad->field];
+  const int point = static_cast<int>(bad->index / 2);
+  return fmt::format("{} of {} is {} at r* = {:g} (point {})", field.name, field.rows[bad->row].label,
+                     bad->value, problem.spec().grid.r_star(point), point);
 }
 
-/// The host stores what one batch of steps gave while the processor computes the next.
+/// The host stores what one batch of steps gave while the processor computes the next. Every rank runs
+/// this on its share, so whatever depends on a clock or a signal is put to all.
 class Recording {
  public:
   Recording(const std::shared_ptr<const Problem>& problem, Strategy& strategy, const RunRequest& request)
       : problem_(*problem),
         spec_(problem->spec()),
+        ranks_(problem->ranks()),
         request_(request),
-        resumed_(request.resume && std::filesystem::exists(request.out)),
-        file_(request, to_toml(spec_), resumed_),
-        datasets_(file_.data(), spec_),
+        resumed_(ranks_.any(ranks_.leads() && request.resume && std::filesystem::exists(request.out))),
+        file_(ranks_.leads() ? std::make_unique<RunFile>(request, to_toml(spec_), resumed_) : nullptr),
+        datasets_(file_ ? &file_->data() : nullptr, problem_),
         evolution_(problem, strategy) {
     if (resumed_) {
       restore();
     } else {
       datasets_.create();
-      file_.data().set_attribute("initial_state_hash", problem_.initial_state_hash());
     }
   }
 
   std::string run() {
     Halt halt = look(true);
-    for (BatchSize batch; !halt.last; batch.adapt()) {
+    for (BatchSize batch; !halt.last; batch.adapt(ranks_)) {
       try {
         evolution_.advance(std::min(batch.steps(), steps_to_next_stop(spec_, halt.step)));
       } catch (const CheckError& stall) {
@@ -109,8 +106,8 @@ class Recording {
 
   void restore() {
     const Hdf5File stored(request_.out, Hdf5File::Mode::read);
-    const Fields state = read_state(request_.out, spec_);
-    if (state_hash(state) != stored.text_attribute("state_hash"))
+    const auto [state, hash] = read_state(request_.out, spec_, problem_.slab());
+    if (hash != stored.text_attribute("state_hash"))
       throw InputError(request_.out.string() + " is damaged: its /state does not have its state_hash");
     evolution_.restore(state, stored.whole_attribute("steps_done"),
                        {stored.real_attribute("time"), stored.real_attribute("next_dt")});
@@ -124,16 +121,16 @@ class Recording {
     Halt halt{evolution_.step(), evolution_.pace(), evolution_.take_observations()};
     const double share = spec_.t_end ? halt.pace.time / *spec_.t_end
                                      : static_cast<double>(halt.step) / static_cast<double>(spec_.steps);
-    halt.last = !request_.progress(share, halt.step) || is_complete() || failure_.has_value();
+    halt.last = ranks_.any(!request_.progress(share, halt.step)) || is_complete() || failure_.has_value();
     const Output& output = spec_.output;
     halt.snapshot =
         is_due(halt.step, output.snapshot_every) && (!unmoved || (!resumed_ && good_.state.empty()));
-    halt.checkpoint =
-        !halt.last && !unmoved &&
-        (output.checkpoint_every != 0 ? is_due(halt.step, output.checkpoint_every)
-                                      : since_checkpoint_.seconds() > seconds_between_checkpoints);
+    halt.checkpoint = !halt.last && !unmoved &&
+                      (output.checkpoint_every != 0
+                           ? is_due(halt.step, output.checkpoint_every)
+                           : ranks_.any(since_checkpoint_.seconds() > seconds_between_checkpoints));
     if (unmoved || halt.last || halt.snapshot || halt.checkpoint ||
-        since_look_.seconds() > seconds_between_looks || first_not_finite({halt.probed[0]})) {
+        ranks_.any(since_look_.seconds() > seconds_between_looks || first_not_finite({halt.probed[0]}))) {
       halt.state = evolution_.packed_state();
       since_look_ = {};
     }
@@ -144,15 +141,16 @@ class Recording {
     datasets_.append_probes(halt.probed);
     if (halt.state.empty()) return;
     Moment now{halt.step, halt.pace, problem_.to_fields(halt.state)};
-    if (const auto where = where_not_finite(now.state, spec_.grid)) fail(first_bad_step(now.step, *where));
+    if (const auto where = where_not_finite(now.state, problem_)) fail(first_bad_step(now.step, *where));
     good_ = std::move(now);
     if (halt.snapshot) {
       datasets_.append_snapshot(good_.state, good_.pace.time);
-      file_.start_flush();
+      if (file_) file_->start_flush();
     }
     if (halt.checkpoint) {
       datasets_.set_state(good_.state, good_.pace);
-      file_.checkpoint(good_.step, state_hash(good_.state));
+      const std::string hash = state_hash(ranks_, good_.state);
+      if (file_) file_->checkpoint(good_.step, hash);
       since_checkpoint_ = {};
     }
   }
@@ -164,7 +162,7 @@ class Recording {
       evolution_.restore(good_.state, good_.step, good_.pace);
       evolution_.advance((bad - good_.step) / 2);
       Moment middle{evolution_.step(), evolution_.pace(), evolution_.state()};
-      if (const auto found = where_not_finite(middle.state, spec_.grid)) {
+      if (const auto found = where_not_finite(middle.state, problem_)) {
         bad = middle.step;
         where = *found;
       } else {
@@ -175,9 +173,10 @@ class Recording {
   }
 
   std::string finish(RunFile::Status status) {
-    std::string hash = state_hash(good_.state);
+    std::string hash = state_hash(ranks_, good_.state);
     datasets_.set_state(good_.state, good_.pace);
-    file_.finish(good_.step, hash, status);
+    if (file_) file_->finish(good_.step, hash, status);
+    ranks_.barrier();
     return hash;
   }
 
@@ -190,9 +189,10 @@ class Recording {
 
   const Problem& problem_;
   const Case& spec_;
+  const Ranks& ranks_;
   const RunRequest& request_;
   bool resumed_;
-  RunFile file_;
+  std::unique_ptr<RunFile> file_;  ///< on rank 0
   Datasets datasets_;
   Evolution evolution_;
   Moment good_;  ///< the newest state that is known to be finite

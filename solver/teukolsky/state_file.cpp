@@ -1,15 +1,18 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/sha256.hpp>
+#include <lockstep/core/split/shares.hpp>
 #include <lockstep/solver/teukolsky/state_file.hpp>
 
 namespace lockstep::teukolsky {
 
-Fields zero_state(const Case& spec) {
-  Field u{"u", 2 * static_cast<std::size_t>(spec.grid.points), true};
+Fields zero_state(const Case& spec, std::int64_t points) {
+  Field u{"u", 2 * static_cast<std::size_t>(points), true};
   for (int index = 0; index < spec.equation.mode_count(); ++index)
     u.rows.push_back({Mode::at(index).label(), {}});
   Field pi = u;
@@ -32,42 +35,41 @@ void check_state_file(const std::filesystem::path& file, const Case& spec) {
     throw InputError("its /state is real; it must be complex");
 }
 
-Fields read_state(const std::filesystem::path& file, const Case& spec) {
+StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab) {
   check_state_file(file, spec);
   const Hdf5File data(file, Hdf5File::Mode::read);
   const auto absent_modes = static_cast<std::size_t>(spec.equation.spin_weight) * spec.equation.spin_weight;
-  Fields state = zero_state(spec);
+  const auto points = static_cast<std::size_t>(spec.grid.points);
+  const auto own_begin = static_cast<std::size_t>(2 * slab.first_owned);
+  Fields state = zero_state(spec, slab.owned);
+  Sha256 hash;
   for (std::size_t field = 0; field < state.size(); ++field) {
     for (std::size_t mode = 0; mode < state[field].rows.size(); ++mode) {
-      std::vector<double> values = data.read("/state", {field, mode, 0}, {1, 1, state[field].row_values / 2});
-      if (std::all_of(values.begin(), values.end(), [](double x) { return x == 0 && !std::signbit(x); }))
-        continue;
-      if (mode >= absent_modes) {
-        state[field].rows[mode].values = std::move(values);
-      } else if (std::any_of(values.begin(), values.end(), [](double x) { return x != 0; })) {
-        throw InputError(fmt::format("{} has data in {}, which does not exist for equation.spin_weight = {}",
-                                     file.string(), state[field].rows[mode].label,
-                                     spec.equation.spin_weight));
+      Field::Row& row = state[field].rows[mode];
+      for (std::size_t first = 0; first < points; first += stretch_points) {
+        std::vector<double> values =
+            data.read("/state", {field, mode, first}, {1, 1, std::min(stretch_points, points - first)});
+        for (std::size_t k = 0; k < values.size(); ++k) {
+          const std::size_t index = 2 * first + k;
+          if (mode < absent_modes && std::exchange(values[k], 0.0) != 0) {
+            throw InputError(
+                fmt::format("{} has data in {}, which does not exist for equation.spin_weight = {}",
+                            file.string(), row.label, spec.equation.spin_weight));
+          }
+          if (!std::isfinite(values[k])) {
+            throw InputError(fmt::format("the /state of {} must be finite, but {}", file.string(),
+                                         NotFinite{field, mode, index, values[k]}.describe(state)));
+          }
+          if (values[k] == 0 && !std::signbit(values[k])) continue;
+          row.values.resize(state[field].row_values);
+          if (index >= own_begin && index < own_begin + row.values.size())
+            row.values[index - own_begin] = values[k];
+        }
+        hash.add(std::as_bytes(std::span(values)));
       }
     }
   }
-  if (const auto where = first_not_finite(state)) {
-    throw InputError(fmt::format("the /state of {} must be finite, but {}", file.string(), *where));
-  }
-  return state;
-}
-
-void write_state(Hdf5File& file, const std::string& name, const Hdf5File::Extent& leading,
-                 const Fields& state) {
-  for (std::size_t field = 0; field < state.size(); ++field) {
-    Hdf5File::Extent count(leading.size() + 2, 1);
-    count.push_back(state[field].row_values / 2);
-    for (std::size_t mode = 0; mode < state[field].rows.size(); ++mode) {
-      Hdf5File::Extent start = leading;
-      start.insert(start.end(), {field, mode, 0});
-      file.write(name, start, count, state[field].rows[mode].values);
-    }
-  }
+  return {std::move(state), hash.finish()};
 }
 
 }  // namespace lockstep::teukolsky

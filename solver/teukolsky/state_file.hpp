@@ -2,23 +2,28 @@
 #pragma once
 
 #include <lockstep/core/field.hpp>
+#include <lockstep/core/split/slab.hpp>
 #include <lockstep/io/hdf5.hpp>
 #include <lockstep/solver/teukolsky/case.hpp>
 
 namespace lockstep::teukolsky {
 
-/// u and Pi with a labelled row for every mode, and no values yet.
-Fields zero_state(const Case& spec);
+/// A row is stored, and read, in chunks of this many points.
+inline constexpr std::size_t stretch_points = std::size_t{1} << 16U;
+
+/// u and Pi on `points` points, with a labelled row for every mode, and no values yet.
+Fields zero_state(const Case& spec, std::int64_t points);
 
 /// Throws `InputError` unless the file has a /state of the case's shape. It reads no values.
 void check_state_file(const std::filesystem::path& file, const Case& spec);
 
-/// Rows that hold nothing but +0 come back empty. Throws `InputError` for a value that is not finite, or
-/// for data in a mode that does not exist.
-Fields read_state(const std::filesystem::path& file, const Case& spec);
+struct StoredState {
+  Fields share;      ///< a row is empty if the whole of it holds nothing but +0
+  std::string hash;  ///< of the whole
+};
 
-/// Writes into dataset `name`, whose last three axes are those of /state; `leading` indexes the others.
-void write_state(Hdf5File& file, const std::string& name, const Hdf5File::Extent& leading,
-                 const Fields& state);
+/// Checks the whole, and keeps the points that `slab` owns. Throws `InputError` for a value that is not
+/// finite, or for data in a mode that does not exist.
+StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab);
 
 }  // namespace lockstep::teukolsky

@@ -18,6 +18,9 @@ using Sides = std::array<Side, 2>;
 /// Each side's state, with a new buffer for its slope.
 std::array<odeint::Solution, 2> with_slopes(const Sides& sides);
 
+/// For each solution, what starts a step from it: the halos of its state and of its slope are refreshed.
+std::array<Plan, 2> halo_plans(const Problem& problem, const std::array<odeint::Solution, 2>& solutions);
+
 /// Samples the probes from `to`, and sets its step number.
 Segment end_step(const Side& from, const Side& to, const Probes& probes);
 

@@ -14,10 +14,11 @@ namespace {
 
 class Teukolsky final : public Workload {
  public:
-  explicit Teukolsky(const CaseFile& file) : problem_(std::make_shared<Problem>(read_case(file))) {}
+  Teukolsky(const CaseFile& file, const Ranks& ranks)
+      : problem_(std::make_shared<Problem>(read_case(file), ranks)) {}
 
   [[nodiscard]] std::string size() const override {
-    return counted(tables().points, "point") + ", " + counted(tables().slot_count, "mode");
+    return counted(problem_->spec().grid.points, "point") + ", " + counted(tables().slot_count, "mode");
   }
 
   [[nodiscard]] std::int64_t steps() const override { return problem_->spec().steps; }
@@ -43,7 +44,9 @@ class Teukolsky final : public Workload {
     return std::make_unique<Evolution>(problem_, strategy);
   }
 
-  void release_caches() const override { problem_ = std::make_shared<Problem>(problem_->spec()); }
+  void release_caches() const override {
+    problem_ = std::make_shared<Problem>(problem_->spec(), problem_->ranks());
+  }
 
   [[nodiscard]] std::vector<Gate> gates() const override { return accuracy_gates(); }
 
@@ -62,7 +65,7 @@ class Teukolsky final : public Workload {
  private:
   [[nodiscard]] const Tables& tables() const { return problem_->outline(); }
   [[nodiscard]] std::int64_t mode_points() const {
-    return std::int64_t{tables().points} * tables().slot_count;
+    return std::int64_t{problem_->spec().grid.points} * tables().slot_count;
   }
 
   mutable std::shared_ptr<const Problem> problem_;
@@ -70,6 +73,10 @@ class Teukolsky final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_workload(const CaseFile& file) { return std::make_unique<Teukolsky>(file); }
+std::unique_ptr<Workload> make_workload(const CaseFile& file) { return make_share(file, Ranks::alone()); }
+
+std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks) {
+  return std::make_unique<Teukolsky>(file, ranks);
+}
 
 }  // namespace lockstep::teukolsky

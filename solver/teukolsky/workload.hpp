@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/core/split/ranks.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/io/case_file.hpp>
 
@@ -7,5 +8,7 @@ namespace lockstep::teukolsky {
 
 /// Checks the case, and throws `InputError` for the first rule that it breaks.
 std::unique_ptr<Workload> make_workload(const CaseFile& file);
+/// The same, for this rank's share. Its runs are collective, and their states are shares too.
+std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks);
 
 }  // namespace lockstep::teukolsky

@@ -51,11 +51,7 @@ int or_else(int fixed, int chosen) { return fixed != 0 ? fixed : chosen; }
 
 }  // namespace
 
-/// A stage reaches two points. Without dissipation only Pi takes a stencil, and only of u, so the reach of
-/// the whole state grows in every second stage.
-int Tiling::halo(int steps) const {
-  return steps * odeint::Tableau::stages * (problem_->outline().damped() ? 2 : 1);
-}
+int Tiling::halo(int steps) const { return steps * problem_->reach(); }
 
 /// Points in a tile of the largest group, which has the fewest lanes.
 int Tiling::narrowest() const {
@@ -102,7 +98,6 @@ int Tiling::blocks(int steps) const {
 /// More steps in a launch save loads, stores and launches, and widen the halo. Times are in units of one
 /// step of a full multiprocessor.
 int Tiling::best_steps(const Processor& processor) const {
-  constexpr int longest_launch = 16;
   const double load_and_store = code_->traits.cubic ? 0.25 : 1.0;
   const double launch = code_->traits.cubic ? 0.4 : 1.5;
   const int resident = processor.units * std::max(code_->traits.threads / threads(), 1);
