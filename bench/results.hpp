@@ -55,8 +55,11 @@ struct Results {
   [[nodiscard]] std::string fact(const std::string& key) const {
     return facts.contains(key) ? facts.at(key) : "";
   }
-  /// The card, or the CPU if there was none.
-  [[nodiscard]] std::string machine() const { return fact(fact("card") == "none" ? "cpu" : "card"); }
+  /// The card, or the CPU if there was none; and the ranks, if there were several.
+  [[nodiscard]] std::string machine() const {
+    return fact(fact("card") == "none" ? "cpu" : "card") +
+           (facts.contains("ranks") ? ", " + fact("ranks") : "");
+  }
   [[nodiscard]] const Row* find(const std::string& group, const std::string& strategy) const;
   /// In order, without repeats.
   [[nodiscard]] std::vector<std::string> groups() const;

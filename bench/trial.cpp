@@ -21,6 +21,7 @@ Trial::Trial(const Workload& workload, const StrategyKind& kind)
 
 void Trial::add_steps(std::int64_t steps, Sample& sample) {
   strategy_->wait();
+  run_->wait_for_ranks();
   const Counters before = strategy_->counters();
   sample.call_seconds -= strategy_->seconds_in_calls();
   const Stopwatch watch;
@@ -29,6 +30,7 @@ void Trial::add_steps(std::int64_t steps, Sample& sample) {
     sample.submit_seconds += watch.seconds();
     sample.counters += strategy_->counters() - before;
   });
+  run_->wait_for_ranks();
   sample.seconds += watch.seconds();
   sample.call_seconds += strategy_->seconds_in_calls();
   sample.steps = std::max<std::int64_t>(run_->stopped_after().value_or(sample.steps + steps), 1);

@@ -6,6 +6,7 @@
 
 #include <lockstep/bench/timing.hpp>
 #include <lockstep/cli/launch_costs.hpp>
+#include <lockstep/cli/split/team.hpp>
 #include <lockstep/cli/table.hpp>
 #include <lockstep/cli/verification.hpp>
 #include <lockstep/core/error.hpp>
@@ -99,6 +100,8 @@ class Bench {
                       {"commit", build_info().commit},
                       {"version", build_info().version},
                       {"graph_build", call.options.graph_build}};
+    if (call.team != nullptr)
+      results_.facts["ranks"] = fmt::format("{} ranks by {}", call.team->world().count(), call.options.halo);
     results_.figures = {{"cpu_threads", cpu_threads()}, {"handles", call.options.handles}};
   }
 

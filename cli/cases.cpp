@@ -23,11 +23,12 @@ namespace fs = std::filesystem;
 struct WorkloadKind {
   const char* name;
   std::unique_ptr<Workload> (*make)(const CaseFile&);
+  std::unique_ptr<Workload> (*make_share)(const CaseFile&, const Ranks&) = nullptr;
 };
 
 constexpr std::array workloads{
-    WorkloadKind{"teukolsky", teukolsky::make_workload},
-    WorkloadKind{"jacobi", jacobi::make_workload},
+    WorkloadKind{"teukolsky", teukolsky::make_workload, teukolsky::make_share},
+    WorkloadKind{"jacobi", jacobi::make_workload, jacobi::make_share},
     WorkloadKind{"rk4", rk4::make_workload},
     WorkloadKind{"mlp", mlp::make_workload},
     WorkloadKind{"launch-cost", launch_cost::make_workload},
@@ -56,6 +57,15 @@ std::optional<std::string> built_in_text(const std::string& name, const Program&
   return std::nullopt;
 }
 
+/// The place of a case's workload among the program's own and then `workloads`, with all their names.
+std::pair<std::size_t, std::vector<std::string>> kind_of(const CaseFile& file, const Program& program) {
+  std::vector<std::string> kinds;
+  kinds.reserve(program.definitions.size() + workloads.size());
+  for (const Definition& definition : program.definitions) kinds.push_back(definition.name);
+  for (const WorkloadKind& kind : workloads) kinds.emplace_back(kind.name);
+  return {CaseTable(file).choice("workload", kinds), kinds};
+}
+
 /// At the commas that are outside brackets and quotes.
 std::vector<std::string> split_values(const std::string& text) {
   std::vector<std::string> values(1);
@@ -81,10 +91,15 @@ std::vector<std::string> split_values(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> default_cases(const Program& program) {
+std::vector<std::string> default_cases(const Program& program, const Ranks& ranks) {
   std::vector<std::string> names;
   for (const Definition& definition : program.definitions) names.push_back(definition.name);
-  return names.empty() ? cases_in("cases") : names;
+  if (!names.empty()) return names;
+  names = cases_in("cases");
+  std::erase_if(names, [&](const std::string& name) {
+    return ranks.count() > 1 && workloads.at(kind_of(open_case(name, {}), {}).first).make_share == nullptr;
+  });
+  return names;
 }
 
 std::vector<std::string> built_in_cases(const Program& program) {
@@ -112,17 +127,22 @@ CaseFile open_case(const std::string& name, const std::vector<std::string>& over
 }
 
 NamedCase load_case(const std::string& name, const std::vector<std::string>& overrides,
-                    const Program& program) {
+                    const Program& program, const Ranks& ranks) {
   const CaseFile file = open_case(name, overrides, program);
+  const auto [kind, kinds] = kind_of(file, program);
   const std::vector<Definition>& own = program.definitions;
-  std::vector<std::string> kinds;
-  kinds.reserve(own.size() + workloads.size());
-  for (const Definition& definition : own) kinds.push_back(definition.name);
-  for (const WorkloadKind& kind : workloads) kinds.emplace_back(kind.name);
-  const std::size_t kind = CaseTable(file).choice("workload", kinds);
-  return {fs::path(name).stem(), kinds[kind], file.fingerprint(),
-          kind < own.size() ? custom::make_workload(own[kind], file)
-                            : workloads.at(kind - own.size()).make(file)};
+  const WorkloadKind* built_in = kind < own.size() ? nullptr : &workloads.at(kind - own.size());
+  NamedCase loaded{fs::path(name).stem(), kinds[kind], file.fingerprint(), nullptr};
+  if (ranks.count() == 1) {
+    loaded.workload = built_in != nullptr ? built_in->make(file) : custom::make_workload(own[kind], file);
+  } else if (built_in != nullptr && built_in->make_share != nullptr) {
+    loaded.workload = built_in->make_share(file, ranks);
+  } else {
+    throw InputError(
+        fmt::format("{} cannot be split over {} ranks: only teukolsky and jacobi can, and it is {}", name,
+                    ranks.count(), loaded.kind));
+  }
+  return loaded;
 }
 
 std::vector<std::string> Point::overrides(std::vector<std::string> base) const {

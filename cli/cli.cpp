@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
@@ -7,15 +8,13 @@
 
 #include <lockstep/bench/compare.hpp>
 #include <lockstep/cli/commands.hpp>
-#include <lockstep/cli/progress.hpp>
+#include <lockstep/cli/split/team.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/resources.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 
 namespace lockstep::cli {
 namespace {
-
-using Command = int (*)(const Invocation&);
 
 class Parser {
  public:
@@ -47,10 +46,19 @@ class Parser {
       "lockstep"};
   Options options;
   Command chosen = nullptr;
+  std::vector<Command> splitting;  ///< the commands that share a grid between the ranks of mpirun
 
  private:
   CLI::App* add(CLI::App& parent, const char* name, const char* description, Command command) {
     return parent.add_subcommand(name, description)->callback([this, command] { chosen = command; });
+  }
+
+  CLI::App* add_splitting(const char* name, const char* description, Command command) {
+    splitting.push_back(command);
+    CLI::App* sub = add(app, name, description, command);
+    sub->add_option("--halo", options.halo, "Under mpirun, how GPUs exchange halos (default: mpi)")
+        ->check(CLI::IsMember({"mpi", "nccl"}));
+    return sub;
   }
 
   static CLI::Option* add_file(CLI::App* sub, const char* flag, std::string& file, const char* help,
@@ -129,8 +137,8 @@ class Parser {
 
   void add_verify() {
     CLI::App* sub = on_device(for_cases(
-        add(app, "verify", "Compare every strategy with cpu, bit for bit; check hashes and accuracy",
-            verify_command)));
+        add_splitting("verify", "Compare every strategy with cpu, bit for bit; check hashes and accuracy",
+                      verify_command)));
     add_file(sub, "--json", options.json_file, "Write the checks as JSON");
     add_file(sub, "--junit", options.junit_file, "Write the checks as JUnit XML");
     sub->add_flag("--record", options.record, "Write the state hashes to the hash file");
@@ -138,7 +146,7 @@ class Parser {
 
   void add_bench() {
     CLI::App* sub =
-        on_device(for_cases(add(app, "bench", "Verify, then time every strategy", bench_command)), true);
+        on_device(for_cases(add_splitting("bench", "Verify, then time every strategy", bench_command)), true);
     add_file(sub, "--out", options.out, "Write Google Benchmark JSON");
     sub->add_option("--seconds", options.seconds,
                     "The time limit for the repetitions of each case (default: 1.5)")
@@ -151,7 +159,7 @@ class Parser {
   }
 
   void add_runs() {
-    CLI::App* run = for_one_case(add(app, "run", "Run one case into an HDF5 file", run_command));
+    CLI::App* run = for_one_case(add_splitting("run", "Run one case into an HDF5 file", run_command));
     add_file(run, "--out", options.out, "The run file", "FILE.h5")->required();
     CLI::Option* resume =
         run->add_flag("--resume", options.resume, "Go on from the file's checkpoint, if it exists");
@@ -275,7 +283,10 @@ int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream
     return bad_input;
   }
   require_outputs_apart(parser.options);
-  const int status = parser.chosen({parser.options, out, err, program});
+  const Invocation call{parser.options, out, err, program};
+  const bool split =
+      launched_ranks() > 1 && std::count(parser.splitting.begin(), parser.splitting.end(), parser.chosen) > 0;
+  const int status = split ? run_on_ranks(call, parser.chosen) : parser.chosen(call);
   if (!out.flush()) throw EnvironmentError("cannot write to standard output");
   return status;
 }
@@ -283,24 +294,12 @@ int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream
 }  // namespace
 
 int run(std::vector<std::string> arguments, std::ostream& out, std::ostream& err, const Program& program) {
-  const auto fail = [&](const char* message, int status) {
-    err << "lockstep: " << message << '\n';
-    return status;
-  };
   try {
     return dispatch(std::move(arguments), out, err, program);
-  } catch (const Interrupted& error) {
-    return fail(error.what(), 128 + StopSignals::received());
-  } catch (const CheckError& error) {
-    return fail(error.what(), check_failed);
-  } catch (const InputError& error) {
-    return fail(error.what(), bad_input);
-  } catch (const NotSupported& error) {
-    return fail(error.what(), bad_input);
-  } catch (const std::bad_alloc&) {
-    return fail("out of host memory", bad_environment);
-  } catch (const std::exception& error) {
-    return fail(error.what(), bad_environment);
+  } catch (const std::exception&) {
+    const Failure failure = failure_of(std::current_exception());
+    err << "lockstep: " + failure.message + "\n";
+    return failure.status;
   }
 }
 

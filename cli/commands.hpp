@@ -23,6 +23,7 @@ struct Options {
   bool require_gpu = false;
   std::string graph_build = "nodes";
   int handles = Target().handles;
+  std::string halo = "mpi";
 
   std::string out;
   std::string json_file;
@@ -58,20 +59,33 @@ struct Options {
   std::string shard = "1/1";
 };
 
+class Team;
+
 struct Invocation {
   const Options& options;
   std::ostream& out;
   std::ostream& err;
   const Program& program;
+  const Team* team = nullptr;  ///< under mpirun
 
   /// Throws `EnvironmentError` if the options demand a GPU and there is none.
   [[nodiscard]] Registry registry() const;
-  /// The cases that were named, or else the default ones, at each point of the axes. All are checked.
+  /// The cases that were named, or else the default ones, at each point of the axes. All are checked. Under
+  /// mpirun, rank 0 gets workloads that stand for all ranks, and the others get their shares.
   [[nodiscard]] std::vector<NamedCase> cases() const;
   /// Throws for an unknown name. Without the option, every strategy but `auto`; "gpu" stands for those that
   /// run on one.
   [[nodiscard]] std::vector<std::string> strategy_names(const Registry& registry) const;
 };
+
+using Command = int (*)(const Invocation&);
+
+/// What an exception means to the user.
+struct Failure {
+  int status;
+  std::string message;
+};
+Failure failure_of(const std::exception_ptr& thrown);
 
 inline constexpr const char* auto_name = "auto";
 

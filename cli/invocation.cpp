@@ -6,37 +6,56 @@
 #include <lockstep/bench/auto.hpp>
 #include <lockstep/cli/cases.hpp>
 #include <lockstep/cli/commands.hpp>
+#include <lockstep/cli/split/team.hpp>
 #include <lockstep/core/error.hpp>
 
 namespace lockstep::cli {
+namespace {
+
+std::vector<NamedCase> load_cases(const Invocation& call, const std::vector<std::string>& names,
+                                  const Ranks& ranks) {
+  std::vector<NamedCase> cases;
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    for (const Point& point : points_of(call.options.axes)) {
+      cases.push_back(load_case(name, point.overrides(call.options.overrides), call.program, ranks));
+      cases.back().point = point.label();
+    }
+    if (!seen.insert(cases.back().name).second) {
+      throw InputError(fmt::format("two cases are named '{}'; results go by name, so each needs its own",
+                                   cases.back().name));
+    }
+  }
+  return cases;
+}
+
+}  // namespace
 
 Registry Invocation::registry() const {
-  Registry registry(options.device.value_or(0),
+  Registry registry(team != nullptr ? team->device() : options.device.value_or(0),
                     options.graph_build == "capture" ? GraphBuild::capture : GraphBuild::nodes);
   if ((options.require_gpu || options.device) && registry.why_no_gpu()) {
     throw EnvironmentError(fmt::format("{} needs a GPU, but {}",
                                        options.require_gpu ? "--require-gpu" : "--device",
                                        *registry.why_no_gpu()));
   }
-  for (StrategyKind& kind : registry.kinds()) kind.target.handles = options.handles;
+  int place = 0;
+  for (StrategyKind& kind : registry.kinds()) {
+    kind.target.handles = options.handles;
+    if (team != nullptr) kind.target.on_all_ranks = place++;
+  }
   if (program.adjust) std::for_each(registry.kinds().begin(), registry.kinds().end(), program.adjust);
   return registry;
 }
 
 std::vector<NamedCase> Invocation::cases() const {
-  std::vector<NamedCase> cases;
-  std::set<std::string> names;
-  for (const std::string& name : options.cases.empty() ? default_cases(program) : options.cases) {
-    for (const Point& point : points_of(options.axes)) {
-      cases.push_back(load_case(name, point.overrides(options.overrides), program));
-      cases.back().point = point.label();
-    }
-    if (!names.insert(cases.back().name).second) {
-      throw InputError(fmt::format("two cases are named '{}'; results go by name, so each needs its own",
-                                   cases.back().name));
-    }
-  }
-  return cases;
+  const Ranks& ranks = team != nullptr ? team->world() : Ranks::alone();
+  const std::vector<std::string> names =
+      options.cases.empty() ? default_cases(program, ranks) : options.cases;
+  std::vector<NamedCase> own = load_cases(*this, names, ranks);
+  if (team == nullptr || !ranks.leads()) return own;
+  return lead(*this, std::move(own),
+              team->keeps_wholes() ? load_cases(*this, names, Ranks::alone()) : std::vector<NamedCase>());
 }
 
 std::vector<std::string> Invocation::strategy_names(const Registry& registry) const {

@@ -2,6 +2,7 @@
 #include <future>
 #include <map>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -18,15 +19,20 @@ namespace {
 
 constexpr const char* default_hashes = "profiles/hashes.json";
 
-/// The reference, then the others that were asked for.
+/// Under mpirun it is rank 0 alone, so that split runs are held to the bits of one process.
+StrategyKind reference_for(const Registry& registry, const Workload& workload) {
+  const bool on_cpu =
+      workload.portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
+  StrategyKind reference = registry.find(on_cpu ? "cpu" : "stream");
+  if (std::exchange(reference.target.on_all_ranks, std::nullopt)) reference.name = "one process";
+  return reference;
+}
+
+/// Those that were asked for, but the reference.
 std::vector<std::string> names_to_verify(const Invocation& call, const Registry& registry,
-                                         const Workload& workload) {
-  const std::string reference =
-      workload.portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({})) ? "cpu"
-                                                                                                   : "stream";
+                                         const StrategyKind& reference) {
   std::vector<std::string> names = call.strategy_names(registry);
-  std::erase(names, reference);
-  names.insert(names.begin(), reference);
+  std::erase(names, reference.name);
   return names;
 }
 
@@ -105,7 +111,9 @@ Verification verify_cases(const Invocation& call, const Registry& registry,
                           const std::vector<NamedCase>& cases, const RecordedHashes& hashes,
                           bool long_gates) {
   for (const NamedCase& subject : cases) {
-    for (const std::string& name : names_to_verify(call, registry, *subject.workload)) {
+    const StrategyKind reference = reference_for(registry, *subject.workload);
+    if (!refusal(reference, *subject.workload)) subject.workload->require_memory(reference.target);
+    for (const std::string& name : names_to_verify(call, registry, reference)) {
       if (name == auto_name || refusal(registry.find(name), *subject.workload)) continue;
       subject.workload->require_memory(registry.find(name).target);
     }
@@ -114,18 +122,19 @@ Verification verify_cases(const Invocation& call, const Registry& registry,
   std::vector<PendingRun> pending;
   const bool together = references_fit_together(cases);
   for (const NamedCase& subject : cases) {
-    const StrategyKind& reference = registry.find(names_to_verify(call, registry, *subject.workload).front());
     pending.push_back(std::async(
         together && subject.workload->reference_bytes() ? std::launch::async : std::launch::deferred,
-        [&subject, &reference] { return std::make_shared<const ShortRun>(*subject.workload, reference); }));
+        [&subject, reference = reference_for(registry, *subject.workload)] {
+          return std::make_shared<const ShortRun>(*subject.workload, reference);
+        }));
   }
 
   Verification result;
   std::set<std::string> gated;
   for (const NamedCase& subject : cases) {
     call.err << fmt::format("verifying {} ({})\n", subject.label(), subject.workload->size());
-    Verified verified{subject, {}, {}, {}};
-    for (const std::string& name : names_to_verify(call, registry, *subject.workload))
+    Verified verified{subject, {reference_for(registry, *subject.workload)}, {}, {}};
+    for (const std::string& name : names_to_verify(call, registry, verified.kinds.front()))
       verified.kinds.push_back(resolve_strategy(registry, name, *subject.workload));
     verify_case(registry, verified, pending[result.cases.size()], hashes);
     if (verified.expected && !subject.workload->gates().empty() && gated.insert(subject.kind).second) {

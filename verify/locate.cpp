@@ -69,7 +69,8 @@ std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& k
 
 std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,
                                            const StrategyKind& suspect, std::int64_t step) {
-  if (reference.target.grain != suspect.target.grain || step == 0) return std::nullopt;
+  if (reference.target.grain != suspect.target.grain || suspect.target.on_all_ranks || step == 0)
+    return std::nullopt;
   // A slope that went wrong at the end of one step shows in the state only after the next.
   const std::int64_t first = std::max<std::int64_t>(step - 1, 1);
   const std::vector<Written> expected = trace_steps(workload, reference, first, step);

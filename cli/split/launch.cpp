@@ -1,0 +1,77 @@
+// How the ranks of a launcher become a team: their cards, their cores and their link.
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include <fmt/core.h>
+
+#include <lockstep/cli/progress.hpp>
+#include <lockstep/cli/split/team.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/host.hpp>
+#include <lockstep/core/split/device_link.hpp>
+#include <lockstep/core/split/placement.hpp>
+
+namespace lockstep::cli {
+namespace {
+
+void require_options_for_ranks(const Options& options) {
+  if (options.all_devices)
+    throw InputError("--device all takes each card in turn; several ranks take one each, without the option");
+  if (std::count(options.caches.begin(), options.caches.end(), "cold") > 0)
+    throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
+}
+
+/// Every rank throws, or none.
+void require_nccl(const Team& team, int device) {
+  const auto require = [&](const std::optional<std::string>& own) {
+    if (const auto reason = team.first_reason(own))
+      throw EnvironmentError("--halo nccl cannot be used: " + *reason);
+  };
+  require(why_no_nccl());
+  require(try_select_device(device));
+  const std::string card = host_name() + " " + current_device().pci_address;
+  const std::vector<std::string> cards = team.world().texts_from_all(card);
+  if (std::set(cards.begin(), cards.end()).size() != cards.size())
+    throw EnvironmentError("--halo nccl needs a card for each rank; ranks that share one need --halo mpi");
+}
+
+}  // namespace
+
+int run_on_ranks(const Invocation& call, Command command) {
+  const std::unique_ptr<World> world = World::join();
+  const Placement placement = place_among(bindings_of(*world), world->index());
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
+  const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
+  const int device = call.options.device.value_or(placement.on_host % cards);
+  const Team team(*world, call.err, device, command != run_command);
+  const Invocation member{call.options, call.out, call.err, call.program, &team};
+
+  int status = success;
+  bool followed = false;
+  try {
+    require_options_for_ranks(call.options);
+    if (call.options.halo == "nccl") {
+      require_nccl(team, device);
+      world->device_link = team.guarded([&] { return connect_nccl(*world, world->neighbours()); });
+    }
+    if (!world->leads()) {
+      std::optional<StopSignals> signals;  // a run stops when any rank is asked to
+      if (command == run_command) signals.emplace();
+      return follow(member);
+    }
+    followed = true;
+    status = command(member);
+  } catch (...) {
+    const Failure failure = failure_of(std::current_exception());
+    if (world->leads()) call.err << "lockstep: " + failure.message + "\n";
+    status = failure.status;
+  }
+  // A launcher kills the rest when one rank exits with an error, so all is printed first.
+  call.out.flush();
+  call.err.flush();
+  if (followed) team.give({.verb = Order::Verb::exit, .number = status}, [] {});
+  return status;
+}
+
+}  // namespace lockstep::cli
