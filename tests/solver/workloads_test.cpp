@@ -75,9 +75,9 @@ TEST_F(Workloads, NormIsTheSameForAnyLaunchShapeAndKeepsANan) {
     const Array<double> terms(strategy->target().place, values);
     const Array<double> maxima(terms.place(), blocks);
     const Array<double> result(terms.place(), 1);
-    const odeint::LargestError partial{
+    const LargestOf partial{
         {terms.data()}, {maxima.data()}, static_cast<std::int64_t>(values.size()), blocks};
-    const odeint::LargestError whole{{maxima.data()}, {result.data()}, blocks, 1};
+    const LargestOf whole{{maxima.data()}, {result.data()}, blocks, 1};
     strategy->submit({Segment(
         "norm", {{"partial", tile_kernel(partial, partial.shape()), {terms.range()}, {maxima.range()}},
                  {"whole", tile_kernel(whole, whole.shape()), {maxima.range()}, {result.range()}}})});

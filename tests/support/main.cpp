@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include <lockstep/cli/cli.hpp>
+#include <lockstep/tests/support/planted.hpp>
 
 /// With --as-lockstep first it is the program itself, for the tests that need a process to signal.
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "--as-lockstep")
-    return lockstep::cli::run_process(argc - 1, argv + 1);
+    return lockstep::cli::run_process(argc - 1, argv + 1, lockstep::test::planted_program());
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }
