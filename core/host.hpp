@@ -22,4 +22,13 @@ void set_cpu_threads(int threads);
 /// `place`. On the host it honours the limit of a container.
 void require_free(Place place, double bytes, const std::string& what);
 
+/// While one lives, `require_free` on its thread counts on only one of `processes` equal parts of the host.
+class HostSharers {
+ public:
+  explicit HostSharers(int processes);
+  ~HostSharers();
+  HostSharers(const HostSharers&) = delete;
+  HostSharers& operator=(const HostSharers&) = delete;
+};
+
 }  // namespace lockstep

@@ -44,7 +44,7 @@ int run_on_ranks(const Invocation& call, Command command) {
   if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
   const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
   const int device = call.options.device.value_or(placement.on_host % cards);
-  const Team team(*world, call.err, device, command != run_command);
+  const Team team(*world, call.err, device, placement.host_ranks, command != run_command);
   const Invocation member{call.options, call.out, call.err, call.program, &team};
 
   int status = success;

@@ -32,12 +32,12 @@ struct Order {
   std::int64_t number = 0;  ///< steps, or the exit status
 };
 
-/// What each rank does for an order that moves data, so that both sides are one text.
+/// One rank's view of the team. Its collective members are what both sides do for an order.
 class Team {
  public:
   /// With `keeps_wholes` rank 0 can run a case alone, and gets whole states to compare with that.
-  Team(const World& world, std::ostream& err, int device, bool keeps_wholes)
-      : world_(world), err_(err), device_(device), keeps_wholes_(keeps_wholes) {}
+  Team(const World& world, std::ostream& err, int device, int host_ranks, bool keeps_wholes)
+      : world_(world), err_(err), device_(device), host_ranks_(host_ranks), keeps_wholes_(keeps_wholes) {}
 
   [[nodiscard]] const World& world() const { return world_; }
   /// This rank's GPU, unless the options name one.
@@ -82,6 +82,7 @@ class Team {
   const World& world_;
   std::ostream& err_;
   int device_;
+  int host_ranks_;
   bool keeps_wholes_;
 };
 

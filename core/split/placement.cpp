@@ -29,6 +29,7 @@ Placement place_among(const std::vector<Binding>& bindings, int rank) {
   const std::size_t sharers =
       std::max<std::size_t>(std::count_if(bindings.begin(), bindings.end(), competes), 1);
   return {static_cast<int>(std::count_if(bindings.begin(), bindings.begin() + rank, same_host)),
+          static_cast<int>(std::count_if(bindings.begin(), bindings.end(), same_host)),
           std::max(static_cast<int>(own.cores.count() / sharers), 1)};
 }
 

@@ -18,6 +18,7 @@ std::vector<Binding> bindings_of(const Ranks& ranks);
 
 struct Placement {
   int on_host = 0;  ///< its place among the ranks of its host
+  int host_ranks = 1;
   int threads = 1;  ///< its cores, over the ranks that may run on any of them
 };
 

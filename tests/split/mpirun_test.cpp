@@ -208,6 +208,9 @@ TEST_F(Mpirun, WhatCannotBeSplitIsRefusedOnce) {
   EXPECT_TRUE(
       ranks_exit(cli::bad_environment, 2, {"verify", "case.toml", "--halo", "nccl", "--device", "0"}));
   EXPECT_EQ(times_said("lockstep: --halo nccl"), 1) << out;
+  EXPECT_TRUE(ranks_exit(cli::bad_environment, 2,
+                         run("out.h5", {"grid.points=1e9", "equation.l_max=8", "seed=1"}, "cpu")));
+  EXPECT_EQ(times_said("is free for each of the host's 2 ranks"), 1) << out;
   EXPECT_FALSE(std::filesystem::exists("out.h5"));
 }
 
