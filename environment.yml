@@ -1,5 +1,5 @@
 # What a build needs, for a machine without root. For the GPU strategies, nvcc must be on PATH or in
-# CUDA_HOME; `conda install cuda-nvcc cuda-cudart-dev cuda-nvtx-dev libcublas-dev` is one way to get it.
+# CUDA_HOME; `conda install cuda-nvcc cuda-cudart-dev cuda-nvtx-dev libcublas-dev nccl` is one way to get it.
 name: lockstep
 channels:
   - conda-forge
@@ -18,5 +18,6 @@ dependencies:
   - libboost-devel
   - ninja
   - nlohmann_json
+  - openmpi
   - openssl
   - tomlplusplus

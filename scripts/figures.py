@@ -213,13 +213,37 @@ def handles() -> str:
     return table(["H200, handles", *map(str, counts)], rows)
 
 
+def splitting() -> str:
+    def points_in_a_microsecond(card: str, case: str) -> str:
+        row = find(f"{card}/bench.json", case, "fused-step")
+        return figure(round(50_001 * row["launches"] / row["real_time"], -1))
+
+    cases = (*TEUKOLSKY[:3], "paper-cubic")
+    rows = [[card.upper(), *(points_in_a_microsecond(card, case) for case in cases)] for card in CARDS]
+    return table(["Points for each us of an exchange", *(case.removeprefix("teukolsky-") for case in cases)], rows)
+
+
 def gate() -> str:
     lines = (PROFILES / "h200/gate.txt").read_text().splitlines()
     again = (PROFILES / "h200/against-itself.txt").read_text().splitlines()[-1]
     return f"- {' '.join(lines)}\n- The whole suite against itself: {again}"
 
 
-BLOCKS = (headline, teukolsky, costs, paper, largest, l_max, counters, workloads, launch_costs, overhead, handles, gate)
+BLOCKS = (
+    headline,
+    teukolsky,
+    costs,
+    paper,
+    largest,
+    l_max,
+    splitting,
+    counters,
+    workloads,
+    launch_costs,
+    overhead,
+    handles,
+    gate,
+)
 
 
 def filled(page: Path) -> str:

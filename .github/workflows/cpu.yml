@@ -22,6 +22,6 @@ jobs:
           curl -fsSLO https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64/cuda-keyring_1.1-1_all.deb
           sudo dpkg -i cuda-keyring_1.1-1_all.deb
           sudo apt-get update -qq
-          sudo apt-get install -y -qq cuda-{nvcc,cudart-dev,nvtx}-13-0 lib{cublas,cusolver}-dev-13-0
+          sudo apt-get install -y -qq cuda-{nvcc,cudart-dev,nvtx}-13-0 lib{cublas,cusolver}-dev-13-0 libnccl-dev
           rm cuda-keyring_1.1-1_all.deb
       - run: .ci/run
