@@ -26,10 +26,10 @@ foreach(loading LAZY EAGER)
 endforeach()
 
 add_executable(lockstep_tests
-  bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp
+  api/building_blocks_test.cpp bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/core_test.cpp
-  solver/accuracy_test.cpp solver/evolution_test.cpp split/parts_test.cpp strategies/cpu_test.cpp strategies/stream_schedule_test.cpp
-  verify/verify_test.cpp)
+  solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp split/parts_test.cpp
+  strategies/cpu_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")
 lockstep_warnings(lockstep_tests)

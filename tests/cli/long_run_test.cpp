@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/cli/progress.hpp>
 #include <lockstep/tests/support/child.hpp>
 
 namespace lockstep::test {
@@ -149,20 +148,6 @@ TEST_F(LongRun, HostMemoryDoesNotGrowWithTheSteps) {
   const long longer = peak("long.h5", "time.steps=150000");
   EXPECT_GT(fs::file_size("long.h5") - fs::file_size("brief.h5"), 50'000'000U);
   EXPECT_LT(longer - brief, 12'000);
-}
-
-TEST(Progress, IsABarOnATerminalAndPlainLinesElsewhere) {
-  for (const bool terminal : {false, true}) {
-    std::ostringstream text;
-    cli::Progress progress(text, terminal, 0);
-    progress.show(0.25, 1000);
-    std::this_thread::sleep_for(std::chrono::milliseconds(110));
-    progress.show(0.5, 2000);
-    for (const char* part : {" 50%  step 2,000  ", " steps/s  0:", " left"})
-      EXPECT_TRUE(contains(text.str(), part));
-    EXPECT_EQ(text.str().find("[##########          ]") != std::string::npos, terminal);
-    EXPECT_EQ(text.str().ends_with('\n'), !terminal);
-  }
 }
 
 }  // namespace

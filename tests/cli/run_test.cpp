@@ -1,4 +1,8 @@
 // `lockstep run` and its file.
+#include <chrono>
+#include <thread>
+
+#include <lockstep/cli/progress.hpp>
 #include <lockstep/core/sha256.hpp>
 #include <lockstep/io/hdf5.hpp>
 #include <lockstep/tests/support/command_test.hpp>
@@ -106,6 +110,20 @@ TEST_F(RunCommand, InitialStateGoesOnFromAnotherFile) {
 TEST_F(RunCommand, StateThatIsNotFiniteExitsOne) {
   EXPECT_TRUE(exits(cli::check_failed, run_into("out.h5"), {"time.dt=1000", "time.steps=100"}));
   EXPECT_TRUE(contains(err, "not finite after step"));
+}
+
+TEST(Progress, IsABarOnATerminalAndPlainLinesElsewhere) {
+  for (const bool terminal : {false, true}) {
+    std::ostringstream text;
+    cli::Progress progress(text, terminal, 0);
+    progress.show(0.25, 1000);
+    std::this_thread::sleep_for(std::chrono::milliseconds(110));
+    progress.show(0.5, 2000);
+    for (const char* part : {" 50%  step 2,000  ", " steps/s  0:", " left"})
+      EXPECT_TRUE(contains(text.str(), part));
+    EXPECT_EQ(text.str().find("[##########          ]") != std::string::npos, terminal);
+    EXPECT_EQ(text.str().ends_with('\n'), !terminal);
+  }
 }
 
 }  // namespace
