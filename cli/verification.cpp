@@ -120,6 +120,7 @@ Verification verify_cases(const Invocation& call, const Registry& registry,
   }
 
   std::vector<PendingRun> pending;
+  pending.reserve(cases.size());
   const bool together = references_fit_together(cases);
   for (const NamedCase& subject : cases) {
     pending.push_back(std::async(

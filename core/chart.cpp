@@ -12,8 +12,8 @@ namespace {
 
 using Point = std::array<double, 2>;
 
-constexpr double width = 860, height = 420;
-constexpr double left = 72, right = 680, top = 36, bottom = 372;
+constexpr double chart_width = 860, chart_height = 420;
+constexpr double plot_left = 72, plot_right = 680, plot_top = 36, plot_bottom = 372;
 
 bool can_show(const Chart::Axis& axis, double value) {
   return std::isfinite(value) && (!axis.logarithmic || value > 0);
@@ -37,17 +37,18 @@ std::vector<Point> thinned(const std::vector<Point>& pixels) {
 std::string draw_axes(const Chart& chart, const Scale& x, const Scale& y) {
   std::string svg;
   for (const double tick : x.ticks()) {
-    svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#e4e4e4"/>)", x(tick), top, bottom);
-    svg += svg_text(x(tick), bottom + 16, tick_label(tick), "middle");
+    svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#e4e4e4"/>)", x(tick), plot_top, plot_bottom);
+    svg += svg_text(x(tick), plot_bottom + 16, tick_label(tick), "middle");
   }
   for (const double tick : y.ticks()) {
-    svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e4e4e4"/>)", left, y(tick), right);
-    svg += svg_text(left - 6, y(tick) + 4, tick_label(tick), "end");
+    svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e4e4e4"/>)", plot_left, y(tick), plot_right);
+    svg += svg_text(plot_left - 6, y(tick) + 4, tick_label(tick), "end");
   }
-  svg += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#555"/>)", left, top, bottom, right);
-  svg += svg_text((left + right) / 2, height - 12, chart.x.label, "middle");
+  svg += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#555"/>)", plot_left, plot_top,
+                     plot_bottom, plot_right);
+  svg += svg_text((plot_left + plot_right) / 2, chart_height - 12, chart.x.label, "middle");
   return svg + R"svg(<g transform="rotate(-90)">)svg" +
-         svg_text(-(top + bottom) / 2, 16, chart.y.label, "middle") + "</g>";
+         svg_text(-(plot_top + plot_bottom) / 2, 16, chart.y.label, "middle") + "</g>";
 }
 
 }  // namespace
@@ -130,13 +131,14 @@ std::string Chart::to_svg() const {
     }
   }
   if (y.logarithmic) low[1] = std::max(low[1], 1e-18 * high[1]);  // what lies below is rounding
-  const Scale across(low[0], high[0], x.logarithmic, left + 6, right - 6);
-  const Scale up(low[1], high[1], y.logarithmic, bottom - 8, top + 8);
+  const Scale across(low[0], high[0], x.logarithmic, plot_left + 6, plot_right - 6);
+  const Scale up(low[1], high[1], y.logarithmic, plot_bottom - 8, plot_top + 8);
 
-  std::string svg = open_svg(width, height, title) + draw_axes(*this, across, up);
+  std::string svg = open_svg(chart_width, chart_height, title) + draw_axes(*this, across, up);
   for (std::size_t index = 0; index < shown.size(); ++index) {
     std::vector<Point> pixels;
-    for (const Point& p : shown[index].points) pixels.push_back({across(p[0]), std::min(up(p[1]), bottom)});
+    for (const Point& p : shown[index].points)
+      pixels.push_back({across(p[0]), std::min(up(p[1]), plot_bottom)});
     std::string path;
     for (const Point& p : thinned(pixels)) {
       path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', p[0], p[1]);
@@ -144,11 +146,11 @@ std::string Chart::to_svg() const {
         svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"/>)", p[0], p[1],
                            chart_colour(index));
     }
-    const double key = top + 10 + 18 * static_cast<double>(index);
+    const double key = plot_top + 10 + 18 * static_cast<double>(index);
     svg += fmt::format(R"(<path d="{}M{} {}h22" fill="none" stroke="{}" stroke-width="1.7"{}/>)", path,
-                       right + 14, key, chart_colour(index),
+                       plot_right + 14, key, chart_colour(index),
                        shown[index].dashed ? R"( stroke-dasharray="5 3")" : "");
-    svg += svg_text(right + 42, key + 4, shown[index].name);
+    svg += svg_text(plot_right + 42, key + 4, shown[index].name);
   }
   return svg + "</svg>\n";
 }

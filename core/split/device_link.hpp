@@ -14,8 +14,8 @@ class DeviceLink {
  public:
   virtual ~DeviceLink() = default;
 
-  virtual void swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in,
-                    CUstream_st* stream) const = 0;
+  virtual void exchange(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in,
+                        CUstream_st* stream) const = 0;
   virtual void all_gather(std::span<const std::byte> mine, std::span<std::byte> all,
                           CUstream_st* stream) const = 0;
 };

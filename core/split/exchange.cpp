@@ -73,15 +73,15 @@ Segment halo_exchange(const Ranks& ranks, const Neighbours& with, const Slab& sl
   pack.message = out.data();
   pack.first_column = columns(slab.left, end - width);
   pack.packs = 1;
-  const Op swap = message_op(
+  const Op message = message_op(
       "halo exchange", ranks, out.range(), in.range(),
-      [&ranks, with](Outgoing from, Incoming to) { ranks.swap(with, from, to); },
+      [&ranks, with](Outgoing from, Incoming to) { ranks.exchange(with, from, to); },
       [with](const DeviceLink& link, Outgoing from, Incoming to, CUstream_st* stream) {
-        link.swap(with, from, to, stream);
+        link.exchange(with, from, to, stream);
       });
   return {"halo",
           {{"pack halo", point_kernel(pack, pack.values()), ranges, {out.range()}},
-           swap,
+           message,
            {"unpack halo", point_kernel(unpack, pack.values()), {in.range()}, ranges}}};
 }
 

@@ -73,7 +73,8 @@ class MpiWorld final : public World {
     }
   }
 
-  void swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in) const override {
+  void exchange(const Neighbours& with, std::span<const std::byte> out,
+                std::span<std::byte> in) const override {
     const int half = count_of(out.first(out.size() / 2));
     std::array<MPI_Request, 4> requests{};
     for (const int side : {0, 1}) {

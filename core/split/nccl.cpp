@@ -25,6 +25,7 @@ Function* nccl_symbol(const char* name) {
   return reinterpret_cast<Function*>(symbol);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define LOCKSTEP_NCCL_SYMBOL(name) decltype(::name)* name = nccl_symbol<decltype(::name)>(#name)
 struct NcclApi {
   LOCKSTEP_NCCL_SYMBOL(ncclAllGather);
@@ -53,8 +54,8 @@ class NcclLink final : public DeviceLink {
 
   // Between one pair of ranks, sends meet receives in order. So each send stands with the receive from the
   // other side, which also serves a rank that is its own neighbour.
-  void swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in,
-            cudaStream_t stream) const override {
+  void exchange(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in,
+                cudaStream_t stream) const override {
     const std::size_t half = out.size() / 2;
     check(api_.ncclGroupStart(), "ncclGroupStart");
     ncclResult_t status = ncclSuccess;  // a group must be ended whatever happens in it
@@ -103,7 +104,7 @@ std::shared_ptr<const DeviceLink> connect_nccl(const Ranks& ranks, const Neighbo
   const Array<std::byte> out(Place::device, 2);
   const Array<std::byte> in(Place::device, ranks.count() + 1);
   const cuda::Stream stream;
-  link->swap(with, {out.data(), 2}, {in.data(), 2}, stream.get());
+  link->exchange(with, {out.data(), 2}, {in.data(), 2}, stream.get());
   link->all_gather({out.data(), 1}, {in.data(), in.size() - 1}, stream.get());
   stream.synchronize();
   return link;

@@ -19,8 +19,8 @@ void Ranks::receive(int /*from*/, std::span<std::byte> /*bytes*/) const {
 }
 
 // Alone, a rank can be its own neighbour: what leaves on one side comes in on the other.
-void Ranks::swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in) const {
-  if (with != Neighbours{index_, index_}) throw std::logic_error("there is no other rank to swap with");
+void Ranks::exchange(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in) const {
+  if (with != Neighbours{index_, index_}) throw std::logic_error("there is no other rank to exchange with");
   std::rotate_copy(out.begin(), out.begin() + std::ssize(out) / 2, out.end(), in.begin());
 }
 

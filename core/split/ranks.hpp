@@ -40,7 +40,8 @@ class Ranks {
   virtual void receive(int from, std::span<std::byte> bytes) const;
   /// The first half of `out` goes to the left and the first half of `in` comes from there; likewise the
   /// second halves and the right.
-  virtual void swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in) const;
+  virtual void exchange(const Neighbours& with, std::span<const std::byte> out,
+                        std::span<std::byte> in) const;
   /// Fills `all` with each rank's `mine` in turn.
   virtual void all_gather(std::span<const std::byte> mine, std::span<std::byte> all) const;
 

@@ -45,7 +45,8 @@ class ThreadRanks final : public Ranks {
     box.pop_front();
   }
 
-  void swap(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in) const override {
+  void exchange(const Neighbours& with, std::span<const std::byte> out,
+                std::span<std::byte> in) const override {
     const std::size_t half = out.size() / 2;
     for (const int side : {0, 1}) {
       if (with.at(side) != nobody) send(with.at(side), out.subspan(side * half, half));
