@@ -30,7 +30,8 @@ void require_nccl(const Team& team, int device) {
   };
   require(why_no_nccl());
   require(try_select_device(device));
-  const std::string card = host_name() + " " + current_device().pci_address;
+  const char* host = std::getenv("NCCL_HOSTID");  // NCCL believes it over the host's name
+  const std::string card = (host != nullptr ? host : host_name()) + " " + current_device().pci_address;
   const std::vector<std::string> cards = team.world().texts_from_all(card);
   if (std::set(cards.begin(), cards.end()).size() != cards.size())
     throw EnvironmentError("--halo nccl needs a card for each rank; ranks that share one need --halo mpi");

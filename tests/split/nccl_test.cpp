@@ -1,10 +1,12 @@
-// The exchanges on a GPU, with one rank that is its own neighbour on both sides.
+// The exchanges on one GPU: of a rank that is its own neighbour on both sides, and of ranks that share the
+// card.
 #include <numeric>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/split/device_link.hpp>
 #include <lockstep/core/split/exchange.hpp>
 #include <lockstep/tests/support/gpu.hpp>
+#include <lockstep/tests/support/mpirun.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -57,6 +59,52 @@ TEST_F(Gpu, MpiExchangesBesideGraphsAndSaysThatItCannotBeCaptured) {
   } catch (const NotSupported& refusal) {
     EXPECT_TRUE(contains(refusal.what(), "'halo exchange by MPI' cannot be captured"));
   }
+}
+
+/// NCCL takes ranks of different NCCL_HOSTID for different hosts, so they may share a card, and use its
+/// sockets.
+class NcclRanks : public Mpirun {
+ protected:
+  void SetUp() override {
+    Mpirun::SetUp();
+    if (IsSkipped()) return;
+    if (const auto reason = why_no_nccl()) GTEST_SKIP() << *reason;
+  }
+
+  testing::AssertionResult by_nccl(int status, int ranks, Words words, const std::string& prelude = ":") {
+    words.insert(words.end(), {"--halo", "nccl"});
+    return ranks_exit(status, ranks, words,
+                      "export NCCL_HOSTID=host$rank NCCL_SOCKET_IFNAME=lo NCCL_NET=Socket; " + prelude);
+  }
+};
+
+TEST_F(NcclRanks, GraphsAndFusedStepsWriteTheFileOfOneProcess) {
+  const Words settings{"seed=1", "output.snapshot_every=7", "equation.lambda=0.01"};
+  ASSERT_TRUE(exits(cli::success, run("whole.h5", settings, "cpu")));
+  for (const auto& [ranks, strategy] : {std::pair{2, "graph-step"}, {5, "graph-step"}, {3, "fused-step"}}) {
+    SCOPED_TRACE(fmt::format("{} on {} ranks", strategy, ranks));
+    std::filesystem::remove("out.h5");
+    ASSERT_TRUE(by_nccl(cli::success, ranks, run("out.h5", settings, strategy)));
+    expect_same_files("out.h5", "whole.h5");
+  }
+}
+
+TEST_F(NcclRanks, EveryStrategyButGraphWhileIsIdentical) {
+  for (const Words& words : {with({"verify", "jacobi-small"}, {"jacobi.tolerance=1e-2"}),
+                             with({"verify", "case.toml"}, {"seed=1", "time.steps=5"})}) {
+    ASSERT_TRUE(by_nccl(cli::success, 3, words));
+    EXPECT_EQ(times_said(" identical "), 12) << out;
+    EXPECT_FALSE(contains(out, "cannot be captured"));
+    EXPECT_TRUE(contains(out, "a WHILE node cannot hold the halo exchange"));
+  }
+}
+
+// The others are then waiting inside a kernel of NCCL's.
+TEST_F(NcclRanks, OneThatFailsEndsAll) {
+  const Words settings{"output.checkpoint_every=1"};
+  ASSERT_TRUE(by_nccl(cli::bad_environment, 3, run("out.h5", settings, "graph-step"), planted(1, "throws")));
+  EXPECT_TRUE(contains(out, "lockstep: rank 1: the planted fault"));
+  expect_resumes_whole("out.h5", settings);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace lockstep::test {
 namespace {
 
 using Shares = SubjectTest;
+using Sanitized = SubjectTest;
 
 std::vector<StrategyKind> kinds_that_exchange() {
   std::vector<StrategyKind> kinds;
@@ -47,6 +48,23 @@ void expect_split_alike(const Case& spec, const std::vector<int>& counts,
   }
 }
 
+void expect_split_alike(const jacobi::Case& spec, const std::vector<int>& counts,
+                        const std::vector<StrategyKind>& kinds) {
+  const auto solve = [&](int count, const StrategyKind& kind) {
+    return ThreadRanks::run(count, [&](const Ranks& ranks) {
+      const auto strategy = kind.make();
+      jacobi::Solve share(spec, *strategy, ranks);
+      share.advance(spec.max_iterations);
+      return whole_of(ranks, share);
+    });
+  };
+  const Outcome expected = solve(1, reference_kind());
+  for (const StrategyKind& kind : kinds) {
+    for (const int count : counts)
+      EXPECT_TRUE(same_bits(expected, solve(count, kind))) << kind.name << ", " << count << " ranks";
+  }
+}
+
 /// Steps so long that the last point of a halo moves the bits of an owned one, and a probe at every point.
 Case searching_case(int spin_weight, int points, unsigned features) {
   Case spec = seeded_case(spin_weight, 2, points, features);
@@ -54,6 +72,12 @@ Case searching_case(int spin_weight, int points, unsigned features) {
   spec.steps = 4;
   for (int point = 0; point < points; ++point) spec.output.probes.push_back(spec.grid.r_star(point));
   return spec;
+}
+
+TEST_F(Sanitized, KernelsOfASplitGrid) {
+  const std::vector<StrategyKind> kinds{subject_kind("fused"), subject_kind("fused-step")};
+  expect_split_alike(searching_case(0, 40, damped), {3}, kinds);
+  expect_split_alike(jacobi::Case{.unknowns = 100, .max_iterations = 4, .seed = 1}, {3}, kinds);
 }
 
 TEST_F(Shares, EveryTermOnTwoThreeAndFiveRanks) {
@@ -122,21 +146,8 @@ TEST_F(Shares, AdaptiveRunsAcceptAndRejectTheSameSteps) {
 TEST_F(Shares, JacobiStopsAtTheSameIterationWithTheSameBits) {
   for (const jacobi::Case& spec : {jacobi::Case{.unknowns = 15, .seed = 1},
                                    {.unknowns = 4099, .omega = 0.9, .check_every = 4, .seed = 2},
-                                   {.unknowns = 100, .omega = 1.5, .max_iterations = 40}}) {
-    const auto solve = [&](int count, const StrategyKind& kind) {
-      return ThreadRanks::run(count, [&](const Ranks& ranks) {
-        const auto strategy = kind.make();
-        jacobi::Solve share(spec, *strategy, ranks);
-        share.advance(spec.max_iterations);
-        return whole_of(ranks, share);
-      });
-    };
-    const Outcome expected = solve(1, reference_kind());
-    for (const StrategyKind& kind : kinds_that_exchange()) {
-      for (const int count : {2, 3, 5})
-        EXPECT_TRUE(same_bits(expected, solve(count, kind))) << kind.name << ", " << count << " ranks";
-    }
-  }
+                                   {.unknowns = 100, .omega = 1.5, .max_iterations = 40}})
+    expect_split_alike(spec, {2, 3, 5}, kinds_that_exchange());
 }
 
 TEST_F(Shares, ANanOnOneRankStopsJacobiOnAll) {
