@@ -6,6 +6,7 @@
 
 #include <lockstep/bench/statistics.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/resources.hpp>
 #include <lockstep/core/split/device_link.hpp>
 #include <lockstep/core/split/exchange.hpp>
 #include <lockstep/core/split/placement.hpp>
@@ -46,6 +47,7 @@ nlohmann::ordered_json measure(Ranks& ranks) {
   const int on_host = place_among(bindings_of(ranks), ranks.index()).on_host;
   const Registry registry(on_host % cards);
   nlohmann::ordered_json result{{"format_version", 1},
+                                {"commit", build_info().commit},
                                 {"card", registry.gpu() ? registry.gpu()->name : "none"},
                                 {"ranks", ranks.count()},
                                 {"rows", rows}};

@@ -9,7 +9,7 @@ target_link_libraries(lockstep_shared_tests PUBLIC
 lockstep_warnings(lockstep_shared_tests)
 
 # It needs no file of the source or build tree, so it can be copied alone to a machine with a GPU.
-add_executable(lockstep_gpu_tests strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
+add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_gpu_tests PRIVATE api/embedded_test.cpp solver/svd_test.cpp split/nccl_test.cpp)
