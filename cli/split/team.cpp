@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include <lockstep/cli/split/team.hpp>
@@ -33,12 +31,7 @@ void Team::end_all_unless_shared(const std::exception_ptr& error) const {
 void Team::require_same_job(const Options& options, const std::vector<NamedCase>& cases) const {
   std::string job = fmt::format("{} {}", options.out, options.resume);
   for (const NamedCase& subject : cases) job += " " + subject.fingerprint;
-  const std::vector<std::string> jobs = world_.texts_from_all(job);
-  const auto other =
-      std::find_if(jobs.begin(), jobs.end(), [&](const std::string& one) { return one != jobs[0]; });
-  if (other == jobs.end()) return;
-  throw InputError(fmt::format("rank {} has another case or output than rank 0; all ranks share one job",
-                               other - jobs.begin()));
+  world_.require_alike(job, "case or output");
 }
 
 std::optional<std::string> Team::first_reason(const std::optional<std::string>& own) const {

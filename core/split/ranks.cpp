@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <fmt/core.h>
+
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/split/ranks.hpp>
 
 namespace lockstep {
@@ -36,6 +39,14 @@ std::vector<std::string> Ranks::texts_from_all(std::string mine) const {
   std::vector<std::string> texts(count_);
   for (int rank = 0; rank < count_; ++rank) texts[rank] = all.substr(rank * mine.size(), sizes[rank]);
   return texts;
+}
+
+void Ranks::require_alike(const std::string& mine, const std::string& what) const {
+  const std::vector<std::string> all = texts_from_all(mine);
+  for (int rank = 1; rank < count_; ++rank) {
+    if (all[rank] != all[0])
+      throw InputError(fmt::format("rank {} has another {} than rank 0; all must read the same", rank, what));
+  }
 }
 
 bool Ranks::any(bool mine) const {

@@ -42,6 +42,7 @@ std::optional<std::string> Evolution::refusal(const Problem& problem, const Targ
 Evolution::Evolution(std::shared_ptr<const Problem> problem, Strategy& strategy, TileSize fixed)
     : problem_(std::move(problem)), strategy_(strategy), probes_(*problem_, strategy.target().place) {
   const NvtxRange range("set-up");
+  problem_->ranks().require_alike(problem_->initial_state_hash(), "initial_state");
   const Target& target = strategy.target();
   if (const auto reason = refusal(*problem_, target)) throw NotSupported(*reason);
   for (Side& side : sides_) side = {{target.place, problem_->state_layout()}, {target.place, 1}};

@@ -109,8 +109,11 @@ class Recording {
     const auto [state, hash] = read_state(request_.out, spec_, problem_.slab());
     if (hash != stored.text_attribute("state_hash"))
       throw InputError(request_.out.string() + " is damaged: its /state does not have its state_hash");
-    evolution_.restore(state, stored.whole_attribute("steps_done"),
-                       {stored.real_attribute("time"), stored.real_attribute("next_dt")});
+    const std::int64_t step = stored.whole_attribute("steps_done");
+    const Pace pace{stored.real_attribute("time"), stored.real_attribute("next_dt")};
+    ranks_.require_alike(fmt::format("{} {} {} {}", hash, step, pace.time, pace.next_dt),
+                         request_.out.string());
+    evolution_.restore(state, step, pace);
     evolution_.take_observations();  // the file has them
   }
 

@@ -65,6 +65,28 @@ TEST_F(Mpirun, ACheckpointResumesOnAnotherNumberOfRanks) {
   }
 }
 
+// As on hosts that each have an old file on a disk of their own.
+TEST_F(Mpirun, RanksThatFindDifferentFilesAtOnePathAreRefused) {
+  const std::string elsewhere = "[ $rank = 0 ] || cd other";
+  std::filesystem::create_directory("other");
+  std::filesystem::copy("case.toml", "other");
+  ASSERT_TRUE(exits(cli::success, run("out.h5", {})));
+  const std::string checkpoint = read_text("out.h5");
+  for (const char* setting : {"time.steps=10", "seed=2"}) {
+    std::filesystem::remove("other/out.h5");
+    ASSERT_TRUE(exits(cli::success, run("other/out.h5", {setting})));
+    EXPECT_TRUE(ranks_exit(cli::bad_input, 2, run("out.h5", {"time.steps=30"}), elsewhere));
+    EXPECT_EQ(times_said("rank 1 has another out.h5"), 1) << out;
+    EXPECT_TRUE(read_text("out.h5") == checkpoint);
+  }
+  const Words settings{"initial=[]", "initial_state=out.h5"};
+  for (const Words& words : {run("new.h5", settings), with({"verify", "case.toml"}, settings)}) {
+    EXPECT_TRUE(ranks_exit(cli::bad_input, 2, words, elsewhere));
+    EXPECT_EQ(times_said("rank 1 has another initial_state"), 1) << out;
+  }
+  EXPECT_FALSE(std::filesystem::exists("new.h5"));
+}
+
 TEST_F(Mpirun, ASignalToOneRankCheckpointsAndStopsAll) {
   const Words settings{"time.dt=0.001", "output.probe_every=50"};
   Child child(with(run("out.h5", settings), {"time.steps=1e9"}), RLIM_INFINITY, launcher(3));
