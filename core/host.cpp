@@ -15,7 +15,7 @@
 namespace lockstep {
 namespace {
 
-thread_local int host_sharers = 1;
+thread_local Sharers current_sharers;
 
 /// The value of the first line "key : value" in a file under /proc.
 std::optional<std::string> proc_value(const char* file, const std::string& key) {
@@ -35,7 +35,7 @@ std::size_t available_bytes(Place place) {
                                 : static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   std::ifstream control_group("/sys/fs/cgroup/memory.max");
   if (std::size_t limit = 0; control_group >> limit) bytes = std::min(bytes, limit);
-  return bytes / host_sharers;
+  return bytes;
 }
 
 }  // namespace
@@ -59,17 +59,18 @@ int cpu_lanes() {
 int cpu_threads() { return omp_get_max_threads(); }
 void set_cpu_threads(int threads) { omp_set_num_threads(threads); }
 
-HostSharers::HostSharers(int processes) { host_sharers = processes; }
-HostSharers::~HostSharers() { host_sharers = 1; }
+MemoryShare::MemoryShare(const Sharers& sharers) { current_sharers = sharers; }
+MemoryShare::~MemoryShare() { current_sharers = {}; }
 
 void require_free(Place place, double bytes, const std::string& what) {
-  const auto available = static_cast<double>(available_bytes(place));
+  const bool host = place == Place::host;
+  const int ranks = host ? current_sharers.of_host : current_sharers.of_card;
+  const double available = static_cast<double>(available_bytes(place)) / ranks;
   if (bytes <= available) return;
-  throw EnvironmentError(fmt::format("{} needs {} of {} memory, and {} is free{}", what, in_bytes(bytes),
-                                     place == Place::host ? "host" : "device", in_bytes(available),
-                                     place == Place::host && host_sharers > 1
-                                         ? fmt::format(" for each of the host's {} ranks", host_sharers)
-                                         : ""));
+  throw EnvironmentError(fmt::format(
+      "{} needs {} of {} memory, and {} is free{}", what, in_bytes(bytes), host ? "host" : "device",
+      in_bytes(available),
+      ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "card", ranks) : ""));
 }
 
 }  // namespace lockstep

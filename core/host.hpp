@@ -22,13 +22,19 @@ void set_cpu_threads(int threads);
 /// `place`. On the host it honours the limit of a container.
 void require_free(Place place, double bytes, const std::string& what);
 
-/// While one lives, `require_free` on its thread counts on only one of `processes` equal parts of the host.
-class HostSharers {
+/// The ranks that draw on the same memory as this one, which is among them.
+struct Sharers {
+  int of_host = 1;
+  int of_card = 1;
+};
+
+/// While one lives, `require_free` on its thread counts on only one rank's equal part of each memory.
+class MemoryShare {
  public:
-  explicit HostSharers(int processes);
-  ~HostSharers();
-  HostSharers(const HostSharers&) = delete;
-  HostSharers& operator=(const HostSharers&) = delete;
+  explicit MemoryShare(const Sharers& sharers);
+  ~MemoryShare();
+  MemoryShare(const MemoryShare&) = delete;
+  MemoryShare& operator=(const MemoryShare&) = delete;
 };
 
 }  // namespace lockstep

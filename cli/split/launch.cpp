@@ -1,7 +1,6 @@
 // How the ranks of a launcher become a team: their cards, their cores and their link.
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -22,6 +21,14 @@ void require_options_for_ranks(const Options& options) {
     throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
 }
 
+/// How many ranks have the same card of `host` as this one. It is collective.
+int ranks_on_card(const Ranks& ranks, const std::string& host, int device) {
+  const std::vector<Device> visible = visible_devices();
+  const std::string card = host + " " + (device < std::ssize(visible) ? visible[device].pci_address : "");
+  const std::vector<std::string> cards = ranks.texts_from_all(card);
+  return static_cast<int>(std::count(cards.begin(), cards.end(), card));
+}
+
 /// Every rank throws, or none.
 void require_nccl(const Team& team, int device) {
   const auto require = [&](const std::optional<std::string>& own) {
@@ -31,9 +38,7 @@ void require_nccl(const Team& team, int device) {
   require(why_no_nccl());
   require(try_select_device(device));
   const char* host = std::getenv("NCCL_HOSTID");  // NCCL believes it over the host's name
-  const std::string card = (host != nullptr ? host : host_name()) + " " + current_device().pci_address;
-  const std::vector<std::string> cards = team.world().texts_from_all(card);
-  if (std::set(cards.begin(), cards.end()).size() != cards.size())
+  if (team.world().any(ranks_on_card(team.world(), host != nullptr ? host : host_name(), device) > 1))
     throw EnvironmentError("--halo nccl needs a card for each rank; ranks that share one need --halo mpi");
 }
 
@@ -45,7 +50,8 @@ int run_on_ranks(const Invocation& call, Command command) {
   if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
   const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
   const int device = call.options.device.value_or(placement.on_host % cards);
-  const Team team(*world, call.err, device, placement.host_ranks, command != run_command);
+  const Sharers sharers{placement.host_ranks, ranks_on_card(*world, host_name(), device)};
+  const Team team(*world, call.err, device, sharers, command != run_command);
   const Invocation member{call.options, call.out, call.err, call.program, &team};
 
   int status = success;

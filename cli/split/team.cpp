@@ -2,7 +2,6 @@
 
 #include <lockstep/cli/split/team.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
 #include <lockstep/core/split/shares.hpp>
 
 namespace lockstep::cli {
@@ -46,7 +45,7 @@ std::optional<std::string> Team::first_reason(const std::optional<std::string>& 
 std::optional<std::string> Team::lack_of_memory(const Workload& share, const Target& target) const {
   std::optional<std::string> own;
   try {
-    const HostSharers sharers(host_ranks_);
+    const MemoryShare part(sharers_);
     share.require_memory(target);
   } catch (const EnvironmentError& error) {
     own = error.what();

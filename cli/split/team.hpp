@@ -3,6 +3,7 @@
 #pragma once
 
 #include <lockstep/cli/commands.hpp>
+#include <lockstep/core/host.hpp>
 #include <lockstep/core/split/world.hpp>
 
 namespace lockstep::cli {
@@ -36,8 +37,8 @@ struct Order {
 class Team {
  public:
   /// With `keeps_wholes` rank 0 can run a case alone, and gets whole states to compare with that.
-  Team(const World& world, std::ostream& err, int device, int host_ranks, bool keeps_wholes)
-      : world_(world), err_(err), device_(device), host_ranks_(host_ranks), keeps_wholes_(keeps_wholes) {}
+  Team(const World& world, std::ostream& err, int device, const Sharers& sharers, bool keeps_wholes)
+      : world_(world), err_(err), device_(device), sharers_(sharers), keeps_wholes_(keeps_wholes) {}
 
   [[nodiscard]] const World& world() const { return world_; }
   /// This rank's GPU, unless the options name one.
@@ -82,7 +83,7 @@ class Team {
   const World& world_;
   std::ostream& err_;
   int device_;
-  int host_ranks_;
+  Sharers sharers_;
   bool keeps_wholes_;
 };
 

@@ -144,6 +144,12 @@ TEST_F(Mpirun, WhatCannotBeSplitIsRefusedOnce) {
   EXPECT_TRUE(ranks_exit(cli::bad_environment, 2,
                          run("out.h5", {"grid.points=1e9", "equation.l_max=8", "seed=1"}, "cpu")));
   EXPECT_EQ(times_said("is free for each of the host's 2 ranks"), 1) << out;
+  if (on_gpu()) {
+    Words large = run("out.h5", {"grid.points=1e9", "equation.l_max=8", "seed=1"});
+    large.insert(large.end(), {"--device", "0"});
+    EXPECT_TRUE(ranks_exit(cli::bad_environment, 2, large));
+    EXPECT_EQ(times_said("is free for each of the card's 2 ranks"), 1) << out;
+  }
   EXPECT_FALSE(std::filesystem::exists("out.h5"));
 }
 
