@@ -30,7 +30,8 @@ class Follower {
       case start:
         return start_run(order);
       case advance:
-        return part(order).run->advance(order.number);
+        part(order).run->advance(order.number);
+        return part(order).strategy->wait();  // or it would be asleep when the order that ends a timing comes
       case wait:
         part(order).strategy->wait();
         return team_.world().barrier();
