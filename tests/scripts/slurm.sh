@@ -48,6 +48,8 @@ exits 1 sweep --out failing --jobs 2 -- jacobi-small --axis jacobi.omega=0.9,1,1
 grep -q '2 of 3 points' failing/report.txt
 exits 2 sweep --out bad -- "${small[@]}" --axis equation.a=0,7
 [[ ! -s submitted ]]
+exits 2 sweep --out misspelt --analyze 'tial --mode 0,0 --from 400 --to 500' -- "${small[@]}" --axis initial.0.width=2
+[[ ! -s submitted ]]
 
 quick=(jacobi-small --strategies cpu --seconds 0)
 exits 1 bench --out cards --gpus one,two@big,broken -- "${quick[@]}"
