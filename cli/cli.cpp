@@ -267,6 +267,13 @@ void require_outputs_apart(const Options& options) {
   }
 }
 
+int start_on_ranks(const Parser& parser, const Invocation& call) {
+  if (std::count(parser.splitting.begin(), parser.splitting.end(), parser.chosen) > 0)
+    return run_on_ranks(call, parser.chosen);
+  const bool whole_sweep = parser.chosen == sweep_command && call.options.shard == Options().shard;
+  return whole_sweep ? sweep_on_ranks(call) : parser.chosen(call);
+}
+
 int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream& err,
              const Program& program) {
   for (const Definition& definition : program.definitions) custom::check_definition(definition);
@@ -284,9 +291,7 @@ int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream
   }
   require_outputs_apart(parser.options);
   const Invocation call{parser.options, out, err, program};
-  const bool split =
-      launched_ranks() > 1 && std::count(parser.splitting.begin(), parser.splitting.end(), parser.chosen) > 0;
-  const int status = split ? run_on_ranks(call, parser.chosen) : parser.chosen(call);
+  const int status = launched_ranks() > 1 ? start_on_ranks(parser, call) : parser.chosen(call);
   if (!out.flush()) throw EnvironmentError("cannot write to standard output");
   return status;
 }

@@ -99,6 +99,7 @@ int sweep_command(const Invocation& call) {
       entries[i].error = error.what();
     }
     update_index(options.out, entries);
+    if (entries[i].status == "failed") entries[i].status = "pending";  // another process may yet finish it
   }
   call.out << fmt::format("{}: {} run, {} finished before, {} failed\n", index_file(options.out).string(),
                           counted(ran, "point"), skipped, failed);

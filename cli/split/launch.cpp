@@ -42,15 +42,36 @@ void require_nccl(const Team& team, int device) {
     throw EnvironmentError("--halo nccl needs a card for each rank; ranks that share one need --halo mpi");
 }
 
+struct Seat {
+  int device;
+  int host_ranks;
+};
+
+/// Sets this rank's threads, and chooses its card. It is collective.
+Seat take_seat(const World& world, const Options& options) {
+  const Placement placement = place_among(bindings_of(world), world.index());
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
+  const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
+  return {options.device.value_or(placement.on_host % cards), placement.host_ranks};
+}
+
 }  // namespace
+
+// Ending MPI waits for all ranks. So a point that fails on one does not make the launcher kill the rest.
+int sweep_on_ranks(const Invocation& call) {
+  const std::unique_ptr<World> world = World::join();
+  Options options = call.options;
+  options.shard = fmt::format("{}/{}", world->index() + 1, world->count());
+  if (const int device = take_seat(*world, options).device; device > 0) options.device = device;
+  const int status = sweep_command({options, call.out, call.err, call.program});
+  call.out.flush();
+  return status;
+}
 
 int run_on_ranks(const Invocation& call, Command command) {
   const std::unique_ptr<World> world = World::join();
-  const Placement placement = place_among(bindings_of(*world), world->index());
-  if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
-  const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
-  const int device = call.options.device.value_or(placement.on_host % cards);
-  const Sharers sharers{placement.host_ranks, ranks_on_card(*world, host_name(), device)};
+  const auto [device, host_ranks] = take_seat(*world, call.options);
+  const Sharers sharers{host_ranks, ranks_on_card(*world, host_name(), device)};
   const Team team(*world, call.err, device, sharers, command != run_command);
   const Invocation member{call.options, call.out, call.err, call.program, &team};
 

@@ -90,6 +90,9 @@ class Team {
 /// Joins the ranks. Rank 0 runs `command`, and the others follow it. All return its exit status.
 int run_on_ranks(const Invocation& call, Command command);
 
+/// Gives each rank its card, its cores, and one shard of a sweep. It returns when all are done.
+int sweep_on_ranks(const Invocation& call);
+
 /// On rank 0: gives each of `shares` a workload that stands for the shares of all ranks. `wholes` are the
 /// same cases for one process, if the team keeps them.
 std::vector<NamedCase> lead(const Invocation& call, std::vector<NamedCase> shares,

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <lockstep/cli/cases.hpp>
+#include <lockstep/cli/sweep_index.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/text.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
@@ -267,6 +267,23 @@ TEST_F(Sweep, GoesOnPastAFailureAndRepeatsOnlyWhatChanged) {
   EXPECT_TRUE(contains(out, "not finite"));
   EXPECT_TRUE(exits(cli::bad_input, fit("tail", "runs", "9,0", "0.01", "0.4")));
   EXPECT_TRUE(contains(read_text("table.csv"), "\n0.01,\"[1,2]\","));
+}
+
+TEST_F(Sweep, DoesNotMarkFailedWhatAnotherProcessHasSinceFinished) {
+  make_folder("runs");
+  const FileLock other_process("runs/time.steps=3.h5", FileLock::IfHeld::refuse);
+  program.adjust = [](StrategyKind& kind) {
+    kind.factory = [inner = kind.factory](const Target& target) {
+      std::vector<cli::SweepEntry> entries = cli::read_index("runs");
+      if (entries[0].status == "failed") entries[0].status = "finished";
+      cli::update_index("runs", entries);
+      return inner(target);
+    };
+  };
+  EXPECT_TRUE(
+      exits(cli::bad_environment, {"sweep", "case.toml", "--axis", "time.steps=3,4", "--out", "runs"}));
+  EXPECT_TRUE(contains(out, "another process is writing it"));
+  EXPECT_EQ(statuses(), Words(2, "finished"));
 }
 
 TEST_F(Sweep, ShardsThatRunAtOnceShareOneIndex) {

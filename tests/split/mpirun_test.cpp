@@ -87,6 +87,15 @@ TEST_F(Mpirun, RanksThatFindDifferentFilesAtOnePathAreRefused) {
   EXPECT_FALSE(std::filesystem::exists("new.h5"));
 }
 
+TEST_F(Mpirun, ASweepGivesEachRankAShard) {
+  const Words sweep{"sweep", "case.toml", "--axis",     "time.dt=1e9,0.01",
+                    "--out", "runs",      "--strategy", fast()};
+  EXPECT_TRUE(ranks_exit(cli::check_failed, 2, sweep));
+  EXPECT_EQ(times_said("0 points run, 0 finished before, 1 failed"), 1) << out;
+  EXPECT_EQ(times_said("1 point run, 0 finished before, 0 failed"), 1) << out;
+  EXPECT_TRUE(contains(read_text("runs/index.json"), "\"finished\""));
+}
+
 TEST_F(Mpirun, ASignalToOneRankCheckpointsAndStopsAll) {
   const Words settings{"time.dt=0.001", "output.probe_every=50"};
   Child child(with(run("out.h5", settings), {"time.steps=1e9"}), RLIM_INFINITY, launcher(3));
