@@ -89,6 +89,20 @@ TEST_F(NcclRanks, GraphsAndFusedStepsWriteTheFileOfOneProcess) {
   }
 }
 
+// Each attempt has a new dt, so the exchange is captured again, and updates the executable.
+TEST_F(NcclRanks, AnAdaptiveRunUpdatesItsGraph) {
+  const Words settings{"seed=1", "time.tolerance=1e-6"};
+  ASSERT_TRUE(exits(cli::success, run("whole.h5", settings, "cpu")));
+  for (const char* build : {"nodes", "capture"}) {
+    SCOPED_TRACE(build);
+    Words words = run("out.h5", settings, "graph-step");
+    words.insert(words.end(), {"--graph-build", build});
+    std::filesystem::remove("out.h5");
+    ASSERT_TRUE(by_nccl(cli::success, 3, words));
+    expect_same_files("out.h5", "whole.h5");
+  }
+}
+
 TEST_F(NcclRanks, EveryStrategyButGraphWhileIsIdentical) {
   for (const Words& words : {with({"verify", "jacobi-small"}, {"jacobi.tolerance=1e-2"}),
                              with({"verify", "case.toml"}, {"seed=1", "time.steps=5"})}) {
