@@ -213,14 +213,34 @@ def handles() -> str:
     return table(["H200, handles", *map(str, counts)], rows)
 
 
+def exchange_us(card: str, halo: str, strategy: str, points: int) -> float:
+    rows = load(f"{card}/exchange.json")["exchanges"]
+    return next(float(r["us"]) for r in rows if (r["halo"], r["strategy"], r["points"]) == (halo, strategy, points))
+
+
+def exchanges() -> str:
+    widths = (6, 24, 96)
+    rows = [
+        [f"{card.upper()}, `{halo}`, `{strategy}`", *(figure(exchange_us(card, halo, strategy, n)) for n in widths)]
+        for card in CARDS
+        for halo, strategy in (("mpi", "stream"), ("nccl", "stream"), ("nccl", "graph-step"))
+    ]
+    return table(["us an exchange, by points to each side", *map(str, widths)], rows)
+
+
 def splitting() -> str:
-    def points_in_a_microsecond(card: str, case: str) -> str:
+    def points_during_an_exchange(card: str, halo: str, case: str) -> str:
         row = find(f"{card}/bench.json", case, "fused-step")
-        return figure(round(50_001 * row["launches"] / row["real_time"], -1))
+        launch_us = row["real_time"] / row["launches"]
+        return figure(round(50_001 * exchange_us(card, halo, "stream", 24) / launch_us, -2))
 
     cases = (*TEUKOLSKY[:3], "paper-cubic")
-    rows = [[card.upper(), *(points_in_a_microsecond(card, case) for case in cases)] for card in CARDS]
-    return table(["Points for each us of an exchange", *(case.removeprefix("teukolsky-") for case in cases)], rows)
+    rows = [
+        [f"{card.upper()}, `{halo}`", *(points_during_an_exchange(card, halo, case) for case in cases)]
+        for card in CARDS
+        for halo in ("mpi", "nccl")
+    ]
+    return table(["Points on each card to break even", *(case.removeprefix("teukolsky-") for case in cases)], rows)
 
 
 def gate() -> str:
@@ -236,6 +256,7 @@ BLOCKS = (
     paper,
     largest,
     l_max,
+    exchanges,
     splitting,
     counters,
     workloads,
@@ -261,7 +282,7 @@ def size_chart(program: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
         subprocess.run(
-            [program, "report", PROFILES / "h100/sizes.json", "--out", page], check=True, stdout=subprocess.PIPE
+            [program, "report", PROFILES / "h200/sizes.json", "--out", page], check=True, stdout=subprocess.PIPE
         )
         chart = page.read_text().split("<h2>Time against size</h2>")[1]
     return chart[: chart.index("</svg>")] + "</svg>\n"
