@@ -44,8 +44,8 @@ double microseconds(const Ranks& ranks, const StrategyKind& kind, int width) {
 
 nlohmann::ordered_json measure(Ranks& ranks) {
   const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
-  const int on_host = place_among(bindings_of(ranks), ranks.index()).on_host;
-  const Registry registry(on_host % cards);
+  const int device = place_among(bindings_of(ranks), ranks.index()).on_host % cards;
+  const Registry registry(device);
   nlohmann::ordered_json result{{"format_version", 1},
                                 {"commit", build_info().commit},
                                 {"card", registry.gpu() ? registry.gpu()->name : "none"},
@@ -62,7 +62,7 @@ nlohmann::ordered_json measure(Ranks& ranks) {
   add("mpi", "cpu");
   if (ranks.any(!registry.gpu())) return result;
   add("mpi", "stream");
-  if (ranks.any(on_host >= cards || why_no_nccl())) return result;
+  if (ranks.any(why_no_nccl().has_value()) || nccl_sees_a_shared_card(ranks, device)) return result;
   ranks.device_link = connect_nccl(ranks, ring_of(ranks));
   add("nccl", "stream");
   add("nccl", "graph-step");

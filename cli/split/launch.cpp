@@ -21,14 +21,6 @@ void require_options_for_ranks(const Options& options) {
     throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
 }
 
-/// How many ranks have the same card of `host` as this one. It is collective.
-int ranks_on_card(const Ranks& ranks, const std::string& host, int device) {
-  const std::vector<Device> visible = visible_devices();
-  const std::string card = host + " " + (device < std::ssize(visible) ? visible[device].pci_address : "");
-  const std::vector<std::string> cards = ranks.texts_from_all(card);
-  return static_cast<int>(std::count(cards.begin(), cards.end(), card));
-}
-
 /// Every rank throws, or none.
 void require_nccl(const Team& team, int device) {
   const auto require = [&](const std::optional<std::string>& own) {
@@ -37,8 +29,7 @@ void require_nccl(const Team& team, int device) {
   };
   require(why_no_nccl());
   require(try_select_device(device));
-  const char* host = std::getenv("NCCL_HOSTID");  // NCCL believes it over the host's name
-  if (team.world().any(ranks_on_card(team.world(), host != nullptr ? host : host_name(), device) > 1))
+  if (nccl_sees_a_shared_card(team.world(), device))
     throw EnvironmentError("--halo nccl needs a card for each rank; ranks that share one need --halo mpi");
 }
 
@@ -71,7 +62,7 @@ int sweep_on_ranks(const Invocation& call) {
 int run_on_ranks(const Invocation& call, Command command) {
   const std::unique_ptr<World> world = World::join();
   const auto [device, host_ranks] = take_seat(*world, call.options);
-  const Sharers sharers{host_ranks, ranks_on_card(*world, host_name(), device)};
+  const Sharers sharers{host_ranks, ranks_on_card(*world, device)};
   const Team team(*world, call.err, device, sharers, command != run_command);
   const Invocation member{call.options, call.out, call.err, call.program, &team};
 

@@ -1,11 +1,24 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <sched.h>
 
+#include <lockstep/core/device.hpp>
 #include <lockstep/core/host.hpp>
 #include <lockstep/core/split/placement.hpp>
 
 namespace lockstep {
+namespace {
+
+// By address, since a scheduler may show each rank another card as its device 0.
+int ranks_on_card_of(const Ranks& ranks, const std::string& host, int device) {
+  const std::vector<Device> visible = visible_devices();
+  const std::string card = host + " " + (device < std::ssize(visible) ? visible[device].pci_address : "");
+  const std::vector<std::string> cards = ranks.texts_from_all(card);
+  return static_cast<int>(std::count(cards.begin(), cards.end(), card));
+}
+
+}  // namespace
 
 std::vector<Binding> bindings_of(const Ranks& ranks) {
   Binding own;
@@ -31,6 +44,13 @@ Placement place_among(const std::vector<Binding>& bindings, int rank) {
   return {static_cast<int>(std::count_if(bindings.begin(), bindings.begin() + rank, same_host)),
           static_cast<int>(std::count_if(bindings.begin(), bindings.end(), same_host)),
           std::max(static_cast<int>(own.cores.count() / sharers), 1)};
+}
+
+int ranks_on_card(const Ranks& ranks, int device) { return ranks_on_card_of(ranks, host_name(), device); }
+
+bool nccl_sees_a_shared_card(const Ranks& ranks, int device) {
+  const char* host = std::getenv("NCCL_HOSTID");  // NCCL believes it over the host's name
+  return ranks.any(ranks_on_card_of(ranks, host != nullptr ? host : host_name(), device) > 1);
 }
 
 }  // namespace lockstep

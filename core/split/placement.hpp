@@ -24,4 +24,9 @@ struct Placement {
 
 Placement place_among(const std::vector<Binding>& bindings, int rank);
 
+/// How many ranks have the card that is `device` to this one. It is collective.
+int ranks_on_card(const Ranks& ranks, int device);
+/// Whether any two ranks have one card in the eyes of NCCL, which refuses that. It is collective.
+bool nccl_sees_a_shared_card(const Ranks& ranks, int device);
+
 }  // namespace lockstep
