@@ -28,7 +28,7 @@ add_subdirectory(cli)
 add_subdirectory(api)
 
 if(PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(benchmarks)
+  add_subdirectory(bench/programs)
   include(cmake/install.cmake)
 else()
   set(LOCKSTEP_HAS_CUDA ${LOCKSTEP_HAS_CUDA} CACHE INTERNAL "For the project that fetched Lockstep")

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/api/embedded.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 

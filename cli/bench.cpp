@@ -4,16 +4,16 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/bench/timing.hpp>
-#include <lockstep/cli/launch_costs.hpp>
-#include <lockstep/cli/split/team.hpp>
-#include <lockstep/cli/table.hpp>
+#include <lockstep/bench/report/table.hpp>
+#include <lockstep/bench/timing/timing.hpp>
+#include <lockstep/cli/built_in/launch_costs.hpp>
 #include <lockstep/cli/verification.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
 #include <lockstep/core/resources.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/run/ranks/team.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -153,19 +153,19 @@ class Bench {
 
   void time(const Verified& verified, bool cold) {
     if (!verified.expected || verified.strategies[0].status == Check::Status::failed) return;
-    Contest contest{verified.subject, verified.kinds.front(), verified.expected.get()};
+    Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get()};
     for (std::size_t i = 0; i < verified.kinds.size(); ++i) {
       const Check& check = verified.strategies[i];
       const bool right_bits = check.status != Check::Status::failed && !check.state_hash.empty();
       if (!right_bits || std::find(names_.begin(), names_.end(), check.name) == names_.end() ||
           !selection_.has(verified.subject, check.name, cold))
         continue;
-      contest.entrants.emplace_back(verified.kinds[i], check);
+      comparison.entrants.emplace_back(verified.kinds[i], check);
       ceilings_at(verified.kinds[i].target.place);
     }
     const std::size_t first = results_.rows.size();
-    time_case(contest, {call_.options.seconds, {}, cold, registry_.gpu()}, results_);
-    for (const auto& [kind, check] : contest.entrants) {
+    time_case(comparison, {call_.options.seconds, {}, cold, registry_.gpu()}, results_);
+    for (const auto& [kind, check] : comparison.entrants) {
       const auto cost = verified.subject.workload->step_cost(kind.target);
       for (std::size_t i = first; cost && i < results_.rows.size(); ++i) {
         Row& row = results_.rows[i];

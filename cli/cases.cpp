@@ -5,7 +5,7 @@
 #include <lockstep/cli/cases.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/resources.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/solver/jacobi/workload.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lockstep/cli/cli.hpp>
-#include <lockstep/core/split/ranks.hpp>
+#include <lockstep/core/ranks/ranks.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/io/case_file.hpp>
 

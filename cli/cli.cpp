@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
-#include <lockstep/bench/compare.hpp>
+#include <lockstep/bench/gate/compare.hpp>
 #include <lockstep/cli/commands.hpp>
-#include <lockstep/cli/split/team.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/resources.hpp>
+#include <lockstep/run/ranks/team.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 
 namespace lockstep::cli {
@@ -184,7 +184,7 @@ class Parser {
     add_list(sub, "--allow", options.allowed, "Waive these faults", "NAME")
         ->delimiter(',')
         ->check(CLI::IsMember(waivable_faults));
-    sub->add_flag("--across-cards", options.across_cards,
+    sub->add_flag("--across-cards", options.across_gpus,
                   "Compare ratios to stream, which files from different cards need");
     add_file(sub, "--markdown", options.markdown_file, "Write the comparison as Markdown");
     add_file(sub, "--junit", options.junit_file, "Write it as JUnit XML");

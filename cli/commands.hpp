@@ -41,7 +41,7 @@ struct Options {
   // compare
   double threshold = 5;
   std::vector<std::string> allowed;
-  bool across_cards = false;
+  bool across_gpus = false;
   std::string markdown_file;
   std::string csv_file;
   std::string inconclusive_file;

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/bench/compare.hpp>
+#include <lockstep/bench/gate/compare.hpp>
+#include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/commands.hpp>
-#include <lockstep/cli/table.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep::cli {
@@ -14,13 +14,13 @@ namespace {
 
 using Table = std::vector<std::vector<std::string>>;
 
-Table table_of(const std::vector<Change>& changes, bool across_cards) {
-  const char* unit = across_cards ? "/stream" : " us";
+Table table_of(const std::vector<Change>& changes, bool across_gpus) {
+  const char* unit = across_gpus ? "/stream" : " us";
   Table rows{{"Case", "Strategy", fmt::format("Old{}", unit), fmt::format("New{}", unit), "Ratio", "95% from",
               "to", "Verdict", "Gate", "Notes"}};
   for (const Change& change : changes) {
     const auto level = [&](double value) {
-      return value == 0 ? "" : fmt::format("{:.5g}", across_cards ? value : 1e6 * value);
+      return value == 0 ? "" : fmt::format("{:.5g}", across_gpus ? value : 1e6 * value);
     };
     const auto ratio = [](double value) { return value > 0 ? fmt::format("{:.3f}", value) : ""; };
     rows.push_back({change.group, change.strategy, level(change.before), level(change.after),
@@ -58,7 +58,7 @@ int compare_command(const Invocation& call) {
   }
   const std::vector<Change> changes = compare(
       pool(sides[0]), pool(sides[1]),
-      {options.threshold / 100, {options.allowed.begin(), options.allowed.end()}, options.across_cards});
+      {options.threshold / 100, {options.allowed.begin(), options.allowed.end()}, options.across_gpus});
 
   std::vector<Check> checks;
   std::map<std::string, int> counts;
@@ -81,7 +81,7 @@ int compare_command(const Invocation& call) {
       fmt::format("The gate {} at a threshold of {:g}%: {}.", failures.empty() ? "passed" : "failed",
                   options.threshold, fmt::join(tallies, ", "));
 
-  const Table rows = table_of(changes, options.across_cards);
+  const Table rows = table_of(changes, options.across_gpus);
   print_table(call.out, rows, {2, 3, 4, 5, 6});
   call.out << '\n' << failures << summary << '\n';
   if (!options.markdown_file.empty())

@@ -3,11 +3,11 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/bench/auto.hpp>
+#include <lockstep/bench/timing/auto.hpp>
 #include <lockstep/cli/cases.hpp>
 #include <lockstep/cli/commands.hpp>
-#include <lockstep/cli/split/team.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/run/ranks/team.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -54,8 +54,9 @@ std::vector<NamedCase> Invocation::cases() const {
       options.cases.empty() ? default_cases(program, ranks) : options.cases;
   std::vector<NamedCase> own = load_cases(*this, names, ranks);
   if (team == nullptr || !ranks.leads()) return own;
-  return lead(*this, std::move(own),
-              team->keeps_wholes() ? load_cases(*this, names, Ranks::alone()) : std::vector<NamedCase>());
+  return lead(
+      *this, std::move(own),
+      team->has_reference_run() ? load_cases(*this, names, Ranks::alone()) : std::vector<NamedCase>());
 }
 
 std::vector<std::string> Invocation::strategy_names(const Registry& registry) const {

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/cases.hpp>
 #include <lockstep/cli/commands.hpp>
-#include <lockstep/cli/table.hpp>
-#include <lockstep/core/host.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep::cli {
 

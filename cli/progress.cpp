@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include <lockstep/cli/progress.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <ostream>
 
-#include <lockstep/core/stopwatch.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 
 namespace lockstep::cli {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/bench/auto.hpp>
+#include <lockstep/bench/timing/auto.hpp>
 #include <lockstep/cli/commands.hpp>
 #include <lockstep/cli/progress.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/stopwatch.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep::cli {

@@ -5,11 +5,11 @@
 
 #include <lockstep/cli/commands.hpp>
 #include <lockstep/cli/progress.hpp>
-#include <lockstep/cli/sweep_index.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/sha256.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/run/sweep_index.hpp>
 
 namespace lockstep::cli {
 namespace {

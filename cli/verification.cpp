@@ -8,8 +8,8 @@
 
 #include <lockstep/cli/verification.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
 #include <lockstep/core/resources.hpp>
+#include <lockstep/core/support/host.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -140,7 +140,7 @@ Verification verify_cases(const Invocation& call, const Registry& registry,
     verify_case(registry, verified, pending[result.cases.size()], hashes);
     if (verified.expected && !subject.workload->gates().empty() && gated.insert(subject.kind).second) {
       call.err << fmt::format("checking the accuracy of {}\n", subject.kind);
-      for (Check& check : check_gates(subject, verified.best_kind(), long_gates))
+      for (Check& check : check_accuracy(subject, verified.best_kind(), long_gates))
         result.gates.push_back(std::move(check));
     }
     subject.workload->release_caches();

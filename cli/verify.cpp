@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <lockstep/cli/table.hpp>
+#include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/verification.hpp>
 #include <lockstep/io/files.hpp>
 

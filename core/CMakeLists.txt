@@ -8,8 +8,8 @@ add_custom_target(lockstep_resources
   VERBATIM)
 
 lockstep_library(core
-  SOURCES buffer.cpp card_status.cpp chart.cpp dot.cpp edges.cpp field.cpp host.cpp kernel.cpp plan.cpp sha256.cpp strategy.cpp text.cpp
-          split/exchange.cpp split/placement.cpp split/ranks.cpp split/shares.cpp split/slab.cpp split/world.cpp "${resources}"
+  SOURCES buffer.cpp cuda/gpu_status.cpp ../bench/report/chart.cpp dot.cpp edges.cpp field.cpp support/host.cpp kernel.cpp plan.cpp support/sha256.cpp strategy.cpp support/text.cpp
+          ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp "${resources}"
   CUDA_SOURCES cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
                cuda/capture.cpp cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
   PRIVATE Boost::headers OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
@@ -18,7 +18,7 @@ add_dependencies(lockstep_core lockstep_resources)
 if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)
 else()
-  target_sources(lockstep_core PRIVATE no_cuda.cpp)
+  target_sources(lockstep_core PRIVATE cuda/no_cuda.cpp)
 endif()
 
 option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
@@ -42,7 +42,7 @@ endif()
 set(has_mpi 0)
 if(LOCKSTEP_MPI AND MPI_CXX_FOUND)
   set(has_mpi 1)
-  target_sources(lockstep_core PRIVATE split/mpi.cpp)
+  target_sources(lockstep_core PRIVATE ranks/mpi.cpp)
   target_link_libraries(lockstep_core PRIVATE MPI::MPI_CXX)
 endif()
 target_compile_definitions(lockstep_core PUBLIC $<BUILD_INTERFACE:LOCKSTEP_MPI=${has_mpi}>)
@@ -54,9 +54,9 @@ if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_NCCL)
   find_library(LOCKSTEP_NCCL_LIBRARY NAMES libnccl.so.2 HINTS "${CUDAToolkit_LIBRARY_DIR}" ENV NCCL_HOME PATH_SUFFIXES lib)
 endif()
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_NCCL AND LOCKSTEP_NCCL_INCLUDE_DIR AND LOCKSTEP_NCCL_LIBRARY)
-  target_sources(lockstep_core PRIVATE split/nccl.cpp)
+  target_sources(lockstep_core PRIVATE ranks/nccl.cpp)
   target_include_directories(lockstep_core SYSTEM PRIVATE "${LOCKSTEP_NCCL_INCLUDE_DIR}")
   target_compile_definitions(lockstep_core PRIVATE LOCKSTEP_NCCL_LIBRARY="${LOCKSTEP_NCCL_LIBRARY}")
 else()
-  target_sources(lockstep_core PRIVATE split/no_nccl.cpp)
+  target_sources(lockstep_core PRIVATE ranks/no_nccl.cpp)
 endif()

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/buffer.hpp>
-#include <lockstep/core/device_memory.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/field.hpp>
-#include <lockstep/core/split/shares.hpp>
+#include <lockstep/core/ranks/shares.hpp>
 
 namespace lockstep {
 

@@ -1,7 +1,7 @@
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/nvtx.hpp>
-#include <lockstep/core/stopwatch.hpp>
 #include <lockstep/core/strategy.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 
 namespace lockstep {
 

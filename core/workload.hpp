@@ -34,7 +34,7 @@ class Run {
 };
 
 /// A check of accuracy that shares no code with the kernels. Agreement alone is not correctness.
-struct Gate {
+struct AccuracyCheck {
   struct Outcome {
     bool passed = false;
     std::string detail;  ///< what was measured, beside its limit
@@ -99,7 +99,7 @@ class Workload {
   [[nodiscard]] virtual std::unique_ptr<Run> start(Strategy& strategy) const = 0;
   /// Frees what runs share, such as tables. Runs under way keep what they need.
   virtual void release_caches() const {}
-  [[nodiscard]] virtual std::vector<Gate> gates() const = 0;
+  [[nodiscard]] virtual std::vector<AccuracyCheck> gates() const = 0;
 
   /// Throws `InputError` unless this case can go on from the run in `file`.
   virtual void check_resumable(const std::filesystem::path& file) const = 0;

@@ -5,7 +5,7 @@
 #include <toml++/toml.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/sha256.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/case_file.hpp>
 #include <lockstep/io/files.hpp>
 

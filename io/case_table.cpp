@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 
 namespace lockstep {

@@ -1,4 +1,4 @@
-#include <lockstep/core/seeded.hpp>
+#include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/replay.hpp>
 
 namespace lockstep {

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
-#include <lockstep/core/split/shares.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/run_file.hpp>
-#include <lockstep/solver/batch_size.hpp>
+#include <lockstep/run/batch_size.hpp>
 #include <lockstep/solver/short_workload.hpp>
 
 namespace lockstep {

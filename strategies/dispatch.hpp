@@ -8,8 +8,8 @@
 #include <list>
 #include <thread>
 
+#include <lockstep/core/cuda/pool.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/pool.hpp>
 
 namespace lockstep {
 

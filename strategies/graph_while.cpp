@@ -1,5 +1,5 @@
 #include <lockstep/core/cuda/loop_graph.hpp>
-#include <lockstep/core/nvtx.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/executable_cache.hpp>
 #include <lockstep/strategies/factories.hpp>

@@ -1,8 +1,8 @@
 // `blocking`, `threaded` and `submit-join`. They differ in one line, since dispatch.hpp holds their logic.
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/pools.hpp>
-#include <lockstep/core/device.hpp>
-#include <lockstep/core/stopwatch.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/dispatch.hpp>
 #include <lockstep/strategies/factories.hpp>

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 

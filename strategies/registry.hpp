@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <lockstep/core/device.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/strategy.hpp>
 
 namespace lockstep {

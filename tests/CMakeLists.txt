@@ -3,7 +3,7 @@ include(GoogleTest)
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
   api/library_test.cpp cli/long_run_test.cpp solver/adaptive_test.cpp solver/workloads_test.cpp
-  split/mpirun_test.cpp split/shares_test.cpp strategies/identity_test.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
+  ranks/mpirun_test.cpp ranks/shares_test.cpp strategies/identity_test.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 lockstep_warnings(lockstep_shared_tests)
@@ -12,7 +12,7 @@ lockstep_warnings(lockstep_shared_tests)
 add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
-  target_sources(lockstep_gpu_tests PRIVATE api/embedded_test.cpp solver/svd_test.cpp split/nccl_test.cpp)
+  target_sources(lockstep_gpu_tests PRIVATE api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp)
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
 endif()
 lockstep_warnings(lockstep_gpu_tests)
@@ -28,7 +28,7 @@ endforeach()
 add_executable(lockstep_tests
   api/building_blocks_test.cpp bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/core_test.cpp
-  solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp split/parts_test.cpp
+  solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp ranks/parts_test.cpp
   strategies/cpu_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")

@@ -5,7 +5,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit.hpp>
 
 namespace lockstep {

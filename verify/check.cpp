@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/check.hpp>
 
 namespace lockstep {
@@ -37,7 +37,7 @@ std::string to_json(const std::vector<Check>& checks) {
   nlohmann::ordered_json root{
       {"format_version", 1}, {"passed", !any_failed(checks)}, {"checks", nlohmann::json::array()}};
   for (const Check& check : checks) {
-    nlohmann::ordered_json item{{check.kind == Check::Kind::gate ? "workload" : "case", check.subject},
+    nlohmann::ordered_json item{{check.kind == Check::Kind::accuracy ? "workload" : "case", check.subject},
                                 {"kind", name_of(check.kind)},
                                 {"name", check.name},
                                 {"status", name_of(check.status)},

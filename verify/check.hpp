@@ -9,7 +9,7 @@
 namespace lockstep {
 
 struct Check {
-  enum class Kind { strategy, hash, gate, audit, regression };
+  enum class Kind { strategy, hash, accuracy, audit, regression };
   enum class Status { passed, failed, skipped };
 
   std::string subject;  ///< the case; for a gate, the workload

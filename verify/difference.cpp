@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/difference.hpp>
 
 namespace lockstep {

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/stopwatch.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/locate.hpp>
 #include <lockstep/verify/verify.hpp>
 
@@ -130,12 +130,12 @@ Check check_hash(const NamedCase& subject, const std::string& state_hash, const 
                             hash.state_hash, hash.steps));
 }
 
-std::vector<Check> check_gates(const NamedCase& subject, const StrategyKind& kind, bool long_ones) {
+std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& kind, bool long_ones) {
   std::vector<Check> checks;
-  for (const Gate& gate : subject.workload->gates()) {
+  for (const AccuracyCheck& gate : subject.workload->gates()) {
     if (gate.takes_long && !long_ones) continue;
-    const Gate::Outcome outcome = gate.check(kind);
-    checks.push_back({subject.kind, Check::Kind::gate, gate.name,
+    const AccuracyCheck::Outcome outcome = gate.check(kind);
+    checks.push_back({subject.kind, Check::Kind::accuracy, gate.name,
                       outcome.passed ? Status::passed : Status::failed, outcome.passed ? "passed" : "FAILED",
                       fmt::format("{} ({})", outcome.detail, kind.name)});
   }

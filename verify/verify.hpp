@@ -30,6 +30,6 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
 Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded);
 
 /// Runs the workload's accuracy gates with `kind`.
-std::vector<Check> check_gates(const NamedCase& subject, const StrategyKind& kind, bool long_ones = true);
+std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& kind, bool long_ones = true);
 
 }  // namespace lockstep

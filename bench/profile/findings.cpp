@@ -4,7 +4,7 @@
 
 #include <lockstep/bench/profile/export_table.hpp>
 #include <lockstep/bench/profile/findings.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {

@@ -13,7 +13,7 @@
 #include <lockstep/bench/profile/findings.hpp>
 #include <lockstep/bench/profile/nsys.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {

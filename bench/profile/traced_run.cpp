@@ -1,6 +1,6 @@
 #include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/core/nvtx.hpp>
 
 namespace lockstep {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/bench/report/pictures.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {

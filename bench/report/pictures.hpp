@@ -2,8 +2,8 @@
 #pragma once
 
 #include <lockstep/bench/profile/findings.hpp>
-#include <lockstep/bench/results.hpp>
-#include <lockstep/core/chart.hpp>
+#include <lockstep/bench/report/chart.hpp>
+#include <lockstep/bench/timing/results.hpp>
 
 namespace lockstep {
 

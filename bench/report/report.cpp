@@ -5,7 +5,7 @@
 
 #include <lockstep/bench/report/pictures.hpp>
 #include <lockstep/bench/report/report.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {

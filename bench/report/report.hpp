@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lockstep/bench/profile/findings.hpp>
-#include <lockstep/bench/results.hpp>
+#include <lockstep/bench/timing/results.hpp>
 
 namespace lockstep {
 

@@ -2,7 +2,7 @@
 
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/compat.hpp>
-#include <lockstep/core/device.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/empty_kernel.hpp>
 
 namespace lockstep {

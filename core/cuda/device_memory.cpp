@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/cuda/check.hpp>
-#include <lockstep/core/device_memory.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
 
 // These use the calling thread's own stream. The legacy default stream would break a capture on another

@@ -1,7 +1,7 @@
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/nvtx.hpp>
 
 namespace lockstep::cuda {
 

@@ -1,7 +1,7 @@
 #include <lockstep/core/cuda/steer.hpp>
 #include <lockstep/core/empty_kernel.hpp>
+#include <lockstep/core/ranks/halo_kernel.hpp>
 #include <lockstep/core/reduce.hpp>
-#include <lockstep/core/split/halo_kernel.hpp>
 
 LOCKSTEP_DEVICE_KERNEL(lockstep::EmptyKernel);
 LOCKSTEP_DEVICE_KERNEL(lockstep::LargestOf);

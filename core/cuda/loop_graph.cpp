@@ -2,9 +2,9 @@
 
 #include <lockstep/core/cuda/graph.hpp>
 #include <lockstep/core/cuda/loop_graph.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/cuda/steer.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/nvtx.hpp>
 
 namespace lockstep::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/nodes.hpp>
-#include <lockstep/core/nvtx.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 
 namespace lockstep::cuda {
 namespace {

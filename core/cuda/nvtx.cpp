@@ -1,6 +1,6 @@
 #include <nvtx3/nvToolsExt.h>
 
-#include <lockstep/core/nvtx.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 
 namespace lockstep {
 

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/cuda/compat.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/pools.hpp>
-#include <lockstep/core/device.hpp>
 #include <lockstep/core/error.hpp>
 
 #if LOCKSTEP_CUSOLVER

@@ -1,8 +1,8 @@
 // The cuSOLVER handles, streams and workspace memory of a device.
 #pragma once
 
+#include <lockstep/core/cuda/pool.hpp>
 #include <lockstep/core/cuda/stream.hpp>
-#include <lockstep/core/pool.hpp>
 
 struct cusolverDnContext;
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 

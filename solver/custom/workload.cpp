@@ -49,7 +49,7 @@ class Custom final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return std::make_unique<CustomRun>(build(definition_, {strategy.target().place, values_}), strategy);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override { return {}; }
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override { return {}; }
 
  private:
   [[nodiscard]] std::string resolved_case() const override {

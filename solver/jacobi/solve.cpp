@@ -1,6 +1,6 @@
-#include <lockstep/core/nvtx.hpp>
-#include <lockstep/core/seeded.hpp>
-#include <lockstep/core/split/exchange.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/ranks/exchange.hpp>
+#include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 
 namespace lockstep::jacobi {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <lockstep/core/split/slab.hpp>
+#include <lockstep/core/ranks/slab.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/jacobi/kernels.hpp>
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/split/exchange.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/ranks/exchange.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/solver/jacobi/workload.hpp>
@@ -27,7 +27,7 @@ Case read_case(const CaseFile& file) {
 }
 
 /// The residual of the answer, in extended precision and without the kernels' formulas.
-Gate::Outcome check_true_residual(const StrategyKind& kind) {
+AccuracyCheck::Outcome check_true_residual(const StrategyKind& kind) {
   const Case spec{.unknowns = 10'000};
   const auto strategy = kind.make();
   Solve solve(spec, *strategy);
@@ -69,7 +69,9 @@ class Jacobi final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return std::make_unique<Solve>(spec_, strategy, ranks_);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override { return {{"true residual", check_true_residual}}; }
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+    return {{"true residual", check_true_residual}};
+  }
 
  private:
   [[nodiscard]] const Ranks& ranks() const override { return ranks_; }

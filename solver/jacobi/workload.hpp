@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/core/split/ranks.hpp>
+#include <lockstep/core/ranks/ranks.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/io/case_file.hpp>
 

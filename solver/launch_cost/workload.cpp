@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/launch_cost/kernels.hpp>
 #include <lockstep/solver/launch_cost/ticks.hpp>
@@ -24,7 +24,7 @@ std::unique_ptr<Run> start_run(const Case& spec, Strategy& strategy) {
       Field{"counts", counts.size(), false, {{"", std::vector<double>(counts.size())}}, "node"});
 }
 
-Gate::Outcome check_counts(const StrategyKind& kind) {
+AccuracyCheck::Outcome check_counts(const StrategyKind& kind) {
   const auto last_count = [&](Form form) {
     const auto strategy = kind.make();
     const auto run = start_run({form, 7}, *strategy);
@@ -56,7 +56,7 @@ class LaunchCost final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
     return {{"longest paths of a chain and a fan", check_counts}};
   }
 

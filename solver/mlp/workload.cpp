@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/reduce.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/mlp/kernels.hpp>
 #include <lockstep/solver/mlp/product.hpp>
@@ -57,7 +57,7 @@ std::unique_ptr<Run> start_run(const Case& spec, Strategy& strategy) {
 }
 
 /// One pass, against plain loops in extended precision.
-Gate::Outcome check_pass(const StrategyKind& kind) {
+AccuracyCheck::Outcome check_pass(const StrategyKind& kind) {
   const Case spec;
   const auto strategy = kind.make();
   const auto run = start_run(spec, *strategy);
@@ -114,7 +114,7 @@ class Mlp final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
     return {{"one pass in extended precision", check_pass}};
   }
 

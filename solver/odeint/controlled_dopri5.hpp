@@ -1,7 +1,7 @@
 // Boost.Odeint's controlled Dormand-Prince 5 stepper, with decisions that are the same on every machine.
 #pragma once
 
-#include <lockstep/core/split/slab.hpp>
+#include <lockstep/core/ranks/slab.hpp>
 #include <lockstep/core/strategy.hpp>
 #include <lockstep/solver/odeint/dopri5.hpp>
 

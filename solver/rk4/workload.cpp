@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/reduce.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/odeint/algebra.hpp>
 #include <lockstep/solver/replay.hpp>
@@ -45,7 +45,7 @@ std::unique_ptr<Run> start_run(const Case& spec, Strategy& strategy) {
 }
 
 /// The exact solution is z exp(i |z|^2 t).
-Gate::Outcome check_order(const StrategyKind& kind) {
+AccuracyCheck::Outcome check_order(const StrategyKind& kind) {
   const auto error = [&](std::int64_t passes) {
     const auto strategy = kind.make();
     const auto run = start_run({64, 1.0 / static_cast<double>(passes * steps_per_pass), passes}, *strategy);
@@ -87,7 +87,7 @@ class Rk4 final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
     return {{"convergence to the exact solution", check_order}};
   }
 

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include <lockstep/core/reduce.hpp>
-#include <lockstep/core/seeded.hpp>
+#include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/sector_svd/sectors.hpp>
 
 namespace lockstep::sector_svd {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/sector_svd/sectors.hpp>
 #include <lockstep/solver/sector_svd/workload.hpp>
@@ -13,7 +13,7 @@ namespace {
 
 const std::vector<std::string> precisions{"double", "float"};
 
-Gate::Outcome check_factors(bool single, const StrategyKind& kind) {
+AccuracyCheck::Outcome check_factors(bool single, const StrategyKind& kind) {
   constexpr double limit = 10;
   const Case spec{{{6, 5}, {5, 6}, {1, 1}, {0, 4}, {70, 33}, {20, 90}}, single, 25};
   const auto strategy = kind.make();
@@ -64,7 +64,7 @@ class SectorSvd final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<Gate> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
     return {{"reconstruction and orthogonality: double",
              [](const StrategyKind& kind) { return check_factors(false, kind); }},
             {"reconstruction and orthogonality: float",

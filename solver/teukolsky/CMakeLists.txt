@@ -1,18 +1,18 @@
 lockstep_library(teukolsky
-  SOURCES adaptive_stepper.cpp case.cpp coefficients.cpp cost.cpp datasets.cpp evolution.cpp fine_rhs.cpp fused_rhs.cpp fused_stepper.cpp gates.cpp
-          harmonics.cpp initial_data.cpp kerr.cpp modes.cpp odeint_stepper.cpp probes.cpp problem.cpp
-          recording.cpp state_file.cpp warnings.cpp workload.cpp
+  SOURCES stepping/adaptive_stepper.cpp physics/case.cpp physics/coefficients.cpp stepping/cost.cpp output/datasets.cpp stepping/evolution.cpp stepping/fine_rhs.cpp stepping/fused_rhs.cpp stepping/fused_stepper.cpp analysis/accuracy.cpp
+          physics/harmonics.cpp physics/initial_data.cpp physics/kerr.cpp physics/modes.cpp stepping/odeint_stepper.cpp output/probes.cpp physics/problem.cpp
+          recording.cpp output/state_file.cpp physics/warnings.cpp workload.cpp
           analysis/convergence.cpp analysis/ringdown.cpp analysis/tail.cpp analysis/waveform.cpp
-          step/baseline_code.cpp step/gpu_code.cpp step/tiling.cpp
-  CUDA_SOURCES kernels.cu step/device_cubic.cu step/device_scalar.cu step/device_spin.cu
+          kernels/step/baseline_code.cpp kernels/step/gpu_code.cpp kernels/step/tiling.cpp
+  CUDA_SOURCES kernels/kernels.cu kernels/step/device_cubic.cu kernels/step/device_scalar.cu kernels/step/device_spin.cu
   PUBLIC lockstep_io lockstep_odeint
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 
 # The host copy of the GPU's tiles only serves tests, and takes several times as long to compile at -O3.
 # The matrices of a fit are small, and the same holds.
-set_source_files_properties(step/gpu_code.cpp analysis/ringdown.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(step/baseline_code.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # the slowest goes alone
+set_source_files_properties(kernels/step/gpu_code.cpp analysis/ringdown.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(kernels/step/baseline_code.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # the slowest goes alone
 if(LOCKSTEP_X86)
-  target_sources(lockstep_teukolsky PRIVATE step/avx512_code.cpp)
-  set_source_files_properties(step/avx512_code.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
+  target_sources(lockstep_teukolsky PRIVATE kernels/step/avx512_code.cpp)
+  set_source_files_properties(kernels/step/avx512_code.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
 endif()

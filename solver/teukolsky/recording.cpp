@@ -5,15 +5,15 @@
 #include <fmt/core.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/split/shares.hpp>
-#include <lockstep/core/stopwatch.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/run_file.hpp>
-#include <lockstep/solver/batch_size.hpp>
-#include <lockstep/solver/teukolsky/datasets.hpp>
-#include <lockstep/solver/teukolsky/evolution.hpp>
+#include <lockstep/run/batch_size.hpp>
+#include <lockstep/solver/teukolsky/output/datasets.hpp>
+#include <lockstep/solver/teukolsky/output/state_file.hpp>
 #include <lockstep/solver/teukolsky/recording.hpp>
-#include <lockstep/solver/teukolsky/state_file.hpp>
+#include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 
 namespace lockstep::teukolsky {
 namespace {

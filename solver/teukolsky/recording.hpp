@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lockstep/core/workload.hpp>
-#include <lockstep/solver/teukolsky/problem.hpp>
+#include <lockstep/solver/teukolsky/physics/problem.hpp>
 
 namespace lockstep::teukolsky {
 

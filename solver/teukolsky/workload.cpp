@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/run_file.hpp>
-#include <lockstep/solver/teukolsky/cost.hpp>
-#include <lockstep/solver/teukolsky/evolution.hpp>
-#include <lockstep/solver/teukolsky/gates.hpp>
+#include <lockstep/solver/teukolsky/analysis/accuracy.hpp>
+#include <lockstep/solver/teukolsky/physics/warnings.hpp>
 #include <lockstep/solver/teukolsky/recording.hpp>
-#include <lockstep/solver/teukolsky/warnings.hpp>
+#include <lockstep/solver/teukolsky/stepping/cost.hpp>
+#include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 #include <lockstep/solver/teukolsky/workload.hpp>
 
 namespace lockstep::teukolsky {
@@ -48,7 +48,7 @@ class Teukolsky final : public Workload {
     problem_ = std::make_shared<Problem>(problem_->spec(), problem_->ranks());
   }
 
-  [[nodiscard]] std::vector<Gate> gates() const override { return accuracy_gates(); }
+  [[nodiscard]] std::vector<AccuracyCheck> gates() const override { return accuracy_checks(); }
 
   void check_resumable(const std::filesystem::path& file) const override {
     teukolsky::check_resumable(*problem_, file);

@@ -1,5 +1,5 @@
-#include <lockstep/bench/ceilings.hpp>
-#include <lockstep/bench/graph_costs.hpp>
+#include <lockstep/bench/timing/ceilings.hpp>
+#include <lockstep/bench/timing/graph_costs.hpp>
 #include <lockstep/tests/support/support.hpp>
 
 namespace lockstep::test {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/bench/compare.hpp>
+#include <lockstep/bench/gate/compare.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
 namespace lockstep::test {
@@ -82,7 +82,7 @@ TEST_F(Compare, NewArithmeticPassesOnlyIfItIsRecordedAndEveryCheckHolds) {
   after.checks = {{"a", Check::Kind::hash, "recorded hash", Check::Status::passed, "identical"}};
   EXPECT_TRUE(judged(cli::check_failed, base, after));
   EXPECT_TRUE(judged(cli::success, base, after, {"--allow", "recorded-hash"}));
-  after.checks.push_back({"a", Check::Kind::gate, "order", Check::Status::failed, "FAILED", "order 2"});
+  after.checks.push_back({"a", Check::Kind::accuracy, "order", Check::Status::failed, "FAILED", "order 2"});
   EXPECT_TRUE(judged(cli::check_failed, base, after, {"--allow", "recorded-hash,hash,missing"}));
 }
 

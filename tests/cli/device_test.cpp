@@ -1,7 +1,7 @@
 // How the commands choose a card, and what they say of its state.
 #include <fmt/core.h>
 
-#include <lockstep/core/card_status.hpp>
+#include <lockstep/core/cuda/gpu_status.hpp>
 #include <lockstep/tests/support/child.hpp>
 
 namespace lockstep::test {
@@ -29,7 +29,7 @@ TEST_F(Cards, EachIsBenchmarkedIntoItsOwnFileAndOneTooManyIsRefused) {
 }
 
 TEST_F(Cards, BenchFlagsAnotherProcessOnItsCard) {
-  const std::optional<CardStatus> status = read_card_status(current_device());
+  const std::optional<GpuStatus> status = read_gpu_status(current_device());
   if (!status) GTEST_SKIP() << "NVML does not know the card";
   EXPECT_GT(status->clock_mhz, 0);
   EXPECT_LE(status->clock_mhz, status->highest_clock_mhz);

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <lockstep/cli/sweep_index.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/text.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/run/sweep_index.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 

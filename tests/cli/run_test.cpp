@@ -3,7 +3,7 @@
 #include <thread>
 
 #include <lockstep/cli/progress.hpp>
-#include <lockstep/core/sha256.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/hdf5.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 

@@ -3,9 +3,9 @@
 #include <numbers>
 
 #include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/solver/teukolsky/formulas.hpp>
-#include <lockstep/solver/teukolsky/harmonics.hpp>
-#include <lockstep/solver/teukolsky/kerr.hpp>
+#include <lockstep/solver/teukolsky/kernels/formulas.hpp>
+#include <lockstep/solver/teukolsky/physics/harmonics.hpp>
+#include <lockstep/solver/teukolsky/physics/kerr.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/support.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -23,7 +23,7 @@ StrategyKind one_thread_of_cpu_fused() {
 }
 
 TEST(Gates, AllPass) {
-  const std::vector<Check> checks = check_gates(named(seeded_case(0, 2, 5)), one_thread_of_cpu_fused());
+  const std::vector<Check> checks = check_accuracy(named(seeded_case(0, 2, 5)), one_thread_of_cpu_fused());
   EXPECT_GE(checks.size(), 8U);
   for (const Check& check : checks)
     EXPECT_EQ(check.status, Check::Status::passed) << check.name << ": " << check.detail;
@@ -45,7 +45,7 @@ TEST(Gates, FailWhenTheInitialDataAreWrong) {
   StrategyKind wrong = right;
   wrong.factory = [&](const Target&) { return std::make_unique<Noisy>(right.make()); };
   int tried = 0;
-  for (const Gate& gate : named(seeded_case(0, 2, 5)).workload->gates()) {
+  for (const AccuracyCheck& gate : named(seeded_case(0, 2, 5)).workload->gates()) {
     if (gate.name != "reference waveform: scalar" && gate.name != "convergence in h") continue;
     ++tried;
     EXPECT_FALSE(gate.check(wrong).passed) << gate.name;

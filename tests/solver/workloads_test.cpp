@@ -1,6 +1,6 @@
 // Jacobi, and the small workloads.
 #include <lockstep/cli/cases.hpp>
-#include <lockstep/core/seeded.hpp>
+#include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/solver/odeint/error_norm.hpp>
 #include <lockstep/tests/support/support.hpp>
@@ -103,7 +103,7 @@ TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirGates) {
         cli::load_case("launch-cost"), cli::load_case("launch-cost", {"graph.form=fan"})}) {
     if (!subject.workload->portable() && subject.workload->refusal(kinds[0].target))
       continue;  // built without cuBLAS
-    std::vector<Check> checks = check_gates(subject, kinds.back());
+    std::vector<Check> checks = check_accuracy(subject, kinds.back());
     const bool vendor = !subject.workload->portable() && kinds[0].target.place == Place::device;
     for (const Check& check : compare_strategies(subject, vendor ? kinds[0] : reference_kind(), kinds))
       checks.push_back(check);

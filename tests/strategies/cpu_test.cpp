@@ -6,8 +6,8 @@
 
 #include <lockstep/cli/cases.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/host.hpp>
 #include <lockstep/core/resources.hpp>
+#include <lockstep/core/support/host.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/support.hpp>

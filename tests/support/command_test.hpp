@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include <lockstep/cli/cli.hpp>
-#include <lockstep/core/sha256.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/hdf5.hpp>
 #include <lockstep/tests/support/support.hpp>

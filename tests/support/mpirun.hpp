@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <lockstep/core/stopwatch.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/tests/support/child.hpp>
 
 namespace lockstep::test {

@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include <lockstep/solver/teukolsky/evolution.hpp>
+#include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 #include <lockstep/verify/difference.hpp>
 
 namespace lockstep::test {

@@ -7,7 +7,7 @@
 #include <future>
 #include <map>
 
-#include <lockstep/core/split/ranks.hpp>
+#include <lockstep/core/ranks/ranks.hpp>
 
 namespace lockstep::test {
 

@@ -5,10 +5,10 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/reduce.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
-#include <lockstep/solver/teukolsky/cost.hpp>
-#include <lockstep/solver/teukolsky/evolution.hpp>
-#include <lockstep/solver/teukolsky/modes.hpp>
-#include <lockstep/solver/teukolsky/warnings.hpp>
+#include <lockstep/solver/teukolsky/physics/modes.hpp>
+#include <lockstep/solver/teukolsky/physics/warnings.hpp>
+#include <lockstep/solver/teukolsky/stepping/cost.hpp>
+#include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 
 namespace lockstep::teukolsky {
 namespace {

@@ -6,7 +6,7 @@
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/io/run_file.hpp>
 #include <lockstep/solver/teukolsky/analysis/waveform.hpp>
-#include <lockstep/solver/teukolsky/warnings.hpp>
+#include <lockstep/solver/teukolsky/physics/warnings.hpp>
 
 namespace lockstep::teukolsky {
 namespace {

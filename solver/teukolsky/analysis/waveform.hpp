@@ -5,7 +5,7 @@
 
 #include <lockstep/core/field.hpp>
 #include <lockstep/io/hdf5.hpp>
-#include <lockstep/solver/teukolsky/case.hpp>
+#include <lockstep/solver/teukolsky/physics/case.hpp>
 
 namespace lockstep::teukolsky {
 

@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include <lockstep/bench/gate/compare.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Of calling any row of a comparison slower that is not.
+constexpr double risk_of_false_alarm = 0.01;
+/// Repetitions cannot show how two processes differ, in where their threads and memory lie. This relative
+/// error is added to each time for that.
+constexpr double process_error = 0.002;
+
+/// The uncertainty of a sum of logarithms, with Welch's degrees of freedom.
+struct Spread {
+  void add(const Row& row) {
+    const double own = row.time.relative_error * row.time.relative_error;
+    known = known && row.time.count > 1;
+    variance += own + process_error * process_error;
+    unsureness += own * own / std::max(row.time.count - 1, 1);
+  }
+  [[nodiscard]] double bound(double row_risk) const {
+    return std::sqrt(variance) *
+           student_bound(row_risk, unsureness > 0 ? std::min(variance * variance / unsureness, 1e6) : 1e6);
+  }
+
+  bool known = true;
+  double variance = 0;
+  double unsureness = 0;
+};
+
+/// The geometric mean. Its error is the larger of what the runs claim and what their scatter shows.
+void pool_times(const std::vector<const Row*>& twins, Row& row) {
+  const auto count = static_cast<double>(twins.size());
+  double mean = 0;
+  for (const Row* twin : twins) mean += std::log(twin->time.median) / count;
+  double within = 0;
+  double between = 0;
+  double yardstick = 1;
+  int repetitions = 0;
+  for (const Row* twin : twins) {
+    within += std::pow(twin->time.relative_error / count, 2);
+    between += std::pow(std::log(twin->time.median) - mean, 2) / (count * (count - 1));
+    yardstick *= std::pow(twin->yardstick, 1 / count);
+    repetitions += twin->time.count;
+    for (const std::string& flag : twin->flags) {
+      if (std::find(row.flags.begin(), row.flags.end(), flag) == row.flags.end()) row.flags.push_back(flag);
+    }
+  }
+  // The degrees of freedom are those of the runs, to the extent that their scatter is all that is known.
+  const double share = between > within ? 1 - within / between : 0;
+  const int effective =
+      share == 0 ? repetitions
+                 : static_cast<int>(std::min<double>(1 + (count - 1) / (share * share), repetitions));
+  row.time = {std::exp(mean), std::sqrt(std::max(within, between)), effective};
+  row.yardstick = yardstick;
+}
+
+class FileComparison {
+ public:
+  FileComparison(const Results& before, const Results& after, const GateOptions& options)
+      : before_(before), after_(after), options_(options) {}
+
+  [[nodiscard]] Change of_pair(const Row& old, const Row& now) const {
+    Change change{old.name(), old.group(), old.strategy, "inconclusive"};
+    judge_time(old, now, change);
+    if (old.state_hash != now.state_hash) judge_hash(old, now, change);
+    if (!options_.across_gpus) {  // tiles, and so launches, follow the card
+      if (now.verify_launches > old.verify_launches)
+        fault(change, "launches",
+              fmt::format("launches rose from {} to {}", old.verify_launches, now.verify_launches));
+      if (now.verify_instantiations > old.verify_instantiations)
+        fault(change, "launches",
+              fmt::format("instantiations rose from {} to {}", old.verify_instantiations,
+                          now.verify_instantiations));
+    }
+    for (const std::string& flag : old.flags) change.notes.push_back("before: " + flag);
+    for (const std::string& flag : now.flags) change.notes.push_back("after: " + flag);
+    return change;
+  }
+
+  [[nodiscard]] Change of_missing(const Row& old) const {
+    Change change{old.name(), old.group(), old.strategy, "missing",
+                  options_.across_gpus ? 0 : old.time.median};
+    fault(change, "missing", "it has no timing in " + after_.origin);
+    return change;
+  }
+
+ private:
+  void fault(Change& change, const std::string& kind, const std::string& text) const {
+    if (options_.allowed.contains(kind)) return change.notes.push_back("allowed: " + text);
+    change.faults.push_back(text);
+  }
+
+  void judge_hash(const Row& old, const Row& now, Change& change) const {
+    const auto record_says = [&](const char* verdict) {
+      const std::string label = NamedCase{now.case_name, "", "", nullptr, now.point}.label();
+      return std::any_of(after_.checks.begin(), after_.checks.end(), [&](const Check& check) {
+        return check.kind == Check::Kind::hash && check.subject == label && check.verdict == verdict;
+      });
+    };
+    if (options_.across_gpus && record_says("not portable")) return;
+    const bool recorded = record_says("identical") && options_.allowed.contains("recorded-hash");
+    fault(change, recorded ? "recorded-hash" : "hash",
+          fmt::format("the state hash changed from {:.12} to {:.12}{}", old.state_hash, now.state_hash,
+                      old.fingerprint != now.fingerprint ? ", as did the case's settings" : ""));
+  }
+
+  void judge_time(const Row& old, const Row& now, Change& change) const {
+    Spread spread;
+    const auto level = [&](const Results& results, const Row& row) {
+      spread.add(row);
+      if (!options_.across_gpus) return row.time.median;
+      const Row* stream = results.find(row.group(), "stream");
+      if (stream == nullptr)
+        throw InputError(fmt::format("{} has no timing of {} under stream, to take ratios to", results.origin,
+                                     row.group()));
+      spread.add(*stream);
+      return row.time.median / stream->time.median;
+    };
+    change.before = level(before_, old);
+    change.after = level(after_, now);
+    if (!spread.known) {
+      change.notes.emplace_back("timed only once");
+      return;
+    }
+
+    const double ratio = change.after / change.before;
+    const bool is_unit = options_.across_gpus && old.strategy == "stream";
+    const double margin = is_unit ? 1 : std::exp(spread.bound(0.05));
+    // Among many rows, some 95% interval always misses.
+    const double caution =
+        is_unit
+            ? 1
+            : std::exp(spread.bound(risk_of_false_alarm / static_cast<double>(before_.rows.size()))) / margin;
+    // The host's change of speed may or may not have reached this row, so the interval covers both.
+    const double host =
+        !options_.across_gpus && old.yardstick > 0 && now.yardstick > 0 ? now.yardstick / old.yardstick : 1;
+    change.low = ratio / std::max(host, 1.0) / margin;
+    change.high = ratio / std::min(host, 1.0) * margin;
+    if (std::abs(host - 1) > options_.threshold)
+      change.notes.push_back(fmt::format("the host's own time changed by {:+.0f}%", 100 * (host - 1)));
+
+    const double limit = 1 + options_.threshold;
+    if (change.low / caution > limit) {
+      change.verdict = "slower";
+      change.faults.push_back(fmt::format("it is {:.1f}% slower, and at least {:.1f}%", 100 * (ratio - 1),
+                                          100 * (change.low - 1)));
+    } else if (change.high * caution < 1 / limit) {
+      change.verdict = "faster";
+    } else if (change.high <= limit) {
+      change.verdict = "same";
+    }
+  }
+
+  const Results& before_;
+  const Results& after_;
+  const GateOptions& options_;
+};
+
+}  // namespace
+
+Results pool(const std::vector<Results>& runs) {
+  Results pooled = runs.at(0);
+  for (auto run = runs.begin() + 1; run != runs.end(); ++run) {
+    if (run->machine() != pooled.machine())
+      throw InputError(fmt::format("{} and {} are from different machines", pooled.origin, run->origin));
+    pooled.checks.insert(pooled.checks.end(), run->checks.begin(), run->checks.end());
+    for (const Row& row : run->rows) {
+      if (pooled.find(row.group(), row.strategy) == nullptr) pooled.rows.push_back(row);
+    }
+  }
+  for (Row& row : pooled.rows) {
+    std::vector<const Row*> twins;
+    for (const Results& run : runs) {
+      const Row* twin = run.find(row.group(), row.strategy);
+      if (twin == nullptr) continue;
+      if (twin->state_hash != row.state_hash)
+        throw InputError(fmt::format("{} has another state hash for {} than the runs that it is pooled with",
+                                     run.origin, row.name()));
+      twins.push_back(twin);
+    }
+    if (twins.size() > 1) pool_times(twins, row);
+  }
+  return pooled;
+}
+
+std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options) {
+  if (before.machine() != after.machine() && !options.across_gpus) {
+    throw InputError(
+        fmt::format("{} is from {} and {} from {}; --across-cards compares their ratios to stream",
+                    before.origin, before.machine(), after.origin, after.machine()));
+  }
+  const FileComparison comparison(before, after, options);
+  std::vector<Change> changes;
+  for (const Row& old : before.rows) {
+    const Row* now = after.find(old.group(), old.strategy);
+    changes.push_back(now != nullptr ? comparison.of_pair(old, *now) : comparison.of_missing(old));
+  }
+  for (const Row& now : after.rows) {
+    if (before.find(now.group(), now.strategy) == nullptr)
+      changes.push_back(
+          {now.name(), now.group(), now.strategy, "new", 0, options.across_gpus ? 0 : now.time.median});
+  }
+  // Wrong bits leave no row, and must not pass for an allowed absence.
+  for (const Check& check : after.checks) {
+    if (check.status != Check::Status::failed ||
+        (check.kind == Check::Kind::hash && options.allowed.contains("hash")))
+      continue;
+    changes.push_back({check.subject + "/" + check.name, check.subject, check.name, check.verdict});
+    changes.back().faults = {check.detail};
+  }
+  return changes;
+}
+
+}  // namespace lockstep

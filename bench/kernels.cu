@@ -1,3 +1,0 @@
-#include <lockstep/bench/ceiling_kernels.hpp>
-
-LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::FmaChains>);

@@ -1,0 +1,67 @@
+#include <limits>
+
+#include <fmt/core.h>
+
+#include <lockstep/bench/timing/auto.hpp>
+#include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/verify/difference.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr std::int64_t compared_steps = 5;
+constexpr double long_enough = 2e-3;  // seconds; some hundred times the cost of a wait
+constexpr double hopeless = 10;       // times the best so far
+
+bool fits(const Workload& workload, const StrategyKind& kind) {
+  try {
+    workload.require_memory(kind.target);
+    return true;
+  } catch (const EnvironmentError&) {
+    return false;
+  }
+}
+
+double seconds_per_step(const Sample& sample) { return sample.seconds / static_cast<double>(sample.steps); }
+
+}  // namespace
+
+const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds) {
+  const NvtxRange range("auto");
+  const StrategyKind* fastest = &kinds.front();
+  double best = std::numeric_limits<double>::infinity();
+  std::optional<Outcome> agreed;
+  std::optional<Grain> given_up;  // if a grain is hopeless in a graph, no other way to launch it will do
+  // The fused ones stand last, and go first, so that the rest are soon seen to be hopeless.
+  for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) {
+    if (kind->target.grain == given_up || refusal(*kind, workload) || !fits(workload, *kind)) continue;
+    try {
+      Trial trial(workload, *kind);
+      Sample sample = trial.measure(std::min(compared_steps, workload.verify_steps()));
+      Outcome outcome = Outcome::of(trial.run());
+      if (!agreed || (!workload.portable() && kind->target.place != fastest->target.place)) {
+        agreed = std::move(outcome);
+      } else if (const auto difference = first_difference(*agreed, outcome)) {
+        throw CheckError(
+            fmt::format("auto: {} differs from {} at {}", kind->name, fastest->name, difference->describe()));
+      }
+      for (std::int64_t steps = 4 * sample.steps;
+           steps <= trial.most_steps() && sample.seconds < long_enough &&
+           seconds_per_step(sample) < hopeless * best;
+           steps *= 4) {
+        sample = trial.measure(steps);
+      }
+      if (seconds_per_step(sample) >= hopeless * best && kind->makes_graphs) given_up = kind->target.grain;
+      if (seconds_per_step(sample) >= best) continue;
+      best = seconds_per_step(sample);
+      fastest = &*kind;
+    } catch (const NotSupported&) {
+      continue;  // it refuses an operation of the plan
+    }
+  }
+  return *fastest;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+// The one record of a benchmark run. The table, the file, the comparison and the report all come from it.
+#pragma once
+
+#include <map>
+
+#include <lockstep/bench/timing/ceilings.hpp>
+#include <lockstep/bench/timing/statistics.hpp>
+#include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/verify/check.hpp>
+
+namespace lockstep {
+
+inline constexpr int benchmark_file_format = 1;
+
+/// One case under one strategy. Times are seconds for each step.
+struct Row {
+  std::string case_name;
+  std::string strategy;
+  std::string point{};  ///< as in `NamedCase`
+  bool cold = false;
+  std::string size{};
+  std::string fingerprint{};
+  std::string state_hash{};  ///< as verified
+  /// Totals of the verification, whose step count the case fixes.
+  std::int64_t verify_launches = 0;
+  std::int64_t verify_instantiations = 0;
+
+  std::int64_t steps = 0;  ///< in each repetition
+  Estimate time{};
+  double submit_seconds = 0;
+  double call_seconds = 0;
+  double launches = 0;
+  double setup_seconds = 0;
+  double memory_bytes = 0;
+  std::optional<Floor> floor{};
+  /// Where the host sets the pace: `host_baseline_seconds`, in the same rounds. Otherwise 0.
+  double yardstick = 0;
+  int clock_mhz = 0;                 ///< the card's lowest
+  std::vector<std::string> flags{};  ///< what may have disturbed it
+  std::vector<Sample> samples{};     ///< written, but not read back
+
+  /// "CASE/STRATEGY", then any point and "cold".
+  [[nodiscard]] std::string name() const;
+  /// The name without the strategy: rows of one group compete.
+  [[nodiscard]] std::string group() const;
+};
+
+struct Results {
+  std::string origin{};                        ///< the file
+  std::map<std::string, std::string> facts{};  ///< "card", "commit" and so on
+  std::map<std::string, double> figures{};     ///< the ceilings and the costs of graphs
+  std::vector<Check> checks{};
+  std::vector<Row> rows{};
+
+  [[nodiscard]] std::string fact(const std::string& key) const {
+    return facts.contains(key) ? facts.at(key) : "";
+  }
+  /// The card, or the CPU if there was none; and the ranks, if there were several.
+  [[nodiscard]] std::string machine() const {
+    return fact(fact("card") == "none" ? "cpu" : "card") +
+           (facts.contains("ranks") ? ", " + fact("ranks") : "");
+  }
+  [[nodiscard]] const Row* find(const std::string& group, const std::string& strategy) const;
+  /// In order, without repeats.
+  [[nodiscard]] std::vector<std::string> groups() const;
+  /// The fastest row of a group, then those whose intervals overlap with its own.
+  [[nodiscard]] std::vector<const Row*> winners(const std::string& group) const;
+  /// "fused-step wins", or "graph and stream tie".
+  [[nodiscard]] std::string verdict(const std::string& group) const;
+};
+
+/// Google Benchmark's JSON, from its own reporter: a row for each repetition, then one for their median.
+std::string to_json(const Results& results);
+/// Throws `InputError`, naming `origin`, for anything but a whole file of that kind.
+Results parse_results(const std::string& json, const std::string& origin);
+
+}  // namespace lockstep

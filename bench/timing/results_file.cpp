@@ -1,0 +1,175 @@
+#include <cmath>
+#include <set>
+#include <sstream>
+
+#include <benchmark/benchmark.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <lockstep/bench/timing/results.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using BenchmarkRun = benchmark::BenchmarkReporter::Run;
+
+std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+BenchmarkRun run_of(const Row& row, const Sample& sample) {
+  const auto each_step = [&](auto total) {
+    return static_cast<double>(total) / static_cast<double>(sample.steps);
+  };
+  BenchmarkRun run;
+  run.run_name.function_name = "name";  // the reporter does not escape all that a case's name may hold
+  run.run_name.time_type = "manual_time";
+  run.family_index = run.per_family_instance_index = run.repetition_index = 0;
+  run.repetitions = row.time.count;
+  run.iterations = sample.steps;
+  run.time_unit = benchmark::kMicrosecond;
+  run.real_accumulated_time = sample.seconds;
+  run.cpu_accumulated_time = sample.submit_seconds;
+  run.report_label = row.state_hash;
+  run.counters["host_submit_us"] = 1e6 * each_step(sample.submit_seconds);
+  run.counters["device_us"] = 1e6 * each_step(sample.device_seconds);
+  run.counters["setup_s"] = row.setup_seconds;
+  run.counters["memory_bytes"] = row.memory_bytes;
+  run.counters["launches"] = each_step(sample.counters.launches());
+  for (const auto& [name, field] : counter_fields) run.counters[name] = each_step(sample.counters.*field);
+  return run;
+}
+
+Json reported(const std::vector<BenchmarkRun>& runs) {
+  std::ostringstream text;
+  benchmark::JSONReporter reporter;
+  reporter.SetOutputStream(&text);
+  benchmark::BenchmarkReporter::Context::executable_name = "lockstep";
+  reporter.ReportContext({});
+  reporter.ReportRuns(runs);
+  reporter.Finalize();
+  return Json::parse(text.str());
+}
+
+/// The last row stands for all: it holds whatever `compare` and `report` need.
+Json rows_of(const Row& row, std::size_t family) {
+  std::vector<BenchmarkRun> runs;
+  std::vector<double> device;
+  for (const Sample& sample : row.samples) {
+    runs.push_back(run_of(row, sample));
+    runs.back().repetition_index = std::ssize(runs) - 1;
+    device.push_back(runs.back().counters["device_us"]);
+  }
+  Json rows = reported(runs).at("benchmarks");
+  for (Json& one : rows) {
+    one["name"] = one["run_name"] = row.name() + "/manual_time";
+    one["family_index"] = family;
+  }
+  Json middle = rows.at(0);
+  middle.erase("repetition_index");
+  middle.update({{"name", row.name() + "/manual_time_median"},
+                 {"run_type", "aggregate"},
+                 {"aggregate_name", "median"},
+                 {"aggregate_unit", "time"},
+                 {"real_time", 1e6 * row.time.median},
+                 {"cpu_time", 1e6 * row.submit_seconds},
+                 {"host_submit_us", 1e6 * row.submit_seconds},
+                 {"device_us", median(device)},
+                 {"host_call_us", 1e6 * row.call_seconds},
+                 {"relative_error", row.time.relative_error},
+                 {"case", row.case_name},
+                 {"strategy", row.strategy},
+                 {"point", row.point},
+                 {"cold", row.cold},
+                 {"size", row.size},
+                 {"fingerprint", row.fingerprint},
+                 {"verify_launches", row.verify_launches},
+                 {"verify_instantiations", row.verify_instantiations},
+                 {"yardstick_us", 1e6 * row.yardstick},
+                 {"clock_mhz", row.clock_mhz},
+                 {"flags", row.flags}});
+  if (row.floor) middle.update({{"bound_by", row.floor->bound_by}, {"floor_us", 1e6 * row.floor->seconds}});
+  rows.push_back(middle);
+  return rows;
+}
+
+Row parse_row(const Json& json) {
+  const auto seconds = [&](const char* key) { return 1e-6 * json.at(key).get<double>(); };
+  Row row{json.at("case"),
+          json.at("strategy"),
+          json.at("point"),
+          json.at("cold"),
+          json.at("size"),
+          json.at("fingerprint"),
+          json.at("label"),
+          json.at("verify_launches"),
+          json.at("verify_instantiations"),
+          json.at("iterations")};
+  row.time = {seconds("real_time"), json.at("relative_error"), json.at("repetitions")};
+  row.submit_seconds = seconds("host_submit_us");
+  row.call_seconds = seconds("host_call_us");
+  row.launches = json.at("launches");
+  row.setup_seconds = json.at("setup_s");
+  row.memory_bytes = json.at("memory_bytes");
+  if (json.contains("floor_us")) row.floor = Floor{json.at("bound_by"), seconds("floor_us")};
+  row.yardstick = seconds("yardstick_us");
+  row.clock_mhz = json.at("clock_mhz");
+  json.at("flags").get_to(row.flags);
+  if (json.at("time_unit") != "us" || row.time.median <= 0 || row.time.relative_error < 0 ||
+      row.time.count < 1)
+    throw InputError("the time of " + row.name() + " is not a positive number of microseconds");
+  return row;
+}
+
+Results parse_file(const Json& root) {
+  const Json& context = root.at("context");
+  if (!context.contains("format_version")) throw InputError("it has no format_version");
+  if (const int version = context.at("format_version"); version < 1 || version > benchmark_file_format)
+    throw InputError(fmt::format("it has format_version {}, and this release reads up to {}", version,
+                                 benchmark_file_format));
+  Results results;
+  for (const auto& item : context.items()) {
+    if (item.value().is_string()) results.facts[item.key()] = item.value();
+    if (item.value().is_number()) results.figures[item.key()] = item.value();
+  }
+  results.checks = parse_checks(dumped(context.at("verification")));
+  std::set<std::string> names;
+  for (const Json& json : root.at("benchmarks")) {
+    if (json.at("run_type") != "aggregate" || json.at("aggregate_name") != "median") continue;
+    const Row& row = results.rows.emplace_back(parse_row(json));
+    if (!names.insert(row.name()).second) throw InputError("it holds " + row.name() + " twice");
+  }
+  if (results.rows.empty() && !any_failed(results.checks)) throw InputError("it holds no timing");
+  return results;
+}
+
+}  // namespace
+
+std::string to_json(const Results& results) {
+  Json context = reported({}).at("context");
+  context.erase("host_name");  // results are meant to be shared
+  context["format_version"] = benchmark_file_format;
+  context.update(Json(results.facts));
+  context.update(Json(results.figures));
+  context["verification"] = Json::parse(to_json(results.checks));
+  // A line for each row, so that line tools can pick them.
+  std::vector<std::string> lines;
+  for (std::size_t family = 0; family < results.rows.size(); ++family) {
+    for (const Json& row : rows_of(results.rows[family], family)) lines.push_back(dumped(row));
+  }
+  return fmt::format("{{\"context\": {},\n\"benchmarks\": [\n{}\n]}}\n", dumped(context),
+                     fmt::join(lines, ",\n"));
+}
+
+Results parse_results(const std::string& json, const std::string& origin) {
+  try {
+    Results results = parse_file(Json::parse(json));
+    results.origin = origin;
+    return results;
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("{} is not a whole result file of lockstep bench: {}", origin,
+                                 json.empty() ? "it is empty" : error.what()));
+  }
+}
+
+}  // namespace lockstep

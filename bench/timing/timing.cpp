@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include <lockstep/bench/timing/timing.hpp>
+#include <lockstep/core/cuda/gpu_status.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/support/text.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr double sample_seconds = 5e-3;      // some hundred times the cost of a wait
+constexpr double witness_seconds = 0.3;      // the most that a repetition may take to check
+constexpr double too_slow_to_repeat = 0.05;  // for one step of the reference
+constexpr std::int64_t fewest_steps = 4;
+
+double per_step(double total, const Sample& sample) { return total / static_cast<double>(sample.steps); }
+
+Row blank_row(const Comparison& comparison, const Check& check, bool cold) {
+  const NamedCase& subject = comparison.subject;
+  return {subject.name,
+          check.name,
+          subject.point,
+          cold,
+          subject.workload->size(),
+          subject.fingerprint,
+          check.state_hash,
+          check.counters.launches(),
+          check.counters.instantiations};
+}
+
+void summarize(Row& row) {
+  std::vector<double> seconds;
+  std::vector<double> submit;
+  std::vector<double> in_calls;
+  for (const Sample& sample : row.samples) {
+    seconds.push_back(per_step(sample.seconds, sample));
+    submit.push_back(per_step(sample.submit_seconds, sample));
+    in_calls.push_back(per_step(sample.call_seconds, sample));
+  }
+  const Sample& first = row.samples.front();
+  row.steps = first.steps;
+  row.time = Estimate(seconds);
+  row.submit_seconds = median(submit);
+  row.call_seconds = median(in_calls);
+  row.launches = per_step(static_cast<double>(first.counters.launches()), first);
+}
+
+/// Collects what the driver says while the card works.
+struct GpuMonitor {
+  void look(const std::optional<Device>& card) {
+    if (!card || (looked && since.seconds() < 0.2)) return;
+    looked = true;
+    const std::optional<GpuStatus> status = read_gpu_status(*card);
+    since = {};
+    if (!status) {
+      flags.insert("the card's clocks could not be read");
+      return;
+    }
+    lowest_clock = lowest_clock == 0 ? status->clock_mhz : std::min(lowest_clock, status->clock_mhz);
+    if (status->clock_mhz < 0.9 * status->highest_clock_mhz)
+      flags.insert(fmt::format("the clock was over 10% below its top of {} MHz", status->highest_clock_mhz));
+    for (const std::string& reason : status->throttling) flags.insert("throttled by " + reason);
+    if (status->other_processes > 0) flags.insert("another process was using the card");
+  }
+
+  bool looked = false;
+  Stopwatch since;
+  int lowest_clock = 0;
+  std::set<std::string> flags;
+};
+
+/// Entrants that are in memory together, and so can take turns.
+class Round {
+ public:
+  Round(const Comparison& comparison, const TimingOptions& options)
+      : comparison_(comparison), options_(options), workload_(*comparison.subject.workload) {}
+
+  /// False if it does not fit beside the others.
+  bool try_add(const StrategyKind& kind, const Check& check) {
+    try {
+      if (!runners_.empty()) workload_.require_memory(kind.target);
+    } catch (const EnvironmentError&) {
+      return false;
+    }
+    runners_.push_back({kind.target.place, std::make_unique<Trial>(workload_, kind),
+                        blank_row(comparison_, check, options_.cold)});
+    return true;
+  }
+
+  void run(Results& results) {
+    if (runners_.empty()) return;
+    choose_steps();
+    measure();
+    const std::vector<std::optional<std::string>> faults = check_last_states();
+    for (std::size_t i = 0; i < runners_.size(); ++i) {
+      const Row& row = runners_[i].row;
+      if (faults[i]) {
+        results.checks.push_back({row.group(), Check::Kind::strategy, row.strategy, Check::Status::failed,
+                                  "TIMED RUN FAILED", *faults[i]});
+      } else {
+        results.rows.push_back(row);
+      }
+    }
+    runners_.clear();
+  }
+
+ private:
+  struct Runner {
+    Place place;
+    std::unique_ptr<Trial> trial;
+    Row row;
+    std::int64_t steps = 0;
+    double step_seconds = 0;  ///< roughly
+  };
+
+  /// The fastest other runner repeats a runner's steps, to check them. Alone, it must take the reference's.
+  [[nodiscard]] Runner* witness_of(const Runner& runner) {
+    Runner* fastest = nullptr;
+    for (Runner& other : runners_) {
+      if (&other != &runner && (fastest == nullptr || other.step_seconds < fastest->step_seconds))
+        fastest = &other;
+    }
+    return fastest;
+  }
+
+  /// This is the warm-up too. A solve that stops by itself is timed whole, since its checks are part of it.
+  void choose_steps() {
+    const bool fixed =
+        runners_.size() == 1 || (comparison_.expected->steps < workload_.verify_steps() && !options_.cold);
+    for (Runner& runner : runners_) {
+      const std::int64_t most = runner.trial->most_steps();
+      for (runner.steps = fixed ? workload_.verify_steps() : std::min(fewest_steps, most);;
+           runner.steps = std::min(4 * runner.steps, most)) {
+        const Sample sample = runner.trial->measure(runner.steps);
+        runner.step_seconds = per_step(sample.seconds, sample);
+        if (fixed || options_.cold || sample.seconds >= sample_seconds / 2 || runner.steps == most ||
+            sample.steps < runner.steps)
+          break;
+      }
+    }
+    for (Runner& runner : runners_) {
+      while (!fixed && runner.steps >= 2 * fewest_steps &&
+             static_cast<double>(runner.steps) * witness_of(runner)->step_seconds > witness_seconds)
+        runner.steps /= 2;
+    }
+  }
+
+  /// The yardsticks of the host and of the card take their turns after the runners' indices.
+  void measure() {
+    const bool any_on_card = std::any_of(runners_.begin(), runners_.end(),
+                                         [](const Runner& one) { return one.place == Place::device; });
+    const auto take_turn = [&](std::size_t index) {
+      if (index >= runners_.size()) return host_baseline_seconds(static_cast<Place>(index - runners_.size()));
+      Runner& runner = runners_[index];
+      const NvtxRange range(runner.row.name().c_str());
+      const Sample& sample = runner.row.samples.emplace_back(
+          options_.cold ? runner.trial->measure_cold(runner.steps) : runner.trial->measure(runner.steps));
+      if (runner.place == Place::device) card_.look(options_.card);
+      return per_step(sample.seconds, sample);
+    };
+    std::mt19937_64 random(std::random_device{}());
+    const Stopwatch watch;
+    const std::vector<Estimate> times =
+        interleave(runners_.size() + (any_on_card ? 2 : 1), runners_.size(), options_.rule, random, take_turn,
+                   [&] { return watch.seconds() > options_.seconds; });
+    for (Runner& runner : runners_) {
+      Row& row = runner.row;
+      summarize(row);
+      row.setup_seconds = runner.trial->setup_seconds();
+      row.memory_bytes = static_cast<double>(runner.trial->memory_bytes());
+      if (row.submit_seconds > 0.5 * row.time.median)
+        row.yardstick = times[runners_.size() + static_cast<std::size_t>(runner.place)].median;
+      if (runner.place == Place::host) continue;
+      row.clock_mhz = card_.lowest_clock;
+      row.flags.assign(card_.flags.begin(), card_.flags.end());
+    }
+  }
+
+  std::vector<std::optional<std::string>> check_last_states() {
+    // A witness loses its own last state, so those of the two fastest are taken first.
+    std::map<const Runner*, Outcome> kept;
+    for (const Runner& runner : runners_) {
+      if (Runner* witness = witness_of(runner); witness != nullptr && !kept.contains(witness))
+        kept[witness] = Outcome::of(witness->trial->run());
+    }
+    std::vector<std::optional<std::string>> faults;
+    std::pair<const Runner*, std::int64_t> repeated{};
+    Outcome seen;
+    for (Runner& runner : runners_) {
+      Runner* witness = runner.steps == workload_.verify_steps() ? nullptr : witness_of(runner);
+      if (witness != nullptr && repeated != std::pair<const Runner*, std::int64_t>(witness, runner.steps)) {
+        witness->trial->measure(runner.steps);
+        seen = Outcome::of(witness->trial->run());
+        repeated = {witness, runner.steps};
+      }
+      const Outcome own =
+          kept.contains(&runner) ? std::move(kept[&runner]) : Outcome::of(runner.trial->run());
+      const std::string after = "after " + counted(runner.steps, "timed step");
+      std::optional<std::string>& fault = faults.emplace_back();
+      if (const auto where = first_not_finite(own.state)) {
+        fault = fmt::format("{} the state is not finite: {}", after, *where);
+      } else if (const auto difference =
+                     first_difference(witness != nullptr ? seen : comparison_.expected->outcome, own)) {
+        fault = fmt::format("{} it differs from {} at {}", after,
+                            witness != nullptr ? witness->row.strategy : comparison_.reference.name,
+                            difference->describe());
+      }
+    }
+    return faults;
+  }
+
+  const Comparison& comparison_;
+  const TimingOptions& options_;
+  const Workload& workload_;
+  std::vector<Runner> runners_;
+  GpuMonitor card_;
+};
+
+/// The run that the others were verified against, as the only repetition.
+Row row_of_reference(const Comparison& comparison, const Check& check, bool cold) {
+  const ShortRun& run = *comparison.expected;
+  Row row = blank_row(comparison, check, cold);
+  row.samples = {{run.steps, run.thread_seconds, run.thread_seconds, run.thread_seconds, run.counters}};
+  summarize(row);
+  row.setup_seconds = run.setup_seconds;
+  return row;
+}
+
+}  // namespace
+
+void time_case(const Comparison& comparison, const TimingOptions& options, Results& results) {
+  Round heat(comparison, options);
+  const ShortRun& expected = *comparison.expected;
+  for (const auto& [kind, check] : comparison.entrants) {
+    if (kind.name == comparison.reference.name && kind.target.place == Place::host &&
+        expected.thread_seconds > too_slow_to_repeat * static_cast<double>(expected.steps)) {
+      results.rows.push_back(row_of_reference(comparison, check, options.cold));
+    } else if (!heat.try_add(kind, check)) {
+      heat.run(results);
+      heat.try_add(kind, check);
+    }
+  }
+  heat.run(results);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,65 @@
+
+#include <algorithm>
+
+#include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+
+namespace lockstep {
+
+Trial::Trial(const Workload& workload, const StrategyKind& kind)
+    : most_steps_(std::max(workload.steps(), workload.verify_steps())) {
+  const Stopwatch watch;
+  const std::size_t held_before = Buffer::bytes_in_use(kind.target.place);
+  strategy_ = kind.make();
+  run_ = workload.start(*strategy_);
+  if (kind.target.place == Place::device) run_->advance(2);  // once each way between two buffers
+  strategy_->wait();
+  setup_seconds_ = watch.seconds();
+  memory_bytes_ = Buffer::bytes_in_use(kind.target.place) - held_before;
+}
+
+void Trial::add_steps(std::int64_t steps, Sample& sample) {
+  strategy_->wait();
+  run_->wait_for_ranks();
+  const Counters before = strategy_->counters();
+  sample.call_seconds -= strategy_->seconds_in_calls();
+  const Stopwatch watch;
+  sample.device_seconds += strategy_->time([&] {
+    run_->advance(steps);
+    sample.submit_seconds += watch.seconds();
+    sample.counters += strategy_->counters() - before;
+  });
+  run_->wait_for_ranks();
+  sample.seconds += watch.seconds();
+  sample.call_seconds += strategy_->seconds_in_calls();
+  sample.steps = std::max<std::int64_t>(run_->stopped_after().value_or(sample.steps + steps), 1);
+}
+
+Sample Trial::measure(std::int64_t steps) {
+  Sample sample;
+  run_->restart();
+  add_steps(steps, sample);
+  return sample;
+}
+
+Sample Trial::measure_cold(std::int64_t steps) {
+  const Target& target = strategy_->target();
+  if (!cache_filler_)
+    cache_filler_ = std::make_unique<Buffer>(target.place, 2 * target.processor.cache_bytes);
+  Sample sample;
+  run_->restart();
+  for (std::int64_t step = 0; step < steps; ++step) {
+    strategy_->wait();
+    if (target.place == Place::device) {
+      device_memory::fill(cache_filler_->data(), 0, cache_filler_->bytes());
+    } else {
+      for (std::size_t at = 0; at < cache_filler_->bytes(); at += 64)
+        cache_filler_->data()[at] = {};  // memset would bypass the cache
+    }
+    add_steps(1, sample);
+  }
+  return sample;
+}
+
+}  // namespace lockstep

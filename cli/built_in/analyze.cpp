@@ -1,0 +1,201 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <lockstep/bench/report/chart.hpp>
+#include <lockstep/bench/report/table.hpp>
+#include <lockstep/cli/commands.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/io/files.hpp>
+#include <lockstep/run/sweep_index.hpp>
+#include <lockstep/solver/teukolsky/analysis/fits.hpp>
+
+namespace lockstep::cli {
+namespace {
+
+using namespace teukolsky;
+using Json = nlohmann::ordered_json;
+
+/// One result, in each of its forms.
+struct Analysis {
+  Json json;
+  std::vector<std::vector<std::string>> table;  ///< the heading, then the row that matters most
+  Chart chart;                                  ///< the line that matters most first
+};
+
+using Analyse = Analysis (*)(const Waveform&, const Options&);
+
+std::string title_of(const Waveform& waveform) {
+  return fmt::format("{} at r* = {:g}", waveform.mode.label(), waveform.r_star);
+}
+
+Analysis analyse_ringdown(const Waveform& waveform, const Options& options) {
+  const Ringdown fit = fit_ringdown(waveform, {options.from, options.to}, options.terms);
+  Analysis result{
+      {{"modes", Json::array()}, {"residual", fit.residual}},
+      {{"Re omega", "Im omega", "Re M omega", "Im M omega", "Error of omega", "Amplitude"}},
+      {"Ringdown of " + title_of(waveform), {"t"}, {"|Re u|", true}, {{"waveform"}, {"fit", {}, true}}}};
+  for (const Ringdown::Term& mode : fit.modes) {
+    const std::complex<double> scaled = waveform.spec.equation.mass * mode.omega;
+    result.json["modes"].push_back({{"omega_re", mode.omega.real()},
+                                    {"omega_im", mode.omega.imag()},
+                                    {"amplitude", std::abs(mode.amplitude)},
+                                    {"phase", std::arg(mode.amplitude)},
+                                    {"m_omega_re", scaled.real()},
+                                    {"m_omega_im", scaled.imag()},
+                                    {"error", mode.error}});
+    std::vector<std::string>& row = result.table.emplace_back();
+    for (const double value : {mode.omega.real(), mode.omega.imag(), scaled.real(), scaled.imag()})
+      row.push_back(fmt::format("{:.7g}", value));
+    row.insert(row.end(),
+               {fmt::format("{:.0e}", mode.error), fmt::format("{:.3e}", std::abs(mode.amplitude))});
+  }
+  double least = std::numeric_limits<double>::infinity();
+  for (auto [k, end] = waveform.samples_in({options.from, options.to}); k < end; ++k) {
+    result.chart.lines[1].points.push_back({waveform.t[k], std::abs(fit.at(waveform.t[k]).real())});
+    least = std::min(least, result.chart.lines[1].points.back()[1]);
+  }
+  for (std::size_t k = 0; k < waveform.t.size(); ++k) {
+    const double size = std::abs(waveform.u[k].real());
+    if (size >= least || waveform.t[k] > options.from)
+      result.chart.lines[0].points.push_back({waveform.t[k], size});  // not the skirt of the pulse
+  }
+  return result;
+}
+
+Analysis analyse_tail(const Waveform& waveform, const Options& options) {
+  const Tail tail = fit_tail(waveform, {options.from, options.to});
+  return {{{"power_index", tail.power_index},
+           {"error", tail.error},
+           {"index_at_start", tail.local.front()[1]},
+           {"index_at_end", tail.local.back()[1]}},
+          {{"Power index", "Error", "At the start", "At the end"},
+           {fmt::format("{:.4f}", tail.power_index), fmt::format("{:.0e}", tail.error),
+            fmt::format("{:.4f}", tail.local.front()[1]), fmt::format("{:.4f}", tail.local.back()[1])}},
+          {"Tail of " + title_of(waveform),
+           {"t"},
+           {"d ln|u| / d ln t"},
+           {{"local index", tail.local},
+            {"fit", {{options.from, tail.power_index}, {options.to, tail.power_index}}, true}}}};
+}
+
+Analysis analyse_file(const std::filesystem::path& path, const Options& options, Analyse analyse) {
+  const ProbeFile file(path);
+  return analyse(
+      file.waveform({options.mode.at(0), options.mode.at(1)}, find_probe(file.spec(), options.probe)),
+      options);
+}
+
+/// A row for each point. One that has no fit gets the reason instead, and sets `status`.
+Analysis analyse_sweep(const std::filesystem::path& folder, const Options& options, Analyse analyse,
+                       int& status) {
+  const std::vector<SweepEntry> entries = read_index(folder);
+  Analysis all{{{"points", Json::array()}}, {{}}, {}};
+  for (const auto& [key, value] : entries[0].point.settings) all.table[0].push_back(key);
+  std::vector<std::string> reasons;
+  std::vector<std::string> misuses;
+  for (const SweepEntry& entry : entries) {
+    Json json{{"settings", Json::object()}, {"file", entry.file}};
+    std::vector<std::string> row;
+    std::string name;
+    for (const auto& [key, value] : entry.point.settings) {
+      json["settings"][key] = value;
+      row.push_back(value);
+      name += fmt::format("{}{} = {}", name.empty() ? "" : ", ", key.substr(key.rfind('.') + 1), value);
+    }
+    try {
+      if (entry.status != "finished")
+        throw CheckError(entry.status == "failed" ? entry.error : "it has not finished");
+      const Analysis one = analyse_file(folder / entry.file, options, analyse);
+      if (all.chart.lines.empty()) {
+        all.table[0].insert(all.table[0].end(), one.table[0].begin(), one.table[0].end());
+        all.chart = {one.chart.title, one.chart.x, one.chart.y};
+      }
+      json.update(one.json);
+      row.insert(row.end(), one.table[1].begin(), one.table[1].end());
+      all.chart.lines.push_back({name, one.chart.lines[0].points});
+    } catch (const Error& error) {
+      json["failure"] = error.what();
+      if (dynamic_cast<const InputError*>(&error) != nullptr) misuses.emplace_back(error.what());
+      status = check_failed;
+    }
+    reasons.push_back(json.value("failure", ""));
+    all.json["points"].push_back(json);
+    all.table.push_back(row);
+  }
+  const auto is_finished = [](const SweepEntry& entry) { return entry.status == "finished"; };
+  if (!misuses.empty() && std::ssize(misuses) == std::count_if(entries.begin(), entries.end(), is_finished))
+    throw InputError(misuses[0]);
+  if (status != success) all.table[0].emplace_back("No fit");
+  for (std::size_t i = 0; i < reasons.size(); ++i) {
+    all.table[i + 1].resize(all.table[0].size());
+    if (!reasons[i].empty()) all.table[i + 1].back() = reasons[i];
+  }
+  return all;
+}
+
+void require_outputs(const Options& options) {
+  for (const std::string& file : {options.plot_file, options.csv_file}) {
+    if (!file.empty()) require_writable(file);
+  }
+}
+
+void show(const Invocation& call, const Analysis& analysis) {
+  Json json{{"format_version", 1}};
+  json.update(analysis.json);
+  if (call.options.json) {
+    call.out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  } else {
+    print_table(call.out, analysis.table);
+  }
+  if (!call.options.plot_file.empty()) write_text(call.options.plot_file, analysis.chart.to_svg());
+  if (!call.options.csv_file.empty()) write_text(call.options.csv_file, to_csv(analysis.table));
+}
+
+int fit_command(const Invocation& call, Analyse analyse) {
+  require_outputs(call.options);
+  const std::filesystem::path path = call.options.files.at(0);
+  int status = success;
+  show(call, std::filesystem::is_directory(path) ? analyse_sweep(path, call.options, analyse, status)
+                                                 : analyse_file(path, call.options, analyse));
+  return status;
+}
+
+}  // namespace
+
+int ringdown_command(const Invocation& call) { return fit_command(call, analyse_ringdown); }
+int tail_command(const Invocation& call) { return fit_command(call, analyse_tail); }
+
+int convergence_command(const Invocation& call) {
+  const Options& options = call.options;
+  require_outputs(options);
+  const NamedCase subject = call.cases().front();
+  if (subject.kind != "teukolsky")
+    throw InputError(subject.name + " is no Teukolsky case, so it has no grid to refine");
+  const Case spec = read_case(open_case(options.cases[0], options.overrides, call.program));
+  const std::size_t probe = find_probe(spec, options.probe);
+  for (const std::string& warning : subject.workload->warnings()) call.err << "warning: " << warning << '\n';
+  const Convergence found = measure_convergence(
+      spec, choose_strategy(call, call.registry(), subject), probe,
+      options.mode.empty() ? std::nullopt : std::optional(Mode{options.mode[0], options.mode[1]}));
+  const auto versus = [&](std::size_t pair) {
+    return fmt::format("{} - {} points", found.points.at(pair), found.points.at(pair + 1));
+  };
+  show(call, {{{"order", found.order},
+               {"extrapolated_error", found.error},
+               {"points", found.points},
+               {"differences", found.differences},
+               {"r_star", found.r_star}},
+              {{"Order", "Error of the finest", versus(0), versus(1), "At r*"},
+               {fmt::format("{:.2f}", found.order), fmt::format("{:.1e}", found.error),
+                fmt::format("{:.1e}", found.differences[0]), fmt::format("{:.1e}", found.differences[1]),
+                fmt::format("{:g}", found.r_star)}},
+              {fmt::format("Convergence of {} at r* = {:g}", subject.name, found.r_star),
+               {"t"},
+               {"difference in u, as a share of the peak", true},
+               {{versus(0), found.curves[0]}, {versus(1), found.curves[1]}}}});
+  return success;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,33 @@
+// Takes the place of cuda/ in a build without CUDA.
+#include <lockstep/core/cuda/device.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* reason = "this build has no CUDA (nvcc was not found)";
+
+}  // namespace
+
+std::vector<Device> visible_devices() { return {}; }
+std::optional<std::string> try_select_device(int /*index*/) { return reason; }
+Device current_device() { throw EnvironmentError(reason); }
+int current_device_index() { return 0; }
+bool is_capturing(CUstream_st* /*stream*/) { return false; }
+void synchronize(CUstream_st* /*stream*/) {}
+int driver_version() { return 0; }
+int toolkit_version() { return 0; }
+
+std::byte* device_memory::allocate(std::size_t /*bytes*/) { throw EnvironmentError(reason); }
+void device_memory::release(std::byte* /*data*/) {}
+void device_memory::fill(std::byte* /*data*/, unsigned char /*value*/, std::size_t /*bytes*/) {}
+void device_memory::upload(std::byte* /*data*/, std::span<const std::byte> /*contents*/) {}
+void device_memory::download(const std::byte* /*data*/, std::span<std::byte> /*to*/) {}
+std::size_t device_memory::free_bytes() { return 0; }
+
+void NvtxRange::push(const char* /*name*/) {}
+void NvtxRange::pop() {}
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/ranks/world.hpp>
+
+namespace lockstep {
+
+int launched_ranks() {
+  // Open MPI; MPICH and srun --mpi=pmi2; srun --mpi=pmix. Slurm alone starts tasks that are no ranks.
+  const char* count = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (count == nullptr) count = std::getenv("PMI_SIZE");
+  if (count == nullptr && std::getenv("PMIX_RANK") != nullptr) count = std::getenv("SLURM_STEP_NUM_TASKS");
+  return count == nullptr ? 1 : std::max(std::atoi(count), 1);
+}
+
+#if !LOCKSTEP_MPI
+std::unique_ptr<World> World::join() {
+  throw EnvironmentError(
+      "several ranks were started, but this build has no MPI; install one and build again");
+}
+#endif
+
+}  // namespace lockstep

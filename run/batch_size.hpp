@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <lockstep/core/ranks/ranks.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+
+namespace lockstep {
+
+/// The steps that a run takes between two looks at the outside: enough to hide the wait, and few enough that
+/// progress moves and a signal is heard.
+class BatchSize {
+ public:
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+
+  /// After each batch. It is collective, since all ranks must take the same steps.
+  void adapt(const Ranks& ranks) {
+    if (!ranks.any(watch_.seconds() >= 0.2)) steps_ = std::min<std::int64_t>(2 * steps_, 4096);
+    watch_ = {};
+  }
+
+ private:
+  std::int64_t steps_ = 4;
+  Stopwatch watch_;
+};
+
+}  // namespace lockstep

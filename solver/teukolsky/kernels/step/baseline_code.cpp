@@ -1,0 +1,10 @@
+#include <lockstep/solver/teukolsky/kernels/step/host.hpp>
+
+namespace lockstep::teukolsky {
+
+std::span<const StepCode> baseline_step_code() {
+  static const auto code = vector_code<4, SmallScalar, AnyScalar, AnySpin, AnyCubic>();
+  return code;
+}
+
+}  // namespace lockstep::teukolsky

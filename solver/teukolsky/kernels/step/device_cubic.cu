@@ -1,0 +1,8 @@
+#include <lockstep/solver/teukolsky/kernels/step/device.cuh>
+
+namespace teukolsky = lockstep::teukolsky;
+
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SparseCubic>);
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SmallCubic>);
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::AnyCubic>);
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SymmetricCubic>);

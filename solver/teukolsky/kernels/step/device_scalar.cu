@@ -1,0 +1,6 @@
+#include <lockstep/solver/teukolsky/kernels/step/device.cuh>
+
+namespace teukolsky = lockstep::teukolsky;
+
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SmallScalar>);
+LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::AnyScalar>);

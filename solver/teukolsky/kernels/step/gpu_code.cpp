@@ -1,0 +1,23 @@
+#include <lockstep/solver/teukolsky/kernels/step/host.hpp>
+
+namespace lockstep::teukolsky {
+
+template <class Variant>
+struct StepKernel;
+
+namespace {
+
+template <class... Variants>
+std::array<StepCode, sizeof...(Variants)> code_of() {
+  return {StepCode{Variants::traits, device_entry<StepKernel<Variants>>(), run_step_tile<Variants>}...};
+}
+
+}  // namespace
+
+std::span<const StepCode> gpu_step_code() {
+  static const auto code = code_of<SmallScalar, AnyScalar, SmallSpin, AnySpin, SparseCubic, SymmetricCubic,
+                                   SmallCubic, AnyCubic>();
+  return code;
+}
+
+}  // namespace lockstep::teukolsky

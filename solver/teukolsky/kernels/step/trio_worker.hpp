@@ -1,0 +1,166 @@
+// One thread of the fused step with the cubic term, up to l_max = 5. All groups of a point meet at every
+// stage, so the slowest sets the pace and the largest sets the registers of all. Here each thread holds three
+// modes instead of one group, and all run the same code but for the few sums that depend on the shape.
+#pragma once
+
+#include <lockstep/solver/teukolsky/kernels/step/exchange.hpp>
+#include <lockstep/solver/teukolsky/kernels/step/nodes.hpp>
+
+namespace lockstep::teukolsky {
+
+/// It has the phases of `Worker`. An idle place computes on a copy of the first, and nothing comes of it.
+template <class Variant>
+class TrioWorker {
+  static constexpr int columns = Variant::traits.columns;
+  static constexpr int highest_order = Variant::traits.highest_order;
+  static constexpr int size = 3;
+
+  using Real = Lanes<1>;
+  using Value = Complex<Real>;
+  using Values = std::array<Value, size>;
+
+ public:
+  LOCKSTEP_HD TrioWorker(const StepArgs& args, const Seat& seat, double* shared)
+      : TrioWorker(args, seat, shared, {columns, 1, args.rows, latitudes(args), true}) {}
+
+  [[nodiscard]] LOCKSTEP_HD const Tile& tile() const { return column_.tile(); }
+
+  LOCKSTEP_HD void publish(int copy) const {
+    LOCKSTEP_UNROLL
+    for (int k = 0; k < size; ++k) exchange_.publish(copy, k, u_[k].input);
+    exchange_.publish_edges(copy, size, [&](int k) { return u_[k].input; });
+  }
+
+  LOCKSTEP_HD void fill_ghosts(int copy) const { exchange_.fill_ghosts(copy, size, tile()); }
+  LOCKSTEP_HD void take_ghosts(int /*copy*/) const {}
+  LOCKSTEP_HD void clear_nodes() const { nodes_.clear(band_, args_.bands); }
+
+  LOCKSTEP_HD void synthesize() const {
+    each_group([&](auto first, auto count) {
+      if (first.value >= live_) return;
+      nodes_.template synthesize<count.value>(latitudes(args_), places_[first.value],
+                                              weights_ + first.value * Trio::pairs,
+                                              [&](int k) { return u_[first.value + k].input; });
+    });
+  }
+
+  LOCKSTEP_HD void square() const {
+    nodes_.template square<highest_order>(latitudes(args_), band_, args_.bands);
+  }
+
+  /// u is read back from shared memory, which frees its registers for the squares.
+  LOCKSTEP_HD void begin_cubic_stage(int stage) {
+    Values velocity;
+    LOCKSTEP_UNROLL
+    for (int k = 0; k < size; ++k) {
+      u_[k].input = exchange_.center(stage & 1, k);
+      const Stencil<Value> u = exchange_.stencil(stage & 1, k, u_[k].input);
+      velocity[k] = pi_[k].input;
+      f_[k] = force(false, {drift_, 0.0, 0.0, t_im_[k]}, v_[k], u.second(), u.first(), u.center, velocity[k]);
+    }
+    advance_all(u_, args_.tableau, stage, velocity);
+    publish((stage + 1) & 1);
+  }
+
+  LOCKSTEP_HD void end_cubic_stage(int /*step*/, int stage) {
+    Values slope;
+    each_group([&](auto first, auto count) {
+      const auto q = nodes_.template project<count.value>(latitudes(args_), places_[first.value],
+                                                          weights_ + (size + first.value) * Trio::pairs);
+      LOCKSTEP_UNROLL
+      for (int l = 0; l < count.value; ++l) {
+        const auto w = [&](int k) { return w_[packed(first.value + l, first.value + k)]; };
+        slope[first.value + l] =
+            add_cubic(dot(count.value, w, [&](int k) { return f_[first.value + k]; }), outer_, inner_, q[l],
+                      dot(count.value, w, [&](int k) { return q[k]; }));
+      }
+    });
+    advance_all(pi_, args_.tableau, stage, slope);
+    synthesize();
+  }
+
+  LOCKSTEP_HD void sample_probes(int steps) const { column_.sample_probes(steps, modes()); }
+  LOCKSTEP_HD void store() const { column_.store(trio().slots[0] == 0, modes()); }
+
+ private:
+  LOCKSTEP_HD TrioWorker(const StepArgs& args, const Seat& seat, double* shared, const SharedLayout& layout)
+      : args_(args),
+        band_(seat.band),
+        first_size_(trio().first_size),
+        live_(trio().live),
+        column_(args, seat),
+        exchange_(args, seat, layout, shared, size * seat.band),
+        nodes_(layout, shared, seat.column),
+        weights_(shared + (SharedLayout::mailboxes + seat.band * SharedLayout::trio_weights)) {
+    const Tables& tables = args.tables;
+    const auto row = [&](int index) { return column_.table(index); };
+    LOCKSTEP_UNROLL
+    for (int k = 0; k < size; ++k) column_.load(trio().slots[k], u_[k].input, pi_[k].input);
+    outer_ = row(RadialRow::cubic_outer);
+    inner_ = row(RadialRow::cubic_inner);
+    LOCKSTEP_UNROLL
+    for (int k = 0; k < size; ++k) {
+      const Slot slot = tables.slots[trio().slots[k]];
+      const Group group = tables.groups[slot.group];
+      const Radial<Real> radial = Radial<Real>::load(false, group.m, row);
+      drift_ = radial.drift;
+      t_im_[k] = radial.t_im;
+      v_[k] = potential(slot.angular, group.m, row);
+      places_[k] = nodes_.place_of(tables.latitudes, group);
+      // Entries between different groups are never used.
+      LOCKSTEP_UNROLL
+      for (int j = 0; j <= k; ++j) w_[packed(k, j)] = row(group.w_row + (k < first_size_ ? packed(k, j) : 0));
+    }
+    for (int at = seat.column; at < SharedLayout::trio_weights; at += columns) {
+      const double* table =
+          at < size * Trio::pairs ? tables.latitudes.harmonics : tables.latitudes.projections;
+      weights_[at] = table[trio().slots[at / Trio::pairs % size] * Trio::pairs + at % Trio::pairs];
+    }
+  }
+
+  /// With what the variant knows as constants.
+  LOCKSTEP_HD static Latitudes latitudes(const StepArgs& args) {
+    Latitudes at = args.tables.latitudes;
+    at.pairs = at.pitch = Trio::pairs;
+    at.symmetric = Variant::traits.symmetric ? 1 : 0;
+    if (Variant::traits.one_sign) at.lowest = 1;
+    return at;
+  }
+
+  [[nodiscard]] LOCKSTEP_HD const Trio& trio() const { return args_.trios[band_]; }
+
+  /// Calls `body(first, count)`, both as constants, for the places of each group.
+  template <class Body>
+  LOCKSTEP_HD void each_group(Body body) const {
+    with_constant<1, size>(first_size_, [&](auto count) {
+      body(std::integral_constant<int, 0>(), count);
+      if constexpr (count.value < 2) body(std::integral_constant<int, 1>(), std::integral_constant<int, 1>());
+      if constexpr (count.value < 3) body(std::integral_constant<int, 2>(), std::integral_constant<int, 1>());
+    });
+  }
+
+  [[nodiscard]] LOCKSTEP_HD auto modes() const {
+    return [this](auto body) {
+      LOCKSTEP_UNROLL
+      for (int k = 0; k < size; ++k) {
+        if (k < live_) body(args_.trios[unhoisted(band_)].slots[k], u_[k].input, pi_[k].input);
+      }
+    };
+  }
+
+  std::array<odeint::Stages<Value>, size> u_, pi_;
+  Values f_;
+  Real drift_, outer_, inner_;
+  std::array<Real, size> t_im_, v_;
+  std::array<Real, packed_size(size)> w_;
+
+  const StepArgs& args_;
+  int band_, first_size_, live_;
+  std::array<NodalPlace, size> places_;
+  Column<1> column_;
+  Exchange<1, true> exchange_;
+  Nodes<1> nodes_;
+  double* weights_;
+};
+
+}  // namespace lockstep::teukolsky

@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/solver/teukolsky/output/state_file.hpp>
+
+namespace lockstep::teukolsky {
+
+Fields zero_state(const Case& spec, std::int64_t points) {
+  Field u{"u", 2 * static_cast<std::size_t>(points), true};
+  for (int index = 0; index < spec.equation.mode_count(); ++index)
+    u.rows.push_back({Mode::at(index).label(), {}});
+  Field pi = u;
+  pi.name = "Pi";
+  return {u, pi};
+}
+
+void check_state_file(const std::filesystem::path& file, const Case& spec) {
+  if (!std::filesystem::exists(file)) throw InputError(file.string() + " does not exist");
+  const Hdf5File data(file, Hdf5File::Mode::read);
+  const Hdf5File::Extent shape = data.shape("/state");
+  const Hdf5File::Extent wanted{2, static_cast<std::size_t>(spec.equation.mode_count()),
+                                static_cast<std::size_t>(spec.grid.points)};
+  if (shape != wanted) {
+    throw InputError(
+        fmt::format("its /state has shape ({}), but equation.l_max = {} and grid.points = {} need ({})",
+                    fmt::join(shape, ", "), spec.equation.l_max, spec.grid.points, fmt::join(wanted, ", ")));
+  }
+  if (data.read("/state", {0, 0, 0}, {1, 1, 1}).size() != 2)
+    throw InputError("its /state is real; it must be complex");
+}
+
+StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab) {
+  check_state_file(file, spec);
+  const Hdf5File data(file, Hdf5File::Mode::read);
+  const auto absent_modes = static_cast<std::size_t>(spec.equation.spin_weight) * spec.equation.spin_weight;
+  const auto points = static_cast<std::size_t>(spec.grid.points);
+  const auto own_begin = static_cast<std::size_t>(2 * slab.first_owned);
+  Fields state = zero_state(spec, slab.owned);
+  Sha256 hash;
+  for (std::size_t field = 0; field < state.size(); ++field) {
+    for (std::size_t mode = 0; mode < state[field].rows.size(); ++mode) {
+      Field::Row& row = state[field].rows[mode];
+      for (std::size_t first = 0; first < points; first += stretch_points) {
+        std::vector<double> values =
+            data.read("/state", {field, mode, first}, {1, 1, std::min(stretch_points, points - first)});
+        for (std::size_t k = 0; k < values.size(); ++k) {
+          const std::size_t index = 2 * first + k;
+          if (mode < absent_modes && std::exchange(values[k], 0.0) != 0) {
+            throw InputError(
+                fmt::format("{} has data in {}, which does not exist for equation.spin_weight = {}",
+                            file.string(), row.label, spec.equation.spin_weight));
+          }
+          if (!std::isfinite(values[k])) {
+            throw InputError(fmt::format("the /state of {} must be finite, but {}", file.string(),
+                                         NotFinite{field, mode, index, values[k]}.describe(state)));
+          }
+          if (values[k] == 0 && !std::signbit(values[k])) continue;
+          row.values.resize(state[field].row_values);
+          if (index >= own_begin && index < own_begin + row.values.size())
+            row.values[index - own_begin] = values[k];
+        }
+        hash.add(std::as_bytes(std::span(values)));
+      }
+    }
+  }
+  return {std::move(state), hash.finish()};
+}
+
+}  // namespace lockstep::teukolsky

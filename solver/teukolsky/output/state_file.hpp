@@ -1,0 +1,29 @@
+// The /state of an HDF5 file: 2 (u, Pi) by modes by points, complex.
+#pragma once
+
+#include <lockstep/core/field.hpp>
+#include <lockstep/core/ranks/slab.hpp>
+#include <lockstep/io/hdf5.hpp>
+#include <lockstep/solver/teukolsky/physics/case.hpp>
+
+namespace lockstep::teukolsky {
+
+/// A row is stored, and read, in chunks of this many points.
+inline constexpr std::size_t stretch_points = std::size_t{1} << 16U;
+
+/// u and Pi on `points` points, with a labelled row for every mode, and no values yet.
+Fields zero_state(const Case& spec, std::int64_t points);
+
+/// Throws `InputError` unless the file has a /state of the case's shape. It reads no values.
+void check_state_file(const std::filesystem::path& file, const Case& spec);
+
+struct StoredState {
+  Fields share;      ///< a row is empty if the whole of it holds nothing but +0
+  std::string hash;  ///< of the whole
+};
+
+/// Checks the whole, and keeps the points that `slab` owns. Throws `InputError` for a value that is not
+/// finite, or for data in a mode that does not exist.
+StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab);
+
+}  // namespace lockstep::teukolsky

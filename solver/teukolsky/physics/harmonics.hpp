@@ -1,0 +1,21 @@
+// The angular functions, in portable arithmetic.
+#pragma once
+
+#include <vector>
+
+#include <lockstep/solver/teukolsky/physics/case.hpp>
+
+namespace lockstep::teukolsky {
+
+struct QuadratureNode {
+  double x;  ///< cos(theta)
+  double weight;
+};
+
+/// The `count` nodes with x > 0 of the Gauss-Legendre rule of 2 `count` nodes. The rest mirror them.
+std::vector<QuadratureNode> northern_nodes(int count);
+
+/// The spin-weighted spherical harmonic at phi = 0, where it is real, and x = cos(theta).
+double harmonic(int spin_weight, Mode mode, double x);
+
+}  // namespace lockstep::teukolsky

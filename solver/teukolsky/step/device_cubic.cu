@@ -1,8 +1,0 @@
-#include <lockstep/solver/teukolsky/step/device.cuh>
-
-namespace teukolsky = lockstep::teukolsky;
-
-LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SparseCubic>);
-LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SmallCubic>);
-LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::AnyCubic>);
-LOCKSTEP_DEVICE_KERNEL(teukolsky::StepKernel<teukolsky::SymmetricCubic>);
