@@ -3,6 +3,7 @@ project(lockstep VERSION 0.1.0 DESCRIPTION "Launch strategies for GPU solvers, v
 
 option(LOCKSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
+option(LOCKSTEP_SANITIZE "Build with AddressSanitizer, UBSan and the assertions of libstdc++" OFF)
 set(LOCKSTEP_CUDA AUTO CACHE STRING "Build the GPU strategies: ON, OFF, or AUTO to do so if nvcc is found")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -20,6 +21,7 @@ include(cmake/library.cmake)
 
 add_subdirectory(core)
 add_subdirectory(io)
+add_subdirectory(run)
 add_subdirectory(solver)
 add_subdirectory(strategies)
 add_subdirectory(verify)

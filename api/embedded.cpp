@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/api/embedded.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/solver/custom/run.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 

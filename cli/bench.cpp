@@ -1,209 +1,118 @@
 #include <algorithm>
 #include <set>
-#include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <lockstep/bench/report/table.hpp>
-#include <lockstep/bench/timing/timing.hpp>
-#include <lockstep/cli/built_in/launch_costs.hpp>
-#include <lockstep/cli/verification.hpp>
+#include <lockstep/bench/report/summary.hpp>
+#include <lockstep/bench/timing/suite.hpp>
+#include <lockstep/cli/checks.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/resources.hpp>
-#include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
-#include <lockstep/run/ranks/team.hpp>
 
 namespace lockstep::cli {
 namespace {
 
-std::string cuda_version(int version) {
-  return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
-
-/// The rows that --rows names; all, without it.
-class Selection {
+class BenchCommand final : public Command {
  public:
-  explicit Selection(const std::string& file) : all_(file.empty()) {
-    std::istringstream lines(all_ ? "" : read_text(file));
-    for (std::string name; std::getline(lines, name);) names_.insert(name);
+  explicit BenchCommand(CommandLine& line) {
+    options_.declare_many(line, true);
+    options_.declare_halo(line);
+    hashes_.declare(line);
+    line.add_output("--out", out_, "Write Google Benchmark JSON");
+    line.add({.names = "--seconds",
+              .variable = &seconds_,
+              .help = "The time limit for the repetitions of each case (default: 1.5)",
+              .range = {{0, 86'400}}});
+    line.add({.names = "--cache",
+              .variable = &caches_,
+              .help = "The state of the last-level cache (default: warm)",
+              .commas = true,
+              .choices = {"warm", "cold"}});
+    line.add({"--rows", &rows_, "Time only the rows that this file of compare --inconclusive names", "FILE",
+              Option::File::input});
   }
 
-  [[nodiscard]] bool has(const NamedCase& subject, const std::string& strategy, bool cold) const {
-    return all_ || names_.contains(Row{subject.name, strategy, subject.point, cold}.name());
-  }
-
- private:
-  bool all_;
-  std::set<std::string> names_;
-};
-
-/// Speed-ups are over `stream`, or else over the first strategy that was timed.
-const Row* baseline_of(const Results& results, const std::string& group, const Verified& verified) {
-  const Row* baseline = results.find(group, "stream");
-  for (const StrategyKind& kind : verified.kinds) {
-    if (baseline == nullptr) baseline = results.find(group, kind.name);
-  }
-  return baseline;
-}
-
-void print_group(std::ostream& out, const Results& results, const Verified& verified, bool cold) {
-  const std::string group = Row{verified.subject.name, "", verified.subject.point, cold}.group();
-  const Row* baseline = baseline_of(results, group, verified);
-  std::vector<std::vector<std::string>> rows{{"Strategy", "Bits", "us/step", "+-", "Steps", "Host us",
-                                              "Launches/step", "Speed-up", "Share", "of ceiling"}};
-  std::set<std::string> flags;
-  std::string in_calls;
-  for (const Check& check : verified.strategies) {
-    const auto failed_later = [&](const Check& other) {
-      return other.status == Check::Status::failed && other.subject == group && other.name == check.name;
-    };
-    const auto failure = std::find_if(results.checks.begin(), results.checks.end(), failed_later);
-    if (check.verdict == "skipped" && baseline != nullptr) continue;  // the summary says why
-    std::vector<std::string>& cells = rows.emplace_back(
-        std::vector{check.name, (failure == results.checks.end() ? check : *failure).verdict});
-    const Row* row = results.find(group, check.name);
-    if (row == nullptr) continue;
-    cells.insert(cells.end(),
-                 {figure(1e6 * row->time.median),
-                  row->time.count > 1 ? fmt::format("{:.1f}%", 100 * row->time.half_width()) : "once",
-                  with_commas(row->steps), figure(1e6 * row->submit_seconds), figure(row->launches),
-                  figure(baseline->time.median / row->time.median) + "x"});
-    if (row->floor)
-      cells.insert(cells.end(), {fmt::format("{:.0f}%", 100 * row->floor->seconds / row->time.median),
-                                 row->floor->bound_by});
-    flags.insert(row->flags.begin(), row->flags.end());
-    if (row->call_seconds > 0)
-      in_calls += fmt::format("{} {} {} us", in_calls.empty() ? "Inside calls, over all threads:" : ",",
-                              row->strategy, figure(1e6 * row->call_seconds));
-  }
-  out << fmt::format("{} ({}): {}\n", group, verified.subject.workload->size(), results.verdict(group));
-  print_table(out, rows, {2, 3, 4, 5, 6, 7, 8});
-  if (!in_calls.empty()) out << in_calls << ".\n";
-  for (const std::string& flag : flags) out << "Flagged: " << flag << ".\n";
-  out << '\n';
-}
-
-class Bench {
- public:
-  explicit Bench(const Invocation& call)
-      : call_(call),
-        registry_(call.registry()),
-        names_(call.strategy_names(registry_)),
-        selection_(call.options.rows_file) {
-    results_.facts = {{"card", registry_.gpu() ? registry_.gpu()->name : "none"},
-                      {"cpu", cpu_name()},
-                      {"driver", cuda_version(driver_version())},
-                      {"toolkit", cuda_version(toolkit_version())},
-                      {"compiler", build_info().compiler},
-                      {"commit", build_info().commit},
-                      {"version", build_info().version},
-                      {"graph_build", call.options.graph_build}};
-    if (call.team != nullptr)
-      results_.facts["ranks"] = fmt::format("{} ranks by {}", call.team->world().count(), call.options.halo);
-    results_.figures = {{"cpu_threads", cpu_threads()}, {"handles", call.options.handles}};
-  }
-
-  int run() {
-    const Options& options = call_.options;
-    if (!options.out.empty()) require_writable(options.out);
-    std::vector<NamedCase> cases = call_.cases();
-    std::erase_if(cases, [&](const NamedCase& subject) {
-      return std::none_of(names_.begin(), names_.end(), [&](const std::string& name) {
-        return selection_.has(subject, name, false) || selection_.has(subject, name, true);
-      });
+  [[nodiscard]] int run(const Context& context) const override {
+    if (std::set(caches_.begin(), caches_.end()).size() != caches_.size())
+      throw InputError("--cache names a state twice");
+    return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
+      if (call.team != nullptr) require_options_for_ranks();
+      return options_.gpu.all() ? bench_each_device(context) : bench(call, call.registry(), out_);
     });
-    if (cases.empty()) throw InputError(options.rows_file + " names no row of these cases");
-    Verification verification = verify_cases(call_, registry_, cases, load_hashes(options), false);
-    results_.checks = verification.checks();
-    for (Verified& verified : verification.cases) {
-      call_.err << "timing " << verified.subject.label() << '\n';
-      for (const std::string& cache : options.caches) {
-        time(verified, cache == "cold");
-        print_group(call_.out, results_, verified, cache == "cold");
-      }
-      if (verified.subject.kind == "launch-cost" && ceilings_.contains(Place::device) &&
-          options.rows_file.empty())
-        report_launch_costs(call_.out, results_.figures);
-      verified.expected.reset();
-      verified.subject.workload->release_caches();
-    }
-    for (const auto& [place, at] : ceilings_) {
-      call_.out << fmt::format("Ceilings of {}: copy {}/s, {:.3g} FP64 FMAs/s, empty launch {:.2g} us.\n",
-                               registry_.processor_name(place), in_bytes(at.bytes_per_second),
-                               at.fmas_per_second, 1e6 * at.launch_seconds);
-    }
-    print_summary(call_.out, results_.checks);
-    if (!options.out.empty()) write_text(options.out, to_json(results_));
-    return any_failed(results_.checks) ? check_failed : success;
   }
 
  private:
-  const Ceilings& ceilings_at(Place place) {
-    if (ceilings_.contains(place)) return ceilings_[place];
-    const Ceilings& at = ceilings_[place] =
-        measure_ceilings(registry_.find(place == Place::host ? "cpu-fused" : "stream"));
-    const std::string prefix = place == Place::host ? "cpu_" : "gpu_";
-    results_.figures.insert({{prefix + "bytes_per_second", at.bytes_per_second},
-                             {prefix + "fp64_fmas_per_second", at.fmas_per_second},
-                             {prefix + "launch_seconds", at.launch_seconds}});
-    return at;
+  void require_options_for_ranks() const {
+    if (options_.gpu.all())
+      throw InputError(
+          "--device all takes each GPU in turn; several ranks take one each, without the option");
+    if (std::count(caches_.begin(), caches_.end(), "cold") > 0)
+      throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
   }
 
-  void time(const Verified& verified, bool cold) {
-    if (!verified.expected || verified.strategies[0].status == Check::Status::failed) return;
-    Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get()};
-    for (std::size_t i = 0; i < verified.kinds.size(); ++i) {
-      const Check& check = verified.strategies[i];
-      const bool right_bits = check.status != Check::Status::failed && !check.state_hash.empty();
-      if (!right_bits || std::find(names_.begin(), names_.end(), check.name) == names_.end() ||
-          !selection_.has(verified.subject, check.name, cold))
-        continue;
-      comparison.entrants.emplace_back(verified.kinds[i], check);
-      ceilings_at(verified.kinds[i].target.place);
+  /// With no device, the first turn says why.
+  [[nodiscard]] int bench_each_device(const Context& context) const {
+    int status = success;
+    for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {
+      CaseOptions options = options_;
+      options.gpu.device = std::to_string(index);
+      std::filesystem::path out = out_;
+      if (!out.empty())
+        out.replace_filename(fmt::format("{}.{}{}", out.stem().string(), index, out.extension().string()));
+      const Invocation call{context, options};
+      const Registry registry = call.registry();
+      call.out << fmt::format("Device {}: {}\n\n", index, current_device().name);
+      status = std::max(status, bench(call, registry, out));
     }
-    const std::size_t first = results_.rows.size();
-    time_case(comparison, {call_.options.seconds, {}, cold, registry_.gpu()}, results_);
-    for (const auto& [kind, check] : comparison.entrants) {
-      const auto cost = verified.subject.workload->step_cost(kind.target);
-      for (std::size_t i = first; cost && i < results_.rows.size(); ++i) {
-        Row& row = results_.rows[i];
-        if (row.strategy == kind.name)
-          row.floor = floor_of(ceilings_at(kind.target.place), *cost, row.launches);
+    return status;
+  }
+
+  [[nodiscard]] int bench(const Invocation& call, const Registry& registry, const std::string& out) const {
+    const RowSelection selection(registry.select(options_.strategies),
+                                 rows_.empty() ? std::nullopt : std::optional(read_text(rows_)));
+    if (!out.empty()) require_writable(out);
+    std::vector<NamedCase> cases = call.cases();
+    std::erase_if(cases, [&](const NamedCase& subject) { return !selection.has_any(subject); });
+    if (cases.empty()) throw InputError(rows_ + " names no row of these cases");
+    Verification verification =
+        verify_cases(registry, cases, verify_request(call, registry, hashes_.load(call.catalog), false));
+
+    BenchSuite suite(registry, selection, seconds_, verification.checks());
+    Results& results = suite.results();
+    if (call.team != nullptr)
+      results.facts["ranks"] = fmt::format("{} ranks by {}", call.team->world().count(), options_.halo);
+    for (VerifiedCase& verified : verification.cases) {
+      const NamedCase& subject = verified.subject;
+      call.note("timing " + subject.label());
+      for (const std::string& cache : caches_) {
+        suite.time(verified, cache == "cold");
+        call.out << format_group(results, Row{subject.name, "", subject.point, cache == "cold"}.group(),
+                                 subject.workload->describe().size, verified.strategies);
       }
+      if (rows_.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
+      verified.expected.reset();
+      release_caches(*subject.workload);
     }
+    for (const auto& [place, at] : suite.ceilings()) {
+      call.out << fmt::format("Ceilings of {}: copy {}/s, {:.3g} FP64 FMAs/s, empty launch {:.2g} us.\n",
+                              registry.processor_name(place), in_bytes(at.bytes_per_second),
+                              at.fmas_per_second, 1e6 * at.launch_seconds);
+    }
+    call.out << format_checks(results.checks, SkipDetail::brief);
+    if (!out.empty()) write_text(out, to_json(results));
+    return any_failed(results.checks) ? check_failed : success;
   }
 
-  const Invocation& call_;
-  Registry registry_;
-  std::vector<std::string> names_;
-  Selection selection_;
-  std::map<Place, Ceilings> ceilings_;
-  Results results_;
+  CaseOptions options_;
+  HashOptions hashes_;
+  std::string out_, rows_;
+  double seconds_ = 1.5;
+  std::vector<std::string> caches_{"warm"};
 };
 
 }  // namespace
 
-int bench_command(const Invocation& call) {
-  if (std::set(call.options.caches.begin(), call.options.caches.end()).size() != call.options.caches.size())
-    throw InputError("--cache names a state twice");
-  if (!call.options.all_devices) return Bench(call).run();
-  int status = success;
-  // With no device, the first turn says why.
-  for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {
-    Options options = call.options;
-    options.device = index;
-    const std::filesystem::path out = options.out;
-    if (!out.empty())
-      options.out =
-          out.parent_path() / fmt::format("{}.{}{}", out.stem().string(), index, out.extension().string());
-    const Invocation on_one{options, call.out, call.err, call.program};
-    Bench bench(on_one);
-    call.out << fmt::format("Device {}: {}\n\n", index, current_device().name);
-    status = std::max(status, bench.run());
-  }
-  return status;
-}
+const CommandEntry bench_command{"bench", "Verify, then time every strategy", make_command<BenchCommand>};
 
 }  // namespace lockstep::cli

@@ -1,264 +1,77 @@
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
+#include <list>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
-#include <lockstep/bench/gate/compare.hpp>
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/cli/command.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/resources.hpp>
-#include <lockstep/run/ranks/team.hpp>
-#include <lockstep/solver/custom/workload.hpp>
+#include <lockstep/core/support/build_info.hpp>
 
 namespace lockstep::cli {
 namespace {
 
-class Parser {
- public:
-  Parser() {
-    app.set_version_flag("--version",
-                         std::string("lockstep ") + build_info().version + " (" + build_info().commit + ")");
-    app.footer(
-        "CASE is a TOML file or the name of a built-in case.\n"
-        "Exit status: 0 success, 1 a check failed, 2 bad input, 3 the environment.");
-    app.require_subcommand(0, 1);
-    on_device(add(app, "list", "Show the cases, strategies and devices", list_command))
-        ->add_flag("--json", options.json, "Print JSON");
-    add_verify();
-    add_bench();
-    add_runs();
-    add_compare();
-    CLI::App* report = add(app, "report", "Draw results and profiles on one HTML page", report_command);
-    report->add_option("RESULT.json", options.files, "Files of bench, and findings.json of profile")
-        ->required();
-    add_file(report, "--out", options.out, "The page")->required();
-    add_profile();
-    for_one_case(add(app, "graph", "Print the plan of one step as Graphviz DOT", graph_command),
-                 "Whose plan (default: cpu)");
-    add_analysis();
+/// Unlike CLI::Range, it refuses NaN.
+CLI::Validator between(double low, double high) {
+  return {[=](const std::string& text) {
+            double value = 0;
+            return CLI::detail::lexical_cast(text, value) && value >= low && value <= high
+                       ? ""
+                       : fmt::format("{} must be a number from {} to {}", text, low, high);
+          },
+          ""};
+}
+
+struct Binder {
+  CLI::App& app;
+  const Option& option;
+
+  CLI::Option* operator()(bool* flag) const { return app.add_flag(option.names, *flag, option.help); }
+  CLI::Option* operator()(std::optional<double>* number) const {
+    return app.add_option_function<double>(
+        option.names, [number](double value) { *number = value; }, option.help);
   }
-
-  CLI::App app{
-      "Runs one solver under many launch strategies, checks that all give the same bits, and times them.",
-      "lockstep"};
-  Options options;
-  Command chosen = nullptr;
-  std::vector<Command> splitting;  ///< the commands that share a grid between the ranks of mpirun
-
- private:
-  CLI::App* add(CLI::App& parent, const char* name, const char* description, Command command) {
-    return parent.add_subcommand(name, description)->callback([this, command] { chosen = command; });
-  }
-
-  CLI::App* add_splitting(const char* name, const char* description, Command command) {
-    splitting.push_back(command);
-    CLI::App* sub = add(app, name, description, command);
-    sub->add_option("--halo", options.halo, "Under mpirun, how GPUs exchange halos (default: mpi)")
-        ->check(CLI::IsMember({"mpi", "nccl"}));
-    return sub;
-  }
-
-  static CLI::Option* add_file(CLI::App* sub, const char* flag, std::string& file, const char* help,
-                               const char* type = "FILE") {
-    return sub->add_option(flag, file, help)->type_name(type);
-  }
-
-  static CLI::Option* add_list(CLI::App* sub, const char* flag, std::vector<std::string>& list,
-                               const char* help, const char* type) {
-    return sub->add_option(flag, list, help)->type_name(type)->allow_extra_args(false);
-  }
-
-  /// Unlike CLI::Range, it refuses NaN.
-  static CLI::Validator between(double low, double high) {
-    return {[=](const std::string& text) {
-              double value = 0;
-              return CLI::detail::lexical_cast(text, value) && value >= low && value <= high
-                         ? ""
-                         : fmt::format("{} must be a number from {} to {}", text, low, high);
-            },
-            ""};
-  }
-
-  CLI::App* on_device(CLI::App* sub, bool or_all = false) {
-    const auto choose = [this](const std::string& text) {
-      options.all_devices = text == "all";
-      if (!options.all_devices) options.device = std::stoi(text);
-    };
-    const CLI::Validator index = CLI::Range(0, 1023);
-    sub->add_option_function<std::string>(
-           "--device", choose,
-           or_all ? "The GPU to use (default: 0), or all: each in turn" : "The GPU to use (default: 0)")
-        ->check(or_all ? index | CLI::IsMember({"all"}) : index);
-    sub->add_flag("--require-gpu", options.require_gpu, "Exit 3 if no GPU can be used");
-    return sub;
-  }
-
-  void add_case_options(CLI::App* sub, const char* strategy_flags, const char* strategy_help) {
-    sub->add_option("--set", options.overrides, "Change a key of the case")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
-    sub->add_option("--graph-build", options.graph_build,
-                    "Build graphs node by node (the default) or by stream capture")
-        ->check(CLI::IsMember({"nodes", "capture"}));
-    sub->add_option("--handles", options.handles,
-                    "The cuSOLVER handles, and so the most calls in flight (default: 2)")
-        ->check(CLI::Range(1, 64));
-    sub->add_option(strategy_flags, options.strategies, strategy_help)
-        ->type_name("NAME")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-  }
-
-  CLI::App* for_cases(CLI::App* sub) {
-    sub->add_option("CASE", options.cases, "The cases (default: the built-in benchmarks)");
-    add_case_options(sub, "--strategies",
-                     "The strategies, with commas between; gpu is all that use one (default: all)");
-    add_file(sub, "--hashes", options.hash_file,
-             "The hash file (default: profiles/hashes.json, or the built-in copy)");
-    add_axes(sub);
-    return sub;
-  }
-
-  CLI::App* for_one_case(CLI::App* sub, const char* strategy_help = "The strategy (default: auto)",
-                         bool required = true) {
-    sub->add_option_function<std::string>(
-           "CASE", [this](const std::string& one) { options.cases = {one}; }, "The case")
-        ->required(required);
-    add_case_options(sub, "--strategy,--strategies", strategy_help);
-    return on_device(sub);
-  }
-
-  CLI::Option* add_axes(CLI::App* sub) {
-    return add_list(sub, "--axis", options.axes, "Take the case at each of these values", "KEY=A,B,C");
-  }
-
-  void add_verify() {
-    CLI::App* sub = on_device(for_cases(
-        add_splitting("verify", "Compare every strategy with cpu, bit for bit; check hashes and accuracy",
-                      verify_command)));
-    add_file(sub, "--json", options.json_file, "Write the checks as JSON");
-    add_file(sub, "--junit", options.junit_file, "Write the checks as JUnit XML");
-    sub->add_flag("--record", options.record, "Write the state hashes to the hash file");
-  }
-
-  void add_bench() {
-    CLI::App* sub =
-        on_device(for_cases(add_splitting("bench", "Verify, then time every strategy", bench_command)), true);
-    add_file(sub, "--out", options.out, "Write Google Benchmark JSON");
-    sub->add_option("--seconds", options.seconds,
-                    "The time limit for the repetitions of each case (default: 1.5)")
-        ->check(between(0, 86'400));
-    add_list(sub, "--cache", options.caches, "The state of the last-level cache (default: warm)", "warm,cold")
-        ->delimiter(',')
-        ->check(CLI::IsMember({"warm", "cold"}).description(""));
-    add_file(sub, "--rows", options.rows_file,
-             "Time only the rows that this file of compare --inconclusive names");
-  }
-
-  void add_runs() {
-    CLI::App* run = for_one_case(add_splitting("run", "Run one case into an HDF5 file", run_command));
-    add_file(run, "--out", options.out, "The run file", "FILE.h5")->required();
-    CLI::Option* resume =
-        run->add_flag("--resume", options.resume, "Go on from the file's checkpoint, if it exists");
-    run->add_flag("--force", options.force, "Replace the file, if it exists")->excludes(resume);
-
-    CLI::App* sweep = for_one_case(add(app, "sweep", "Run a case at each point of some axes", sweep_command));
-    add_axes(sweep)->required();
-    add_file(sweep, "--out", options.out, "The folder for the run files and their index", "DIR")->required();
-    add_file(sweep, "--shard", options.shard, "Take every Nth point, from the Ith", "I/N");
-  }
-
-  void add_compare() {
-    CLI::App* sub =
-        add(app, "compare", "Fail if a result of bench is slower than an older one, or has other bits",
-            compare_command);
-    sub->add_option("FILE", options.files,
-                    "OLD.json NEW.json; further pairs are more runs of the same two builds")
-        ->required();
-    sub->add_option("--threshold", options.threshold, "The slowdown that is let pass (default: 5)")
-        ->type_name("PERCENT")
-        ->check(between(0, 1e6));
-    add_list(sub, "--allow", options.allowed, "Waive these faults", "NAME")
-        ->delimiter(',')
-        ->check(CLI::IsMember(waivable_faults));
-    sub->add_flag("--across-cards", options.across_gpus,
-                  "Compare ratios to stream, which files from different cards need");
-    add_file(sub, "--markdown", options.markdown_file, "Write the comparison as Markdown");
-    add_file(sub, "--junit", options.junit_file, "Write it as JUnit XML");
-    add_file(sub, "--csv", options.csv_file, "Write it as CSV");
-    add_file(sub, "--inconclusive", options.inconclusive_file,
-             "Write the names of the inconclusive rows, for bench --rows");
-  }
-
-  void add_profile() {
-    CLI::App* profile = for_one_case(
-        add(app, "profile", "Trace strategies with Nsight Systems, and say what binds each", profile_command),
-        "The strategies (default: all)", false);
-    add_file(profile, "--out", options.out, "The folder for traces, exports and findings.json", "DIR");
-    add_file(profile, "--from", options.from_folder, "Analyse the exports in this folder; it needs no GPU",
-             "DIR")
-        ->excludes("CASE");
-    add_file(profile, "--nsys", options.nsys, "The nsys to run");
-    CLI::App* trace =
-        for_one_case(add(app, "trace", "What profile runs under nsys", trace_command)->group(""));
-    add_file(trace, "--out", options.out, "The counters")->required();
-    for (CLI::App* sub : {profile, trace})
-      sub->add_option("--steps", options.steps, "The steps to trace (default: those of verify)")
-          ->check(CLI::Range(1, 1'000'000));
-  }
-
-  void add_probe_options(CLI::App* sub, bool needs_mode, const char* probe_help) {
-    sub->add_option("--mode", options.mode, needs_mode ? "The mode" : "The mode (default: all)")
-        ->type_name("L,M")
-        ->delimiter(',')
-        ->expected(2)
-        ->allow_extra_args(false)
-        ->required(needs_mode);
-    sub->add_option_function<double>(
-           "--probe", [this](double r_star) { options.probe = r_star; }, probe_help)
-        ->type_name("R");
-  }
-
-  void add_analysis() {
-    CLI::App* analyze = app.add_subcommand("analyze", "Fit a probe's waveform, or measure convergence")
-                            ->require_subcommand(1);
-    CLI::App* ringdown = add(*analyze, "ringdown", "Fit damped sinusoids", ringdown_command);
-    CLI::App* tail = add(*analyze, "tail", "Fit a power of t", tail_command);
-    CLI::App* convergence =
-        for_one_case(add(*analyze, "convergence", "Run a case at three resolutions", convergence_command));
-    for (CLI::App* sub : {ringdown, tail}) {
-      sub->add_option("FILE.h5", options.files, "A run file, or the folder of a sweep")
-          ->required()
-          ->expected(1);
-      sub->add_option("--from", options.from, "The start of the window")->type_name("T")->required();
-      sub->add_option("--to", options.to, "Its end")->type_name("T")->required();
-    }
-    ringdown->add_option("--terms", options.terms, "The most sinusoids (default: 12)")
-        ->check(CLI::Range(1, 40));
-    for (CLI::App* sub : {ringdown, tail, convergence}) {
-      add_probe_options(sub, sub != convergence, "The r* of the probe (default: the first)");
-      sub->add_flag("--json", options.json, "Print JSON");
-      add_file(sub, "--csv", options.csv_file, "Write the table as CSV");
-      add_file(sub, "--plot", options.plot_file, "Draw it", "FILE.svg");
-    }
-
-    CLI::App* csv = add(app, "export", "Write the probes of a run as CSV", export_command);
-    csv->add_option("FILE.h5", options.files, "The run file")->required()->expected(1);
-    add_probe_options(csv, false, "The r* of the probe (default: all)");
-    add_file(csv, "--out", options.out, "The CSV file (default: standard output)");
-    csv->add_flag("--force", options.force, "Replace the file, if it exists");
+  template <class T>
+  CLI::Option* operator()(T* variable) const {
+    return app.add_option(option.names, *variable, option.help);
   }
 };
 
-void require_outputs_apart(const Options& options) {
-  std::vector<std::string> inputs = options.files;
-  inputs.insert(inputs.end(), options.cases.begin(), options.cases.end());
-  for (const std::string& output : {options.out, options.json_file, options.junit_file, options.markdown_file,
-                                    options.csv_file, options.inconclusive_file, options.plot_file}) {
-    for (const std::string& input : inputs) {
+void add_option(CLI::App& app, const Option& option) {
+  CLI::Option* added = std::visit(Binder{app, option}, option.variable);
+  if (option.value_name != nullptr) added->type_name(option.value_name);
+  if (option.required) added->required();
+  if (option.commas) added->delimiter(',');
+  if (option.values != 0) added->expected(option.values);
+  if (added->nonpositional() || option.values != 0) added->allow_extra_args(false);
+  if (option.excludes != nullptr) added->excludes(option.excludes);
+  if (option.range && !option.choices.empty()) {
+    added->check(between(option.range->first, option.range->second) | CLI::IsMember(option.choices));
+  } else if (option.range) {
+    added->check(between(option.range->first, option.range->second));
+  } else if (!option.choices.empty()) {
+    added->check(CLI::IsMember(option.choices));
+  }
+}
+
+std::vector<std::string> files_of(const CommandLine& line, Option::File role) {
+  std::vector<std::string> files;
+  for (const Option& option : line.options()) {
+    if (option.file != role) continue;
+    if (const auto* one = std::get_if<std::string*>(&option.variable)) files.push_back(**one);
+    if (const auto* many = std::get_if<std::vector<std::string>*>(&option.variable))
+      files.insert(files.end(), (*many)->begin(), (*many)->end());
+  }
+  return files;
+}
+
+void require_outputs_apart(const CommandLine& line) {
+  for (const std::string& output : files_of(line, Option::File::output)) {
+    for (const std::string& input : files_of(line, Option::File::input)) {
       std::error_code absent;
       if (std::filesystem::is_regular_file(output, absent) &&
           std::filesystem::equivalent(output, input, absent))
@@ -267,18 +80,56 @@ void require_outputs_apart(const Options& options) {
   }
 }
 
-int start_on_ranks(const Parser& parser, const Invocation& call) {
-  if (std::count(parser.splitting.begin(), parser.splitting.end(), parser.chosen) > 0)
-    return run_on_ranks(call, parser.chosen);
-  const bool whole_sweep = parser.chosen == sweep_command && call.options.shard == Options().shard;
-  return whole_sweep ? sweep_on_ranks(call) : parser.chosen(call);
-}
+class Parser {
+ public:
+  struct Bound {
+    CommandLine line;
+    std::unique_ptr<Command> command;
+  };
+
+  explicit Parser(const Program& program)
+      : app("Runs one solver under many launch strategies, checks that all give the same bits, and times "
+            "them.",
+            program.definitions.empty() ? "lockstep" : program_invocation_short_name) {
+    app.set_version_flag("--version",
+                         fmt::format("lockstep {} ({})", build_info().version, build_info().commit));
+    app.footer(
+        "CASE is a TOML file or the name of a built-in case.\n"
+        "Exit status: 0 success, 1 a check failed, 2 bad input, 3 a problem with the machine.");
+    app.require_subcommand(0, 1);
+    for (const CommandEntry* entry :
+         {&list_command, &verify_command, &bench_command, &run_command, &sweep_command, &compare_command,
+          &report_command, &profile_command, &trace_command, &graph_command})
+      add(*entry);
+    for (const CommandEntry* entry : program.more_commands) add(*entry);
+  }
+
+  CLI::App app;
+  const Bound* chosen = nullptr;
+
+ private:
+  void add(const CommandEntry& entry) {
+    CLI::App& parent = entry.parent != nullptr ? *app.get_subcommand(entry.parent->name) : app;
+    CLI::App* sub = parent.add_subcommand(entry.name, entry.summary != nullptr ? entry.summary : "");
+    if (entry.summary == nullptr) sub->group("");
+    if (entry.make == nullptr) {
+      sub->require_subcommand(1);
+      return;
+    }
+    Bound& bound = commands_.emplace_back();
+    bound.command = entry.make(bound.line);
+    for (const Option& option : bound.line.options()) add_option(*sub, option);
+    sub->callback([this, &bound] { chosen = &bound; });
+  }
+
+  std::list<Bound> commands_;
+};
 
 int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream& err,
              const Program& program) {
-  for (const Definition& definition : program.definitions) custom::check_definition(definition);
-  Parser parser;
-  if (!program.definitions.empty()) parser.app.name(program_invocation_short_name);
+  const Catalog catalog =
+      custom::with_definitions(program.built_in, program.definitions, program.float_flags);
+  Parser parser(program);
   try {
     std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
     parser.app.parse(arguments);
@@ -289,9 +140,8 @@ int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream
     err << parser.app.help();
     return bad_input;
   }
-  require_outputs_apart(parser.options);
-  const Invocation call{parser.options, out, err, program};
-  const int status = launched_ranks() > 1 ? start_on_ranks(parser, call) : parser.chosen(call);
+  require_outputs_apart(parser.chosen->line);
+  const int status = parser.chosen->command->run({out, err, program, catalog});
   if (!out.flush()) throw EnvironmentError("cannot write to standard output");
   return status;
 }
@@ -310,8 +160,8 @@ int run(std::vector<std::string> arguments, std::ostream& out, std::ostream& err
 
 int run_process(int argc, char** argv, const Program& program) {
 #ifdef __GLIBC__
-  // States are made and dropped again and again. Fresh pages cost more than the copies into them, so keep the
-  // old.
+  // States are allocated and freed again and again. Fresh pages cost more than the copies into them, so keep
+  // the old.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
 #endif

@@ -4,24 +4,28 @@
 #include <string>
 #include <vector>
 
-#include <lockstep/core/strategy.hpp>
-#include <lockstep/solver/custom/definition.hpp>
+#include <lockstep/io/catalog.hpp>
+#include <lockstep/run/failure.hpp>
+#include <lockstep/solver/custom/workload.hpp>
 
 namespace lockstep::cli {
 
-/// A run that a signal stopped exits with 128 and its number, as a shell would report it.
-enum ExitStatus : int { success = 0, check_failed = 1, bad_input = 2, bad_environment = 3 };
+using enum ExitStatus;
 
-/// What a program adds to the commands.
+struct CommandEntry;
+
+/// What a program has beyond the commands that all have.
 struct Program {
   std::vector<Definition> definitions{};
+  custom::FloatFlags float_flags = custom::FloatFlags::user;  ///< that the definitions were compiled with
+  Catalog built_in{};
+  std::vector<const CommandEntry*> more_commands{};
   std::function<void(StrategyKind&)> adjust{};  ///< for tests, which plant faults in strategies
 };
 
 /// Runs one command line, without the program's name. Results go to `out`; progress and errors to `err`.
-int run(std::vector<std::string> arguments, std::ostream& out, std::ostream& err,
-        const Program& program = {});
+int run(std::vector<std::string> arguments, std::ostream& out, std::ostream& err, const Program& program);
 /// The same, as all that a process does.
-int run_process(int argc, char** argv, const Program& program = {});
+int run_process(int argc, char** argv, const Program& program);
 
 }  // namespace lockstep::cli

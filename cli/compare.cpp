@@ -1,96 +1,73 @@
-#include <map>
+#include <array>
 
-#include <fmt/format.h>
-
-#include <lockstep/bench/gate/compare.hpp>
-#include <lockstep/bench/report/table.hpp>
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/bench/gate/verdict.hpp>
+#include <lockstep/cli/command.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep::cli {
 namespace {
 
-using Table = std::vector<std::vector<std::string>>;
-
-Table table_of(const std::vector<Change>& changes, bool across_gpus) {
-  const char* unit = across_gpus ? "/stream" : " us";
-  Table rows{{"Case", "Strategy", fmt::format("Old{}", unit), fmt::format("New{}", unit), "Ratio", "95% from",
-              "to", "Verdict", "Gate", "Notes"}};
-  for (const Change& change : changes) {
-    const auto level = [&](double value) {
-      return value == 0 ? "" : fmt::format("{:.5g}", across_gpus ? value : 1e6 * value);
-    };
-    const auto ratio = [](double value) { return value > 0 ? fmt::format("{:.3f}", value) : ""; };
-    rows.push_back({change.group, change.strategy, level(change.before), level(change.after),
-                    ratio(change.before > 0 ? change.after / change.before : 0), ratio(change.low),
-                    ratio(change.high), change.verdict, change.faults.empty() ? "" : "FAILED",
-                    fmt::format("{}", fmt::join(change.notes, "; "))});
+class CompareCommand final : public Command {
+ public:
+  explicit CompareCommand(CommandLine& line) {
+    line.add({.names = "FILE",
+              .variable = &files_,
+              .help = "OLD.json NEW.json; further pairs are more runs of the same two builds",
+              .file = Option::File::input,
+              .required = true});
+    line.add({.names = "--threshold",
+              .variable = &threshold_,
+              .help = "The largest slowdown that passes (default: 5)",
+              .value_name = "PERCENT",
+              .range = {{0, 1e6}}});
+    line.add({.names = "--allow",
+              .variable = &allowed_,
+              .help = "Do not fail for these changes",
+              .value_name = "NAME",
+              .commas = true,
+              .choices = waivable_faults});
+    line.add({"--across-cards", &across_gpus_, "Compare ratios to stream, for files from different GPUs"});
+    line.add_output("--markdown", markdown_, "Write the comparison as Markdown");
+    line.add_output("--junit", junit_, "Write it as JUnit XML");
+    line.add_output("--csv", csv_, "Write it as CSV");
+    line.add_output("--inconclusive", inconclusive_,
+                    "Write the names of the inconclusive rows, for bench --rows");
   }
-  return rows;
-}
 
-Check check_of(const Change& change) {
-  const auto status = !change.faults.empty()             ? Check::Status::failed
-                      : change.verdict == "inconclusive" ? Check::Status::skipped
-                                                         : Check::Status::passed;
-  return {change.group,
-          Check::Kind::regression,
-          change.strategy,
-          status,
-          change.verdict,
-          fmt::format("{}", fmt::join(change.faults.empty() ? change.notes : change.faults, "; "))};
-}
+  [[nodiscard]] int run(const Context& context) const override {
+    if (files_.size() % 2 != 0)
+      throw InputError("compare takes files in pairs: OLD.json NEW.json, and more runs of each in turn");
+    std::array<std::vector<Results>, 2> sides;
+    for (std::size_t i = 0; i < files_.size(); ++i)
+      sides.at(i % 2).push_back(parse_results(read_text(files_[i]), files_[i]));
+    for (const std::string& file : {markdown_, junit_, csv_, inconclusive_}) {
+      if (!file.empty()) require_writable(file);
+    }
+    const GateOptions options{threshold_ / 100, {allowed_.begin(), allowed_.end()}, across_gpus_};
+    const GateVerdict verdict(compare(pool(sides[0]), pool(sides[1]), options), options);
+
+    context.out << verdict.to_text();
+    if (!markdown_.empty()) write_text(markdown_, verdict.to_markdown());
+    if (!junit_.empty()) write_text(junit_, to_junit(verdict.checks, "lockstep compare"));
+    if (!csv_.empty()) write_text(csv_, to_csv(verdict.table));
+    std::string names;
+    for (const std::string& name : verdict.inconclusive) names += name + "\n";
+    if (!inconclusive_.empty()) write_text(inconclusive_, names);
+    return verdict.passed() ? success : check_failed;
+  }
+
+ private:
+  std::vector<std::string> files_, allowed_;
+  double threshold_ = 5;
+  bool across_gpus_ = false;
+  std::string markdown_, junit_, csv_, inconclusive_;
+};
 
 }  // namespace
 
-int compare_command(const Invocation& call) {
-  const Options& options = call.options;
-  if (options.files.size() % 2 != 0)
-    throw InputError("compare takes files in pairs: OLD.json NEW.json, and more runs of each in turn");
-  std::array<std::vector<Results>, 2> sides;
-  for (std::size_t i = 0; i < options.files.size(); ++i)
-    sides.at(i % 2).push_back(parse_results(read_text(options.files[i]), options.files[i]));
-  for (const std::string& file :
-       {options.markdown_file, options.junit_file, options.csv_file, options.inconclusive_file}) {
-    if (!file.empty()) require_writable(file);
-  }
-  const std::vector<Change> changes = compare(
-      pool(sides[0]), pool(sides[1]),
-      {options.threshold / 100, {options.allowed.begin(), options.allowed.end()}, options.across_gpus});
-
-  std::vector<Check> checks;
-  std::map<std::string, int> counts;
-  std::string failures;
-  std::string listed_failures;
-  std::string inconclusive;
-  for (const Change& change : changes) {
-    const Check& check = checks.emplace_back(check_of(change));
-    ++counts[change.verdict];
-    if (change.verdict == "inconclusive") inconclusive += change.name + "\n";
-    if (change.faults.empty()) continue;
-    const std::string line = fmt::format("{}, {}: {}", change.group, change.strategy, check.detail);
-    failures += "FAILED " + line + "\n";
-    listed_failures += "- " + markdown_escaped(line) + "\n";
-  }
-  std::vector<std::string> tallies;
-  tallies.reserve(counts.size());
-  for (const auto& [verdict, count] : counts) tallies.push_back(fmt::format("{} {}", count, verdict));
-  const std::string summary =
-      fmt::format("The gate {} at a threshold of {:g}%: {}.", failures.empty() ? "passed" : "failed",
-                  options.threshold, fmt::join(tallies, ", "));
-
-  const Table rows = table_of(changes, options.across_gpus);
-  print_table(call.out, rows, {2, 3, 4, 5, 6});
-  call.out << '\n' << failures << summary << '\n';
-  if (!options.markdown_file.empty())
-    write_text(options.markdown_file,
-               fmt::format("**{}**\n\n{}\n{}", summary, listed_failures, to_markdown(rows)));
-  if (!options.junit_file.empty()) write_text(options.junit_file, to_junit(checks, "lockstep compare"));
-  if (!options.csv_file.empty()) write_text(options.csv_file, to_csv(rows));
-  if (!options.inconclusive_file.empty()) write_text(options.inconclusive_file, inconclusive);
-  return failures.empty() ? success : check_failed;
-}
+const CommandEntry compare_command{"compare",
+                                   "Fail if a result of bench is slower than an older one, or has other bits",
+                                   make_command<CompareCommand>};
 
 }  // namespace lockstep::cli

@@ -1,41 +1,37 @@
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/dot.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/verify/first_plan.hpp>
 
 namespace lockstep::cli {
 namespace {
 
-/// Keeps the last plan. It runs each, since a workload may look at the result before it goes on.
-class PlanCatcher final : public ForwardingStrategy {
+class GraphCommand final : public Command {
  public:
-  using ForwardingStrategy::ForwardingStrategy;
-  void submit(const Plan& plan) override {
-    last = plan;
-    ForwardingStrategy::submit(plan);
+  explicit GraphCommand(CommandLine& line) {
+    options_.declare_one(line, "Whose plan to draw (default: cpu)");
   }
 
-  Plan last;
+  [[nodiscard]] int run(const Context& context) const override {
+    const Invocation call{context, options_};
+    const NamedCase subject = call.cases().front();
+    const Registry registry = call.registry();
+    if (options_.strategies.size() > 1) throw InputError("graph draws the plan of one strategy");
+    const Target target = options_.strategies.empty()
+                              ? Target()
+                              : resolve_strategy(registry, options_.strategies[0], *subject.workload).target;
+    context.out << to_dot(plan_of_first_step(registry, *subject.workload, target), subject.name);
+    return success;
+  }
+
+ private:
+  CaseOptions options_;
 };
 
 }  // namespace
 
-int graph_command(const Invocation& call) {
-  const NamedCase subject = call.cases().front();
-  const Registry registry = call.registry();
-  if (call.options.strategies.size() > 1) throw InputError("graph draws the plan of one strategy");
-  // The plan has the same form at either place, so only device-only code needs a GPU to be drawn.
-  Target target = call.options.strategies.empty()
-                      ? Target()
-                      : resolve_strategy(registry, call.options.strategies[0], *subject.workload).target;
-  target.place = Place::host;
-  if (subject.workload->refusal(target) && !registry.why_no_gpu()) target.place = Place::device;
-  if (const auto reason = subject.workload->refusal(target)) throw NotSupported(*reason);
-  subject.workload->require_memory(target);
-  PlanCatcher catcher(registry.find(target.place == Place::host ? "cpu" : "stream").factory(target));
-  subject.workload->start(catcher)->advance(1);
-  call.out << to_dot(catcher.last, subject.name);
-  return success;
-}
+const CommandEntry graph_command{"graph", "Print the plan of one step as Graphviz DOT",
+                                 make_command<GraphCommand>};
 
 }  // namespace lockstep::cli

@@ -1,36 +1,35 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/bench/report/table.hpp>
-#include <lockstep/cli/cases.hpp>
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep::cli {
+namespace {
 
-int list_command(const Invocation& call) {
+int list(const Invocation& call, bool as_json) {
   const Registry registry = call.registry();
   nlohmann::ordered_json json{{"format_version", 1},
                               {"cases", nlohmann::ordered_json::array()},
                               {"strategies", nlohmann::ordered_json::array()},
                               {"devices", nlohmann::ordered_json::array()}};
 
-  std::vector<std::vector<std::string>> cases{{"Case", "Size", "About"}};
-  for (const std::string& name : built_in_cases(call.program)) {
-    const NamedCase subject = load_case(name, {}, call.program);
-    const std::string summary = built_in_summary(name, call.program);
-    cases.push_back({subject.name, subject.workload->size(), summary});
-    json["cases"].push_back({{"name", subject.name},
-                             {"workload", subject.kind},
-                             {"size", subject.workload->size()},
-                             {"summary", summary}});
+  Table cases{{"Case", "Size", "About"}};
+  for (const std::string& name : call.catalog.listed_cases()) {
+    const NamedCase subject = call.catalog.load(name);
+    const std::string summary = call.catalog.find(name)->summary();
+    const std::string size = subject.workload->describe().size;
+    cases.push_back({subject.name, size, summary});
+    json["cases"].push_back(
+        {{"name", subject.name}, {"workload", subject.kind}, {"size", size}, {"summary", summary}});
   }
 
   std::vector<StrategyKind> kinds = registry.kinds();
   kinds.push_back(
       {auto_name, "Times the others briefly, checks that they agree, takes the fastest", {}, nullptr});
-  std::vector<std::vector<std::string>> strategies{{"Strategy", "About", "Available"}};
+  Table strategies{{"Strategy", "About", "Available"}};
   for (const StrategyKind& kind : kinds) {
     strategies.push_back({kind.name, kind.summary, kind.unavailable ? "no: " + *kind.unavailable : "yes"});
     json["strategies"].push_back({{"name", kind.name},
@@ -40,10 +39,9 @@ int list_command(const Invocation& call) {
                                                               : nlohmann::ordered_json()}});
   }
 
-  std::vector<std::vector<std::string>> devices{
-      {"Device", "Name", "About"},
-      {"cpu", cpu_name(),
-       fmt::format("{}, vectors of {} doubles", counted(cpu_threads(), "thread"), cpu_lanes())}};
+  Table devices{{"Device", "Name", "About"},
+                {"cpu", cpu_name(),
+                 fmt::format("{}, vectors of {} doubles", counted(cpu_threads(), "thread"), cpu_lanes())}};
   for (const Device& device : visible_devices()) {
     const std::string capability =
         fmt::format("{}.{}", device.compute_capability / 10, device.compute_capability % 10);
@@ -58,15 +56,30 @@ int list_command(const Invocation& call) {
                                {"memory_bytes", device.memory_bytes}});
   }
 
-  if (call.options.json) {
+  if (as_json) {
     call.out << json.dump(2) << '\n';
     return success;
   }
-  for (const auto* table : {&cases, &strategies, &devices}) {
-    print_table(call.out, *table);
-    if (table != &devices) call.out << '\n';
-  }
+  call.out << to_columns(cases) << '\n' << to_columns(strategies) << '\n' << to_columns(devices);
   return success;
 }
+
+class ListCommand final : public Command {
+ public:
+  explicit ListCommand(CommandLine& line) {
+    options_.gpu.declare(line);
+    line.add({"--json", &json_, "Print JSON"});
+  }
+
+  [[nodiscard]] int run(const Context& context) const override { return list({context, options_}, json_); }
+
+ private:
+  CaseOptions options_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+const CommandEntry list_command{"list", "Show the cases, strategies and devices", make_command<ListCommand>};
 
 }  // namespace lockstep::cli

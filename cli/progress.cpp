@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <lockstep/cli/progress.hpp>
@@ -12,10 +11,7 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr std::array stop_signals{SIGINT, SIGTERM};
 constexpr const char* clear_line = "\r\x1b[K";
-
-std::atomic<int> last_signal{0};
 
 std::string as_clock(double seconds) {
   const long long whole = std::llround(std::min(seconds, 1e12));
@@ -50,19 +46,5 @@ void Progress::show(double share, std::int64_t steps) {
 }
 
 bool is_terminal(const std::ostream& stream) { return &stream == &std::cerr && isatty(STDERR_FILENO) != 0; }
-
-StopSignals::StopSignals() {
-  last_signal = 0;
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { last_signal = signal; };
-  action.sa_flags = SA_RESTART | SA_RESETHAND;
-  for (std::size_t i = 0; i < stop_signals.size(); ++i) sigaction(stop_signals[i], &action, &before_[i]);
-}
-
-StopSignals::~StopSignals() {
-  for (std::size_t i = 0; i < stop_signals.size(); ++i) sigaction(stop_signals[i], &before_[i], nullptr);
-}
-
-int StopSignals::received() { return last_signal; }
 
 }  // namespace lockstep::cli

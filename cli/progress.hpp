@@ -1,8 +1,5 @@
-// What a long run shows, and how it hears that it should stop.
 #pragma once
 
-#include <array>
-#include <csignal>
 #include <optional>
 #include <ostream>
 
@@ -32,20 +29,5 @@ class Progress {
 };
 
 bool is_terminal(const std::ostream& stream);
-
-/// While one lives, SIGINT and SIGTERM only ask to stop. A second of the same kind acts as usual.
-class StopSignals {
- public:
-  StopSignals();
-  ~StopSignals();
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-
-  /// The number of the signal that came while the newest one lived, or 0.
-  static int received();
-
- private:
-  std::array<struct sigaction, 2> before_{};
-};
 
 }  // namespace lockstep::cli

@@ -1,24 +1,46 @@
 #include <lockstep/bench/report/report.hpp>
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/cli/command.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep::cli {
+namespace {
 
-int report_command(const Invocation& call) {
-  require_writable(call.options.out);
-  std::vector<Results> results;
-  std::vector<Findings> findings;
-  for (const std::string& file : call.options.files) {
-    const std::string json = read_text(file);
-    if (!is_findings_file(json)) {
-      results.push_back(parse_results(json, file));
-      continue;
-    }
-    for (Findings& one : parse_findings(json, file)) findings.push_back(std::move(one));
+class ReportCommand final : public Command {
+ public:
+  explicit ReportCommand(CommandLine& line) {
+    line.add({.names = "RESULT.json",
+              .variable = &files_,
+              .help = "Files of bench, and findings.json of profile",
+              .file = Option::File::input,
+              .required = true});
+    line.add_output("--out", out_, "The page", "FILE", true);
   }
-  write_text(call.options.out, make_report(results, findings));
-  call.out << call.options.out << '\n';
-  return success;
-}
+
+  [[nodiscard]] int run(const Context& context) const override {
+    require_writable(out_);
+    std::vector<Results> results;
+    std::vector<Findings> findings;
+    for (const std::string& file : files_) {
+      const std::string json = read_text(file);
+      if (!is_findings_file(json)) {
+        results.push_back(parse_results(json, file));
+        continue;
+      }
+      for (Findings& one : parse_findings(json, file)) findings.push_back(std::move(one));
+    }
+    write_text(out_, make_report(results, findings));
+    context.out << out_ << '\n';
+    return success;
+  }
+
+ private:
+  std::vector<std::string> files_;
+  std::string out_;
+};
+
+}  // namespace
+
+const CommandEntry report_command{"report", "Draw results and profiles on one HTML page",
+                                  make_command<ReportCommand>};
 
 }  // namespace lockstep::cli

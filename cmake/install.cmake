@@ -15,7 +15,9 @@ foreach(header IN LISTS headers)
 endforeach()
 
 get_property(libraries GLOBAL PROPERTY LOCKSTEP_LIBRARIES)
-install(TARGETS lockstep_flags ${libraries} EXPORT lockstep INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+# So that whatever builds the program, as scripts/run does, leaves a build that can be installed.
+add_dependencies(lockstep ${libraries})
+install(TARGETS lockstep_headers lockstep_flags ${libraries} EXPORT lockstep INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 set_target_properties(lockstep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS lockstep)
 

@@ -7,9 +7,27 @@ foreach(folder api core io run solver strategies verify bench cli tests)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${LOCKSTEP_INCLUDE_DIR}/lockstep/${folder}" SYMBOLIC)
 endforeach()
 
-if("${CMAKE_CXX_FLAGS} ${CMAKE_CUDA_FLAGS}" MATCHES "fast[-_]math|-Ofast|-funsafe-math|-ffinite-math")
+# Fast-math breaks bit identity. A project that fetches Lockstep may use it for its own code.
+set(fast_math "[^ ]*(fast[-_]math|-Ofast|-funsafe-math|-ffinite-math)[^ ]*")
+if(PROJECT_IS_TOP_LEVEL AND "${CMAKE_CXX_FLAGS} ${CMAKE_CUDA_FLAGS}" MATCHES "${fast_math}")
   message(FATAL_ERROR "Fast-math breaks bit identity: remove it from CXXFLAGS and CUDAFLAGS")
 endif()
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+foreach(flags CMAKE_CXX_FLAGS CMAKE_CUDA_FLAGS CMAKE_CXX_FLAGS_${build_type} CMAKE_CUDA_FLAGS_${build_type})
+  string(REGEX REPLACE "(-Xcompiler +)?${fast_math}" "" ${flags} "${${flags}}")
+endforeach()
+
+# What any program needs in order to include the headers.
+add_library(lockstep_headers INTERFACE)
+target_include_directories(lockstep_headers INTERFACE "$<BUILD_INTERFACE:${LOCKSTEP_INCLUDE_DIR}>")
+target_compile_features(lockstep_headers INTERFACE cxx_std_20)
+if(LOCKSTEP_HAS_CUDA AND CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know that nvcc has C++20
+  target_compile_options(lockstep_headers INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
+elseif(LOCKSTEP_HAS_CUDA)
+  target_compile_features(lockstep_headers INTERFACE cuda_std_20)
+endif()
+target_compile_definitions(lockstep_headers INTERFACE LOCKSTEP_CUDA=$<BOOL:${LOCKSTEP_HAS_CUDA}>)
+target_compile_options(lockstep_headers INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 
 # What identical bits need: no contraction that the source does not spell out, and real FMA on the host.
 set(host_flags -ffp-contract=off)
@@ -19,19 +37,19 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(LOCKSTEP_X86 ON)
 endif()
 list(JOIN host_flags "," nvcc_host_flags)
-
 add_library(lockstep_flags INTERFACE)
-target_include_directories(lockstep_flags INTERFACE "$<BUILD_INTERFACE:${LOCKSTEP_INCLUDE_DIR}>")
-target_compile_features(lockstep_flags INTERFACE cxx_std_20)
-if(LOCKSTEP_HAS_CUDA AND CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know that nvcc has C++20
-  target_compile_options(lockstep_flags INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
-elseif(LOCKSTEP_HAS_CUDA)
-  target_compile_features(lockstep_flags INTERFACE cuda_std_20)
-endif()
-target_compile_definitions(lockstep_flags INTERFACE LOCKSTEP_CUDA=$<BOOL:${LOCKSTEP_HAS_CUDA}>)
+target_link_libraries(lockstep_flags INTERFACE lockstep_headers)
 target_compile_options(lockstep_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;--expt-relaxed-constexpr;-Xcompiler=${nvcc_host_flags}>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=${nvcc_host_flags}>")
+
+if(LOCKSTEP_SANITIZE)
+  set(LOCKSTEP_SANITIZER_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=undefined)
+  # Most of a rebuild is linking, which gold does several times as fast as the default linker.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=gold LOCKSTEP_HAS_GOLD)
+  add_link_options($<$<BOOL:${LOCKSTEP_HAS_GOLD}>:-fuse-ld=gold>)
+endif()
 
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -50,6 +68,32 @@ function(lockstep_warnings target)
   endif()
 endfunction()
 
+function(lockstep_sanitize target)
+  if(LOCKSTEP_SANITIZE)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${LOCKSTEP_SANITIZER_FLAGS}>")
+    target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PUBLIC ${LOCKSTEP_SANITIZER_FLAGS})
+  endif()
+endfunction()
+
+# lockstep_program(NAME SOURCES ... LIBRARIES ...) makes an executable with Lockstep's flags.
+function(lockstep_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE lockstep_flags fmt::fmt ${arg_LIBRARIES})
+  lockstep_warnings(${name})
+  lockstep_sanitize(${name})
+endfunction()
+
+# Tells `target` the soname and the folder of a library that it loads at run time, as NAME_SONAME and NAME_FOLDER.
+function(lockstep_loads target name library)
+  file(REAL_PATH "${library}" file)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET file FILENAME file)
+  string(REGEX MATCH "^.*\\.so(\\.[0-9]+)?" soname "${file}")
+  target_compile_definitions(${target} PRIVATE ${name}_SONAME="${soname}" ${name}_FOLDER="${folder}")
+endfunction()
+
 # lockstep_library(NAME SOURCES ... [CUDA_SOURCES ...] [PUBLIC ...] [PRIVATE ...]) makes lockstep_NAME.
 function(lockstep_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;CUDA_SOURCES;PUBLIC;PRIVATE" ${ARGN})
@@ -60,7 +104,8 @@ function(lockstep_library name)
   set(device_sources ${arg_CUDA_SOURCES})
   list(FILTER device_sources INCLUDE REGEX "\\.cu$")
   set_source_files_properties(${device_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_link_libraries(lockstep_${name} PUBLIC lockstep_flags ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
+  target_link_libraries(lockstep_${name} PUBLIC lockstep_headers ${arg_PUBLIC} PRIVATE lockstep_flags fmt::fmt ${arg_PRIVATE})
   lockstep_warnings(lockstep_${name})
+  lockstep_sanitize(lockstep_${name})
   set_property(GLOBAL APPEND PROPERTY LOCKSTEP_LIBRARIES lockstep_${name})
 endfunction()

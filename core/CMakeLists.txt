@@ -1,19 +1,24 @@
-set(resources "${CMAKE_CURRENT_BINARY_DIR}/resources.cpp")
-add_custom_target(lockstep_resources
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${resources}" "-DVERSION=${PROJECT_VERSION}"
+# The commit changes more often than anything else, so it has a library to itself.
+set(build_info "${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp")
+add_custom_target(lockstep_read_commit
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${build_info}" "-DVERSION=${PROJECT_VERSION}"
           "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-          -P "${PROJECT_SOURCE_DIR}/cmake/resources.cmake"
-  BYPRODUCTS "${resources}"
-  COMMENT "Embedding the built-in cases"
+          -P "${PROJECT_SOURCE_DIR}/cmake/build_info.cmake"
+  BYPRODUCTS "${build_info}"
+  COMMENT "Reading the commit"
   VERBATIM)
+lockstep_library(build_info SOURCES "${build_info}")
+add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
-  SOURCES buffer.cpp cuda/gpu_status.cpp ../bench/report/chart.cpp dot.cpp edges.cpp field.cpp support/host.cpp kernel.cpp plan.cpp support/sha256.cpp strategy.cpp support/text.cpp
-          ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp "${resources}"
-  CUDA_SOURCES cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
-               cuda/capture.cpp cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
+  SOURCES buffer.cpp capabilities.cpp dot.cpp edges.cpp field.cpp kernel.cpp plan.cpp strategy.cpp workload.cpp
+          cuda/gpu_status.cpp
+          ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
+          support/host.cpp support/sha256.cpp support/shared_library.cpp support/text.cpp
+  CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
+               cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
+  PUBLIC lockstep_build_info
   PRIVATE Boost::headers OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
-add_dependencies(lockstep_core lockstep_resources)
 
 if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)
@@ -21,16 +26,20 @@ else()
   target_sources(lockstep_core PRIVATE cuda/no_cuda.cpp)
 endif()
 
+# cuBLAS, cuSOLVER and NCCL are loaded when they are first needed. Only their headers are used here.
 option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUBLAS AND TARGET CUDA::cublas)
-  lockstep_library(blas SOURCES cuda/blas.cpp PUBLIC lockstep_core CUDA::cublas)
+  lockstep_library(blas SOURCES cuda/blas.cpp PUBLIC lockstep_core)
+  target_include_directories(lockstep_blas SYSTEM PUBLIC "$<BUILD_INTERFACE:$<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>>")
+  lockstep_loads(lockstep_blas LOCKSTEP_CUBLAS "${CUDA_cublas_LIBRARY}")
 endif()
 
 option(LOCKSTEP_CUSOLVER "Use cuSOLVER if the toolkit has it" ON)
 set(has_cusolver 0)
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUSOLVER AND TARGET CUDA::cusolver)
   set(has_cusolver 1)
-  target_link_libraries(lockstep_core PRIVATE CUDA::cusolver)
+  target_include_directories(lockstep_core SYSTEM PUBLIC "$<BUILD_INTERFACE:$<TARGET_PROPERTY:CUDA::cusolver,INTERFACE_INCLUDE_DIRECTORIES>>")
+  lockstep_loads(lockstep_core LOCKSTEP_CUSOLVER "${CUDA_cusolver_LIBRARY}")
 endif()
 target_compile_definitions(lockstep_core PUBLIC $<BUILD_INTERFACE:LOCKSTEP_CUSOLVER=${has_cusolver}>)
 
@@ -56,7 +65,7 @@ endif()
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_NCCL AND LOCKSTEP_NCCL_INCLUDE_DIR AND LOCKSTEP_NCCL_LIBRARY)
   target_sources(lockstep_core PRIVATE ranks/nccl.cpp)
   target_include_directories(lockstep_core SYSTEM PRIVATE "${LOCKSTEP_NCCL_INCLUDE_DIR}")
-  target_compile_definitions(lockstep_core PRIVATE LOCKSTEP_NCCL_LIBRARY="${LOCKSTEP_NCCL_LIBRARY}")
+  lockstep_loads(lockstep_core LOCKSTEP_NCCL "${LOCKSTEP_NCCL_LIBRARY}")
 else()
   target_sources(lockstep_core PRIVATE ranks/no_nccl.cpp)
 endif()

@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>

@@ -1,7 +1,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/dot.hpp>
 

@@ -10,14 +10,19 @@ class ForwardingStrategy : public Strategy {
   using Strategy::read;
 
   explicit ForwardingStrategy(std::unique_ptr<Strategy> inner)
-      : Strategy(inner->target()), inner_(std::move(inner)) {}
+      : Strategy(inner->target(), inner->options()), inner_(std::move(inner)) {}
 
   [[nodiscard]] Counters counters() const override { return inner_->counters(); }
-  void submit(const Plan& plan) override { inner_->submit(plan); }
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
+    return inner_->refusal(plan);
+  }
   void wait() override { inner_->wait(); }
   void read(const Range& from, std::span<std::byte> to) override { inner_->read(from, to); }
   void write(std::span<const std::byte> from, const Range& to) override { inner_->write(from, to); }
   double time(const std::function<void()>& work) override { return inner_->time(work); }
+
+ protected:
+  void queue(const Plan& plan) override { inner_->submit(plan); }
 
  private:
   std::unique_ptr<Strategy> inner_;

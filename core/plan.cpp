@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/edges.hpp>
 #include <lockstep/core/error.hpp>
@@ -86,6 +86,7 @@ Segment::Segment(std::string name, std::vector<Op> ops, Launch launch) {
     append_buffers(data->buffers.bytes, op);
     append_arguments(data->arguments.bytes, op);
     const auto* call = std::get_if<Call>(&op.what);
+    if (call != nullptr) data->calls.push_back(&op);
     if (call != nullptr && !call->body->capturable && data->uncapturable == nullptr) data->uncapturable = &op;
   }
   for (const std::vector<int>& earlier : data->edges) {

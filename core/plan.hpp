@@ -80,6 +80,8 @@ class Segment {
   [[nodiscard]] const Edges& narrow_edges() const { return data_->narrow_edges; }
   [[nodiscard]] bool graphed() const { return data_->launch == Launch::graphed; }
 
+  /// The operations that are calls, in order.
+  [[nodiscard]] const std::vector<const Op*>& calls() const { return data_->calls; }
   /// The first call that cannot be part of a graph, or null.
   [[nodiscard]] const Op* uncapturable() const { return data_->uncapturable; }
 
@@ -108,6 +110,7 @@ class Segment {
     std::vector<Op> ops;
     Launch launch = Launch::plain;
     Edges edges, narrow_edges;
+    std::vector<const Op*> calls;
     const Op* uncapturable = nullptr;
     Key form, buffers, arguments;
   };

@@ -5,13 +5,25 @@
 
 namespace lockstep {
 
+void Strategy::submit(const Plan& plan) {
+  if (const auto reason = refusal(plan)) throw NotSupported(*reason);
+  queue(plan);
+}
+
 void Strategy::repeat(const Loop& loop) {
-  if (loop.cycle.empty()) return;
+  if (loop.cycle.empty() || loop.max_passes <= 0) return;
+  for (const Plan& plan : loop.cycle) {
+    if (const auto reason = refusal(plan)) throw NotSupported(*reason);
+  }
+  queue_loop(loop);
+}
+
+void Strategy::queue_loop(const Loop& loop) {
   for (std::int64_t pass = 0; pass < loop.max_passes; ++pass) {
     const std::size_t index = pass % loop.cycle.size();
     if (index == 0 && loop.keep_going && read<std::int32_t>(*loop.keep_going).at(0) == 0) return;
     const NvtxRange range("step");
-    submit(loop.cycle[index]);
+    queue(loop.cycle[index]);
   }
 }
 
@@ -26,9 +38,19 @@ double Strategy::time(const std::function<void()>& work) {
   return watch.seconds();
 }
 
+std::optional<std::string> first_refused_call(const Plan& plan, bool (*accepts)(const Call::Body&),
+                                              const char* complaint) {
+  for (const Segment& segment : plan) {
+    for (const Op* op : segment.calls()) {
+      if (!accepts(*std::get<Call>(op->what).body)) return "operation '" + op->name + "' " + complaint;
+    }
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<Strategy> StrategyKind::make() const {
   if (unavailable) throw NotSupported("strategy '" + name + "' is unavailable: " + *unavailable);
-  return factory(target);
+  return factory(target, options);
 }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
 lockstep_library(io
-  SOURCES case_file.cpp case_table.cpp files.cpp hdf5.cpp run_file.cpp
+  SOURCES axes.cpp case_file.cpp case_table.cpp catalog.cpp files.cpp hdf5.cpp output_schedule.cpp run_file.cpp run_layout.cpp
   PUBLIC lockstep_core
   PRIVATE HDF5::HDF5 tomlplusplus::tomlplusplus)

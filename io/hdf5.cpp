@@ -2,7 +2,7 @@
 #include <memory>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 
 #include <lockstep/core/error.hpp>
@@ -79,6 +79,7 @@ void Hdf5File::close() { checked(H5Fclose(std::exchange(file_, -1)), "closing");
 
 Hdf5File::Handle Hdf5File::type_of(Element element) const {
   if (element == Element::real) return Handle(checked(H5Tcopy(H5T_NATIVE_DOUBLE), "a type"));
+  if (element == Element::byte) return Handle(checked(H5Tcopy(H5T_NATIVE_UINT8), "a type"));
   Handle type(checked(H5Tcreate(H5T_COMPOUND, 2 * sizeof(double)), "a type"));
   checked(H5Tinsert(type, "r", 0, H5T_NATIVE_DOUBLE), "a type");
   checked(H5Tinsert(type, "i", sizeof(double), H5T_NATIVE_DOUBLE), "a type");
@@ -126,6 +127,17 @@ Hdf5File::Extent Hdf5File::shape(const std::string& name) const {
   return {extent.begin(), extent.end()};
 }
 
+// HDF5 takes a missing group on the way for an error, so each is asked for in turn.
+bool Hdf5File::has(const std::string& name) const {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = name.find('/', end + 1);
+    if (checked(H5Lexists(file_, name.substr(0, end).c_str(), H5P_DEFAULT), name) == 0) return false;
+  }
+  return true;
+}
+
+void Hdf5File::remove(const std::string& name) { checked(H5Ldelete(file_, name.c_str(), H5P_DEFAULT), name); }
+
 Hdf5File::Block Hdf5File::select(const std::string& name, const Extent& start, const Extent& count) const {
   if (shape(name).size() != count.size()) {
     throw InputError(fmt::format("{} in {} must have {} axes", name, path_.string(), count.size()));
@@ -163,6 +175,27 @@ std::vector<double> Hdf5File::read(const std::string& name, const Extent& start,
   checked(H5Dread(block.dataset, block.type, block.in_memory, block.in_file, H5P_DEFAULT, values.data()),
           name);
   return values;
+}
+
+std::size_t Hdf5File::append(const std::string& name, std::span<const double> values) {
+  const std::size_t first = shape(name).at(0);
+  resize(name, first + values.size());
+  write(name, {first}, {values.size()}, values);
+  return first;
+}
+
+void Hdf5File::write_bytes(const std::string& name, std::span<const std::byte> bytes) {
+  Block block = select(name, {0}, {bytes.size()});
+  checked(
+      H5Dwrite(block.dataset, H5T_NATIVE_UINT8, block.in_memory, block.in_file, H5P_DEFAULT, bytes.data()),
+      name);
+  checked(H5Dclose(block.dataset.release()), name);
+}
+
+void Hdf5File::read_bytes(const std::string& name, std::span<std::byte> bytes) const {
+  const Block block = select(name, {0}, {bytes.size()});
+  checked(H5Dread(block.dataset, H5T_NATIVE_UINT8, block.in_memory, block.in_file, H5P_DEFAULT, bytes.data()),
+          name);
 }
 
 bool Hdf5File::has_attribute(const std::string& name) const {

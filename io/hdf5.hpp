@@ -13,7 +13,7 @@ class Hdf5File {
  public:
   enum class Mode { read, create, update };
   /// A complex number is the compound {r, i}, which h5py reads as complex.
-  enum class Element { real, complex };
+  enum class Element { real, complex, byte };
   using Extent = std::vector<std::size_t>;
 
   /// A file opened to `read` throws `InputError` for every failure; the other modes, `EnvironmentError`.
@@ -28,12 +28,21 @@ class Hdf5File {
   /// Sets the length of the first axis.
   void resize(const std::string& name, std::size_t length);
   [[nodiscard]] Extent shape(const std::string& name) const;
+  /// Whether there is a dataset or a group at this absolute path.
+  [[nodiscard]] bool has(const std::string& name) const;
+  void remove(const std::string& name);
 
   /// The block of `count` elements at `start`. A complex element takes two doubles.
   void write(const std::string& name, const Extent& start, const Extent& count,
              std::span<const double> values);
   [[nodiscard]] std::vector<double> read(const std::string& name, const Extent& start,
                                          const Extent& count) const;
+
+  /// Extends a real dataset of one axis. Returns the index of the first new value.
+  std::size_t append(const std::string& name, std::span<const double> values);
+  /// The whole of a dataset of bytes, which must have the size of the span.
+  void write_bytes(const std::string& name, std::span<const std::byte> bytes);
+  void read_bytes(const std::string& name, std::span<std::byte> bytes) const;
 
   void set_attribute(const std::string& name, std::int64_t value);
   void set_attribute(const std::string& name, double value);

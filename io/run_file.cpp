@@ -1,22 +1,31 @@
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/resources.hpp>
+#include <lockstep/core/support/build_info.hpp>
 #include <lockstep/io/run_file.hpp>
 
 namespace lockstep {
 
-RunFile::RunFile(const RunRequest& request, const std::string& resolved_case, bool extend)
-    : lock_(request.out, FileLock::IfHeld::refuse), staged_(request.out) {
-  if (extend) staged_.copy_from(request.out);
-  data_.emplace(staged_.path(), extend ? Hdf5File::Mode::update : Hdf5File::Mode::create);
+bool must_resume(const std::filesystem::path& path, IfExists if_exists) {
+  if (if_exists == IfExists::replace || !std::filesystem::exists(path)) return false;
+  if (if_exists == IfExists::resume) return true;
+  throw InputError(path.string() + " exists; --resume continues from it, and --force replaces it");
+}
+
+RunFile::RunFile(const std::filesystem::path& path, IfExists if_exists)
+    : lock_(path, FileLock::IfHeld::refuse), resumes_(must_resume(path, if_exists)), staged_(path) {}
+
+Hdf5File& RunFile::open(const Origin& origin) {
+  if (resumes_) staged_.copy_from(staged_.destination());
+  data_.emplace(staged_.path(), resumes_ ? Hdf5File::Mode::update : Hdf5File::Mode::create);
   data_->set_attribute("format_version", run_file_format);
-  data_->set_attribute("case", resolved_case);
-  data_->set_attribute("strategy", request.strategy);
-  data_->set_attribute("device", request.device);
+  data_->set_attribute("case", origin.resolved_case);
+  data_->set_attribute("strategy", origin.strategy);
+  data_->set_attribute("device", origin.device);
   data_->set_attribute("version", build_info().version);
+  return *data_;
 }
 
 void RunFile::stamp(std::int64_t steps_done, const std::string& state_hash, Status status) {
@@ -48,31 +57,6 @@ void require_run_file(const Hdf5File& file, const std::filesystem::path& path) {
   if (format < 1 || format > run_file_format) {
     throw InputError(fmt::format("{} has format_version {}; this release reads up to {}", path.string(),
                                  format, run_file_format));
-  }
-}
-
-bool is_finished_run(const std::filesystem::path& path, const std::string& resolved_case) {
-  try {
-    const Hdf5File file(path, Hdf5File::Mode::read);
-    require_run_file(file, path);
-    return file.text_attribute("status") == "finished" && file.text_attribute("case") == resolved_case;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-void require_same_case(const CaseFile& stored, const CaseFile& wanted,
-                       const std::set<std::string>& free_keys) {
-  const auto value = [](const CaseFile& file, const std::string& key) {
-    const auto found = file.entries().find(key);
-    return found == file.entries().end() ? "absent" : found->second.text;
-  };
-  for (const CaseFile* file : {&wanted, &stored}) {
-    for (const auto& [key, entry] : file->entries()) {
-      if (free_keys.contains(key) || value(stored, key) == value(wanted, key)) continue;
-      throw InputError(fmt::format("cannot resume {}: {} is {} there and {} here", stored.origin(), key,
-                                   value(stored, key), value(wanted, key)));
-    }
   }
 }
 

@@ -1,11 +1,8 @@
-// What every run file shares: its root attributes, and how it reaches the disk.
+// How a run file reaches the disk, and the root attributes that every run file has.
 #pragma once
 
 #include <optional>
-#include <set>
 
-#include <lockstep/core/workload.hpp>
-#include <lockstep/io/case_file.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/hdf5.hpp>
 
@@ -13,17 +10,33 @@ namespace lockstep {
 
 inline constexpr std::int64_t run_file_format = 1;
 
-/// A run file under construction. It grows in a scratch file, and the destination only ever holds a whole
-/// checkpoint, so a kill or a full disk costs no more than the steps since the last one.
+/// What to do about a run file that is already there.
+enum class IfExists { refuse, resume, replace };
+
+/// Throws `InputError` if `path` exists and may be neither resumed nor replaced. Returns whether to resume
+/// it.
+bool must_resume(const std::filesystem::path& path, IfExists if_exists);
+
+/// A run file under construction, and the lock on it. It grows in a scratch file, and the destination only
+/// ever holds a whole checkpoint, so a kill or a full disk costs no more than the steps since the last one.
 class RunFile {
  public:
   /// The attribute `status`. A checkpoint is unfinished.
   enum class Status { unfinished, finished, failed };
 
-  /// With `extend`, it starts as a copy of the destination.
-  RunFile(const RunRequest& request, const std::string& resolved_case, bool extend);
+  /// What the file says of how it was made.
+  struct Origin {
+    std::string resolved_case, strategy, device;
+  };
 
-  Hdf5File& data() { return *data_; }
+  /// Takes the lock, and only then looks for an existing file, since another process may just have written
+  /// one.
+  RunFile(const std::filesystem::path& path, IfExists if_exists);
+
+  [[nodiscard]] bool resumes() const { return resumes_; }
+
+  /// Makes the scratch file: an empty one, or a copy of the run that is resumed.
+  Hdf5File& open(const Origin& origin);
 
   /// Stamps the file and replaces the destination with a copy of it.
   void checkpoint(std::int64_t steps_done, const std::string& state_hash);
@@ -36,20 +49,12 @@ class RunFile {
   void stamp(std::int64_t steps_done, const std::string& state_hash, Status status);
 
   FileLock lock_;
-
+  bool resumes_;
   StagedFile staged_;
   std::optional<Hdf5File> data_;
 };
 
 /// Throws `InputError` unless `file` is a run file of a format that this release can read.
 void require_run_file(const Hdf5File& file, const std::filesystem::path& path);
-
-/// Whether `path` is a run file of exactly this case, which ran to its end.
-bool is_finished_run(const std::filesystem::path& path, const std::string& resolved_case);
-
-/// Throws `InputError`, with the key, unless a run of `stored` can go on as `wanted`. The keys in
-/// `free_keys` may differ.
-void require_same_case(const CaseFile& stored, const CaseFile& wanted,
-                       const std::set<std::string>& free_keys);
 
 }  // namespace lockstep

@@ -1,11 +1,13 @@
-#include <fmt/core.h>
+#include <map>
+
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/run/sweep_index.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -60,4 +62,4 @@ void update_index(const std::filesystem::path& folder, std::vector<SweepEntry> e
                                      "\n");
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include <lockstep/cli/cases.hpp>
+#include <lockstep/io/axes.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 
 struct SweepEntry {
-  Point point;
+  AxisPoint point;
   std::string file;                ///< in the folder
   std::string fingerprint;         ///< of its case
   std::string status = "pending";  ///< or "finished", or "failed"
@@ -21,4 +21,4 @@ std::vector<SweepEntry> read_index(const std::filesystem::path& folder);
 /// Makes `entries` the index. Those that are pending keep what another process has found out about them.
 void update_index(const std::filesystem::path& folder, std::vector<SweepEntry> entries);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

@@ -8,9 +8,15 @@ Replay::Replay(Strategy& strategy, Plan plan, Array<double> values, Field start)
   restart();
 }
 
-void Replay::restart() {
-  for (std::size_t i = 0; i < start_.rows.size(); ++i)
-    strategy_.write(std::as_bytes(std::span(start_.rows[i].values)), row(i));
+void Replay::advance(std::int64_t steps) {
+  strategy_.repeat({{plan_}, steps});
+  step_ += steps;
+}
+
+void Replay::load(const Field& field, std::int64_t step) {
+  for (std::size_t i = 0; i < field.rows.size(); ++i)
+    strategy_.write(std::as_bytes(std::span(field.rows[i].values)), row(i));
+  step_ = step;
 }
 
 Fields Replay::state() {

@@ -11,11 +11,15 @@ class Replay final : public Run {
   /// `values`.
   Replay(Strategy& strategy, Plan plan, Array<double> values, Field start);
 
-  void advance(std::int64_t steps) override { strategy_.repeat({{plan_}, steps}); }
-  void restart() override;
+  void advance(std::int64_t steps) override;
+  std::int64_t step() override { return step_; }
   Fields state() override;
+  void restart() override { load(start_, 0); }
+  std::future<Checkpoint> save() override { return ready({step_, state()}); }
+  void restore(const Checkpoint& checkpoint) override { load(checkpoint.state.at(0), checkpoint.step); }
 
  private:
+  void load(const Field& field, std::int64_t step);
   [[nodiscard]] Range row(std::size_t index) const {
     return values_.range(index * start_.row_values, start_.row_values);
   }
@@ -24,6 +28,7 @@ class Replay final : public Run {
   Plan plan_;
   Array<double> values_;
   Field start_;
+  std::int64_t step_ = 0;
 };
 
 /// A field with the given rows, of seeded values.

@@ -30,8 +30,8 @@ class CpuParallel final : public HostStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_cpu_parallel(const Target& target) {
-  return std::make_unique<CpuParallel>(target);
+std::unique_ptr<Strategy> make_cpu_parallel(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<CpuParallel>(target, options);
 }
 
 }  // namespace lockstep

@@ -10,7 +10,7 @@ namespace {
 
 class CpuShuffled final : public HostStrategy {
  public:
-  CpuShuffled(const Target& target, std::uint64_t seed) : HostStrategy(target), random_(seed) {}
+  CpuShuffled(const Target& target, std::uint64_t seed) : HostStrategy(target, {}), random_(seed) {}
 
  private:
   /// Asks for the operations in a random order; each first runs whatever it still waits for.

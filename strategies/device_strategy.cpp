@@ -3,14 +3,31 @@
 
 namespace lockstep {
 
-void DeviceStrategy::submit(const Plan& plan) {
+std::optional<std::string> DeviceStrategy::refusal(const Plan& plan) const {
+  return first_refused_call(
+      plan, [](const Call::Body& call) { return call.enqueue != nullptr; }, "has no code for a GPU");
+}
+
+std::optional<std::string> DeviceStrategy::refusal_as_one_graph(const Plan& plan) const {
+  for (const Segment& segment : plan) {
+    if (auto reason = cuda::capture_refusal(segment)) return reason;
+  }
+  return DeviceStrategy::refusal(plan);
+}
+
+void DeviceStrategy::queue(const Plan& plan) {
   for (const Segment& segment : plan) submit_plain(segment);
 }
 
-void SegmentGraphStrategy::submit(const Plan& plan) {
+std::optional<std::string> SegmentGraphStrategy::refusal(const Plan& plan) const {
   for (const Segment& segment : plan) {
-    if (segment.graphed()) cuda::require_capturable(segment);
+    if (!segment.graphed()) continue;
+    if (auto reason = cuda::capture_refusal(segment)) return reason;
   }
+  return DeviceStrategy::refusal(plan);
+}
+
+void SegmentGraphStrategy::queue(const Plan& plan) {
   for (const Segment& segment : plan) {
     if (segment.graphed()) {
       submit_graphed(segment);

@@ -14,8 +14,7 @@ class DeviceStrategy : public Strategy {
   using Strategy::Strategy;
 
   [[nodiscard]] Counters counters() const final { return counters_; }
-  /// By default, plain launches.
-  void submit(const Plan& plan) override;
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override;
   void submit_to(CUstream_st* stream, const Plan& plan) final;
   void wait() final;
   void read(const Range& from, std::span<std::byte> to) final;
@@ -23,6 +22,10 @@ class DeviceStrategy : public Strategy {
   double time(const std::function<void()>& work) final;
 
  protected:
+  /// By default, plain launches.
+  void queue(const Plan& plan) override;
+  /// The refusal of a strategy that puts the whole plan into one graph.
+  [[nodiscard]] std::optional<std::string> refusal_as_one_graph(const Plan& plan) const;
   void submit_plain(const Segment& segment, cuda::Ordering ordering = cuda::Ordering::serial);
 
   cuda::Stream stream_;
@@ -37,12 +40,13 @@ class SegmentGraphStrategy : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
-  void submit(const Plan& plan) final;
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const final;
 
  protected:
+  void queue(const Plan& plan) final;
   virtual void submit_graphed(const Segment& segment) = 0;
   [[nodiscard]] cuda::Graph build(const Segment& segment) {
-    return {segment, counters_, target().graph_build};
+    return {segment, counters_, options().graph_build};
   }
 };
 

@@ -27,6 +27,8 @@ class CachedGraphs final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph(const Target& target) { return std::make_unique<CachedGraphs>(target); }
+std::unique_ptr<Strategy> make_graph(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<CachedGraphs>(target, options);
+}
 
 }  // namespace lockstep

@@ -29,8 +29,8 @@ class GraphNodeUpdate final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_node_update(const Target& target) {
-  return std::make_unique<GraphNodeUpdate>(target);
+std::unique_ptr<Strategy> make_graph_node_update(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<GraphNodeUpdate>(target, options);
 }
 
 }  // namespace lockstep

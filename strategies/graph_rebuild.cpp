@@ -17,8 +17,8 @@ class GraphRebuild final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_rebuild(const Target& target) {
-  return std::make_unique<GraphRebuild>(target);
+std::unique_ptr<Strategy> make_graph_rebuild(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<GraphRebuild>(target, options);
 }
 
 }  // namespace lockstep

@@ -10,7 +10,12 @@ class GraphStep final : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
-  void submit(const Plan& plan) override {
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
+    return refusal_as_one_graph(plan);
+  }
+
+ private:
+  void queue(const Plan& plan) override {
     Entry* entry = cache_.find([&](const Entry& one) { return one.plan == plan; });
     if (entry != nullptr) {
       ++counters_.cache_hits;
@@ -20,14 +25,13 @@ class GraphStep final : public DeviceStrategy {
     entry->exec.launch(stream_, counters_);
   }
 
- private:
   struct Entry {
     Plan plan;
     cuda::GraphExec exec;
   };
 
   Entry& update_or_add(const Plan& plan) {
-    const cuda::Graph graph(merge({&plan, 1}), counters_, target().graph_build);
+    const cuda::Graph graph(merge({&plan, 1}), counters_, options().graph_build);
     Entry* entry =
         cache_.find([&](const Entry& one) { return one.exec.segment().same_buffers(graph.segment()); });
     if (entry == nullptr) return cache_.add({plan, {graph, counters_}}, counters_);
@@ -41,8 +45,8 @@ class GraphStep final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_step(const Target& target) {
-  return std::make_unique<GraphStep>(target);
+std::unique_ptr<Strategy> make_graph_step(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<GraphStep>(target, options);
 }
 
 }  // namespace lockstep

@@ -24,8 +24,8 @@ class GraphUpdate final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_update(const Target& target) {
-  return std::make_unique<GraphUpdate>(target);
+std::unique_ptr<Strategy> make_graph_update(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<GraphUpdate>(target, options);
 }
 
 }  // namespace lockstep

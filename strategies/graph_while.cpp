@@ -12,10 +12,14 @@ class GraphWhile final : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
-  void submit(const Plan& plan) override { repeat({{plan}, 1}); }
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
+    return refusal_as_one_graph(plan);
+  }
 
-  void repeat(const Loop& loop) override {
-    if (loop.cycle.empty() || loop.max_passes <= 0) return;
+ private:
+  void queue(const Plan& plan) override { queue_loop({{plan}, 1}); }
+
+  void queue_loop(const Loop& loop) override {
     const NvtxRange range("loop");
     const cuda::LoopGraph* graph =
         cache_.find([&](cuda::LoopGraph& one) { return one.try_patch(loop, counters_); });
@@ -23,14 +27,13 @@ class GraphWhile final : public DeviceStrategy {
     graph->launch(stream_, counters_);
   }
 
- private:
   ExecutableCache<cuda::LoopGraph> cache_;
 };
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_while(const Target& target) {
-  return std::make_unique<GraphWhile>(target);
+std::unique_ptr<Strategy> make_graph_while(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<GraphWhile>(target, options);
 }
 
 }  // namespace lockstep

@@ -1,18 +1,15 @@
 #include <algorithm>
 
-#include <lockstep/core/error.hpp>
 #include <lockstep/strategies/host_strategy.hpp>
 
 namespace lockstep {
 
-void HostStrategy::submit(const Plan& plan) {
-  for (const Segment& segment : plan) {
-    for (const Op& op : segment.ops()) {
-      const auto* call = std::get_if<Call>(&op.what);
-      if (call != nullptr && !call->body->host)
-        throw NotSupported("operation '" + op.name + "' has no code for a CPU");
-    }
-  }
+std::optional<std::string> HostStrategy::refusal(const Plan& plan) const {
+  return first_refused_call(
+      plan, [](const Call::Body& call) { return call.host != nullptr; }, "has no code for a CPU");
+}
+
+void HostStrategy::queue(const Plan& plan) {
   for (const Segment& segment : plan) run_segment(segment);
 }
 

@@ -11,12 +11,13 @@ class HostStrategy : public Strategy {
   using Strategy::Strategy;
 
   [[nodiscard]] Counters counters() const final { return counters_; }
-  void submit(const Plan& plan) final;
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const final;
   void wait() final { ++counters_.host_waits; }
   void read(const Range& from, std::span<std::byte> to) final;
   void write(std::span<const std::byte> from, const Range& to) final;
 
  protected:
+  void queue(const Plan& plan) final;
   /// By default, each operation in order, and each tile in order.
   virtual void run_segment(const Segment& segment);
   virtual void run_kernel(const Kernel& kernel);

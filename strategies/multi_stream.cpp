@@ -12,11 +12,11 @@ class MultiStream final : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
-  void submit(const Plan& plan) override {
+ private:
+  void queue(const Plan& plan) override {
     for (const Segment& segment : plan) submit_spread(segment);
   }
 
- private:
   void submit_spread(const Segment& segment) {
     const std::vector<StreamSlot> schedule =
         schedule_streams(segment.edges(), static_cast<int>(others_.size()) + 1);
@@ -37,8 +37,8 @@ class MultiStream final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_multi_stream(const Target& target) {
-  return std::make_unique<MultiStream>(target);
+std::unique_ptr<Strategy> make_multi_stream(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<MultiStream>(target, options);
 }
 
 }  // namespace lockstep

@@ -16,29 +16,41 @@ using Jobs = std::vector<Job<DevicePools>>;
 /// A plan is complete when `submit` returns.
 class PooledCalls final : public DeviceStrategy {
  public:
-  PooledCalls(const Target& target, std::function<void(DevicePools&, const Jobs&)> dispatch)
-      : DeviceStrategy(target), dispatch_(std::move(dispatch)), pools_(cuda::device_pools(target.handles)) {}
+  PooledCalls(const Target& target, const StrategyOptions& options,
+              std::function<void(DevicePools&, const Jobs&)> dispatch)
+      : DeviceStrategy(target, options),
+        dispatch_(std::move(dispatch)),
+        pools_(cuda::device_pools(options.handles)) {}
 
   [[nodiscard]] double seconds_in_calls() const override { return seconds_in_calls_; }
 
-  void submit(const Plan& plan) override {
-    std::vector<Jobs> rounds;
-    for (const Segment& segment : plan) rounds.push_back(jobs_of(segment));
-    for (const Jobs& jobs : rounds) {
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
+    for (const Segment& segment : plan) {
+      for (std::size_t i = 0; i < segment.ops().size(); ++i) {
+        const Op& op = segment.ops()[i];
+        if (!std::holds_alternative<Call>(op.what) || !segment.edges()[i].empty())
+          return "operation '" + op.name + "' is not an independent call";
+      }
+    }
+    return first_refused_call(
+        plan, [](const Call::Body& call) { return call.enqueue || call.with_handle; },
+        "has no code for a GPU");
+  }
+
+ private:
+  void queue(const Plan& plan) override {
+    for (const Segment& segment : plan) {
+      const Jobs jobs = jobs_of(segment);
       dispatch_(*pools_, jobs);
       counters_.calls += std::ssize(jobs);
       counters_.host_waits += std::ssize(jobs);
     }
   }
 
- private:
   Jobs jobs_of(const Segment& segment) {
     Jobs jobs;
     for (const Op& op : segment.ops()) {
-      const auto* call = std::get_if<Call>(&op.what);
-      if (call == nullptr || !segment.edges()[jobs.size()].empty())
-        throw NotSupported("operation '" + op.name + "' is not an independent call");
-      const Call::Body& body = *call->body;
+      const Call::Body& body = *std::get<Call>(op.what).body;
       jobs.push_back({op.name, body.cost, body.with_handle != nullptr,
                       [this, &op, &body](const DevicePools::Lease& lease) {
                         const Stopwatch watch;
@@ -58,17 +70,17 @@ class PooledCalls final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_blocking(const Target& target) {
-  return std::make_unique<PooledCalls>(target, run_blocking<DevicePools>);
+std::unique_ptr<Strategy> make_blocking(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<PooledCalls>(target, options, run_blocking<DevicePools>);
 }
-std::unique_ptr<Strategy> make_submit_join(const Target& target) {
-  return std::make_unique<PooledCalls>(target, run_submit_join<DevicePools>);
+std::unique_ptr<Strategy> make_submit_join(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<PooledCalls>(target, options, run_submit_join<DevicePools>);
 }
 
-std::unique_ptr<Strategy> make_threaded(const Target& target) {
+std::unique_ptr<Strategy> make_threaded(const Target& target, const StrategyOptions& options) {
   constexpr int threads = 8;
   return std::make_unique<PooledCalls>(
-      target, [device = current_device_index()](DevicePools& pools, const Jobs& jobs) {
+      target, options, [device = current_device_index()](DevicePools& pools, const Jobs& jobs) {
         run_threaded(pools, jobs, threads, [=] { LOCKSTEP_CUDA_CHECK(cudaSetDevice(device)); });
       });
 }

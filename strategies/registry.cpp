@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/host.hpp>
@@ -16,16 +16,15 @@
 
 namespace lockstep {
 
-Registry::Registry(int device, GraphBuild graph_build) : why_no_gpu_(try_select_device(device)) {
-  Processor card;
+Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try_select_device(device)) {
+  Processor processor;
   if (!why_no_gpu_) {
     gpu_ = current_device();
-    card = {gpu_->multiprocessors, gpu_->shared_bytes, gpu_->cluster_blocks, 0, gpu_->l2_bytes};
+    processor = {gpu_->multiprocessors, gpu_->shared_bytes, gpu_->cluster_blocks, 0, gpu_->l2_bytes};
   }
   const Processor cores{.units = cpu_threads(), .vector_lanes = cpu_lanes()};
   const auto on_gpu = [&](const char* name, const char* summary, Grain grain, auto factory) {
-    return StrategyKind{
-        name, summary, {grain, Place::device, card, false, graph_build}, factory, why_no_gpu_};
+    return StrategyKind{name, summary, {grain, Place::device, processor}, factory, options, why_no_gpu_};
   };
   const auto in_graphs = [&](const char* name, const char* summary, auto factory) {
     StrategyKind kind = on_gpu(name, summary, Grain::fine, factory);
@@ -40,18 +39,19 @@ Registry::Registry(int device, GraphBuild graph_build) : why_no_gpu_(try_select_
   StrategyKind pdl =
       on_gpu("stream-pdl", "Launches that overlap the kernel ahead", Grain::fine, WITH_CUDA(make_stream_pdl));
   if (gpu_ && gpu_->code_capability < 90)
-    pdl.unavailable = "it needs a card and a build for compute capability 9.0 or later";
+    pdl.unavailable = "it needs a GPU and a build for compute capability 9.0 or later";
   StrategyKind loop = in_graphs("graph-while", "The whole loop in one graph; the device decides when to stop",
                                 WITH_CUDA(make_graph_while));
   loop.target.loops_on_device = true;
   if (gpu_ && std::min(driver_version(), toolkit_version()) < 12040)
     loop.unavailable = "it needs a toolkit and a driver of CUDA 12.4 or later";
   kinds_ = {
-      {"cpu", "The plan in order on one thread; the reference", {}, make_cpu},
+      {"cpu", "The plan in order on one thread; the reference", {}, make_cpu, options},
       {"cpu-fused",
        "Whole steps in cache-sized tiles, on all cores, with vector instructions",
        {Grain::fused_step, Place::host, cores},
-       make_cpu_parallel},
+       make_cpu_parallel,
+       options},
       on_gpu("stream", "Plain launches on one stream", Grain::fine, WITH_CUDA(make_stream)),
       pdl,
       on_gpu("multi-stream", "Independent operations on several streams", Grain::fine,
@@ -80,6 +80,26 @@ const StrategyKind& Registry::find(const std::string& name) const {
     names.push_back(kind.name);
   }
   throw InputError(fmt::format("unknown strategy '{}'; {}", name, suggest(name, names)));
+}
+
+std::vector<std::string> Registry::select(const std::vector<std::string>& asked) const {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  };
+  for (const std::string& name : asked) {
+    if (name != "gpu") {
+      add(name == auto_name ? name : find(name).name);
+      continue;
+    }
+    for (const StrategyKind& kind : kinds_) {
+      if (kind.target.place == Place::device) add(kind.name);
+    }
+  }
+  if (asked.empty()) {
+    for (const StrategyKind& kind : kinds_) add(kind.name);
+  }
+  return names;
 }
 
 std::string Registry::processor_name(Place place) const {

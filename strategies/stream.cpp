@@ -4,8 +4,8 @@
 namespace lockstep {
 
 /// Plain launches on one stream.
-std::unique_ptr<Strategy> make_stream(const Target& target) {
-  return std::make_unique<DeviceStrategy>(target);
+std::unique_ptr<Strategy> make_stream(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<DeviceStrategy>(target, options);
 }
 
 }  // namespace lockstep

@@ -9,15 +9,16 @@ class StreamPdl final : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
-  void submit(const Plan& plan) override {
+ private:
+  void queue(const Plan& plan) override {
     for (const Segment& segment : plan) submit_plain(segment, cuda::Ordering::dependent);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_stream_pdl(const Target& target) {
-  return std::make_unique<StreamPdl>(target);
+std::unique_ptr<Strategy> make_stream_pdl(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<StreamPdl>(target, options);
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@ add_library(lockstep_shared_tests OBJECT
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 lockstep_warnings(lockstep_shared_tests)
+lockstep_sanitize(lockstep_shared_tests)
 
 # It needs no file of the source or build tree, so it can be copied alone to a machine with a GPU.
 add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
@@ -16,6 +17,7 @@ if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
 endif()
 lockstep_warnings(lockstep_gpu_tests)
+lockstep_sanitize(lockstep_gpu_tests)
 gtest_discover_tests(lockstep_gpu_tests TEST_PREFIX gpu. DISCOVERY_MODE PRE_TEST PROPERTIES LABELS gpu)
 
 # In a fresh process, a kernel or a cuBLAS handle is first used inside a capture.
@@ -33,6 +35,7 @@ add_executable(lockstep_tests
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")
 lockstep_warnings(lockstep_tests)
+lockstep_sanitize(lockstep_tests)
 gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
 
 add_executable(lockstep_pool_tests pools/pool_test.cpp)

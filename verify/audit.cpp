@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
@@ -15,7 +15,7 @@ class RangeGuard final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     const Segment all = merge({&plan, 1});
     for (const Op& op : all.ops()) {
       for (const auto* ranges : {&op.reads, &op.writes}) {
@@ -25,7 +25,7 @@ class RangeGuard final : public ForwardingStrategy {
       }
     }
     for (const Op& op : all.ops()) {
-      ForwardingStrategy::submit({Segment(op.name, {op})});
+      ForwardingStrategy::queue({Segment(op.name, {op})});
       for (auto& [buffer, before] : contents_) check(op, buffer, before);
       ++operations;
     }

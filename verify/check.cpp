@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/core/error.hpp>
@@ -11,6 +11,7 @@
 namespace lockstep {
 namespace {
 
+// Files call an accuracy check a "gate".
 constexpr std::array kind_names{"strategy", "hash", "gate", "audit", "regression"};
 constexpr std::array status_names{"passed", "failed", "skipped"};
 

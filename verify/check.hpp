@@ -12,7 +12,7 @@ struct Check {
   enum class Kind { strategy, hash, accuracy, audit, regression };
   enum class Status { passed, failed, skipped };
 
-  std::string subject;  ///< the case; for a gate, the workload
+  std::string subject;  ///< the case; for an accuracy check, the workload
   Kind kind = Kind::strategy;
   std::string name;
   Status status = Status::skipped;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/verify/locate.hpp>
@@ -20,9 +21,9 @@ class Tracer final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     for (std::size_t index = 0; index < plan.size(); ++index) {
-      ForwardingStrategy::submit({plan[index]});
+      ForwardingStrategy::queue({plan[index]});
       if (tracing) note_writes(plan[index], index);
     }
   }
@@ -69,7 +70,7 @@ std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& k
 
 std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,
                                            const StrategyKind& suspect, std::int64_t step) {
-  if (reference.target.grain != suspect.target.grain || suspect.target.on_all_ranks || step == 0)
+  if (reference.target.grain != suspect.target.grain || suspect.options.team_index || step == 0)
     return std::nullopt;
   // A slope that went wrong at the end of one step shows in the state only after the next.
   const std::int64_t first = std::max<std::int64_t>(step - 1, 1);

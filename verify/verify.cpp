@@ -2,7 +2,7 @@
 #include <ctime>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
@@ -30,17 +30,19 @@ ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind) {
   const auto run = workload.start(*strategy);
   setup_seconds = watch.seconds();
   const Counters before = strategy->counters();
+  steps = workload.describe().verify_steps;
   const double start = thread_clock();
-  run->advance(workload.verify_steps());
+  run->advance(steps);
   thread_seconds = thread_clock() - start;
   counters = strategy->counters() - before;
   outcome = Outcome::of(*run);
-  steps = run->stopped_after().value_or(workload.verify_steps());
+  steps = run->stopped_after().value_or(steps);
 }
 
 std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
                                       const std::vector<StrategyKind>& kinds, const ShortRun* expected) {
   const Workload& workload = *subject.workload;
+  const Description description = workload.describe();
   std::optional<ShortRun> own;
   if (expected == nullptr) expected = &own.emplace(workload, reference);
   const std::string hash = state_hash(expected->outcome.state);
@@ -71,15 +73,14 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
     checks[0].detail = "the reference is not deterministic: two runs differ at " + difference->describe();
     return deterministic = false;
   };
-  if (workload.needs_audit()) is_deterministic();
+  if (description.needs_audit) is_deterministic();
 
   for (const StrategyKind& kind : kinds) {
     if (kind.name == reference.name) continue;
     try {
       if (const auto reason = refusal(kind, workload)) throw NotSupported(*reason);
-      if (!workload.portable() && kind.target.place != reference.target.place) {
-        add(kind, Status::skipped, "not compared", "a vendor's library promises no match between GPU and CPU",
-            "");
+      if (!description.portable() && kind.target.place != reference.target.place) {
+        add(kind, Status::skipped, "not compared", *description.not_portable, "");
         continue;
       }
       const ShortRun actual(workload, kind);
@@ -88,7 +89,7 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
         add(kind, Status::skipped, "not compared", "the reference is not deterministic", "");
       } else if (difference) {
         add(kind, Status::failed, "DIFFERS",
-            locate(workload, reference, kind, workload.verify_steps(), *difference).describe(),
+            locate(workload, reference, kind, description.verify_steps, *difference).describe(),
             state_hash(actual.outcome.state));
       } else {
         add_agreement(kind, "identical", actual);
@@ -104,7 +105,7 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
                   [](const Check& check) { return check.status == Status::skipped; })) {
     checks[0].status = Status::skipped;
     checks[0].verdict = "not compared";
-    checks[0].detail = "no other strategy ran";
+    checks[0].detail = "there is no second strategy to compare it with";
   }
   return checks;
 }
@@ -113,9 +114,8 @@ Check check_hash(const NamedCase& subject, const std::string& state_hash, const 
   const auto result = [&](Status status, const char* verdict, const std::string& detail) {
     return Check{subject.label(), Check::Kind::hash, "recorded hash", status, verdict, detail, state_hash};
   };
-  if (!subject.workload->portable())
-    return result(Status::skipped, "not portable",
-                  "the bits of a vendor's library or of device-only code depend on the toolkit and the card");
+  if (const auto reason = subject.workload->describe().not_portable)
+    return result(Status::skipped, "not portable", *reason);
   const auto found = recorded.find(subject.label());
   if (found == recorded.end()) return result(Status::skipped, "skipped", "none is recorded for this case");
   const RecordedHash& hash = found->second;
@@ -126,16 +126,16 @@ Check check_hash(const NamedCase& subject, const std::string& state_hash, const 
   return result(Status::failed, "DIFFERS",
                 fmt::format("{} after {}, but {} recorded {} after {}. If the arithmetic was meant to "
                             "change, run verify --record",
-                            state_hash, counted(subject.workload->verify_steps(), "step"), origin,
+                            state_hash, counted(subject.workload->describe().verify_steps, "step"), origin,
                             hash.state_hash, hash.steps));
 }
 
 std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& kind, bool long_ones) {
   std::vector<Check> checks;
-  for (const AccuracyCheck& gate : subject.workload->gates()) {
-    if (gate.takes_long && !long_ones) continue;
-    const AccuracyCheck::Outcome outcome = gate.check(kind);
-    checks.push_back({subject.kind, Check::Kind::accuracy, gate.name,
+  for (const AccuracyCheck& one : accuracy_checks_of(*subject.workload)) {
+    if (one.takes_long && !long_ones) continue;
+    const AccuracyCheck::Outcome outcome = one.check(kind);
+    checks.push_back({subject.kind, Check::Kind::accuracy, one.name,
                       outcome.passed ? Status::passed : Status::failed, outcome.passed ? "passed" : "FAILED",
                       fmt::format("{} ({})", outcome.detail, kind.name)});
   }

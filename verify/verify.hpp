@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/core/workload.hpp>
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/verify/check.hpp>
 #include <lockstep/verify/difference.hpp>
 #include <lockstep/verify/hash_file.hpp>
@@ -29,7 +29,7 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
 /// Checks the hash of the reference's state against the recorded one.
 Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded);
 
-/// Runs the workload's accuracy gates with `kind`.
+/// Runs the workload's accuracy checks with `kind`.
 std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& kind, bool long_ones = true);
 
 }  // namespace lockstep

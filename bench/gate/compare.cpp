@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/gate/compare.hpp>
 #include <lockstep/core/error.hpp>
@@ -21,16 +21,16 @@ struct Spread {
     const double own = row.time.relative_error * row.time.relative_error;
     known = known && row.time.count > 1;
     variance += own + process_error * process_error;
-    unsureness += own * own / std::max(row.time.count - 1, 1);
+    uncertainty += own * own / std::max(row.time.count - 1, 1);
   }
   [[nodiscard]] double bound(double row_risk) const {
     return std::sqrt(variance) *
-           student_bound(row_risk, unsureness > 0 ? std::min(variance * variance / unsureness, 1e6) : 1e6);
+           student_bound(row_risk, uncertainty > 0 ? std::min(variance * variance / uncertainty, 1e6) : 1e6);
   }
 
   bool known = true;
   double variance = 0;
-  double unsureness = 0;
+  double uncertainty = 0;
 };
 
 /// The geometric mean. Its error is the larger of what the runs claim and what their scatter shows.
@@ -40,12 +40,12 @@ void pool_times(const std::vector<const Row*>& twins, Row& row) {
   for (const Row* twin : twins) mean += std::log(twin->time.median) / count;
   double within = 0;
   double between = 0;
-  double yardstick = 1;
+  double host_baseline = 1;
   int repetitions = 0;
   for (const Row* twin : twins) {
     within += std::pow(twin->time.relative_error / count, 2);
     between += std::pow(std::log(twin->time.median) - mean, 2) / (count * (count - 1));
-    yardstick *= std::pow(twin->yardstick, 1 / count);
+    host_baseline *= std::pow(twin->host_baseline, 1 / count);
     repetitions += twin->time.count;
     for (const std::string& flag : twin->flags) {
       if (std::find(row.flags.begin(), row.flags.end(), flag) == row.flags.end()) row.flags.push_back(flag);
@@ -57,7 +57,7 @@ void pool_times(const std::vector<const Row*>& twins, Row& row) {
       share == 0 ? repetitions
                  : static_cast<int>(std::min<double>(1 + (count - 1) / (share * share), repetitions));
   row.time = {std::exp(mean), std::sqrt(std::max(within, between)), effective};
-  row.yardstick = yardstick;
+  row.host_baseline = host_baseline;
 }
 
 class FileComparison {
@@ -138,8 +138,9 @@ class FileComparison {
             ? 1
             : std::exp(spread.bound(risk_of_false_alarm / static_cast<double>(before_.rows.size()))) / margin;
     // The host's change of speed may or may not have reached this row, so the interval covers both.
-    const double host =
-        !options_.across_gpus && old.yardstick > 0 && now.yardstick > 0 ? now.yardstick / old.yardstick : 1;
+    const double host = !options_.across_gpus && old.host_baseline > 0 && now.host_baseline > 0
+                            ? now.host_baseline / old.host_baseline
+                            : 1;
     change.low = ratio / std::max(host, 1.0) / margin;
     change.high = ratio / std::min(host, 1.0) * margin;
     if (std::abs(host - 1) > options_.threshold)

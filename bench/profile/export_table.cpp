@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/profile/export_table.hpp>
 #include <lockstep/core/error.hpp>

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/profile/export_table.hpp>
 #include <lockstep/bench/profile/findings.hpp>

@@ -9,14 +9,14 @@ class PlanCounter final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     for (const Segment& segment : plan) {
       for (const Op& op : segment.ops()) {
         kernels += std::holds_alternative<Kernel>(op.what) ? 1 : 0;
         has_calls = has_calls || std::holds_alternative<Call>(op.what);
       }
     }
-    ForwardingStrategy::submit(plan);
+    ForwardingStrategy::queue(plan);
   }
 
   std::int64_t kernels = 0;

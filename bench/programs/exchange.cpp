@@ -10,7 +10,7 @@
 #include <lockstep/core/ranks/exchange.hpp>
 #include <lockstep/core/ranks/placement.hpp>
 #include <lockstep/core/ranks/world.hpp>
-#include <lockstep/core/resources.hpp>
+#include <lockstep/core/support/build_info.hpp>
 #include <lockstep/strategies/registry.hpp>
 
 namespace {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include <lockstep/cli/cli.hpp>
+#include <lockstep/cli/built_in/program.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
@@ -38,8 +38,8 @@ class OneBit final : public ForwardingStrategy {
 
 template <class Fault>
 void plant(StrategyKind& kind) {
-  kind.factory = [inner = kind.factory](const Target& target) {
-    return std::make_unique<Fault>(inner(target));
+  kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {
+    return std::make_unique<Fault>(inner(target, options));
   };
 }
 
@@ -52,5 +52,7 @@ int main(int argc, char** argv) {
     std::cerr << "set LOCKSTEP_PLANT to slow or bit\n";
     return cli::bad_input;
   }
-  return cli::run_process(argc, argv, {{}, fault == "slow" ? plant<Slow> : plant<OneBit>});
+  cli::Program program = cli::full_program();
+  program.adjust = fault == "slow" ? plant<Slow> : plant<OneBit>;
+  return cli::run_process(argc, argv, program);
 }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/report/chart.hpp>
 #include <lockstep/core/support/text.hpp>

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/report/pictures.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -74,46 +74,56 @@ std::vector<std::string> crossovers_of(const Chart& chart) {
 }  // namespace
 
 std::string draw_bars(const std::vector<Results>& machines, const std::string& group) {
-  std::vector<const Row*> rows;
+  struct Bar {
+    const Row* row;
+    std::size_t machine;
+    double speed_up;
+    double spread;  ///< the factor to each end of the row's own interval
+  };
+  std::vector<Bar> bars;
   std::vector<std::pair<std::string, const char*>> keys;
+  double longest = 0;
   for (std::size_t machine = 0; machine < machines.size(); ++machine) {
-    const std::size_t before = rows.size();
-    for (const Row& row : machines[machine].rows) {
-      if (row.group() == group) rows.push_back(&row);
+    const Row* baseline = machines[machine].baseline(group);
+    if (baseline == nullptr) continue;
+    keys.emplace_back(fmt::format("{}, over {}", machines[machine].fact("title"), baseline->strategy),
+                      chart_colour(machine));
+    for (const Row* row : machines[machine].ranked(group)) {
+      bars.push_back({row, machine, baseline->time.median / row->time.median,
+                      std::exp(row->time.count > 1 ? std::min(row->time.half_width(), 0.9) : 0)});
+      longest = std::max(longest, bars.back().speed_up * bars.back().spread);
     }
-    if (rows.size() > before) keys.emplace_back(machines[machine].fact("title"), chart_colour(machine));
   }
-  std::sort(rows.begin(), rows.end(),
-            [](const Row* a, const Row* b) { return a->time.median < b->time.median; });
+  std::vector<Bar> by_speed = bars;
+  std::stable_sort(by_speed.begin(), by_speed.end(),
+                   [](const Bar& a, const Bar& b) { return a.speed_up > b.speed_up; });
   constexpr double left = 130, top = 50, pitch = 14;
-  const Scale scale(0.4e6 * rows.front()->time.median, 1.2e6 * rows.back()->time.median, true, left,
-                    width - 200);
+  const Scale scale(0, longest, false, left, width - 280);
 
-  std::string bars;
+  std::string svg;
   std::vector<std::string> drawn;
   double y = top + 4;
-  for (const Row* fastest : rows) {
-    if (std::find(drawn.begin(), drawn.end(), fastest->strategy) != drawn.end()) continue;
-    bars += svg_text(left - 8, y + 10, drawn.emplace_back(fastest->strategy), "end");
-    for (std::size_t machine = 0; machine < machines.size(); ++machine) {
-      const Row* row = machines[machine].find(group, fastest->strategy);
-      if (row == nullptr) continue;
-      const double us = 1e6 * row->time.median;
-      const double spread = std::exp(row->time.count > 1 ? std::min(row->time.half_width(), 0.9) : 0);
-      bars += rectangle(left, y, scale(us) - left, pitch - 2, chart_colour(machine));
-      bars += fmt::format(R"(<path d="M{0:.1f} {2}v8m0 -4H{1:.1f}m0 -4v8" stroke="#000" fill="none"/>)",
-                          scale(us / spread), scale(us * spread), y + 2);
+  for (const Bar& fastest : by_speed) {
+    const std::string& strategy = fastest.row->strategy;
+    if (std::find(drawn.begin(), drawn.end(), strategy) != drawn.end()) continue;
+    svg += svg_text(left - 8, y + 10, drawn.emplace_back(strategy), "end");
+    for (const auto& [row, machine, speed_up, spread] : bars) {
+      if (row->strategy != strategy) continue;
+      svg += rectangle(left, y, scale(speed_up) - left, pitch - 2, chart_colour(machine));
+      svg += fmt::format(R"(<path d="M{0:.1f} {2}v8m0 -4H{1:.1f}m0 -4v8" stroke="#000" fill="none"/>)",
+                         scale(speed_up / spread), scale(speed_up * spread), y + 2);
       const std::string share =
           row->floor ? fmt::format(", {:.0f}% of {} ceiling", 100 * row->floor->seconds / row->time.median,
                                    row->floor->bound_by)
                      : "";
-      bars += svg_text(scale(us * spread) + 6, y + 10, figure(us) + share);
+      svg += svg_text(scale(speed_up * spread) + 6, y + 10,
+                      fmt::format("{}x, {} us{}", figure(speed_up), figure(1e6 * row->time.median), share));
       y += pitch;
     }
     y += 6;
   }
-  return open_svg(width, y + 40, group + " (" + rows.front()->size + ")") + legend(keys, 40) +
-         ruler(scale, top, y, "us for each step, with 95% intervals") + bars + "</svg>\n";
+  return open_svg(width, y + 40, group + " (" + bars.front().row->size + ")") + legend(keys, 40) +
+         ruler(scale, top, y, "speed-up, with the 95% interval of each time") + svg + "</svg>\n";
 }
 
 std::string draw_timeline(const Findings& findings) {

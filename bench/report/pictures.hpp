@@ -7,7 +7,8 @@
 
 namespace lockstep {
 
-/// A bar for each strategy of `group` on each machine, with its interval and its share of the ceiling.
+/// A bar for each strategy of `group` on each machine, whose length is its speed-up over that machine's
+/// baseline.
 std::string draw_bars(const std::vector<Results>& machines, const std::string& group);
 /// The calls of the host above the work of the GPU.
 std::string draw_timeline(const Findings& findings);

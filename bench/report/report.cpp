@@ -99,6 +99,16 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
          list(failures) + (machines.empty() ? "" : table(rows)) + list({flags.begin(), flags.end()});
 }
 
+/// "graph wins: 10 us, 2x the speed of stream"
+std::string outcome_of(const Results& machine, const std::string& group) {
+  const Row& best = *machine.ranked(group).front();
+  const Row& baseline = *machine.baseline(group);
+  const std::string text = fmt::format("{}: {} us", machine.verdict(group), figure(1e6 * best.time.median));
+  if (&best == &baseline) return text;
+  return fmt::format("{}, {}x the speed of {}", text, figure(baseline.time.median / best.time.median),
+                     baseline.strategy);
+}
+
 std::string times(const std::vector<Results>& machines) {
   std::vector<std::string> groups;
   std::vector<std::vector<std::string>> winners{{"Case"}};
@@ -113,10 +123,8 @@ std::string times(const std::vector<Results>& machines) {
     winners.push_back({group});
     bool on_axis = false;
     for (const Results& machine : machines) {
-      const std::vector<const Row*> best = machine.winners(group);
-      winners.back().push_back(best.empty() ? ""
-                                            : fmt::format("{}, {} us", machine.verdict(group),
-                                                          figure(1e6 * best[0]->time.median)));
+      const std::vector<const Row*> best = machine.ranked(group);
+      winners.back().push_back(best.empty() ? "" : outcome_of(machine, group));
       on_axis = on_axis || (!best.empty() && !best[0]->point.empty());
     }
     bars += on_axis ? "<details>" + element("summary", group) + draw_bars(machines, group) + "</details>\n"
@@ -124,7 +132,7 @@ std::string times(const std::vector<Results>& machines) {
   }
   return groups.empty() ? ""
                         : element("h2", "The fastest strategy") + table(winners) +
-                              element("h2", "Time for each step") + bars;
+                              element("h2", "Speed-up of each strategy") + bars;
 }
 
 }  // namespace

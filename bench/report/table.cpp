@@ -4,16 +4,16 @@
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/core/support/text.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 
-void print_table(std::ostream& out, const std::vector<std::vector<std::string>>& rows,
-                 const std::set<std::size_t>& right_aligned) {
+std::string to_columns(const Table& rows, const std::set<std::size_t>& right_aligned) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], row[column].size());
   }
+  std::string text;
   for (const auto& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
@@ -21,11 +21,12 @@ void print_table(std::ostream& out, const std::vector<std::vector<std::string>>&
       line += right_aligned.contains(column) ? padding + row[column] : row[column] + padding;
       line += "  ";
     }
-    out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
+  return text;
 }
 
-std::string to_markdown(const std::vector<std::vector<std::string>>& rows) {
+std::string to_markdown(const Table& rows) {
   std::string text;
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < rows[0].size(); ++column)
@@ -38,7 +39,7 @@ std::string to_markdown(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-std::string to_csv(const std::vector<std::vector<std::string>>& rows) {
+std::string to_csv(const Table& rows) {
   std::string text;
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < rows[0].size(); ++column) {
@@ -53,4 +54,4 @@ std::string to_csv(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <ostream>
 #include <set>
 #include <string>
 #include <vector>
 
-namespace lockstep::cli {
+namespace lockstep {
 
-/// Text in columns. The first row is the heading, and rows may be short.
-void print_table(std::ostream& out, const std::vector<std::vector<std::string>>& rows,
-                 const std::set<std::size_t>& right_aligned = {});
+/// The first row is the heading, and rows may be short.
+using Table = std::vector<std::vector<std::string>>;
 
-std::string to_markdown(const std::vector<std::vector<std::string>>& rows);
+/// Text in aligned columns, for a terminal.
+std::string to_columns(const Table& rows, const std::set<std::size_t>& right_aligned = {});
+std::string to_markdown(const Table& rows);
 /// Numbers stay numbers; all else is text.
-std::string to_csv(const std::vector<std::vector<std::string>>& rows);
+std::string to_csv(const Table& rows);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

@@ -1,9 +1,10 @@
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/timing/auto.hpp>
 #include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/verify/difference.hpp>
@@ -14,15 +15,6 @@ namespace {
 constexpr std::int64_t compared_steps = 5;
 constexpr double long_enough = 2e-3;  // seconds; some hundred times the cost of a wait
 constexpr double hopeless = 10;       // times the best so far
-
-bool fits(const Workload& workload, const StrategyKind& kind) {
-  try {
-    workload.require_memory(kind.target);
-    return true;
-  } catch (const EnvironmentError&) {
-    return false;
-  }
-}
 
 double seconds_per_step(const Sample& sample) { return sample.seconds / static_cast<double>(sample.steps); }
 
@@ -36,12 +28,13 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   std::optional<Grain> given_up;  // if a grain is hopeless in a graph, no other way to launch it will do
   // The fused ones stand last, and go first, so that the rest are soon seen to be hopeless.
   for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) {
-    if (kind->target.grain == given_up || refusal(*kind, workload) || !fits(workload, *kind)) continue;
+    if (kind->target.grain == given_up || refusal(*kind, workload) || !fits_in_memory(*kind, workload))
+      continue;
     try {
       Trial trial(workload, *kind);
-      Sample sample = trial.measure(std::min(compared_steps, workload.verify_steps()));
+      Sample sample = trial.measure(std::min(compared_steps, workload.describe().verify_steps));
       Outcome outcome = Outcome::of(trial.run());
-      if (!agreed || (!workload.portable() && kind->target.place != fastest->target.place)) {
+      if (!agreed || (!workload.describe().portable() && kind->target.place != fastest->target.place)) {
         agreed = std::move(outcome);
       } else if (const auto difference = first_difference(*agreed, outcome)) {
         throw CheckError(

@@ -19,6 +19,12 @@ struct GraphCosts {
   [[nodiscard]] std::optional<std::int64_t> break_even() const;
 };
 
+struct MeasuredGraph {
+  std::string form;
+  int nodes = 0;
+  GraphCosts costs;
+};
+
 /// `other` has the form of `segment`, on other buffers. It needs a GPU.
 GraphCosts measure_graph_costs(const Segment& segment, const Segment& other);
 

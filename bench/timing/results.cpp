@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/bench/timing/results.hpp>
 
@@ -14,6 +15,14 @@ std::string variant_of(const Row& row) {
 
 /// One repetition has no interval, and counts as it stands.
 double margin_of(const Row& row) { return row.time.count > 1 ? row.time.half_width() : 0; }
+
+constexpr double widest_tie = 0.02;
+
+/// "a, b and c"
+std::string listed(const std::vector<std::string>& names) {
+  if (names.size() == 1) return names[0];
+  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+}
 
 }  // namespace
 
@@ -35,25 +44,38 @@ std::vector<std::string> Results::groups() const {
   return names;
 }
 
-std::vector<const Row*> Results::winners(const std::string& group) const {
-  std::vector<const Row*> ranked;
+std::vector<const Row*> Results::ranked(const std::string& group) const {
+  std::vector<const Row*> found;
   for (const Row& row : rows) {
-    if (row.group() == group) ranked.push_back(&row);
+    if (row.group() == group) found.push_back(&row);
   }
-  std::sort(ranked.begin(), ranked.end(),
-            [](const Row* a, const Row* b) { return a->time.median < b->time.median; });
-  const Row* best = ranked.empty() ? nullptr : ranked.front();
-  std::erase_if(ranked, [&](const Row* row) {
-    return std::log(row->time.median / best->time.median) > margin_of(*row) + margin_of(*best);
-  });
-  return ranked;
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Row* a, const Row* b) { return a->time.median < b->time.median; });
+  return found;
+}
+
+const Row* Results::baseline(const std::string& group) const {
+  if (const Row* stream = find(group, "stream")) return stream;
+  const auto first =
+      std::find_if(rows.begin(), rows.end(), [&](const Row& row) { return row.group() == group; });
+  return first == rows.end() ? nullptr : &*first;
 }
 
 std::string Results::verdict(const std::string& group) const {
-  std::vector<std::string> names;
-  for (const Row* row : winners(group)) names.push_back(row->strategy);
-  if (names.size() < 2) return names.empty() ? "nothing was timed" : names[0] + " wins";
-  return fmt::format("{} and {} tie", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+  const std::vector<const Row*> all = ranked(group);
+  if (all.empty()) return "nothing was timed";
+  const Row& best = *all.front();
+  if (all.size() == 1) return "only " + best.strategy + " was timed";
+  std::vector<std::string> tied;
+  std::vector<std::string> undecided;
+  for (const Row* row : all) {
+    const double gap = std::log(row->time.median / best.time.median);
+    if (gap > margin_of(*row) + margin_of(best)) continue;
+    (gap <= std::log1p(widest_tie) ? tied : undecided).push_back(row->strategy);
+  }
+  if (undecided.empty()) return listed(tied) + (tied.size() == 1 ? " wins" : " tie");
+  return fmt::format("{} {}, but the times are too noisy to rule out {}", listed(tied),
+                     tied.size() == 1 ? "leads" : "lead", listed(undecided));
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <map>
 
 #include <lockstep/bench/timing/ceilings.hpp>
+#include <lockstep/bench/timing/graph_costs.hpp>
 #include <lockstep/bench/timing/statistics.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/verify/check.hpp>
@@ -33,8 +34,8 @@ struct Row {
   double setup_seconds = 0;
   double memory_bytes = 0;
   std::optional<Floor> floor{};
-  /// Where the host sets the pace: `host_baseline_seconds`, in the same rounds. Otherwise 0.
-  double yardstick = 0;
+  /// For a host-bound row: `host_baseline_seconds`, in the same rounds. Otherwise 0.
+  double host_baseline = 0;
   int clock_mhz = 0;                 ///< the card's lowest
   std::vector<std::string> flags{};  ///< what may have disturbed it
   std::vector<Sample> samples{};     ///< written, but not read back
@@ -63,9 +64,13 @@ struct Results {
   [[nodiscard]] const Row* find(const std::string& group, const std::string& strategy) const;
   /// In order, without repeats.
   [[nodiscard]] std::vector<std::string> groups() const;
-  /// The fastest row of a group, then those whose intervals overlap with its own.
-  [[nodiscard]] std::vector<const Row*> winners(const std::string& group) const;
-  /// "fused-step wins", or "graph and stream tie".
+  /// The rows of a group, the fastest first.
+  [[nodiscard]] std::vector<const Row*> ranked(const std::string& group) const;
+  /// The row that speed-ups refer to: `stream`, or else the group's first. Null if the group has none.
+  [[nodiscard]] const Row* baseline(const std::string& group) const;
+  /// "fused-step wins", or "graph and stream tie". Rows tie if their intervals overlap and their medians are
+  /// within 2%. If the intervals overlap and the medians are further apart, it says that the times are too
+  /// noisy.
   [[nodiscard]] std::string verdict(const std::string& group) const;
 };
 

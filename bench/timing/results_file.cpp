@@ -4,6 +4,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/bench/timing/results.hpp>
@@ -85,7 +86,7 @@ Json rows_of(const Row& row, std::size_t family) {
                  {"fingerprint", row.fingerprint},
                  {"verify_launches", row.verify_launches},
                  {"verify_instantiations", row.verify_instantiations},
-                 {"yardstick_us", 1e6 * row.yardstick},
+                 {"yardstick_us", 1e6 * row.host_baseline},
                  {"clock_mhz", row.clock_mhz},
                  {"flags", row.flags}});
   if (row.floor) middle.update({{"bound_by", row.floor->bound_by}, {"floor_us", 1e6 * row.floor->seconds}});
@@ -112,7 +113,7 @@ Row parse_row(const Json& json) {
   row.setup_seconds = json.at("setup_s");
   row.memory_bytes = json.at("memory_bytes");
   if (json.contains("floor_us")) row.floor = Floor{json.at("bound_by"), seconds("floor_us")};
-  row.yardstick = seconds("yardstick_us");
+  row.host_baseline = seconds("yardstick_us");
   row.clock_mhz = json.at("clock_mhz");
   json.at("flags").get_to(row.flags);
   if (json.at("time_unit") != "us" || row.time.median <= 0 || row.time.relative_error < 0 ||

@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/timing/timing.hpp>
 #include <lockstep/core/cuda/gpu_status.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
-#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 
@@ -14,7 +13,7 @@ namespace lockstep {
 namespace {
 
 constexpr double sample_seconds = 5e-3;      // some hundred times the cost of a wait
-constexpr double witness_seconds = 0.3;      // the most that a repetition may take to check
+constexpr double check_seconds = 0.3;        // the most that a repetition may take to check
 constexpr double too_slow_to_repeat = 0.05;  // for one step of the reference
 constexpr std::int64_t fewest_steps = 4;
 
@@ -26,7 +25,7 @@ Row blank_row(const Comparison& comparison, const Check& check, bool cold) {
           check.name,
           subject.point,
           cold,
-          subject.workload->size(),
+          subject.workload->describe().size,
           subject.fingerprint,
           check.state_hash,
           check.counters.launches(),
@@ -50,22 +49,22 @@ void summarize(Row& row) {
   row.launches = per_step(static_cast<double>(first.counters.launches()), first);
 }
 
-/// Collects what the driver says while the card works.
+/// Collects what the driver says while the GPU works.
 struct GpuMonitor {
-  void look(const std::optional<Device>& card) {
-    if (!card || (looked && since.seconds() < 0.2)) return;
+  void look(const std::optional<Device>& gpu) {
+    if (!gpu || (looked && since.seconds() < 0.2)) return;
     looked = true;
-    const std::optional<GpuStatus> status = read_gpu_status(*card);
+    const std::optional<GpuStatus> status = read_gpu_status(*gpu);
     since = {};
     if (!status) {
-      flags.insert("the card's clocks could not be read");
+      flags.insert("the GPU's clocks could not be read");
       return;
     }
     lowest_clock = lowest_clock == 0 ? status->clock_mhz : std::min(lowest_clock, status->clock_mhz);
     if (status->clock_mhz < 0.9 * status->highest_clock_mhz)
       flags.insert(fmt::format("the clock was over 10% below its top of {} MHz", status->highest_clock_mhz));
     for (const std::string& reason : status->throttling) flags.insert("throttled by " + reason);
-    if (status->other_processes > 0) flags.insert("another process was using the card");
+    if (status->other_processes > 0) flags.insert("another process was using the GPU");
   }
 
   bool looked = false;
@@ -74,7 +73,7 @@ struct GpuMonitor {
   std::set<std::string> flags;
 };
 
-/// Entrants that are in memory together, and so can take turns.
+/// Candidates that are in memory together, and so can take turns.
 class Round {
  public:
   Round(const Comparison& comparison, const TimingOptions& options)
@@ -82,11 +81,7 @@ class Round {
 
   /// False if it does not fit beside the others.
   bool try_add(const StrategyKind& kind, const Check& check) {
-    try {
-      if (!runners_.empty()) workload_.require_memory(kind.target);
-    } catch (const EnvironmentError&) {
-      return false;
-    }
+    if (!runners_.empty() && !fits_in_memory(kind, workload_)) return false;
     runners_.push_back({kind.target.place, std::make_unique<Trial>(workload_, kind),
                         blank_row(comparison_, check, options_.cold)});
     return true;
@@ -119,7 +114,7 @@ class Round {
   };
 
   /// The fastest other runner repeats a runner's steps, to check them. Alone, it must take the reference's.
-  [[nodiscard]] Runner* witness_of(const Runner& runner) {
+  [[nodiscard]] Runner* checker_of(const Runner& runner) {
     Runner* fastest = nullptr;
     for (Runner& other : runners_) {
       if (&other != &runner && (fastest == nullptr || other.step_seconds < fastest->step_seconds))
@@ -130,11 +125,11 @@ class Round {
 
   /// This is the warm-up too. A solve that stops by itself is timed whole, since its checks are part of it.
   void choose_steps() {
-    const bool fixed =
-        runners_.size() == 1 || (comparison_.expected->steps < workload_.verify_steps() && !options_.cold);
+    const bool fixed = runners_.size() == 1 ||
+                       (comparison_.expected->steps < workload_.describe().verify_steps && !options_.cold);
     for (Runner& runner : runners_) {
       const std::int64_t most = runner.trial->most_steps();
-      for (runner.steps = fixed ? workload_.verify_steps() : std::min(fewest_steps, most);;
+      for (runner.steps = fixed ? workload_.describe().verify_steps : std::min(fewest_steps, most);;
            runner.steps = std::min(4 * runner.steps, most)) {
         const Sample sample = runner.trial->measure(runner.steps);
         runner.step_seconds = per_step(sample.seconds, sample);
@@ -145,28 +140,28 @@ class Round {
     }
     for (Runner& runner : runners_) {
       while (!fixed && runner.steps >= 2 * fewest_steps &&
-             static_cast<double>(runner.steps) * witness_of(runner)->step_seconds > witness_seconds)
+             static_cast<double>(runner.steps) * checker_of(runner)->step_seconds > check_seconds)
         runner.steps /= 2;
     }
   }
 
-  /// The yardsticks of the host and of the card take their turns after the runners' indices.
+  /// The host baselines of the host and of the GPU take their turns after the runners' indices.
   void measure() {
-    const bool any_on_card = std::any_of(runners_.begin(), runners_.end(),
-                                         [](const Runner& one) { return one.place == Place::device; });
+    const bool any_on_gpu = std::any_of(runners_.begin(), runners_.end(),
+                                        [](const Runner& one) { return one.place == Place::device; });
     const auto take_turn = [&](std::size_t index) {
       if (index >= runners_.size()) return host_baseline_seconds(static_cast<Place>(index - runners_.size()));
       Runner& runner = runners_[index];
       const NvtxRange range(runner.row.name().c_str());
       const Sample& sample = runner.row.samples.emplace_back(
           options_.cold ? runner.trial->measure_cold(runner.steps) : runner.trial->measure(runner.steps));
-      if (runner.place == Place::device) card_.look(options_.card);
+      if (runner.place == Place::device) monitor_.look(options_.gpu);
       return per_step(sample.seconds, sample);
     };
     std::mt19937_64 random(std::random_device{}());
     const Stopwatch watch;
     const std::vector<Estimate> times =
-        interleave(runners_.size() + (any_on_card ? 2 : 1), runners_.size(), options_.rule, random, take_turn,
+        interleave(runners_.size() + (any_on_gpu ? 2 : 1), runners_.size(), options_.rule, random, take_turn,
                    [&] { return watch.seconds() > options_.seconds; });
     for (Runner& runner : runners_) {
       Row& row = runner.row;
@@ -174,29 +169,29 @@ class Round {
       row.setup_seconds = runner.trial->setup_seconds();
       row.memory_bytes = static_cast<double>(runner.trial->memory_bytes());
       if (row.submit_seconds > 0.5 * row.time.median)
-        row.yardstick = times[runners_.size() + static_cast<std::size_t>(runner.place)].median;
+        row.host_baseline = times[runners_.size() + static_cast<std::size_t>(runner.place)].median;
       if (runner.place == Place::host) continue;
-      row.clock_mhz = card_.lowest_clock;
-      row.flags.assign(card_.flags.begin(), card_.flags.end());
+      row.clock_mhz = monitor_.lowest_clock;
+      row.flags.assign(monitor_.flags.begin(), monitor_.flags.end());
     }
   }
 
   std::vector<std::optional<std::string>> check_last_states() {
-    // A witness loses its own last state, so those of the two fastest are taken first.
+    // A checker loses its own last state, so those of the two fastest are taken first.
     std::map<const Runner*, Outcome> kept;
     for (const Runner& runner : runners_) {
-      if (Runner* witness = witness_of(runner); witness != nullptr && !kept.contains(witness))
-        kept[witness] = Outcome::of(witness->trial->run());
+      if (Runner* checker = checker_of(runner); checker != nullptr && !kept.contains(checker))
+        kept[checker] = Outcome::of(checker->trial->run());
     }
     std::vector<std::optional<std::string>> faults;
     std::pair<const Runner*, std::int64_t> repeated{};
     Outcome seen;
     for (Runner& runner : runners_) {
-      Runner* witness = runner.steps == workload_.verify_steps() ? nullptr : witness_of(runner);
-      if (witness != nullptr && repeated != std::pair<const Runner*, std::int64_t>(witness, runner.steps)) {
-        witness->trial->measure(runner.steps);
-        seen = Outcome::of(witness->trial->run());
-        repeated = {witness, runner.steps};
+      Runner* checker = runner.steps == workload_.describe().verify_steps ? nullptr : checker_of(runner);
+      if (checker != nullptr && repeated != std::pair<const Runner*, std::int64_t>(checker, runner.steps)) {
+        checker->trial->measure(runner.steps);
+        seen = Outcome::of(checker->trial->run());
+        repeated = {checker, runner.steps};
       }
       const Outcome own =
           kept.contains(&runner) ? std::move(kept[&runner]) : Outcome::of(runner.trial->run());
@@ -205,9 +200,9 @@ class Round {
       if (const auto where = first_not_finite(own.state)) {
         fault = fmt::format("{} the state is not finite: {}", after, *where);
       } else if (const auto difference =
-                     first_difference(witness != nullptr ? seen : comparison_.expected->outcome, own)) {
+                     first_difference(checker != nullptr ? seen : comparison_.expected->outcome, own)) {
         fault = fmt::format("{} it differs from {} at {}", after,
-                            witness != nullptr ? witness->row.strategy : comparison_.reference.name,
+                            checker != nullptr ? checker->row.strategy : comparison_.reference.name,
                             difference->describe());
       }
     }
@@ -218,7 +213,7 @@ class Round {
   const TimingOptions& options_;
   const Workload& workload_;
   std::vector<Runner> runners_;
-  GpuMonitor card_;
+  GpuMonitor monitor_;
 };
 
 /// The run that the others were verified against, as the only repetition.
@@ -234,18 +229,18 @@ Row row_of_reference(const Comparison& comparison, const Check& check, bool cold
 }  // namespace
 
 void time_case(const Comparison& comparison, const TimingOptions& options, Results& results) {
-  Round heat(comparison, options);
+  Round round(comparison, options);
   const ShortRun& expected = *comparison.expected;
-  for (const auto& [kind, check] : comparison.entrants) {
+  for (const auto& [kind, check] : comparison.candidates) {
     if (kind.name == comparison.reference.name && kind.target.place == Place::host &&
         expected.thread_seconds > too_slow_to_repeat * static_cast<double>(expected.steps)) {
       results.rows.push_back(row_of_reference(comparison, check, options.cold));
-    } else if (!heat.try_add(kind, check)) {
-      heat.run(results);
-      heat.try_add(kind, check);
+    } else if (!round.try_add(kind, check)) {
+      round.run(results);
+      round.try_add(kind, check);
     }
   }
-  heat.run(results);
+  round.run(results);
 }
 
 }  // namespace lockstep

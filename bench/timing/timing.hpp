@@ -11,18 +11,18 @@ struct Comparison {
   NamedCase subject;
   StrategyKind reference;
   const ShortRun* expected;  ///< the reference's
-  std::vector<std::pair<StrategyKind, Check>> entrants{};
+  std::vector<std::pair<StrategyKind, Check>> candidates{};
 };
 
 struct TimingOptions {
-  double seconds = 0;  ///< for all repetitions of all entrants
+  double seconds = 0;  ///< for all repetitions of all candidates
   StoppingRule rule{};
   bool cold = false;
-  std::optional<Device> card{};  ///< whose clocks and users are watched
+  std::optional<Device> gpu{};  ///< whose clocks and users are watched
 };
 
-/// Adds a row for each entrant. If the last state of its timed run is not that of another strategy, or is not
-/// finite, it adds a failed check instead.
+/// Adds a row for each candidate. If the last state of its timed run is not that of another strategy, or is
+/// not finite, it adds a failed check instead.
 void time_case(const Comparison& comparison, const TimingOptions& options, Results& results);
 
 }  // namespace lockstep

@@ -8,7 +8,7 @@
 namespace lockstep {
 
 Trial::Trial(const Workload& workload, const StrategyKind& kind)
-    : most_steps_(std::max(workload.steps(), workload.verify_steps())) {
+    : most_steps_(std::max(workload.describe().steps, workload.describe().verify_steps)) {
   const Stopwatch watch;
   const std::size_t held_before = Buffer::bytes_in_use(kind.target.place);
   strategy_ = kind.make();

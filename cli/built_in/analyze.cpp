@@ -1,11 +1,14 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/bench/report/chart.hpp>
 #include <lockstep/bench/report/table.hpp>
-#include <lockstep/cli/commands.hpp>
+#include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/cli/built_in/probe_options.hpp>
+#include <lockstep/cli/built_in/program.hpp>
+#include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/run/sweep_index.hpp>
@@ -20,17 +23,23 @@ using Json = nlohmann::ordered_json;
 /// One result, in each of its forms.
 struct Analysis {
   Json json;
-  std::vector<std::vector<std::string>> table;  ///< the heading, then the row that matters most
-  Chart chart;                                  ///< the line that matters most first
+  Table table;  ///< the heading, then the row that matters most
+  Chart chart;  ///< the line that matters most first
 };
 
-using Analyse = Analysis (*)(const Waveform&, const Options&);
+struct FitOptions {
+  ProbeOptions probe;
+  double from = 0, to = 0;
+  int terms = 12;
+};
+
+using Analyse = Analysis (*)(const Waveform&, const FitOptions&);
 
 std::string title_of(const Waveform& waveform) {
   return fmt::format("{} at r* = {:g}", waveform.mode.label(), waveform.r_star);
 }
 
-Analysis analyse_ringdown(const Waveform& waveform, const Options& options) {
+Analysis analyse_ringdown(const Waveform& waveform, const FitOptions& options) {
   const Ringdown fit = fit_ringdown(waveform, {options.from, options.to}, options.terms);
   Analysis result{
       {{"modes", Json::array()}, {"residual", fit.residual}},
@@ -64,7 +73,7 @@ Analysis analyse_ringdown(const Waveform& waveform, const Options& options) {
   return result;
 }
 
-Analysis analyse_tail(const Waveform& waveform, const Options& options) {
+Analysis analyse_tail(const Waveform& waveform, const FitOptions& options) {
   const Tail tail = fit_tail(waveform, {options.from, options.to});
   return {{{"power_index", tail.power_index},
            {"error", tail.error},
@@ -80,15 +89,14 @@ Analysis analyse_tail(const Waveform& waveform, const Options& options) {
             {"fit", {{options.from, tail.power_index}, {options.to, tail.power_index}}, true}}}};
 }
 
-Analysis analyse_file(const std::filesystem::path& path, const Options& options, Analyse analyse) {
+Analysis analyse_file(const std::filesystem::path& path, const FitOptions& options, Analyse analyse) {
   const ProbeFile file(path);
-  return analyse(
-      file.waveform({options.mode.at(0), options.mode.at(1)}, find_probe(file.spec(), options.probe)),
-      options);
+  return analyse(file.waveform(options.probe.mode().value(), find_probe(file.spec(), options.probe.r_star)),
+                 options);
 }
 
 /// A row for each point. One that has no fit gets the reason instead, and sets `status`.
-Analysis analyse_sweep(const std::filesystem::path& folder, const Options& options, Analyse analyse,
+Analysis analyse_sweep(const std::filesystem::path& folder, const FitOptions& options, Analyse analyse,
                        int& status) {
   const std::vector<SweepEntry> entries = read_index(folder);
   Analysis all{{{"points", Json::array()}}, {{}}, {}};
@@ -135,67 +143,130 @@ Analysis analyse_sweep(const std::filesystem::path& folder, const Options& optio
   return all;
 }
 
-void require_outputs(const Options& options) {
-  for (const std::string& file : {options.plot_file, options.csv_file}) {
-    if (!file.empty()) require_writable(file);
+/// The forms in which an analysis is shown.
+struct Outputs {
+  bool json = false;
+  std::string csv, plot;
+
+  void declare(CommandLine& line) {
+    line.add({"--json", &json, "Print JSON"});
+    line.add_output("--csv", csv, "Write the table as CSV");
+    line.add_output("--plot", plot, "Draw it", "FILE.svg");
   }
-}
 
-void show(const Invocation& call, const Analysis& analysis) {
-  Json json{{"format_version", 1}};
-  json.update(analysis.json);
-  if (call.options.json) {
-    call.out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-  } else {
-    print_table(call.out, analysis.table);
+  void require_files_writable() const {
+    for (const std::string& file : {plot, csv}) {
+      if (!file.empty()) require_writable(file);
+    }
   }
-  if (!call.options.plot_file.empty()) write_text(call.options.plot_file, analysis.chart.to_svg());
-  if (!call.options.csv_file.empty()) write_text(call.options.csv_file, to_csv(analysis.table));
-}
 
-int fit_command(const Invocation& call, Analyse analyse) {
-  require_outputs(call.options);
-  const std::filesystem::path path = call.options.files.at(0);
-  int status = success;
-  show(call, std::filesystem::is_directory(path) ? analyse_sweep(path, call.options, analyse, status)
-                                                 : analyse_file(path, call.options, analyse));
-  return status;
-}
+  void show(std::ostream& out, const Analysis& analysis) const {
+    Json root{{"format_version", 1}};
+    root.update(analysis.json);
+    out << (json ? root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
+                 : to_columns(analysis.table));
+    if (!plot.empty()) write_text(plot, analysis.chart.to_svg());
+    if (!csv.empty()) write_text(csv, to_csv(analysis.table));
+  }
+};
 
-}  // namespace
+constexpr const char* first_probe_help = "The r* of the probe (default: the first)";
 
-int ringdown_command(const Invocation& call) { return fit_command(call, analyse_ringdown); }
-int tail_command(const Invocation& call) { return fit_command(call, analyse_tail); }
+template <Analyse analyse>
+class FitCommand final : public Command {
+ public:
+  explicit FitCommand(CommandLine& line) {
+    line.add({.names = "FILE.h5",
+              .variable = &path_,
+              .help = "A run file, or the folder of a sweep",
+              .file = Option::File::input,
+              .required = true});
+    line.add({.names = "--from",
+              .variable = &fit_.from,
+              .help = "The start of the window",
+              .value_name = "T",
+              .required = true});
+    line.add({.names = "--to", .variable = &fit_.to, .help = "Its end", .value_name = "T", .required = true});
+    if (analyse == analyse_ringdown)
+      line.add({.names = "--terms",
+                .variable = &fit_.terms,
+                .help = "The most sinusoids (default: 12)",
+                .range = {{1, 40}}});
+    fit_.probe.declare(line, true, first_probe_help);
+    outputs_.declare(line);
+  }
 
-int convergence_command(const Invocation& call) {
-  const Options& options = call.options;
-  require_outputs(options);
-  const NamedCase subject = call.cases().front();
-  if (subject.kind != "teukolsky")
-    throw InputError(subject.name + " is no Teukolsky case, so it has no grid to refine");
-  const Case spec = read_case(open_case(options.cases[0], options.overrides, call.program));
-  const std::size_t probe = find_probe(spec, options.probe);
-  for (const std::string& warning : subject.workload->warnings()) call.err << "warning: " << warning << '\n';
-  const Convergence found = measure_convergence(
-      spec, choose_strategy(call, call.registry(), subject), probe,
-      options.mode.empty() ? std::nullopt : std::optional(Mode{options.mode[0], options.mode[1]}));
+  [[nodiscard]] int run(const Context& context) const override {
+    outputs_.require_files_writable();
+    int status = success;
+    outputs_.show(context.out, std::filesystem::is_directory(path_)
+                                   ? analyse_sweep(path_, fit_, analyse, status)
+                                   : analyse_file(path_, fit_, analyse));
+    return status;
+  }
+
+ private:
+  std::string path_;
+  FitOptions fit_;
+  Outputs outputs_;
+};
+
+Analysis analysis_of(const Convergence& found, const std::string& case_name) {
   const auto versus = [&](std::size_t pair) {
     return fmt::format("{} - {} points", found.points.at(pair), found.points.at(pair + 1));
   };
-  show(call, {{{"order", found.order},
-               {"extrapolated_error", found.error},
-               {"points", found.points},
-               {"differences", found.differences},
-               {"r_star", found.r_star}},
-              {{"Order", "Error of the finest", versus(0), versus(1), "At r*"},
-               {fmt::format("{:.2f}", found.order), fmt::format("{:.1e}", found.error),
-                fmt::format("{:.1e}", found.differences[0]), fmt::format("{:.1e}", found.differences[1]),
-                fmt::format("{:g}", found.r_star)}},
-              {fmt::format("Convergence of {} at r* = {:g}", subject.name, found.r_star),
-               {"t"},
-               {"difference in u, as a share of the peak", true},
-               {{versus(0), found.curves[0]}, {versus(1), found.curves[1]}}}});
-  return success;
+  return {{{"order", found.order},
+           {"extrapolated_error", found.error},
+           {"points", found.points},
+           {"differences", found.differences},
+           {"r_star", found.r_star}},
+          {{"Order", "Error of the finest", versus(0), versus(1), "At r*"},
+           {fmt::format("{:.2f}", found.order), fmt::format("{:.1e}", found.error),
+            fmt::format("{:.1e}", found.differences[0]), fmt::format("{:.1e}", found.differences[1]),
+            fmt::format("{:g}", found.r_star)}},
+          {fmt::format("Convergence of {} at r* = {:g}", case_name, found.r_star),
+           {"t"},
+           {"difference in u, as a share of the peak", true},
+           {{versus(0), found.curves[0]}, {versus(1), found.curves[1]}}}};
 }
+
+class ConvergenceCommand final : public Command {
+ public:
+  explicit ConvergenceCommand(CommandLine& line) {
+    options_.declare_one(line);
+    probe_.declare(line, false, first_probe_help);
+    outputs_.declare(line);
+  }
+
+  [[nodiscard]] int run(const Context& context) const override {
+    outputs_.require_files_writable();
+    const Invocation call{context, options_};
+    const NamedCase subject = call.cases().front();
+    if (subject.kind != "teukolsky")
+      throw InputError(subject.name + " is not a Teukolsky case, so it has no grid to refine");
+    const Case spec = read_case(call.catalog.open(options_.cases[0], options_.overrides));
+    const std::size_t probe = find_probe(spec, probe_.r_star);
+    for (const std::string& warning : warnings_of(*subject.workload)) call.note("warning: " + warning);
+    const Registry registry = call.registry();
+    const StrategyKind kind = choose_strategy(registry, registry.select(options_.strategies), subject);
+    outputs_.show(call.out, analysis_of(measure_convergence(spec, kind, probe, probe_.mode()), subject.name));
+    return success;
+  }
+
+ private:
+  CaseOptions options_;
+  ProbeOptions probe_;
+  Outputs outputs_;
+};
+
+}  // namespace
+
+const CommandEntry analyze_command{"analyze", "Fit a probe's waveform, or measure convergence", nullptr};
+const CommandEntry ringdown_command{"ringdown", "Fit damped sinusoids",
+                                    make_command<FitCommand<analyse_ringdown>>, &analyze_command};
+const CommandEntry tail_command{"tail", "Fit a power of t", make_command<FitCommand<analyse_tail>>,
+                                &analyze_command};
+const CommandEntry convergence_command{"convergence", "Run a case at three resolutions",
+                                       make_command<ConvergenceCommand>, &analyze_command};
 
 }  // namespace lockstep::cli

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/error.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/compat.hpp>

@@ -5,9 +5,14 @@
 
 namespace lockstep::cuda {
 
+std::optional<std::string> capture_refusal(const Segment& segment) {
+  const Op* op = segment.uncapturable();
+  if (op == nullptr) return std::nullopt;
+  return "operation '" + op->name + "' cannot be captured into a graph";
+}
+
 void require_capturable(const Segment& segment) {
-  if (const Op* op = segment.uncapturable())
-    throw NotSupported("operation '" + op->name + "' cannot be captured into a graph");
+  if (const auto reason = capture_refusal(segment)) throw NotSupported(*reason);
 }
 
 Graph::Graph(Segment segment, Counters& counters, GraphBuild build, Width width)

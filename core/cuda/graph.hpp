@@ -9,7 +9,9 @@
 
 namespace lockstep::cuda {
 
-/// Throws `NotSupported`, naming the operation, if the segment cannot be a graph.
+/// Why the segment cannot become a graph, naming the call; nothing if it can.
+std::optional<std::string> capture_refusal(const Segment& segment);
+/// Throws that reason as `NotSupported`.
 void require_capturable(const Segment& segment);
 
 /// A segment as a CUDA graph. Each operation is one node, except that a call that

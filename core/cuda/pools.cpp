@@ -2,16 +2,12 @@
 #include <limits>
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <lockstep/core/cuda/compat.hpp>
+#include <lockstep/core/cuda/cusolver.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/pools.hpp>
 #include <lockstep/core/error.hpp>
-
-#if LOCKSTEP_CUSOLVER
-#include <cusolverDn.h>
-#endif
 
 namespace lockstep::cuda {
 
@@ -20,8 +16,13 @@ void check_solver(int status, const char* call) {
 }
 
 #if LOCKSTEP_CUSOLVER
+const Cusolver& cusolver() {
+  static const Cusolver functions{{LOCKSTEP_CUSOLVER_SONAME, LOCKSTEP_CUSOLVER_FOLDER}};
+  return functions;
+}
+
 SolverHandle::SolverHandle()
-    : handle_(nullptr, [](cusolverDnContext* handle) { cusolverDnDestroy(handle); }) {
+    : handle_(nullptr, [](cusolverDnContext* handle) { cusolver().cusolverDnDestroy(handle); }) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
@@ -33,16 +34,16 @@ SolverHandle::SolverHandle()
   LOCKSTEP_CUDA_CHECK(cudaMemPoolSetAttribute(memory, cudaMemPoolAttrReleaseThreshold, &keep));
 
   cusolverDnHandle_t handle = nullptr;
-  check_solver(cusolverDnCreate(&handle), "cusolverDnCreate");
+  check_solver(cusolver().cusolverDnCreate(&handle), "cusolverDnCreate");
   handle_.reset(handle);
 #if LOCKSTEP_DETERMINISTIC_SOLVER
-  check_solver(cusolverDnSetDeterministicMode(handle, CUSOLVER_DETERMINISTIC_RESULTS),
+  check_solver(cusolver().cusolverDnSetDeterministicMode(handle, CUSOLVER_DETERMINISTIC_RESULTS),
                "cusolverDnSetDeterministicMode");
 #endif
 }
 
 cusolverDnContext* SolverHandle::on(cudaStream_t stream) const {
-  check_solver(cusolverDnSetStream(handle_.get(), stream), "cusolverDnSetStream");
+  check_solver(cusolver().cusolverDnSetStream(handle_.get(), stream), "cusolverDnSetStream");
   return handle_.get();
 }
 #else

@@ -4,7 +4,7 @@
 #include <limits>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <lockstep/core/error.hpp>

@@ -1,44 +1,27 @@
 // NCCL is loaded on first use. It is some 200 MB, which no run on one card should have to map or to find.
-#include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nccl.h>
 
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/device_link.hpp>
+#include <lockstep/core/support/shared_library.hpp>
 
 namespace lockstep {
 namespace {
 
-void* nccl_library() {
-  static void* const library = [] {
-    void* found = dlopen("libnccl.so.2", RTLD_LAZY);
-    return found != nullptr ? found : dlopen(LOCKSTEP_NCCL_LIBRARY, RTLD_LAZY);
-  }();
-  return library;
-}
-
-template <class Function>
-Function* nccl_symbol(const char* name) {
-  void* symbol = nccl_library() != nullptr ? dlsym(nccl_library(), name) : nullptr;
-  if (symbol == nullptr) throw EnvironmentError(fmt::format("{} of libnccl.so.2 cannot be loaded", name));
-  return reinterpret_cast<Function*>(symbol);
-}
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
-#define LOCKSTEP_NCCL_SYMBOL(name) decltype(::name)* name = nccl_symbol<decltype(::name)>(#name)
 struct NcclApi {
-  LOCKSTEP_NCCL_SYMBOL(ncclAllGather);
-  LOCKSTEP_NCCL_SYMBOL(ncclCommDestroy);
-  LOCKSTEP_NCCL_SYMBOL(ncclCommInitRank);
-  LOCKSTEP_NCCL_SYMBOL(ncclGetErrorString);
-  LOCKSTEP_NCCL_SYMBOL(ncclGetUniqueId);
-  LOCKSTEP_NCCL_SYMBOL(ncclGroupEnd);
-  LOCKSTEP_NCCL_SYMBOL(ncclGroupStart);
-  LOCKSTEP_NCCL_SYMBOL(ncclRecv);
-  LOCKSTEP_NCCL_SYMBOL(ncclSend);
+  SharedLibrary library{LOCKSTEP_NCCL_SONAME, LOCKSTEP_NCCL_FOLDER};
+  LOCKSTEP_LOADED_FUNCTION(ncclAllGather);
+  LOCKSTEP_LOADED_FUNCTION(ncclCommDestroy);
+  LOCKSTEP_LOADED_FUNCTION(ncclCommInitRank);
+  LOCKSTEP_LOADED_FUNCTION(ncclGetErrorString);
+  LOCKSTEP_LOADED_FUNCTION(ncclGetUniqueId);
+  LOCKSTEP_LOADED_FUNCTION(ncclGroupEnd);
+  LOCKSTEP_LOADED_FUNCTION(ncclGroupStart);
+  LOCKSTEP_LOADED_FUNCTION(ncclRecv);
+  LOCKSTEP_LOADED_FUNCTION(ncclSend);
 };
-#undef LOCKSTEP_NCCL_SYMBOL
 
 class NcclLink final : public DeviceLink {
  public:

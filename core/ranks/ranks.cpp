@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/ranks.hpp>

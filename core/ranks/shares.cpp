@@ -4,7 +4,7 @@
 #include <numeric>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/ranks/shares.hpp>
 #include <lockstep/core/support/sha256.hpp>

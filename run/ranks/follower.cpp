@@ -1,48 +1,51 @@
-// The other ranks' side of the orders.
+// The other ranks' side of the requests.
 #include <map>
 
-#include <lockstep/cli/progress.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/run/ranks/team.hpp>
+#include <lockstep/run/stop_signals.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 namespace {
 
 /// It reads nothing and touches no GPU until rank 0 has, so a fault that all would meet is reported once.
 class Follower {
  public:
-  explicit Follower(const Invocation& call) : call_(call), team_(*call.team) {}
+  Follower(const Team& team, std::function<std::vector<NamedCase>()> load_shares,
+           std::function<std::vector<StrategyKind>()> load_kinds)
+      : team_(team), load_shares_(std::move(load_shares)), load_kinds_(std::move(load_kinds)) {}
 
-  void carry_out(const Order& order) {
-    using enum Order::Verb;
-    switch (order.verb) {
+  void carry_out(const Request& request) {
+    using enum Request::Verb;
+    switch (request.verb) {
       case load_cases:
-        cases_ = call_.cases();
-        return team_.require_same_job(call_.options, cases_);
+        cases_ = load_shares_();
+        return team_.require_same_job(cases_);
       case refusal:
-        return static_cast<void>(team_.first_reason(lockstep::refusal(kind(order), share(order))));
+        return static_cast<void>(team_.first_reason(lockstep::refusal(kind(request), share(request))));
       case require_memory:
-        return static_cast<void>(team_.lack_of_memory(share(order), kind(order).target));
+        return static_cast<void>(team_.lack_of_memory(kind(request), share(request)));
       case release_caches:
-        return share(order).release_caches();
-      case run_to_file:
-        return take_part_in_run(order);
+        return lockstep::release_caches(share(request));
+      case record:
+        return take_part_in_run(request);
       case start:
-        return start_run(order);
+        return start_run(request);
       case advance:
-        part(order).run->advance(order.number);
-        return part(order).strategy->wait();  // or it would be asleep when the order that ends a timing comes
+        part(request).run->advance(request.number);
+        return part(request)
+            .strategy->wait();  // or it would be asleep when the request that ends a timing comes
       case wait:
-        part(order).strategy->wait();
+        part(request).strategy->wait();
         return team_.world().barrier();
       case restart:
-        return part(order).run->restart();
+        return part(request).run->restart();
       case state:
-        return static_cast<void>(team_.state_of(*part(order).run));
+        return static_cast<void>(team_.state_of(*part(request).run));
       case observations:
-        return static_cast<void>(part(order).run->take_observations());
+        return static_cast<void>(part(request).run->take_observations());
       case drop:
-        return static_cast<void>(parts_.erase({order.subject, order.run}));
+        return static_cast<void>(parts_.erase({request.subject, request.run}));
       case exit:
         return;
     }
@@ -54,46 +57,49 @@ class Follower {
     std::unique_ptr<Run> run;
   };
 
-  const StrategyKind& kind(const Order& order) {
-    if (!registry_) registry_ = call_.registry();
-    return registry_->kinds().at(order.kind);
+  const StrategyKind& kind(const Request& request) {
+    if (kinds_.empty()) kinds_ = load_kinds_();
+    return kinds_.at(request.kind);
   }
-  [[nodiscard]] const Workload& share(const Order& order) const { return *cases_.at(order.subject).workload; }
-  Part& part(const Order& order) { return parts_.at({order.subject, order.run}); }
-
-  void start_run(const Order& order) {
-    Part made{kind(order).make(), nullptr};
-    made.run = share(order).start(*made.strategy);
-    parts_.emplace(std::pair(order.subject, order.run), std::move(made));
+  [[nodiscard]] const Workload& share(const Request& request) const {
+    return *cases_.at(request.subject).workload;
   }
+  Part& part(const Request& request) { return parts_.at({request.subject, request.run}); }
 
-  void take_part_in_run(const Order& order) {
-    RunRequest request{call_.options.out, call_.options.resume};
-    request.progress = [](double /*share*/, std::int64_t /*steps*/) { return StopSignals::received() == 0; };
-    share(order).run_to_file(*kind(order).make(), request);
+  void start_run(const Request& request) {
+    Part made{kind(request).make(), nullptr};
+    made.run = share(request).start(*made.strategy);
+    parts_.emplace(std::pair(request.subject, request.run), std::move(made));
   }
 
-  const Invocation& call_;
+  void take_part_in_run(const Request& request) {
+    RunRequest run{team_.job().out, team_.job().if_exists};
+    run.progress = [](double /*fraction*/, std::int64_t /*steps*/) { return StopSignals::received() == 0; };
+    record_run(share(request), *kind(request).make(), run);
+  }
+
   const Team& team_;
-  std::optional<Registry> registry_;
+  std::function<std::vector<NamedCase>()> load_shares_;
+  std::function<std::vector<StrategyKind>()> load_kinds_;
+  std::vector<StrategyKind> kinds_;
   std::vector<NamedCase> cases_;
   std::map<std::pair<int, int>, Part> parts_;
 };
 
 }  // namespace
 
-int follow(const Invocation& call) {
-  const Team& team = *call.team;
-  Follower follower(call);
+int follow(const Team& team, std::function<std::vector<NamedCase>()> load_shares,
+           std::function<std::vector<StrategyKind>()> load_kinds) {
+  Follower follower(team, std::move(load_shares), std::move(load_kinds));
   for (;;) {
-    const Order order = team.guarded([&] { return team.next_order(); });
-    if (order.verb == Order::Verb::exit) return static_cast<int>(order.number);
+    const Request request = team.guarded([&] { return team.next_request(); });
+    if (request.verb == Request::Verb::exit) return static_cast<int>(request.number);
     try {
-      team.guarded([&] { follower.carry_out(order); });
+      team.guarded([&] { follower.carry_out(request); });
     } catch (const Error&) {
       continue;  // rank 0 has met it too, and decides what it means
     }
   }
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

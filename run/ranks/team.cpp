@@ -1,10 +1,16 @@
-#include <fmt/core.h>
+#include <cstdlib>
 
+#include <fmt/format.h>
+
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/ranks/device_link.hpp>
+#include <lockstep/core/ranks/placement.hpp>
 #include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/run/failure.hpp>
 #include <lockstep/run/ranks/team.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 namespace {
 
 /// Ranks that meet the same error do so within moments of each other.
@@ -12,23 +18,43 @@ constexpr double seconds_to_share_an_error = 10;
 
 }  // namespace
 
-Order Team::next_order() const {
-  Order order;
+RankResources RankResources::claim(const World& world, std::optional<int> device) {
+  const Placement placement = place_among(bindings_of(world), world.index());
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
+  const int chosen =
+      device.value_or(placement.on_host % std::max(static_cast<int>(visible_devices().size()), 1));
+  return {chosen, {placement.host_ranks, ranks_on_gpu(world, chosen)}};
+}
+
+void Team::use_nccl() {
+  const auto require = [&](const std::optional<std::string>& own) {
+    if (const auto reason = first_reason(own))
+      throw EnvironmentError("--halo nccl cannot be used: " + *reason);
+  };
+  require(why_no_nccl());
+  require(try_select_device(device()));
+  if (nccl_sees_a_shared_gpu(world_, device()))
+    throw EnvironmentError("--halo nccl needs a GPU for each rank; ranks that share one need --halo mpi");
+  world_.device_link = guarded([&] { return connect_nccl(world_, world_.neighbours()); });
+}
+
+Request Team::next_request() const {
+  Request request;
   world_.await(0);
-  world_.receive(0, std::as_writable_bytes(std::span(&order, 1)));
-  return order;
+  world_.receive(0, std::as_writable_bytes(std::span(&request, 1)));
+  return request;
 }
 
 // A fault of the machine is one rank's own, so that one does not wait to see.
 void Team::end_all_unless_shared(const std::exception_ptr& error) const {
   const Failure failure = failure_of(error);
   if (failure.status != bad_environment && world_.all_arrive_within(seconds_to_share_an_error)) return;
-  err_ << fmt::format("lockstep: rank {}: {}\n", world_.index(), failure.message) << std::flush;
+  last_words_(fmt::format("rank {}: {}", world_.index(), failure.message));
   world_.abort(failure.status);
 }
 
-void Team::require_same_job(const Options& options, const std::vector<NamedCase>& cases) const {
-  std::string job = fmt::format("{} {}", options.out, options.resume);
+void Team::require_same_job(const std::vector<NamedCase>& cases) const {
+  std::string job = fmt::format("{} {}", job_.out.string(), job_.if_exists == IfExists::resume);
   for (const NamedCase& subject : cases) job += " " + subject.fingerprint;
   world_.require_alike(job, "case or output");
 }
@@ -42,11 +68,11 @@ std::optional<std::string> Team::first_reason(const std::optional<std::string>& 
   return std::nullopt;
 }
 
-std::optional<std::string> Team::lack_of_memory(const Workload& share, const Target& target) const {
+std::optional<std::string> Team::lack_of_memory(const StrategyKind& kind, const Workload& share) const {
   std::optional<std::string> own;
   try {
-    const MemoryShare part(sharers_);
-    share.require_memory(target);
+    const MemoryShare part(resources_.sharers);
+    require_memory(kind, share);
   } catch (const EnvironmentError& error) {
     own = error.what();
   }
@@ -54,7 +80,7 @@ std::optional<std::string> Team::lack_of_memory(const Workload& share, const Tar
 }
 
 Fields Team::state_of(Run& share) const {
-  if (has_reference_run_) return gather(world_, share.state());
+  if (job_.has_reference_run) return gather(world_, share.state());
   const std::vector<std::string> hashes = world_.texts_from_all(state_hash(share.state()));
   Field field{"the state's hash", hashes[0].size(), false, {}, "digit"};
   for (const std::string& hash : hashes)
@@ -62,4 +88,4 @@ Fields Team::state_of(Run& share) const {
   return {field};
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

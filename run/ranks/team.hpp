@@ -1,21 +1,21 @@
-// Under mpirun only rank 0 runs the command. Its workloads pass each call on to the other ranks as an order,
+// Under mpirun only rank 0 runs the command. Its workloads pass each call on to the other ranks as a request,
 // so no command has to keep clocks, random choices or files in step between processes.
 #pragma once
 
-#include <lockstep/cli/commands.hpp>
 #include <lockstep/core/ranks/world.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/run/recorder.hpp>
 
-namespace lockstep::cli {
+namespace lockstep {
 
 /// A call of `Workload` or `Run`, for the other ranks to make too.
-struct Order {
+struct Request {
   enum class Verb {
     load_cases,
     refusal,
     require_memory,
     release_caches,
-    run_to_file,
+    record,
     start,
     advance,
     wait,
@@ -27,36 +27,56 @@ struct Order {
   };
 
   Verb verb{};
-  int subject = 0;  ///< the case's place among the command's
-  int kind = 0;     ///< see `Target::on_all_ranks`
+  int subject = 0;  ///< the case's index among those of the command
+  int kind = 0;     ///< see `StrategyOptions::team_index`
   int run = 0;
   std::int64_t number = 0;  ///< steps, or the exit status
 };
 
-/// One rank's view of the team. Its collective members are what both sides do for an order.
+/// What one rank has of its host.
+struct RankResources {
+  int device = 0;
+  Sharers sharers{};
+
+  /// Sets this rank's number of threads, and chooses its GPU unless `device` names one. It is collective.
+  static RankResources claim(const World& world, std::optional<int> device);
+};
+
+/// What the ranks of a team do together.
+struct TeamJob {
+  /// Whether rank 0 also runs each whole case alone, and so needs whole states to compare with that.
+  bool has_reference_run = false;
+  std::filesystem::path out{};  ///< the run file, if the job writes one
+  IfExists if_exists = IfExists::refuse;
+};
+
+/// One rank's view of the team. Its collective members are what both sides do for a request.
 class Team {
  public:
-  /// With `has_reference_run` rank 0 can run a case alone, and gets whole states to compare with that.
-  Team(const World& world, std::ostream& err, int device, const Sharers& sharers, bool has_reference_run)
-      : world_(world), err_(err), device_(device), sharers_(sharers), has_reference_run_(has_reference_run) {}
+  /// `last_words` shows the message of an error that is about to end all ranks.
+  Team(World& world, const RankResources& resources, TeamJob job,
+       std::function<void(const std::string&)> last_words)
+      : world_(world), resources_(resources), job_(std::move(job)), last_words_(std::move(last_words)) {}
 
   [[nodiscard]] const World& world() const { return world_; }
-  /// This rank's GPU, unless the options name one.
-  [[nodiscard]] int device() const { return device_; }
-  [[nodiscard]] bool has_reference_run() const { return has_reference_run_; }
+  [[nodiscard]] int device() const { return resources_.device; }
+  [[nodiscard]] const TeamJob& job() const { return job_; }
 
-  /// Rank 0 sends the order, and does its own part. An error that all ranks meet is thrown; one that would
+  /// Makes plans exchange halos by NCCL. It is collective: every rank throws, or none.
+  void use_nccl();
+
+  /// Rank 0 sends the request, and does its own part. An error that all ranks meet is thrown; one that would
   /// leave the others waiting ends them all.
   template <class Part>
-  auto give(const Order& order, Part own_part) const {
+  auto broadcast(const Request& request, Part own_part) const {
     return guarded([&] {
       for (int rank = 1; rank < world_.count(); ++rank)
-        world_.send(rank, std::as_bytes(std::span(&order, 1)));
+        world_.send(rank, std::as_bytes(std::span(&request, 1)));
       return own_part();
     });
   }
   /// The other ranks wait for it.
-  [[nodiscard]] Order next_order() const;
+  [[nodiscard]] Request next_request() const;
 
   template <class Work>
   auto guarded(Work work) const {
@@ -69,36 +89,32 @@ class Team {
   }
 
   /// Throws `InputError` unless all ranks have read the same cases for the same job.
-  void require_same_job(const Options& options, const std::vector<NamedCase>& cases) const;
+  void require_same_job(const std::vector<NamedCase>& cases) const;
   /// The reason of the first rank that has one.
   [[nodiscard]] std::optional<std::string> first_reason(const std::optional<std::string>& own) const;
   /// That of the first rank whose share does not fit.
-  [[nodiscard]] std::optional<std::string> lack_of_memory(const Workload& share, const Target& target) const;
-  /// On rank 0, the whole state; or, if it keeps no wholes, a hash of each share.
+  [[nodiscard]] std::optional<std::string> lack_of_memory(const StrategyKind& kind,
+                                                          const Workload& share) const;
+  /// On rank 0, the whole state; or, without a reference run, a hash of each share.
   [[nodiscard]] Fields state_of(Run& share) const;
 
  private:
   void end_all_unless_shared(const std::exception_ptr& error) const;
 
-  const World& world_;
-  std::ostream& err_;
-  int device_;
-  Sharers sharers_;
-  bool has_reference_run_;
+  World& world_;
+  RankResources resources_;
+  TeamJob job_;
+  std::function<void(const std::string&)> last_words_;
 };
 
-/// Joins the ranks. Rank 0 runs `command`, and the others follow it. All return its exit status.
-int run_on_ranks(const Invocation& call, Command command);
-
-/// Gives each rank its card, its cores, and one shard of a sweep. It returns when all are done.
-int sweep_on_ranks(const Invocation& call);
-
 /// On rank 0: gives each of `shares` a workload that stands for the shares of all ranks. `wholes` are the
-/// same cases for one process, if the team keeps them.
-std::vector<NamedCase> lead(const Invocation& call, std::vector<NamedCase> shares,
+/// same cases for one process, if the job has a reference run.
+std::vector<NamedCase> lead(const Team& team, std::vector<NamedCase> shares,
                             const std::vector<NamedCase>& wholes);
 
-/// On the other ranks: carries out orders until the last, and returns its exit status.
-int follow(const Invocation& call);
+/// On the other ranks: carries out requests until the last, and returns its exit status. The two functions
+/// give this rank's shares and strategies.
+int follow(const Team& team, std::function<std::vector<NamedCase>()> load_shares,
+           std::function<std::vector<StrategyKind>()> load_kinds);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep

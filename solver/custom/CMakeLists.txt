@@ -1,1 +1,1 @@
-lockstep_library(custom SOURCES definition.cpp workload.cpp PUBLIC lockstep_solver)
+lockstep_library(custom SOURCES definition.cpp run.cpp workload.cpp PUBLIC lockstep_io)

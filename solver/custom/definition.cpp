@@ -2,7 +2,7 @@
 #include <cctype>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -63,7 +63,7 @@ std::map<std::string, double> custom::read_values(const Definition& definition, 
   keys.reserve(parameters.size());
   for (const Parameter& one : parameters) keys.push_back(one.name);
   const CaseTable root(file);
-  root.allow({"workload", definition.name});
+  root.allow({"workload", definition.name, "output"});
   const CaseTable table = root.table(definition.name);
   table.allow(keys);
 

@@ -1,6 +1,7 @@
 // A user's own solver, described once. docs/library.md is the guide.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -47,9 +48,17 @@ class Settings {
 struct StateArray {
   template <class T>
   StateArray(std::string label, const Array<T>& values)
-      : name(std::move(label)), range(values.range()), widen([](std::span<const std::byte> bytes) {
+      : name(std::move(label)),
+        range(values.range()),
+        widen([](std::span<const std::byte> bytes) {
           const auto* first = reinterpret_cast<const T*>(bytes.data());
           return std::vector<double>(first, first + bytes.size() / sizeof(T));
+        }),
+        narrow([](std::span<const double> wide) {
+          std::vector<std::byte> bytes(wide.size() * sizeof(T));
+          std::transform(wide.begin(), wide.end(), reinterpret_cast<T*>(bytes.data()),
+                         [](double value) { return static_cast<T>(value); });
+          return bytes;
         }) {
     static_assert(std::is_same_v<T, double> || (std::is_arithmetic_v<T> && sizeof(T) <= 4),
                   "a double must hold each value exactly");
@@ -58,6 +67,7 @@ struct StateArray {
   std::string name;
   Range range;
   std::vector<double> (*widen)(std::span<const std::byte>);
+  std::vector<std::byte> (*narrow)(std::span<const double>);  ///< its inverse
 };
 
 struct Solver {

@@ -1,81 +1,94 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <lockstep/io/output_schedule.hpp>
+#include <lockstep/solver/custom/run.hpp>
 #include <lockstep/solver/custom/workload.hpp>
-#include <lockstep/solver/short_workload.hpp>
 
 namespace lockstep::custom {
 namespace {
 
-class CustomRun final : public Run {
+class Custom final : public Workload {
  public:
-  CustomRun(Solver solver, Strategy& strategy) : solver_(std::move(solver)), strategy_(strategy) {
-    for (const StateArray& array : solver_.state) start_.push_back(strategy_.read<std::byte>(array.range));
-    restart();  // which shows an audit the arrays that no operation names
+  Custom(const Definition& definition, const CaseFile& file, FloatFlags flags)
+      : definition_(definition), values_(read_values(definition, file)), flags_(flags) {
+    if (has_output_table()) schedule_ = read_schedule(CaseTable(file).table("output"));
   }
 
-  void advance(std::int64_t steps) override { strategy_.repeat({{solver_.step}, steps}); }
-  void restart() override {
-    for (std::size_t i = 0; i < start_.size(); ++i) strategy_.write(start_[i], solver_.state[i].range);
+  [[nodiscard]] Description describe() const override {
+    return {.size = size(),
+            .steps = static_cast<std::int64_t>(values_.at("steps")),
+            .verify_steps = definition_.verify_steps,
+            .not_portable = not_portable(),
+            .needs_audit = true,
+            .may_be_calls = definition_.device_only,
+            .resolved_case = resolved_case(),
+            .steps_key = definition_.name + ".steps",
+            .free_keys = has_output_table() ? Description().free_keys : std::vector<std::string>(),
+            .schedule = schedule_,
+            .dataset_for_each_field = true,
+            .may_start_not_finite = true};
   }
-  Fields state() override { return read_state(solver_, strategy_); }
+
+  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
+    if (definition_.device_only && target.place == Place::host) return "the workload runs only on a GPU";
+    return refuse_fused_grains(target);
+  }
+
+  [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
+    return start_run(build(definition_, {strategy.target().place, values_}), strategy);
+  }
 
  private:
-  Solver solver_;
-  Strategy& strategy_;
-  std::vector<std::vector<std::byte>> start_;
-};
+  /// A solver called "output" has that table for its own parameters.
+  [[nodiscard]] bool has_output_table() const { return definition_.name != "output"; }
 
-class Custom final : public ShortWorkload {
- public:
-  Custom(const Definition& definition, const CaseFile& file)
-      : definition_(definition), values_(read_values(definition, file)) {}
-
-  [[nodiscard]] std::string size() const override {
+  [[nodiscard]] std::string size() const {
     std::vector<std::string> sizes;
     for (const Parameter& one : definition_.parameters) {
       if (one.is_whole) sizes.push_back(fmt::format("{} = {:.0f}", one.name, values_.at(one.name)));
     }
     return sizes.empty() ? "fixed size" : fmt::format("{}", fmt::join(sizes, ", "));
   }
-  [[nodiscard]] std::int64_t steps() const override { return static_cast<std::int64_t>(values_.at("steps")); }
-  [[nodiscard]] std::int64_t verify_steps() const override { return definition_.verify_steps; }
-  [[nodiscard]] bool portable() const override { return !definition_.device_only; }
-  [[nodiscard]] bool may_be_calls() const override { return definition_.device_only; }
-  [[nodiscard]] bool needs_audit() const override { return true; }
-  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
-    if (definition_.device_only && target.place == Place::host) return "the workload runs only on a GPU";
-    return ShortWorkload::refusal(target);
-  }
-  [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
-    return std::make_unique<CustomRun>(build(definition_, {strategy.target().place, values_}), strategy);
-  }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override { return {}; }
 
- private:
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::optional<std::string> not_portable() const {
+    if (definition_.device_only) return "the bits of GPU-only code depend on the toolkit and the GPU";
+    if (flags_ == FloatFlags::lockstep) return std::nullopt;
+    return "under lockstep::harness the bits depend on your own floating-point flags; link "
+           "lockstep::lockstep to "
+           "get the same bits on every processor";
+  }
+
+  [[nodiscard]] std::string resolved_case() const {
     std::string text = fmt::format("workload = \"{0}\"\n\n[{0}]\n", definition_.name);
     for (const auto& [key, value] : values_) text += fmt::format("{} = {}\n", key, value);
-    return text;
+    return text + to_toml(schedule_);
   }
-  [[nodiscard]] std::string dataset_of(const Field& field) const override { return "/state/" + field.name; }
 
   Definition definition_;
   std::map<std::string, double> values_;
+  FloatFlags flags_;
+  OutputSchedule schedule_;
 };
 
 }  // namespace
 
-Fields read_state(const Solver& solver, Strategy& strategy) {
-  Fields fields;
-  for (const StateArray& array : solver.state) {
-    std::vector<double> values = array.widen(strategy.read<std::byte>(array.range));
-    fields.push_back({array.name, values.size(), false, {{"", std::move(values)}}, "index"});
+Catalog with_definitions(Catalog others, const std::vector<Definition>& definitions, FloatFlags flags) {
+  Catalog catalog{.hashes = others.hashes};
+  for (const Definition& definition : definitions) {
+    check_definition(definition);
+    catalog.workloads.push_back(
+        {definition.name, [definition, flags](const CaseFile& file, const Ranks& /*ranks*/) {
+           return std::make_unique<Custom>(definition, file, flags);
+         }});
+    catalog.cases.push_back({definition.name, default_case(definition)});
   }
-  return fields;
-}
-
-std::unique_ptr<Workload> make_workload(const Definition& definition, const CaseFile& file) {
-  return std::make_unique<Custom>(definition, file);
+  catalog.workloads.insert(catalog.workloads.end(), others.workloads.begin(), others.workloads.end());
+  for (BuiltInCase& one : others.cases) {
+    if (!definitions.empty()) one.use = BuiltInCase::Use::by_name;
+    catalog.cases.push_back(std::move(one));
+  }
+  return catalog;
 }
 
 }  // namespace lockstep::custom

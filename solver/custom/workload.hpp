@@ -1,8 +1,7 @@
 // A `Definition` as a workload.
 #pragma once
 
-#include <lockstep/core/workload.hpp>
-#include <lockstep/io/case_file.hpp>
+#include <lockstep/io/catalog.hpp>
 #include <lockstep/solver/custom/definition.hpp>
 
 namespace lockstep::custom {
@@ -15,9 +14,11 @@ std::string default_case(const Definition& definition);
 std::map<std::string, double> read_values(const Definition& definition, const CaseFile& file);
 /// Calls `definition.build`, and checks what it returns.
 Solver build(const Definition& definition, const Settings& settings);
-/// Waits, and returns a field for each array of the state.
-Fields read_state(const Solver& solver, Strategy& strategy);
 
-std::unique_ptr<Workload> make_workload(const Definition& definition, const CaseFile& file);
+/// Whose floating-point flags a program's kernels were compiled with. Only Lockstep's make CPU and GPU agree.
+enum class FloatFlags { lockstep, user };
+
+/// `others` with the definitions put first. If there are any, they become the only cases that are listed.
+Catalog with_definitions(Catalog others, const std::vector<Definition>& definitions, FloatFlags flags);
 
 }  // namespace lockstep::custom

@@ -93,10 +93,28 @@ void Solve::restart() {
 }
 
 void Solve::restart_from(const std::vector<double>& x) {
-  const Progress start{std::numeric_limits<double>::infinity(), 0, 1};
-  strategy_.write(std::as_bytes(std::span(x)), x_[0].range(slab_.left, slab_.owned));
-  strategy_.write(std::as_bytes(std::span(&start, 1)), progress_.range());
-  queued_ = 0;
+  load(x, {std::numeric_limits<double>::infinity(), 0, 1});
+}
+
+std::future<Checkpoint> Solve::save() {
+  const Progress now = progress();
+  return ready({now.iterations, state(), {{"residual", now.residual}, {"keep_going", now.keep_going}}});
+}
+
+void Solve::restore(const Checkpoint& checkpoint) {
+  load(checkpoint.state.at(0).rows.at(0).values,
+       {checkpoint.scalars.at("residual"), static_cast<std::int32_t>(checkpoint.step),
+        checkpoint.scalars.at("keep_going") != 0 ? 1 : 0});
+}
+
+Range Solve::owned_x(std::int32_t iterations) const {
+  return x_.at(fused_ ? iterations % 2 : 0).range(slab_.left, slab_.owned);
+}
+
+void Solve::load(const std::vector<double>& x, const Progress& progress) {
+  strategy_.write(std::as_bytes(std::span(x)), owned_x(progress.iterations));
+  strategy_.write(std::as_bytes(std::span(&progress, 1)), progress_.range());
+  queued_ = progress.iterations;
   ranks_.barrier();  // so that a plan that all refuse is refused at once
 }
 
@@ -125,11 +143,10 @@ std::optional<std::int64_t> Solve::stopped_after() {
 }
 
 Fields Solve::state() {
-  const Array<double>& x = x_.at(fused_ ? progress().iterations % 2 : 0);
   return {{"x",
            static_cast<std::size_t>(slab_.owned),
            false,
-           {{"", strategy_.read<double>(x.range(slab_.left, slab_.owned))}},
+           {{"", strategy_.read<double>(owned_x(fused_ ? progress().iterations : 0))}},
            "unknown"}};
 }
 

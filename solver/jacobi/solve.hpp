@@ -28,7 +28,10 @@ class Solve final : public Run {
 
   void advance(std::int64_t steps) override;
   std::optional<std::int64_t> stopped_after() override;
+  std::int64_t step() override { return progress().iterations; }
   void restart() override;
+  std::future<Checkpoint> save() override;
+  void restore(const Checkpoint& checkpoint) override;
   Fields state() override;
   /// The iteration count and the residual.
   Fields take_observations() override;
@@ -42,6 +45,9 @@ class Solve final : public Run {
   bool converged() { return progress().residual <= spec_.tolerance; }
 
  private:
+  void load(const std::vector<double>& x, const Progress& progress);
+  /// The buffer that holds x after so many iterations.
+  [[nodiscard]] Range owned_x(std::int32_t iterations) const;
   [[nodiscard]] std::vector<Op> sweeps_and_residual() const;
   [[nodiscard]] Op decide(const Array<double>& maxima) const;
   [[nodiscard]] Plan iteration() const;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/exchange.hpp>
@@ -6,14 +6,12 @@
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/solver/jacobi/workload.hpp>
-#include <lockstep/solver/short_workload.hpp>
+#include <lockstep/solver/simple_case.hpp>
 
 namespace lockstep::jacobi {
 namespace {
 
-Case read_case(const CaseFile& file) {
-  const CaseTable root(file);
-  root.allow({"workload", "jacobi", "seed"});
+Case read_case(const CaseTable& root) {
   const CaseTable table = root.table("jacobi");
   table.allow({"unknowns", "omega", "tolerance", "max_iterations", "check_every"});
   Case spec;
@@ -43,24 +41,35 @@ AccuracyCheck::Outcome check_true_residual(const StrategyKind& kind) {
                       spec.tolerance)};
 }
 
-class Jacobi final : public ShortWorkload {
+class Jacobi final : public Workload,
+                     public HasAccuracyChecks,
+                     public HasCostModel,
+                     public HasMemoryModel,
+                     public HasSummary {
  public:
-  Jacobi(const CaseFile& file, const Ranks& ranks) : spec_(read_case(file)), ranks_(ranks) {
+  Jacobi(const CaseFile& file, const Ranks& ranks)
+      : schedule_(read_top_level(CaseTable(file), {"jacobi", "seed"})),
+        spec_(read_case(CaseTable(file))),
+        ranks_(ranks) {
     require_points_for_ranks("jacobi.unknowns", spec_.unknowns, ranks, Solve::reach);
   }
 
-  [[nodiscard]] std::string size() const override { return counted(spec_.unknowns, "unknown"); }
-  [[nodiscard]] std::int64_t steps() const override { return spec_.max_iterations; }
-  [[nodiscard]] std::int64_t verify_steps() const override {
-    return std::min<std::int64_t>(spec_.max_iterations, 500);
+  [[nodiscard]] Description describe() const override {
+    return {.size = counted(spec_.unknowns, "unknown"),
+            .steps = spec_.max_iterations,
+            .verify_steps = std::min<std::int64_t>(spec_.max_iterations, 500),
+            .resolved_case = resolved_case() + to_toml(schedule_),
+            .steps_key = "jacobi.max_iterations",
+            .schedule = schedule_,
+            .ranks = &ranks_};
   }
   /// An iteration is its step, so both fused grains are the same kernel.
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     return exchange_refusal(ranks_, target);
   }
 
-  [[nodiscard]] std::optional<StepCost> step_cost(const Target& target) const override {
-    return StepCost{(target.grain == Grain::fine ? 5 : 2) * vector_bytes(), 11 * own_unknowns()};
+  [[nodiscard]] StepCost step_cost(const Target& target) const override {
+    return {(target.grain == Grain::fine ? 5 : 2) * vector_bytes(), 11 * own_unknowns()};
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 2 * vector_bytes(), fmt::format("jacobi.unknowns = {}", spec_.unknowns));
@@ -69,16 +78,23 @@ class Jacobi final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return std::make_unique<Solve>(spec_, strategy, ranks_);
   }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"true residual", check_true_residual}};
   }
 
+  [[nodiscard]] std::string summarize(const Checkpoint& last) const override {
+    const double residual = last.scalars.at("residual");
+    std::string text = fmt::format("converged after {}: residual {:.3g}, tolerance {:g}",
+                                   counted(last.step, "iteration"), residual, spec_.tolerance);
+    if (residual <= spec_.tolerance) return text;
+    throw CheckError("not " + text);
+  }
+
  private:
-  [[nodiscard]] const Ranks& ranks() const override { return ranks_; }
   [[nodiscard]] double own_unknowns() const { return static_cast<double>(spec_.unknowns) / ranks_.count(); }
   [[nodiscard]] double vector_bytes() const { return 8 * own_unknowns(); }
 
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::string resolved_case() const {
     return fmt::format(
         "workload = \"jacobi\"\n{}\n[jacobi]\nunknowns = {}\nomega = {}\ntolerance = {}\nmax_iterations = "
         "{}\ncheck_every = {}\n",
@@ -86,24 +102,14 @@ class Jacobi final : public ShortWorkload {
         spec_.tolerance, spec_.max_iterations, spec_.check_every);
   }
 
-  [[nodiscard]] std::string summary(Run& run) const override {
-    auto& solve = dynamic_cast<Solve&>(run);
-    const Progress end = solve.progress();
-    std::string text = fmt::format("converged after {}: residual {:.3g}, tolerance {:g}",
-                                   counted(end.iterations, "iteration"), end.residual, spec_.tolerance);
-    if (!solve.converged()) throw CheckError("not " + text);
-    return text;
-  }
-
+  OutputSchedule schedule_;
   Case spec_;
   const Ranks& ranks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_workload(const CaseFile& file) { return make_share(file, Ranks::alone()); }
-
-std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks) {
+std::unique_ptr<Workload> make_workload(const CaseFile& file, const Ranks& ranks) {
   return std::make_unique<Jacobi>(file, ranks);
 }
 

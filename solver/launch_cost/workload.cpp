@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
@@ -6,7 +6,7 @@
 #include <lockstep/solver/launch_cost/ticks.hpp>
 #include <lockstep/solver/launch_cost/workload.hpp>
 #include <lockstep/solver/replay.hpp>
-#include <lockstep/solver/short_workload.hpp>
+#include <lockstep/solver/simple_case.hpp>
 
 namespace lockstep::launch_cost {
 namespace {
@@ -36,11 +36,11 @@ AccuracyCheck::Outcome check_counts(const StrategyKind& kind) {
   return {chain == 3 * 7 && fan == 3 * 2, fmt::format("{} and {}, expected 21 and 6", chain, fan)};
 }
 
-class LaunchCost final : public ShortWorkload {
+class LaunchCost final : public Workload, public HasAccuracyChecks, public HasSampleGraphs {
  public:
   explicit LaunchCost(const CaseFile& file) {
     const CaseTable root(file);
-    root.allow({"workload", "graph"});
+    schedule_ = read_top_level(root, {"graph"});
     const CaseTable table = root.table("graph");
     table.allow({"form", "nodes", "passes"});
     spec_ = {static_cast<Form>(table.choice("form", form_names, 0)),
@@ -48,28 +48,46 @@ class LaunchCost final : public ShortWorkload {
              table.whole("passes", 1, 1'000'000'000, spec_.passes)};
   }
 
-  [[nodiscard]] std::string size() const override {
-    return fmt::format("{} of {}", form_name(), counted(spec_.nodes, "node"));
+  [[nodiscard]] Description describe() const override {
+    return {.size = fmt::format("{} of {}", form_name(), counted(spec_.nodes, "node")),
+            .steps = spec_.passes,
+            .verify_steps = 10,
+            .resolved_case = resolved_case() + to_toml(schedule_),
+            .steps_key = "graph.passes",
+            .schedule = schedule_};
   }
-  [[nodiscard]] std::int64_t steps() const override { return spec_.passes; }
-  [[nodiscard]] std::int64_t verify_steps() const override { return 10; }
+  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
+    return refuse_fused_grains(target);
+  }
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"longest paths of a chain and a fan", check_counts}};
+  }
+  [[nodiscard]] std::vector<SampleGraph> sample_graphs() const override {
+    std::vector<SampleGraph> graphs;
+    for (const Form form : {Form::chain, Form::fan}) {
+      for (const int nodes : {1, 10, 100, 1000}) {
+        graphs.push_back({form_names.at(static_cast<std::size_t>(form)), nodes, [=] {
+                            return ticks(form, Array<double>(Place::device, std::vector<double>(nodes)));
+                          }});
+      }
+    }
+    return graphs;
   }
 
  private:
   [[nodiscard]] const std::string& form_name() const {
     return form_names.at(static_cast<std::size_t>(spec_.form));
   }
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::string resolved_case() const {
     return fmt::format("workload = \"launch-cost\"\n\n[graph]\nform = \"{}\"\nnodes = {}\npasses = {}\n",
                        form_name(), spec_.nodes, spec_.passes);
   }
 
   Case spec_;
+  OutputSchedule schedule_;
 };
 
 }  // namespace

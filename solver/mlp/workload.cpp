@@ -1,5 +1,5 @@
 // A small multilayer perceptron. Its output is its next input, so every pass depends on the one before.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/reduce.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -8,7 +8,7 @@
 #include <lockstep/solver/mlp/product.hpp>
 #include <lockstep/solver/mlp/workload.hpp>
 #include <lockstep/solver/replay.hpp>
-#include <lockstep/solver/short_workload.hpp>
+#include <lockstep/solver/simple_case.hpp>
 
 namespace lockstep::mlp {
 namespace {
@@ -84,11 +84,11 @@ AccuracyCheck::Outcome check_pass(const StrategyKind& kind) {
   return {worst < limit, fmt::format("error {:.1e}, limit {:g}", worst, limit)};
 }
 
-class Mlp final : public ShortWorkload {
+class Mlp final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
  public:
   explicit Mlp(const CaseFile& file) {
     const CaseTable root(file);
-    root.allow({"workload", "mlp"});
+    schedule_ = read_top_level(root, {"mlp"});
     const CaseTable table = root.table("mlp");
     table.allow({"width", "batch", "layers", "passes"});
     spec_ = {static_cast<int>(table.whole("width", 1, 16384, spec_.width)),
@@ -97,15 +97,19 @@ class Mlp final : public ShortWorkload {
              table.whole("passes", 1, 1'000'000'000, spec_.passes)};
   }
 
-  [[nodiscard]] std::string size() const override {
-    return fmt::format("{} of {}, batch {}", counted(spec_.layers, "layer"), spec_.width, spec_.batch);
+  [[nodiscard]] Description describe() const override {
+    return {
+        .size = fmt::format("{} of {}, batch {}", counted(spec_.layers, "layer"), spec_.width, spec_.batch),
+        .steps = spec_.passes,
+        .verify_steps = 10,
+        .not_portable = "cuBLAS promises no match between processors or toolkits",
+        .resolved_case = resolved_case() + to_toml(schedule_),
+        .steps_key = "mlp.passes",
+        .schedule = schedule_};
   }
-  [[nodiscard]] std::int64_t steps() const override { return spec_.passes; }
-  [[nodiscard]] std::int64_t verify_steps() const override { return 10; }
-  [[nodiscard]] bool portable() const override { return false; }
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     if (target.place == Place::device && !Products::on_device()) return "this build has no cuBLAS";
-    return ShortWorkload::refusal(target);
+    return refuse_fused_grains(target);
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 8.0 * spec_.width * (1.0 * spec_.width * spec_.layers + 2.0 * spec_.batch),
@@ -114,17 +118,18 @@ class Mlp final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"one pass in extended precision", check_pass}};
   }
 
  private:
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::string resolved_case() const {
     return fmt::format("workload = \"mlp\"\n\n[mlp]\nwidth = {}\nbatch = {}\nlayers = {}\npasses = {}\n",
                        spec_.width, spec_.batch, spec_.layers, spec_.passes);
   }
 
   Case spec_;
+  OutputSchedule schedule_;
 };
 
 }  // namespace

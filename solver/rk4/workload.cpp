@@ -2,7 +2,7 @@
 #include <complex>
 
 #include <boost/numeric/odeint/stepper/runge_kutta4_classic.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/reduce.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -11,7 +11,7 @@
 #include <lockstep/solver/replay.hpp>
 #include <lockstep/solver/rk4/kernels.hpp>
 #include <lockstep/solver/rk4/workload.hpp>
-#include <lockstep/solver/short_workload.hpp>
+#include <lockstep/solver/simple_case.hpp>
 
 namespace lockstep::rk4 {
 namespace {
@@ -66,20 +66,28 @@ AccuracyCheck::Outcome check_order(const StrategyKind& kind) {
   return {std::abs(order - 4) < slack, fmt::format("order {:.2f}, expected 4 +- {}", order, slack)};
 }
 
-class Rk4 final : public ShortWorkload {
+class Rk4 final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
  public:
   explicit Rk4(const CaseFile& file) {
     const CaseTable root(file);
-    root.allow({"workload", "rk4"});
+    schedule_ = read_top_level(root, {"rk4"});
     const CaseTable table = root.table("rk4");
     table.allow({"rotors", "dt", "passes"});
     spec_ = {table.whole("rotors", 1, 10'000'000, spec_.rotors), table.positive("dt", spec_.dt),
              table.whole("passes", 1, 1'000'000'000, spec_.passes)};
   }
 
-  [[nodiscard]] std::string size() const override { return counted(spec_.rotors, "rotor"); }
-  [[nodiscard]] std::int64_t steps() const override { return spec_.passes; }
-  [[nodiscard]] std::int64_t verify_steps() const override { return 10; }
+  [[nodiscard]] Description describe() const override {
+    return {.size = counted(spec_.rotors, "rotor"),
+            .steps = spec_.passes,
+            .verify_steps = 10,
+            .resolved_case = resolved_case() + to_toml(schedule_),
+            .steps_key = "rk4.passes",
+            .schedule = schedule_};
+  }
+  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
+    return refuse_fused_grains(target);
+  }
   void require_memory(const Target& target) const override {
     require_bytes(target, 6 * 16.0 * static_cast<double>(spec_.rotors),
                   fmt::format("rk4.rotors = {}", spec_.rotors));
@@ -87,17 +95,18 @@ class Rk4 final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"convergence to the exact solution", check_order}};
   }
 
  private:
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::string resolved_case() const {
     return fmt::format("workload = \"rk4\"\n\n[rk4]\nrotors = {}\ndt = {}\npasses = {}\n", spec_.rotors,
                        spec_.dt, spec_.passes);
   }
 
   Case spec_;
+  OutputSchedule schedule_;
 };
 
 }  // namespace

@@ -1,11 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/sector_svd/sectors.hpp>
 
 #if LOCKSTEP_CUSOLVER
-#include <cusolverDn.h>
-
+#include <lockstep/core/cuda/cusolver.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/pools.hpp>
@@ -27,7 +26,8 @@ struct Sector {
   /// gesvd destroys its input, and takes no block that is wider than tall. If A' = U S Vt, then A = Vt' S U'.
   void factor(const cuda::SolverHandle& handle, cudaStream_t stream) const {
     constexpr bool single = std::is_same_v<Real, float>;
-    const auto gesvd = std::get < single ? 0 : 1 > (std::pair(&cusolverDnSgesvd, &cusolverDnDgesvd));
+    const cuda::Cusolver& api = cuda::cusolver();
+    const auto gesvd = std::get<(single ? 0 : 1)>(std::pair(api.cusolverDnSgesvd, api.cusolverDnDgesvd));
     const auto transpose = [&](const Real* from, int rows, int columns, Real* to) {
       Counters uncounted;
       cuda::launch(
@@ -38,9 +38,9 @@ struct Sector {
     const int longer = std::max(m, n);
     cusolverDnHandle_t solver = handle.on(stream);
     int work_size = 0;
-    cuda::check_solver(
-        (single ? cusolverDnSgesvd_bufferSize : cusolverDnDgesvd_bufferSize)(solver, longer, k, &work_size),
-        "gesvd_bufferSize");
+    cuda::check_solver((single ? api.cusolverDnSgesvd_bufferSize : api.cusolverDnDgesvd_bufferSize)(
+                           solver, longer, k, &work_size),
+                       "gesvd_bufferSize");
 
     std::vector<cuda::AsyncMemory> held;
     const auto scratch = [&](std::size_t count) {
@@ -116,11 +116,14 @@ class Factoring final : public Run {
         values.emplace_back(sector.host_s.get(), sector.host_s.get() + sector.k);
       }
       kept_ = truncate(values, keep_);
+      ++step_;
     }
   }
+  std::int64_t step() override { return step_; }
 
   /// The factors are wiped, so that those of an earlier pass cannot pass for new ones.
   void restart() override {
+    step_ = 0;
     kept_.assign(sectors_.size(), 0);
     for (const Sector<Real>& sector : sectors_) {
       for (const Array<Real>* factor : {&sector.u, &sector.s, &sector.vt}) {
@@ -147,6 +150,21 @@ class Factoring final : public Run {
     return fields;
   }
 
+  std::future<Checkpoint> save() override { return ready({step_, state()}); }
+
+  void restore(const Checkpoint& checkpoint) override {
+    auto field = checkpoint.state.begin();
+    for (const Sector<Real>& sector : sectors_) {
+      for (const Array<Real>* factor : {&sector.u, &sector.s, &sector.vt}) {
+        const std::vector<double>& stored = (field++)->rows[0].values;
+        const std::vector<Real> values(stored.begin(), stored.end());
+        strategy_.write(std::as_bytes(std::span(values)), factor->range());
+      }
+    }
+    kept_ = field->rows[0].values;
+    step_ = checkpoint.step;
+  }
+
  private:
   [[nodiscard]] std::string name_of(std::size_t index) const {
     return fmt::format("SVD of sector {} ({}x{})", index, sectors_[index].m, sectors_[index].n);
@@ -156,7 +174,7 @@ class Factoring final : public Run {
     const Sector<Real>& sector = sectors_[index];
     // A strategy without pools brings only its stream. The handle stays leased until that is idle.
     const auto enqueue = [sector,
-                          pools = cuda::device_pools(strategy_.target().handles)](cudaStream_t stream) {
+                          pools = cuda::device_pools(strategy_.options().handles)](cudaStream_t stream) {
       const auto handle = pools->handles.acquire();
       const std::unique_ptr<CUstream_st, void (*)(cudaStream_t)> drained(
           stream, [](cudaStream_t busy) { cuda::discard(cudaStreamSynchronize(busy)); });
@@ -175,6 +193,7 @@ class Factoring final : public Run {
   std::vector<Sector<Real>> sectors_;
   Plan plan_;
   std::vector<double> kept_;
+  std::int64_t step_ = 0;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/sector_svd/sectors.hpp>
 #include <lockstep/solver/sector_svd/workload.hpp>
-#include <lockstep/solver/short_workload.hpp>
+#include <lockstep/solver/simple_case.hpp>
 
 namespace lockstep::sector_svd {
 namespace {
@@ -25,11 +25,11 @@ AccuracyCheck::Outcome check_factors(bool single, const StrategyKind& kind) {
                       defects.orthogonality, limit)};
 }
 
-class SectorSvd final : public ShortWorkload {
+class SectorSvd final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
  public:
   explicit SectorSvd(const CaseFile& file) {
     const CaseTable root(file);
-    root.allow({"workload", "seed", "svd"});
+    schedule_ = read_top_level(root, {"seed", "svd"});
     const CaseTable table = root.table("svd");
     table.allow({"sectors", "precision", "rank", "keep", "passes"});
     for (const std::string& key : table.items("sectors")) {
@@ -46,17 +46,21 @@ class SectorSvd final : public ShortWorkload {
     spec_.seed = root.whole("seed", 0, std::numeric_limits<std::int64_t>::max(), spec_.seed);
   }
 
-  [[nodiscard]] std::string size() const override {
-    return counted(std::ssize(spec_.shapes), "sector") + " of " + precision();
+  [[nodiscard]] Description describe() const override {
+    return {.size = counted(std::ssize(spec_.shapes), "sector") + " of " + precision(),
+            .steps = spec_.passes,
+            .verify_steps = 1,
+            .not_portable = "cuSOLVER promises no match between processors or toolkits",
+            .may_be_calls = true,
+            .resolved_case = resolved_case() + to_toml(schedule_),
+            .steps_key = "svd.passes",
+            .schedule = schedule_,
+            .dataset_for_each_field = true};
   }
-  [[nodiscard]] std::int64_t steps() const override { return spec_.passes; }
-  [[nodiscard]] std::int64_t verify_steps() const override { return 1; }
-  [[nodiscard]] bool portable() const override { return false; }
-  [[nodiscard]] bool may_be_calls() const override { return true; }
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     if (target.place == Place::host) return "the workload runs only on a GPU";
     if (LOCKSTEP_CUSOLVER == 0) return "this build has no cuSOLVER";
-    return ShortWorkload::refusal(target);
+    return refuse_fused_grains(target);
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 8 * 8 * entries(), "svd.sectors");
@@ -64,7 +68,7 @@ class SectorSvd final : public ShortWorkload {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
   }
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override {
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"reconstruction and orthogonality: double",
              [](const StrategyKind& kind) { return check_factors(false, kind); }},
             {"reconstruction and orthogonality: float",
@@ -78,8 +82,7 @@ class SectorSvd final : public ShortWorkload {
     for (const auto& [rows, columns] : spec_.shapes) count += 1.0 * rows * columns;
     return count;
   }
-  [[nodiscard]] std::string dataset_of(const Field& field) const override { return "/state/" + field.name; }
-  [[nodiscard]] std::string resolved_case() const override {
+  [[nodiscard]] std::string resolved_case() const {
     std::string sectors;
     for (const auto& [rows, columns] : spec_.shapes)
       sectors += fmt::format("{}[{}, {}]", sectors.empty() ? "" : ", ", rows, columns);
@@ -90,6 +93,7 @@ class SectorSvd final : public ShortWorkload {
   }
 
   Case spec_;
+  OutputSchedule schedule_;
 };
 
 }  // namespace

@@ -1,11 +1,14 @@
 lockstep_library(teukolsky
-  SOURCES stepping/adaptive_stepper.cpp physics/case.cpp physics/coefficients.cpp stepping/cost.cpp output/datasets.cpp stepping/evolution.cpp stepping/fine_rhs.cpp stepping/fused_rhs.cpp stepping/fused_stepper.cpp analysis/accuracy.cpp
-          physics/harmonics.cpp physics/initial_data.cpp physics/kerr.cpp physics/modes.cpp stepping/odeint_stepper.cpp output/probes.cpp physics/problem.cpp
-          recording.cpp output/state_file.cpp physics/warnings.cpp workload.cpp
-          analysis/convergence.cpp analysis/ringdown.cpp analysis/tail.cpp analysis/waveform.cpp
+  SOURCES workload.cpp
+          analysis/accuracy.cpp analysis/convergence.cpp analysis/ringdown.cpp analysis/tail.cpp analysis/waveform.cpp
           kernels/step/baseline_code.cpp kernels/step/gpu_code.cpp kernels/step/tiling.cpp
+          output/csv.cpp output/layout.cpp output/probes.cpp output/state_file.cpp
+          physics/case.cpp physics/coefficients.cpp physics/harmonics.cpp physics/initial_data.cpp physics/kerr.cpp
+          physics/modes.cpp physics/problem.cpp physics/warnings.cpp
+          stepping/adaptive_stepper.cpp stepping/cost.cpp stepping/evolution.cpp stepping/fine_rhs.cpp
+          stepping/fused_rhs.cpp stepping/fused_stepper.cpp stepping/odeint_stepper.cpp
   CUDA_SOURCES kernels/kernels.cu kernels/step/device_cubic.cu kernels/step/device_scalar.cu kernels/step/device_spin.cu
-  PUBLIC lockstep_io lockstep_odeint
+  PUBLIC lockstep_io lockstep_odeint lockstep_resources
   PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 
 # The host copy of the GPU's tiles only serves tests, and takes several times as long to compile at -O3.

@@ -1,10 +1,11 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/io/run_file.hpp>
 #include <lockstep/solver/teukolsky/analysis/accuracy.hpp>
+#include <lockstep/solver/teukolsky/output/layout.hpp>
 #include <lockstep/solver/teukolsky/physics/warnings.hpp>
-#include <lockstep/solver/teukolsky/recording.hpp>
 #include <lockstep/solver/teukolsky/stepping/cost.hpp>
 #include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 #include <lockstep/solver/teukolsky/workload.hpp>
@@ -12,60 +13,61 @@
 namespace lockstep::teukolsky {
 namespace {
 
-class Teukolsky final : public Workload {
+class Teukolsky final : public Workload,
+                        public HasAccuracyChecks,
+                        public HasCaches,
+                        public HasCostModel,
+                        public HasMemoryModel,
+                        public HasRunLayout,
+                        public HasSummary,
+                        public HasWarnings {
  public:
   Teukolsky(const CaseFile& file, const Ranks& ranks)
       : problem_(std::make_shared<Problem>(read_case(file), ranks)) {}
 
-  [[nodiscard]] std::string size() const override {
-    return counted(problem_->spec().grid.points, "point") + ", " + counted(tables().slot_count, "mode");
+  [[nodiscard]] Description describe() const override {
+    const Case& spec = problem_->spec();
+    return {
+        .size = counted(spec.grid.points, "point") + ", " + counted(problem_->outline().slot_count, "mode"),
+        .steps = spec.steps,
+        .verify_steps = verify_steps(),
+        .reference_bytes = host_bytes(*problem_, {}),
+        .resolved_case = to_toml(spec),
+        .steps_key = "time.steps",
+        .free_keys = {"output.checkpoint_every", "time.t_end", "initial_state"},
+        .schedule = {spec.output.snapshot_every, spec.output.checkpoint_every},
+        .ranks = &problem_->ranks()};
   }
-
-  [[nodiscard]] std::int64_t steps() const override { return problem_->spec().steps; }
-
-  /// About the same work for `cpu` at every size.
-  [[nodiscard]] std::int64_t verify_steps() const override {
-    const std::int64_t cost = tables().cubic() && tables().latitudes.symmetric == 0 ? 3 : 1;
-    return std::clamp<std::int64_t>(9'100'000 / (cost * mode_points()), 3, 50);
-  }
-
-  [[nodiscard]] std::optional<StepCost> step_cost(const Target& target) const override {
-    return cost_of_step(*problem_, target);
-  }
-
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     return Evolution::refusal(*problem_, target);
   }
-
-  void require_memory(const Target& target) const override { teukolsky::require_memory(*problem_, target); }
-
-  [[nodiscard]] std::optional<double> reference_bytes() const override { return host_bytes(*problem_, {}); }
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return std::make_unique<Evolution>(problem_, strategy);
   }
 
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
+    return teukolsky::accuracy_checks();
+  }
   void release_caches() const override {
     problem_ = std::make_shared<Problem>(problem_->spec(), problem_->ranks());
   }
-
-  [[nodiscard]] std::vector<AccuracyCheck> gates() const override { return accuracy_checks(); }
-
-  void check_resumable(const std::filesystem::path& file) const override {
-    teukolsky::check_resumable(*problem_, file);
+  [[nodiscard]] StepCost step_cost(const Target& target) const override {
+    return cost_of_step(*problem_, target);
   }
-
-  [[nodiscard]] bool is_finished(const std::filesystem::path& file) const override {
-    return teukolsky::is_finished(*problem_, file);
+  void require_memory(const Target& target) const override { teukolsky::require_memory(*problem_, target); }
+  [[nodiscard]] std::unique_ptr<RunLayout> run_layout() const override { return make_layout(problem_); }
+  [[nodiscard]] std::string summarize(const Checkpoint& last) const override {
+    return fmt::format("{} to t = {:g}", counted(last.step, "step"), last.scalars.at("time"));
   }
   [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_for(problem_->spec()); }
-  std::string run_to_file(Strategy& strategy, const RunRequest& request) const override {
-    return record_run(problem_, strategy, request);
-  }
 
  private:
-  [[nodiscard]] const Tables& tables() const { return problem_->outline(); }
-  [[nodiscard]] std::int64_t mode_points() const {
-    return std::int64_t{problem_->spec().grid.points} * tables().slot_count;
+  /// About the same work for `cpu` at every size.
+  [[nodiscard]] std::int64_t verify_steps() const {
+    const Tables& tables = problem_->outline();
+    const std::int64_t cost = tables.cubic() && tables.latitudes.symmetric == 0 ? 3 : 1;
+    return std::clamp<std::int64_t>(9'100'000 / (cost * problem_->spec().grid.points * tables.slot_count), 3,
+                                    50);
   }
 
   mutable std::shared_ptr<const Problem> problem_;
@@ -73,9 +75,7 @@ class Teukolsky final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_workload(const CaseFile& file) { return make_share(file, Ranks::alone()); }
-
-std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks) {
+std::unique_ptr<Workload> make_workload(const CaseFile& file, const Ranks& ranks) {
   return std::make_unique<Teukolsky>(file, ranks);
 }
 

@@ -6,9 +6,8 @@
 
 namespace lockstep::teukolsky {
 
-/// Checks the case, and throws `InputError` for the first rule that it breaks.
-std::unique_ptr<Workload> make_workload(const CaseFile& file);
-/// The same, for this rank's share. Its runs are collective, and their states are shares too.
-std::unique_ptr<Workload> make_share(const CaseFile& file, const Ranks& ranks);
+/// Checks the case, and throws `InputError` for the first rule that it breaks. With several ranks the
+/// workload is this rank's share: its runs are collective, and their states are shares too.
+std::unique_ptr<Workload> make_workload(const CaseFile& file, const Ranks& ranks);
 
 }  // namespace lockstep::teukolsky

@@ -10,8 +10,8 @@ namespace {
 class Repeater final : public ForwardingStrategy {
  public:
   explicit Repeater(int times) : ForwardingStrategy(reference_kind().make()), times_(times) {}
-  void submit(const Plan& plan) override {
-    for (int i = 0; i < times_; ++i) ForwardingStrategy::submit(plan);
+  void queue(const Plan& plan) override {
+    for (int i = 0; i < times_; ++i) ForwardingStrategy::queue(plan);
   }
 
  private:
@@ -19,7 +19,9 @@ class Repeater final : public ForwardingStrategy {
 };
 
 StrategyKind repeating(const char* name, int times) {
-  return {name, "", {}, [times](const Target&) { return std::make_unique<Repeater>(times); }};
+  return {name, "", {}, [times](const Target&, const StrategyOptions&) {
+            return std::make_unique<Repeater>(times);
+          }};
 }
 
 std::string chosen(const StrategyKind& first, const StrategyKind& second) {

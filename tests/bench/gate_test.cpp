@@ -3,7 +3,7 @@
 #include <cmath>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/bench/gate/compare.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
@@ -99,10 +99,10 @@ TEST_F(Compare, OtherCardsAreComparedOnlyOnRequestAndAsRatios) {
 
 TEST_F(Compare, SlowerHostIsNoRegressionAndHidesNone) {
   Results before = base;
-  before.rows[0].yardstick = 1e-3;
+  before.rows[0].host_baseline = 1e-3;
   for (const auto& [us, host, status] : {std::tuple{120, 1.2e-3, 0}, {120, 1e-3, 1}, {150, 1.2e-3, 1}}) {
     Results after = results_of({row_of("a", "stream", us), base.rows[1]});
-    after.rows[0].yardstick = host;
+    after.rows[0].host_baseline = host;
     EXPECT_TRUE(judged(status, before, after));
   }
 }
@@ -238,8 +238,8 @@ template <class Fault>
 std::function<void(StrategyKind&)> planted_in(const char* name) {
   return [=](StrategyKind& kind) {
     if (kind.name == name)
-      kind.factory = [inner = kind.factory](const Target& target) {
-        return std::make_unique<Fault>(inner(target));
+      kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {
+        return std::make_unique<Fault>(inner(target, options));
       };
   };
 }

@@ -1,5 +1,5 @@
 // How the commands choose a card, and what they say of its state.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/cuda/gpu_status.hpp>
 #include <lockstep/tests/support/child.hpp>

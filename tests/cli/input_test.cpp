@@ -1,5 +1,4 @@
 // Case files and options: what loads, and that what does not is refused with the key, the value and the rule.
-#include <lockstep/cli/cases.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
@@ -122,12 +121,12 @@ TEST_F(Input, RequireGpuExitsThreeExactlyWhenThereIsNone) {
 }
 
 TEST_F(Input, CrlfAndByteOrderMarkChangeNothing) {
-  const std::string expected = cli::load_case("case.toml").fingerprint;
+  const std::string expected = built_in_catalog().load("case.toml").fingerprint;
   std::string crlf;
   for (const char c : small_case) crlf += c == '\n' ? "\r\n" : std::string(1, c);
   for (const std::string& text : {crlf, "\xef\xbb\xbf" + small_case, "\xef\xbb\xbf" + crlf}) {
     write_text("case.toml", text);
-    EXPECT_EQ(cli::load_case("case.toml").fingerprint, expected);
+    EXPECT_EQ(built_in_catalog().load("case.toml").fingerprint, expected);
   }
 }
 
@@ -157,11 +156,11 @@ TEST(CaseFiles, NoStepIsLostOrGainedByRounding) {
 }
 
 TEST(CaseFiles, EveryBuiltInOneLoadsAndSurvivesARoundTrip) {
-  ASSERT_GE(cli::built_in_cases().size(), 5U);
-  for (const std::string& name : cli::built_in_cases()) {
+  ASSERT_GE(built_in_catalog().listed_cases().size(), 5U);
+  for (const std::string& name : built_in_catalog().listed_cases()) {
     SCOPED_TRACE(name);
-    if (cli::load_case(name).kind != "teukolsky") continue;
-    const CaseFile original = cli::open_case(name, {});
+    if (built_in_catalog().load(name).kind != "teukolsky") continue;
+    const CaseFile original = built_in_catalog().open(name, {});
     const std::string text = to_toml(read_case(original));
     const CaseFile resolved(text, name);
     EXPECT_EQ(to_toml(read_case(resolved)), text);

@@ -5,8 +5,9 @@
 #include <random>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <lockstep/run/recorder.hpp>
 #include <lockstep/tests/support/child.hpp>
 
 namespace lockstep::test {
@@ -79,7 +80,7 @@ TEST_F(LongRun, NoMoreThanOneIntervalIsEverAheadOfTheCheckpoint) {
     EXPECT_LE(steps - steps_done("out.h5"), 7);
     return ++looks > 0;
   };
-  named(spec).workload->run_to_file(*subject_kind("fused-step").make(), request);
+  record_run(*named(spec).workload, *subject_kind("fused-step").make(), request);
   EXPECT_GT(looks, 14);
 }
 

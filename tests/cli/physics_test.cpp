@@ -2,7 +2,7 @@
 #include <future>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <lockstep/core/error.hpp>
@@ -28,7 +28,7 @@ Words fit(const char* kind, const char* file, const char* mode, const char* from
 
 TEST(Warnings, NameAValueThatMendsThem) {
   const auto warnings = [](const char* name, const Words& settings) {
-    return cli::load_case(name, settings).workload->warnings();
+    return warnings_of(*built_in_catalog().load(name, settings).workload);
   };
   for (const char* name : {"paper-cubic", "ringdown-scalar", "ringdown-electromagnetic",
                            "ringdown-gravitational", "price-tail", "sourced-tail"})
@@ -273,11 +273,11 @@ TEST_F(Sweep, DoesNotMarkFailedWhatAnotherProcessHasSinceFinished) {
   make_folder("runs");
   const FileLock other_process("runs/time.steps=3.h5", FileLock::IfHeld::refuse);
   program.adjust = [](StrategyKind& kind) {
-    kind.factory = [inner = kind.factory](const Target& target) {
-      std::vector<cli::SweepEntry> entries = cli::read_index("runs");
+    kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {
+      std::vector<SweepEntry> entries = read_index("runs");
       if (entries[0].status == "failed") entries[0].status = "finished";
-      cli::update_index("runs", entries);
-      return inner(target);
+      update_index("runs", entries);
+      return inner(target, options);
     };
   };
   EXPECT_TRUE(

@@ -3,7 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <lockstep/cli/cases.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 #include <lockstep/verify/hash_file.hpp>
@@ -59,7 +58,7 @@ TEST_F(Reports, VerifyRecordsAHashAndThenHoldsTheCaseToIt) {
   EXPECT_EQ(checks.at("cpu-fused").at("state_hash"), hashes.at("case").state_hash);
   EXPECT_EQ(checks.at("convergence in h").at("status"), "passed");
   EXPECT_EQ(checks.at("graph").at("status"), Registry().gpu() ? "passed" : "skipped");
-  EXPECT_EQ(hashes.at("case").fingerprint, cli::load_case("case.toml").fingerprint);
+  EXPECT_EQ(hashes.at("case").fingerprint, built_in_catalog().load("case.toml").fingerprint);
   EXPECT_EQ(occurrences(read_text("out.xml"), "<testcase "), static_cast<int>(checks.size()));
   EXPECT_EQ(occurrences(read_text("out.xml"), "<failure "), 0);
 

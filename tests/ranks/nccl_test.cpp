@@ -40,7 +40,7 @@ TEST_F(Gpu, NcclExchangesInsideACapturedGraph) {
   expect_ring_turns(ring, *subject_kind("stream").make());
   for (const GraphBuild build : {GraphBuild::nodes, GraphBuild::capture}) {
     StrategyKind kind = subject_kind("graph-step");
-    kind.target.graph_build = build;
+    kind.options.graph_build = build;
     const auto strategy = kind.make();
     expect_ring_turns(ring, *strategy);
     const Counters counters = strategy->counters();

@@ -43,9 +43,11 @@ TEST(Gates, FailWhenTheInitialDataAreWrong) {
   };
   const StrategyKind right = one_thread_of_cpu_fused();
   StrategyKind wrong = right;
-  wrong.factory = [&](const Target&) { return std::make_unique<Noisy>(right.make()); };
+  wrong.factory = [&](const Target&, const StrategyOptions&) {
+    return std::make_unique<Noisy>(right.make());
+  };
   int tried = 0;
-  for (const AccuracyCheck& gate : named(seeded_case(0, 2, 5)).workload->gates()) {
+  for (const AccuracyCheck& gate : accuracy_checks_of(*named(seeded_case(0, 2, 5)).workload)) {
     if (gate.name != "reference waveform: scalar" && gate.name != "convergence in h") continue;
     ++tried;
     EXPECT_FALSE(gate.check(wrong).passed) << gate.name;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/core/resources.hpp>
+#include <lockstep/solver/resources.hpp>
 #include <lockstep/tests/support/support.hpp>
 
 namespace lockstep::test {
@@ -12,7 +12,7 @@ namespace {
 
 struct NodeCounter final : ForwardingStrategy {
   NodeCounter() : ForwardingStrategy(reference_kind().make()) {}
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     for (const Segment& segment : plan) {
       if (segment.graphed()) nodes.push_back(segment.ops().size());
     }

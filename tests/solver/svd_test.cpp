@@ -22,7 +22,7 @@ class Svd : public SubjectTest {
 
   static std::unique_ptr<Strategy> make(const char* name, int handles = 2) {
     StrategyKind kind = Registry().find(name);
-    kind.target.handles = handles;
+    kind.options.handles = handles;
     return kind.make();
   }
 
@@ -107,14 +107,14 @@ class Saboteur final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     std::vector<Op> ops = plan.at(0).ops();
     for (Op& op : ops) {
       Call::Body body = *std::get<Call>(op.what).body;
       body.with_handle = [this, real = body.with_handle,
                           victim = op.name.find("sector 7") != std::string::npos](
                              const cuda::SolverHandle& handle, cudaStream_t stream) {
-        EXPECT_LE(++inside_, target().handles);
+        EXPECT_LE(++inside_, options().handles);
         EXPECT_EQ(cudaStreamQuery(stream), cudaSuccess) << "a stream is handed out idle";
         real(handle, stream);
         --inside_;
@@ -122,7 +122,7 @@ class Saboteur final : public ForwardingStrategy {
       };
       op.what = Call(body);
     }
-    ForwardingStrategy::submit({Segment("factor", ops)});
+    ForwardingStrategy::queue({Segment("factor", ops)});
   }
 
   bool armed = true;

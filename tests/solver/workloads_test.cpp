@@ -1,5 +1,4 @@
 // Jacobi, and the small workloads.
-#include <lockstep/cli/cases.hpp>
 #include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/solver/odeint/error_norm.hpp>
@@ -98,13 +97,13 @@ TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirGates) {
   std::vector<StrategyKind> kinds = available_kinds();
   std::erase_if(kinds, [](const StrategyKind& kind) { return kind.target.grain != Grain::fine; });
   ASSERT_FALSE(kinds.empty());
-  for (const NamedCase& subject :
-       {cli::load_case("jacobi-small"), cli::load_case("rk4"), cli::load_case("mlp"),
-        cli::load_case("launch-cost"), cli::load_case("launch-cost", {"graph.form=fan"})}) {
-    if (!subject.workload->portable() && subject.workload->refusal(kinds[0].target))
+  for (const NamedCase& subject : {built_in_catalog().load("jacobi-small"), built_in_catalog().load("rk4"),
+                                   built_in_catalog().load("mlp"), built_in_catalog().load("launch-cost"),
+                                   built_in_catalog().load("launch-cost", {"graph.form=fan"})}) {
+    if (!subject.workload->describe().portable() && subject.workload->refusal(kinds[0].target))
       continue;  // built without cuBLAS
     std::vector<Check> checks = check_accuracy(subject, kinds.back());
-    const bool vendor = !subject.workload->portable() && kinds[0].target.place == Place::device;
+    const bool vendor = !subject.workload->describe().portable() && kinds[0].target.place == Place::device;
     for (const Check& check : compare_strategies(subject, vendor ? kinds[0] : reference_kind(), kinds))
       checks.push_back(check);
     for (const Check& check : checks) {
@@ -116,7 +115,7 @@ TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirGates) {
 
 TEST_F(Workloads, PassOfRk4IsEightyKernels) {
   const auto strategy = reference_kind().make();
-  cli::load_case("rk4").workload->start(*strategy)->advance(1);
+  built_in_catalog().load("rk4").workload->start(*strategy)->advance(1);
   EXPECT_EQ(strategy->counters().kernel_launches, 80);
 }
 

@@ -2,12 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <lockstep/cli/cases.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/resources.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/solver/resources.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/support.hpp>
@@ -27,9 +26,10 @@ std::vector<int> vector_widths() { return cpu_lanes() == 8 ? std::vector{4, 8} :
 
 StrategyKind shuffled(const char* name, Grain grain, std::uint64_t seed) {
   constexpr Processor h100{.units = 132, .shared_bytes = std::size_t{227} * 1024, .cluster_blocks = 8};
-  return {name, "", {grain, Place::host, h100}, [seed](const Target& target) {
-            return make_cpu_shuffled(target, seed);
-          }};
+  return {
+      name, "", {grain, Place::host, h100}, [seed](const Target& target, const StrategyOptions& /*options*/) {
+        return make_cpu_shuffled(target, seed);
+      }};
 }
 
 }  // namespace
@@ -101,19 +101,20 @@ TEST(RecordedHashes, OfAGpuAreThoseOfThisCpu) {
   ASSERT_TRUE(file != resources().end()) << "profiles/hashes.json is missing: run verify --record on a GPU";
   const RecordedHashes hashes = parse_hashes(file->second, "profiles/hashes.json");
   const Registry registry;
-  for (const std::string& name : cli::default_cases()) {
+  for (const std::string& name : built_in_catalog().default_cases()) {
     SCOPED_TRACE(name);
-    if (!cli::load_case(name).workload->portable()) continue;
+    if (!built_in_catalog().load(name).workload->describe().portable()) continue;
     ASSERT_TRUE(hashes.contains(name));
     const RecordedHash& recorded = hashes.at(name);
-    const NamedCase subject = cli::load_case(name);
+    const NamedCase subject = built_in_catalog().load(name);
     const Workload& workload = *subject.workload;
     const StrategyKind& kind =
         registry.find(refusal(registry.find("cpu-fused"), workload) ? "cpu" : "cpu-fused");
     EXPECT_TRUE(contains(recorded.device, "NVIDIA"));
     EXPECT_EQ(recorded.fingerprint, subject.fingerprint);
-    EXPECT_EQ(recorded.steps, workload.verify_steps());
-    EXPECT_EQ(recorded.state_hash, state_hash(Outcome::after(workload.verify_steps(), workload, kind).state));
+    EXPECT_EQ(recorded.steps, workload.describe().verify_steps);
+    EXPECT_EQ(recorded.state_hash,
+              state_hash(Outcome::after(workload.describe().verify_steps, workload, kind).state));
   }
 }
 

@@ -1,5 +1,4 @@
 // Each way to launch does what its name says, and refuses by name what it cannot do.
-#include <lockstep/cli/cases.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/tests/support/gpu.hpp>
@@ -128,10 +127,10 @@ TEST_F(Gpu, GraphWhileSolvesInOneLaunchAndTakesANewOmegaLive) {
 TEST_F(Gpu, CapturedGraphsGiveTheBitsOfPlainLaunches) {
   std::vector<Subject> capturing;
   for (StrategyKind kind : fine_kinds()) {
-    kind.target.graph_build = GraphBuild::capture;
+    kind.options.graph_build = GraphBuild::capture;
     if (kind.name.starts_with("graph")) capturing.insert(capturing.begin(), {kind});
   }
-  const NamedCase mlp = cli::load_case("mlp");
+  const NamedCase mlp = built_in_catalog().load("mlp");
   for (const Subject& subject : capturing) {
     if (mlp.workload->refusal(subject.kind.target)) break;  // built without cuBLAS
     const Outcome captured = Outcome::after(3, *mlp.workload, subject.kind);

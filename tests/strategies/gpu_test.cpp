@@ -191,7 +191,7 @@ TEST_F(Gpu, ThousandStepsOfASourceQueueWithNoWait) {
 TEST_F(Gpu, GraphHasThePlansNodesAndBuildingItRunsNothing) {
   struct NodeCounter final : ForwardingStrategy {
     using ForwardingStrategy::ForwardingStrategy;
-    void submit(const Plan& plan) override {
+    void queue(const Plan& plan) override {
       Counters unused;
       for (const Segment& segment : plan) {
         for (const GraphBuild build : {GraphBuild::nodes, GraphBuild::capture}) {

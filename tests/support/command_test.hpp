@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include <lockstep/cli/cli.hpp>
+#include <lockstep/cli/built_in/program.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/hdf5.hpp>
@@ -84,7 +84,7 @@ class CommandTest : public testing::Test {
     return testing::AssertionFailure() << "exit status " << actual << "\n" << out << err;
   }
 
-  cli::Program program;
+  cli::Program program = cli::full_program();
   std::string out;  ///< of the last command
   std::string err;
 

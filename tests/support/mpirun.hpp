@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/tests/support/child.hpp>

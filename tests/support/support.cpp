@@ -59,7 +59,7 @@ Case gaussian_case(int spin_weight, int l_max, const std::vector<Mode>& modes, u
 
 NamedCase named(const Case& spec) {
   const CaseFile file(to_toml(spec), "test");
-  return {"test", "teukolsky", file.fingerprint(), teukolsky::make_workload(file)};
+  return {"test", "teukolsky", file.fingerprint(), teukolsky::make_workload(file, Ranks::alone())};
 }
 
 StrategyKind reference_kind() { return {"cpu", "", {}, make_cpu}; }

@@ -7,6 +7,8 @@
 
 #include <gtest/gtest.h>
 
+#include <lockstep/core/capabilities.hpp>
+#include <lockstep/solver/built_in.hpp>
 #include <lockstep/solver/teukolsky/stepping/evolution.hpp>
 #include <lockstep/verify/difference.hpp>
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/tests/support/support.hpp>
@@ -25,9 +25,9 @@ class FlippedBit final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) override {
+  void queue(const Plan& plan) override {
     for (const Segment& segment : plan) {
-      ForwardingStrategy::submit({segment});
+      ForwardingStrategy::queue({segment});
       if (segment.name() == "stage sum" && ++sums_ == 3 * 6) flip(segment.ops()[0].writes[0]);
     }
   }
@@ -50,7 +50,7 @@ class Rewriter : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;
 
-  void submit(const Plan& plan) final {
+  void queue(const Plan& plan) final {
     Plan changed = plan;
     for (Segment& segment : changed) {
       if (!segment.graphed()) continue;
@@ -58,7 +58,7 @@ class Rewriter : public ForwardingStrategy {
       rewrite(ops);
       segment = Segment(segment.name(), std::move(ops), Segment::Launch::graphed);
     }
-    ForwardingStrategy::submit(changed);
+    ForwardingStrategy::queue(changed);
   }
 
  private:
@@ -100,7 +100,9 @@ void expect_located(const std::vector<std::string>& parts) {
     SCOPED_TRACE(subject.kind.name);
     StrategyKind faulty = subject.kind;
     faulty.name = "faulty";
-    faulty.factory = [&](const Target&) { return std::make_unique<Fault>(subject.kind.make()); };
+    faulty.factory = [&](const Target&, const StrategyOptions&) {
+      return std::make_unique<Fault>(subject.kind.make());
+    };
     const auto checks = compare_strategies(named(fault_case()), reference_kind(), {subject.kind, faulty});
     ASSERT_EQ(checks.size(), 3U);
     if (subject.may_refuse && checks[1].status == Check::Status::skipped) continue;

@@ -3,10 +3,10 @@
 #include <complex>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/resources.hpp>
+#include <lockstep/solver/resources.hpp>
 #include <lockstep/solver/teukolsky/analysis/accuracy.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
 #include <lockstep/solver/teukolsky/stepping/evolution.hpp>
@@ -101,7 +101,7 @@ Case convergence_case(double dt, std::int64_t steps) {
 
 /// A gate on the waveform of a built-in case, in the mode of its data. A fit that is refused fails it.
 template <class Judge>
-Gate physics_gate(const std::string& name, const std::string& case_name, Judge judge) {
+AccuracyCheck physics_check(const std::string& name, const std::string& case_name, Judge judge) {
   return {name,
           [=](const StrategyKind& kind) {
             const Case spec =
@@ -120,8 +120,9 @@ Gate physics_gate(const std::string& name, const std::string& case_name, Judge j
 
 /// `prograde` and `retrograde` are M omega of (l, l) and (l, -l), from the tables of J. L. Ripley's
 /// TeukolskyQNMFunctions.jl.
-Gate ringdown_gate(const std::string& field, std::complex<double> prograde, std::complex<double> retrograde) {
-  return physics_gate("quasinormal modes: " + field, "ringdown-" + field, [=](const Waveform& waveform) {
+AccuracyCheck ringdown_check(const std::string& field, std::complex<double> prograde,
+                             std::complex<double> retrograde) {
+  return physics_check("quasinormal modes: " + field, "ringdown-" + field, [=](const Waveform& waveform) {
     constexpr double limit = 2e-5;
     const Ringdown fit = fit_ringdown(waveform, {40, 90});
     double worst = 0;
@@ -147,31 +148,31 @@ AccuracyCheck::Outcome check_price_law(const Waveform& waveform) {
 }  // namespace
 
 std::vector<AccuracyCheck> accuracy_checks() {
-  std::vector<AccuracyCheck> gates;
+  std::vector<AccuracyCheck> checks;
   for (const std::string name :
        {"scalar", "gravitational", "positive-spin-weight", "power-law-source", "pulse-source", "cubic"}) {
     const double tolerance =
         name == "cubic" ? 1e-7 : 1e-10;  // that code truncates an expansion of the cubic term
-    gates.push_back({"reference waveform: " + name,
-                     [=](const StrategyKind& kind) { return check_waveform(name, tolerance, kind); }});
+    checks.push_back({"reference waveform: " + name,
+                      [=](const StrategyKind& kind) { return check_waveform(name, tolerance, kind); }});
   }
-  gates.push_back({"convergence in h", [](const StrategyKind& kind) {
-                     return check_order(
-                         4, convergence_case(1.0 / 64, 256),
-                         [](Case& spec) { spec.grid.points = 2 * spec.grid.points - 1; }, kind);
-                   }});
-  gates.push_back({"convergence in dt", [](const StrategyKind& kind) {
-                     const auto halve = [](Case& spec) {
-                       spec.dt /= 2;
-                       spec.steps *= 2;
-                     };
-                     return check_order(5, convergence_case(1.0 / 32, 128), halve, kind);
-                   }});
-  gates.push_back(ringdown_gate("scalar", {0.3791585, -0.0888482}, {0.2519283, -0.0955465}));
-  gates.push_back(ringdown_gate("electromagnetic", {0.3266554, -0.0818690}, {0.2143261, -0.0924406}));
-  gates.push_back(ringdown_gate("gravitational", {0.5326002, -0.0807929}, {0.3098081, -0.0887172}));
-  gates.push_back(physics_gate("Price's law", "price-tail", check_price_law));
-  return gates;
+  checks.push_back({"convergence in h", [](const StrategyKind& kind) {
+                      return check_order(
+                          4, convergence_case(1.0 / 64, 256),
+                          [](Case& spec) { spec.grid.points = 2 * spec.grid.points - 1; }, kind);
+                    }});
+  checks.push_back({"convergence in dt", [](const StrategyKind& kind) {
+                      const auto halve = [](Case& spec) {
+                        spec.dt /= 2;
+                        spec.steps *= 2;
+                      };
+                      return check_order(5, convergence_case(1.0 / 32, 128), halve, kind);
+                    }});
+  checks.push_back(ringdown_check("scalar", {0.3791585, -0.0888482}, {0.2519283, -0.0955465}));
+  checks.push_back(ringdown_check("electromagnetic", {0.3266554, -0.0818690}, {0.2143261, -0.0924406}));
+  checks.push_back(ringdown_check("gravitational", {0.5326002, -0.0807929}, {0.3098081, -0.0887172}));
+  checks.push_back(physics_check("Price's law", "price-tail", check_price_law));
+  return checks;
 }
 
 }  // namespace lockstep::teukolsky

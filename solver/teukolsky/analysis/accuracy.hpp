@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/core/workload.hpp>
+#include <lockstep/core/capabilities.hpp>
 
 namespace lockstep::teukolsky {
 

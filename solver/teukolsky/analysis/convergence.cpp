@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/reduce.hpp>

@@ -5,7 +5,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>

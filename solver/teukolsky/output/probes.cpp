@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/ranks/shares.hpp>
 #include <lockstep/solver/teukolsky/output/probes.hpp>

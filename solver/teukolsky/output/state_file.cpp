@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/shares.hpp>

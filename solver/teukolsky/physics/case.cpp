@@ -3,9 +3,11 @@
 #include <limits>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/case_table.hpp>
+#include <lockstep/io/output_schedule.hpp>
 #include <lockstep/solver/teukolsky/output/state_file.hpp>
 #include <lockstep/solver/teukolsky/physics/case.hpp>
 
@@ -125,8 +127,8 @@ Source read_source(const CaseTable& table, const Equation& equation, const Grid&
 }
 
 Output read_output(const CaseTable& table, const Grid& grid) {
-  table.allow({"probes", "probe_every", "snapshot_every", "checkpoint_every"});
-  Output output;
+  const OutputSchedule schedule = read_schedule(table, {"probes", "probe_every"});
+  Output output{.snapshot_every = schedule.snapshot_every, .checkpoint_every = schedule.checkpoint_every};
   for (const std::string& key : table.items("probes")) {
     output.probes.push_back(table.real(key));
     if (output.probes.back() < grid.r_star_min || output.probes.back() > grid.r_star_max) {
@@ -135,8 +137,6 @@ Output read_output(const CaseTable& table, const Grid& grid) {
     }
   }
   output.probe_every = table.whole("probe_every", 1, most_steps, 1);
-  output.snapshot_every = table.whole("snapshot_every", 0, most_steps, 0);
-  output.checkpoint_every = table.whole("checkpoint_every", 0, most_steps, 0);
   return output;
 }
 

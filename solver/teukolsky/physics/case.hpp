@@ -69,7 +69,7 @@ struct Source {
 };
 
 struct Output {
-  std::vector<double> probes;
+  std::vector<double> probes{};
   std::int64_t probe_every = 1;
   std::int64_t snapshot_every = 0;
   std::int64_t checkpoint_every = 0;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/solver/teukolsky/physics/kerr.hpp>
 #include <lockstep/solver/teukolsky/physics/warnings.hpp>

@@ -57,6 +57,23 @@ Evolution::Evolution(std::shared_ptr<const Problem> problem, Strategy& strategy,
   restart();
 }
 
+std::optional<double> Evolution::fraction_done() {
+  const std::optional<double>& t_end = problem_->spec().t_end;
+  return t_end ? std::optional(pace().time / *t_end) : std::nullopt;
+}
+
+std::future<Checkpoint> Evolution::save() {
+  return std::async(
+      std::launch::deferred, [problem = problem_, step = step_, now = pace(), packed = packed_state()] {
+        return Checkpoint{step, problem->to_fields(packed), {{"time", now.time}, {"next_dt", now.next_dt}}};
+      });
+}
+
+void Evolution::restore(const Checkpoint& checkpoint) {
+  restore(checkpoint.state, checkpoint.step,
+          {checkpoint.scalars.at("time"), checkpoint.scalars.at("next_dt")});
+}
+
 void Evolution::restore(const Fields& state, std::int64_t step, const Pace& pace) {
   load(problem_->from_fields(state), step, pace);
 }

@@ -19,18 +19,21 @@ class Evolution final : public Run {
   /// u and Pi at the probes, the times of those samples, and in an adaptive run the attempts.
   Fields take_observations() override;
 
-  /// Goes on from `state` at `step`, with the bits of a run that had never stopped there.
-  /// Only an adaptive run needs its `pace`.
+  std::int64_t step() override { return step_; }
+  std::optional<double> fraction_done() override;
+  std::future<Checkpoint> save() override;
+  void restore(const Checkpoint& checkpoint) override;
+
+  /// The same from the parts of a checkpoint. Only an adaptive run needs its `pace`.
   void restore(const Fields& state, std::int64_t step, const Pace& pace = {});
-  /// Waits, and returns the state as the kernels hold it, which is quicker than `state`.
-  std::vector<double> packed_state() { return strategy_.read<double>(sides_.at(side_).x.range()); }
   [[nodiscard]] Pace pace() const;
-  [[nodiscard]] std::int64_t step() const { return step_; }
 
   /// Why there is no plan for `target`, if there is none.
   static std::optional<std::string> refusal(const Problem& problem, const Target& target);
 
  private:
+  /// Waits, and returns the state as the kernels hold it.
+  std::vector<double> packed_state() { return strategy_.read<double>(sides_.at(side_).x.range()); }
   void load(const std::vector<double>& state, std::int64_t step, const Pace& pace);
   void advance_adaptively(std::int64_t steps);
   void queue(std::int64_t passes, int steps_each);

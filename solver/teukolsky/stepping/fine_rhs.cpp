@@ -1,6 +1,6 @@
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/solver/teukolsky/kernels/mode_kernels.hpp>
 #include <lockstep/solver/teukolsky/stepping/rhs.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/solver/teukolsky/kernels/rhs_kernel.hpp>

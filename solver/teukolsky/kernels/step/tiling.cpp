@@ -3,7 +3,7 @@
 #include <limits>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/solver/teukolsky/kernels/step/tiling.hpp>

@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <lockstep/bench/report/summary.hpp>
+#include <lockstep/bench/report/table.hpp>
+#include <lockstep/core/support/text.hpp>
+
+namespace lockstep {
+namespace {
+
+/// A timed run can fail after the short one has passed.
+const Check& latest_check(const Results& results, const std::string& group, const Check& first) {
+  const auto later = std::find_if(results.checks.begin(), results.checks.end(), [&](const Check& other) {
+    return other.status == Check::Status::failed && other.subject == group && other.name == first.name;
+  });
+  return later == results.checks.end() ? first : *later;
+}
+
+std::vector<std::string> cells_of(const Row& row, const std::string& verdict, const Row& baseline) {
+  std::vector<std::string> cells{
+      row.strategy,
+      verdict,
+      figure(1e6 * row.time.median),
+      row.time.count > 1 ? fmt::format("+-{:.1f}%", 100 * row.time.half_width()) : "one run",
+      figure(baseline.time.median / row.time.median) + "x",
+      figure(1e6 * row.submit_seconds),
+      figure(row.launches),
+      with_commas(row.steps)};
+  if (row.floor)
+    cells.push_back(
+        fmt::format("{:3.0f}% of {}", 100 * row.floor->seconds / row.time.median, row.floor->bound_by));
+  return cells;
+}
+
+std::string notes_on(const std::vector<const Row*>& rows) {
+  std::set<std::string> flags;
+  std::vector<std::string> in_calls;
+  for (const Row* row : rows) {
+    flags.insert(row->flags.begin(), row->flags.end());
+    if (row->call_seconds > 0)
+      in_calls.push_back(fmt::format("{} {} us", row->strategy, figure(1e6 * row->call_seconds)));
+  }
+  std::string text;
+  if (!in_calls.empty())
+    text = fmt::format("Time inside calls, summed over threads: {}.\n", fmt::join(in_calls, ", "));
+  for (const std::string& flag : flags) text += fmt::format("These times may be disturbed: {}.\n", flag);
+  return text;
+}
+
+/// Names by the text that they share, each once, in the order in which both first came.
+class NamesByReason {
+ public:
+  void add(const std::string& reason, const std::string& name) {
+    auto group =
+        std::find_if(groups_.begin(), groups_.end(), [&](const auto& one) { return one.first == reason; });
+    if (group == groups_.end()) group = groups_.insert(group, {reason, {}});
+    if (std::find(group->second.begin(), group->second.end(), name) == group->second.end())
+      group->second.push_back(name);
+  }
+
+  /// "NAMES: REASON" for each. More than `most` names become a count of `plural`.
+  [[nodiscard]] std::vector<std::string> clauses(std::size_t most, const char* plural) const {
+    std::vector<std::string> texts;
+    for (const auto& [reason, names] : groups_) {
+      texts.push_back(names.size() > most ? fmt::format("{} {}: {}", names.size(), plural, reason)
+                                          : fmt::format("{}: {}", fmt::join(names, ", "), reason));
+    }
+    return texts;
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups_;
+};
+
+std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
+  const bool brief = detail == SkipDetail::brief;
+  NamesByReason strategies;
+  NamesByReason others;
+  NamesByReason unverified;  // cases whose reference ran alone
+  for (const Check& check : checks) {
+    if (check.status != Check::Status::skipped) continue;
+    if (check.kind != Check::Kind::strategy) {
+      others.add(check.detail, check.name);
+    } else if (check.state_hash.empty()) {
+      strategies.add(check.detail, check.name);
+    } else {
+      unverified.add(fmt::format("{} {} but not verified, as {}", check.name, brief ? "was timed" : "was run",
+                                 check.detail),
+                     check.subject);
+    }
+  }
+  const std::size_t most = brief ? 4 : checks.size();
+  std::vector<std::vector<std::string>> lines{strategies.clauses(most, "strategies"),
+                                              others.clauses(most, "checks")};
+  for (std::vector<std::string>& clauses : lines) {
+    for (std::size_t i = 0; i < clauses.size(); ++i) clauses[i].insert(0, i == 0 || !brief ? "Skipped " : "");
+  }
+  for (const std::string& clause : unverified.clauses(most, "cases")) lines[1].push_back(clause);
+  std::string text;
+  for (const std::vector<std::string>& clauses : lines) {
+    if (!clauses.empty()) text += fmt::format("{}.\n", fmt::join(clauses, brief ? ". " : ".\n"));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string format_group(const Results& results, const std::string& group, const std::string& size,
+                         const std::vector<Check>& checks) {
+  const std::vector<const Row*> ranked = results.ranked(group);
+  const Row* baseline = results.baseline(group);
+  Table table{{"Strategy", "Bit check", "us/step", "95% CI",
+               baseline != nullptr ? "Speed-up vs " + baseline->strategy : "Speed-up", "Host us/step",
+               "Launches/step", "Steps timed"}};
+  for (const Row* row : ranked) {
+    const auto check = std::find_if(checks.begin(), checks.end(),
+                                    [&](const Check& one) { return one.name == row->strategy; });
+    table.push_back(cells_of(*row, check != checks.end() ? check->verdict : "", *baseline));
+    if (table.back().size() > table[0].size()) table[0].emplace_back("Share of ceiling");
+  }
+  for (const Check& first : checks) {
+    const Check& check = latest_check(results, group, first);
+    if (check.status == Check::Status::failed && results.find(group, check.name) == nullptr)
+      table.push_back({check.name, check.verdict});
+  }
+  return fmt::format("{} ({}): {}\n{}{}\n", group, size, results.verdict(group),
+                     table.size() > 1 ? to_columns(table, {2, 3, 4, 5, 6, 7}) : "", notes_on(ranked));
+}
+
+std::string format_graph_costs(const std::vector<MeasuredGraph>& graphs) {
+  if (graphs.empty()) return "";
+  Table table{{"Graph", "Nodes", "Plain launches us", "Build us", "Instantiate us", "Update us", "Replay us",
+               "Replays to break even"}};
+  for (const auto& [form, nodes, costs] : graphs) {
+    std::vector<std::string>& row = table.emplace_back(std::vector{form, std::to_string(nodes)});
+    for (const double seconds : {costs.plain, costs.build, costs.instantiate, costs.update, costs.replay})
+      row.push_back(fmt::format("{:.1f}", 1e6 * seconds));
+    const auto replays = costs.break_even();
+    row.push_back(replays ? std::to_string(*replays) : "never");
+  }
+  return to_columns(table, {1, 2, 3, 4, 5, 6, 7}) + "\n";
+}
+
+std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
+  std::map<Check::Status, int> counts;
+  std::string failures;
+  for (const Check& check : checks) {
+    ++counts[check.status];
+    if (check.status == Check::Status::failed)
+      failures += fmt::format("FAILED {}, {}: {}\n", check.subject, check.name, check.detail);
+  }
+  return fmt::format("{}{}Checks: {} passed, {} failed, {} skipped\n", failures, format_skips(checks, detail),
+                     counts[Check::Status::passed], counts[Check::Status::failed],
+                     counts[Check::Status::skipped]);
+}
+
+}  // namespace lockstep

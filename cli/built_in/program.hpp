@@ -1,0 +1,13 @@
+// The program `lockstep`: the harness with the built-in workloads and their own commands.
+#pragma once
+
+#include <lockstep/cli/command.hpp>
+
+namespace lockstep::cli {
+
+Program full_program(std::vector<Definition> definitions = {});
+
+extern const CommandEntry analyze_command, ringdown_command, tail_command, convergence_command,
+    export_command;
+
+}  // namespace lockstep::cli

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <lockstep/core/field.hpp>
+
+namespace lockstep {
+
+/// All that a run needs in order to continue from one step, on the host and in no strategy's own layout.
+struct Checkpoint {
+  std::int64_t step = 0;
+  Fields state{};
+  std::map<std::string, double> scalars{};  ///< such as the time; each is an attribute of the run file
+  /// The bytes of arrays that are no part of the state, but may carry values from one step to the next.
+  std::vector<std::vector<std::byte>> other_arrays{};
+};
+
+/// For a run that has nothing left to do once its checkpoint is on the host.
+inline std::future<Checkpoint> ready(Checkpoint checkpoint) {
+  std::promise<Checkpoint> promise;
+  promise.set_value(std::move(checkpoint));
+  return promise.get_future();
+}
+
+/// A computation under way. The strategy that it was started with must outlive it.
+class Run {
+ public:
+  virtual ~Run() = default;
+
+  /// Queues `steps` more steps or iterations.
+  virtual void advance(std::int64_t steps) = 0;
+  /// The steps taken, including those that are queued. It may wait.
+  virtual std::int64_t step() = 0;
+  /// If the run has stopped by itself, as a solver that has converged does: after how many steps. It may
+  /// wait.
+  virtual std::optional<std::int64_t> stopped_after() { return std::nullopt; }
+  /// From 0 to 1, for a run whose length is not a number of steps.
+  virtual std::optional<double> fraction_done() { return std::nullopt; }
+  /// For a run over several ranks, waits until every rank has done what was queued.
+  virtual void wait_for_ranks() {}
+
+  /// Waits, and returns the whole state.
+  virtual Fields state() = 0;
+  /// Returns what else was gathered since the last call, such as probes. It may wait. Observations are
+  /// compared between strategies as the state is, but they are no part of the state hash.
+  virtual Fields take_observations() { return {}; }
+
+  /// Goes back to step 0, with the same buffers.
+  virtual void restart() = 0;
+  /// Waits, and copies the run to the host. Any further work on the copy is deferred to `get()`, so that the
+  /// caller can queue more steps first.
+  virtual std::future<Checkpoint> save() = 0;
+  /// Continues from what a run of the same case saved, under any strategy, with the bits of an unbroken run.
+  virtual void restore(const Checkpoint& checkpoint) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace lockstep {
+
+struct BuildInfo {
+  const char* version;
+  const char* commit;
+  const char* compiler;
+};
+
+/// Its definition is generated into a library of its own, so that a new commit recompiles one small file.
+BuildInfo build_info();
+
+}  // namespace lockstep

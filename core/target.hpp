@@ -1,0 +1,34 @@
+// All that a workload knows of the strategy that will run its plan.
+#pragma once
+
+#include <cstddef>
+
+#include <lockstep/core/buffer.hpp>
+
+namespace lockstep {
+
+/// How finely a workload cuts its work into operations. Every grain gives the same bits.
+enum class Grain {
+  fine,        ///< the natural small kernels
+  fused,       ///< one kernel for a right-hand side or an iteration
+  fused_step,  ///< one kernel for one or more whole steps
+};
+
+/// What a workload must know to size its tiles. The defaults describe a modest GPU.
+struct Processor {
+  int units = 1;                                      ///< multiprocessors, or CPU threads
+  std::size_t shared_bytes = std::size_t{64} * 1024;  ///< for each block
+  int cluster_blocks = 1;
+  int vector_lanes = 0;  ///< doubles in a CPU vector; 0 asks for the tiles of a GPU
+  std::size_t cache_bytes = std::size_t{64} << 20U;  ///< of the last level
+};
+
+/// Where a plan runs, and how finely it is cut.
+struct Target {
+  Grain grain = Grain::fine;
+  Place place = Place::host;
+  Processor processor{};
+  bool loops_on_device = false;  ///< so the host cannot look at one pass before it plans the next
+};
+
+}  // namespace lockstep

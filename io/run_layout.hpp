@@ -1,0 +1,43 @@
+// Which datasets of a run file hold what. docs/commands.md lists them.
+#pragma once
+
+#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/io/hdf5.hpp>
+
+namespace lockstep {
+
+/// The functions that take a state are collective: every rank passes its share, and only rank 0 has a `file`.
+class RunLayout {
+ public:
+  virtual ~RunLayout() = default;
+
+  /// Makes the datasets for states of this shape.
+  virtual void create(Hdf5File* file, const Fields& state) const = 0;
+  virtual void write_state(Hdf5File* file, const Fields& state) const = 0;
+  virtual void append_snapshot(Hdf5File* file, const Checkpoint& checkpoint) const = 0;
+  /// This rank's share of the stored state. Throws `InputError` unless it has the shape of `like`.
+  [[nodiscard]] virtual Fields read_state(const std::filesystem::path& path, Fields like) const = 0;
+
+  /// By default observations are not stored.
+  virtual void append_observations(Hdf5File& /*file*/, const Fields& /*observations*/) const {}
+  virtual void drop_observations_after(Hdf5File& /*file*/, std::int64_t /*step*/) const {}
+
+  /// What keeps the case from continuing a stored run whose keys match its own, if anything does.
+  [[nodiscard]] virtual std::optional<std::string> resume_refusal(const Hdf5File& /*stored*/) const {
+    return std::nullopt;
+  }
+  [[nodiscard]] virtual std::string describe(const NotFinite& value, const Fields& state) const {
+    return value.describe(state);
+  }
+};
+
+/// The capability of a workload whose run files hold more than its state.
+struct HasRunLayout : Capability {
+  [[nodiscard]] virtual std::unique_ptr<RunLayout> run_layout() const = 0;
+};
+
+/// The workload's own layout, or else one that stores each field as a real matrix of rows by values.
+std::unique_ptr<RunLayout> run_layout_of(const Workload& workload);
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+// Runs any workload into a run file, with checkpoints, snapshots and progress.
+#pragma once
+
+#include <lockstep/core/capabilities.hpp>
+#include <lockstep/io/run_file.hpp>
+
+namespace lockstep {
+
+struct RunRequest {
+  std::filesystem::path out;
+  IfExists if_exists = IfExists::refuse;
+  std::string strategy{};  ///< its name, and the processor's, for the file's attributes
+  std::string device{};
+  /// Called now and then with the fraction of the run that is done, and the steps. If it returns false, the
+  /// run saves a checkpoint and throws `Interrupted`.
+  std::function<bool(double fraction, std::int64_t steps)> progress = [](double, std::int64_t) {
+    return true;
+  };
+  /// Receives what the user should know while the run goes on.
+  std::function<void(const std::string&)> note = [](const std::string&) {};
+};
+
+/// Runs the whole case, and returns a line that sums up the result. A state that stops being finite ends it:
+/// the file is kept up to the step before, and `CheckError` names that step.
+std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request);
+
+/// The capability of a workload that stands for several ranks, each of which records its own share.
+struct RecordsOnRanks : Capability {
+  virtual std::string record_on_ranks(Strategy& strategy, const RunRequest& request) const = 0;
+};
+
+}  // namespace lockstep

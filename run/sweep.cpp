@@ -1,0 +1,96 @@
+#include <cctype>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/io/files.hpp>
+#include <lockstep/run/resume.hpp>
+#include <lockstep/run/sweep.hpp>
+#include <lockstep/run/sweep_index.hpp>
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// "source.0.beta=2.h5". Where that would not be a safe name, a hash of it keeps it apart from the others.
+std::string file_name(const AxisPoint& point) {
+  std::string name;
+  for (const std::string& setting : point.overrides({})) name += (name.empty() ? "" : ",") + setting;
+  std::string safe = name.substr(0, 120);
+  for (char& c : safe)
+    c = std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+                std::string_view("._=,+-").find(c) != std::string_view::npos
+            ? c
+            : '_';
+  return (safe == name ? name
+                       : safe + "-" + Sha256().add(std::as_bytes(std::span(name))).finish().substr(0, 12)) +
+         ".h5";
+}
+
+/// A file that the case cannot continue is kept under a new name.
+void set_aside_unless_resumable(const Sweep& sweep, const Workload& workload, const fs::path& file) {
+  try {
+    if (fs::exists(file)) check_resumable(workload, file);
+  } catch (const InputError& reason) {
+    fs::path aside;
+    for (int number = 1; aside.empty() || fs::exists(aside); ++number)
+      aside = fmt::format("{}.old{}", file.string(), number);
+    fs::rename(file, aside);
+    sweep.note(fmt::format("{}; it is now {}", reason.what(), aside.string()));
+  }
+}
+
+}  // namespace
+
+Shard Shard::parse(const std::string& text) {
+  Shard shard;
+  std::istringstream in(text);
+  char slash = 0;
+  if (!(in >> shard.index >> slash >> shard.count) || !in.eof() || slash != '/' || shard.index < 1 ||
+      shard.index > shard.count)
+    throw InputError(fmt::format("--shard {} must be I/N, with I from 1 to N", text));
+  return shard;
+}
+
+SweepCounts run_sweep(Sweep sweep) {
+  std::vector<SweepEntry> entries;
+  for (const AxisPoint& point : sweep.points)
+    entries.push_back({point, file_name(point), sweep.cases.at(entries.size()).fingerprint});
+  make_folder(sweep.folder);
+  update_index(sweep.folder, entries);
+
+  SweepCounts counts;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!sweep.shard.has(i)) continue;
+    const NamedCase subject = std::move(sweep.cases[i]);  // its tables go when it is done
+    const fs::path file = sweep.folder / entries[i].file;
+    try {
+      if (is_finished(*subject.workload, file)) {
+        ++counts.finished_before;
+      } else {
+        set_aside_unless_resumable(sweep, *subject.workload, file);
+        sweep.run_point(subject, file);
+        ++counts.ran;
+      }
+      entries[i].status = "finished";
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      sweep.report_failure(subject, error.what());
+      ++counts.failed;
+      counts.status = std::max<int>(counts.status, dynamic_cast<const EnvironmentError*>(&error) != nullptr
+                                                       ? bad_environment
+                                                       : check_failed);
+      entries[i].status = "failed";
+      entries[i].error = error.what();
+    }
+    update_index(sweep.folder, entries);
+    if (entries[i].status == "failed") entries[i].status = "pending";  // another process may yet finish it
+  }
+  return counts;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/verify/first_plan.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Keeps the last plan. It runs each, since a workload may look at the result before it goes on.
+class PlanCatcher final : public ForwardingStrategy {
+ public:
+  using ForwardingStrategy::ForwardingStrategy;
+  void queue(const Plan& plan) override {
+    last = plan;
+    ForwardingStrategy::queue(plan);
+  }
+
+  Plan last;
+};
+
+}  // namespace
+
+Plan plan_of_first_step(const Registry& registry, const Workload& workload, Target target) {
+  target.place = Place::host;
+  if (workload.refusal(target) && !registry.why_no_gpu()) target.place = Place::device;
+  if (const auto reason = workload.refusal(target)) throw NotSupported(*reason);
+  StrategyKind plain = registry.find(target.place == Place::host ? "cpu" : "stream");
+  plain.target = target;
+  require_memory(plain, workload);
+  PlanCatcher catcher(plain.make());
+  workload.start(catcher)->advance(1);
+  return catcher.last;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <future>
+#include <set>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/host.hpp>
+#include <lockstep/verify/audit.hpp>
+#include <lockstep/verify/suite.hpp>
+#include <lockstep/verify/verify.hpp>
+
+namespace lockstep {
+namespace {
+
+/// Under mpirun it is rank 0 alone, so that split runs are held to the bits of one process.
+StrategyKind reference_for(const Registry& registry, const Workload& workload) {
+  const bool on_cpu =
+      workload.describe().portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
+  StrategyKind reference = registry.find(on_cpu ? "cpu" : "stream");
+  if (std::exchange(reference.options.team_index, std::nullopt)) reference.name = "one process";
+  return reference;
+}
+
+using PendingRun = std::future<std::shared_ptr<const ShortRun>>;
+
+/// `cpu` takes seconds on one thread, so the cases start it all at once if there is ample room.
+bool references_fit_together(const std::vector<NamedCase>& cases) {
+  constexpr std::size_t most_threads = 32;
+  double bytes = 0;
+  for (const NamedCase& subject : cases) bytes += subject.workload->describe().reference_bytes.value_or(0);
+  try {
+    require_free(Place::host, 2 * bytes, "");
+    return cases.size() <= most_threads;
+  } catch (const EnvironmentError&) {
+    return false;
+  }
+}
+
+void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& pending,
+                 const RecordedHashes& hashes) {
+  const NamedCase& subject = verified.subject;
+  const StrategyKind& reference = verified.kinds.front();
+  if (const auto reason = refusal(reference, *subject.workload)) {
+    for (const StrategyKind& kind : verified.kinds)
+      verified.strategies.push_back({subject.label(), Check::Kind::strategy, kind.name,
+                                     Check::Status::skipped, "skipped",
+                                     refusal(kind, *subject.workload).value_or(*reason)});
+    verified.hash = check_hash(subject, "", {});
+    return;
+  }
+  if (subject.workload->describe().needs_audit) {
+    verified.audits.push_back(audit_ranges(subject, reference));
+    if (reference.name != "stream") verified.audits.push_back(audit_ranges(subject, registry.find("stream")));
+  }
+  verified.expected = pending.get();
+  verified.strategies = compare_strategies(subject, reference, verified.kinds, verified.expected.get());
+  verified.hash = check_hash(subject, verified.strategies[0].state_hash, hashes);
+}
+
+}  // namespace
+
+const StrategyKind& VerifiedCase::best_kind() const {
+  const auto rank = [](const StrategyKind& kind) { return std::pair(kind.target.place, kind.target.grain); };
+  const StrategyKind* best = &kinds.front();
+  for (std::size_t i = 1; i < kinds.size(); ++i) {
+    if (strategies[i].status == Check::Status::passed && rank(kinds[i]) > rank(*best)) best = &kinds[i];
+  }
+  return *best;
+}
+
+std::vector<Check> Verification::checks() const {
+  std::vector<Check> all;
+  for (const VerifiedCase& verified : cases) {
+    all.insert(all.end(), verified.strategies.begin(), verified.strategies.end());
+    all.insert(all.end(), verified.audits.begin(), verified.audits.end());
+    all.push_back(verified.hash);
+  }
+  all.insert(all.end(), accuracy.begin(), accuracy.end());
+  return all;
+}
+
+Verification verify_cases(const Registry& registry, const std::vector<NamedCase>& cases,
+                          const VerifyRequest& request) {
+  for (const NamedCase& subject : cases) {
+    const Workload& workload = *subject.workload;
+    const StrategyKind reference = reference_for(registry, workload);
+    if (!refusal(reference, workload)) require_memory(reference, workload);
+    for (const std::string& name : request.strategies) {
+      if (name != auto_name && name != reference.name && !refusal(registry.find(name), workload))
+        require_memory(registry.find(name), workload);
+    }
+  }
+
+  std::vector<PendingRun> pending;
+  pending.reserve(cases.size());
+  const bool together = references_fit_together(cases);
+  for (const NamedCase& subject : cases) {
+    pending.push_back(std::async(
+        together && subject.workload->describe().reference_bytes ? std::launch::async : std::launch::deferred,
+        [&subject, reference = reference_for(registry, *subject.workload)] {
+          return std::make_shared<const ShortRun>(*subject.workload, reference);
+        }));
+  }
+
+  Verification result;
+  std::set<std::string> checked_for_accuracy;
+  for (const NamedCase& subject : cases) {
+    const Workload& workload = *subject.workload;
+    request.note(fmt::format("verifying {} ({})", subject.label(), workload.describe().size));
+    VerifiedCase verified{subject, {reference_for(registry, workload)}, {}, {}};
+    for (const std::string& name : request.strategies) {
+      if (name == verified.kinds.front().name) continue;
+      verified.kinds.push_back(name == auto_name ? request.choose_auto(workload) : registry.find(name));
+      verified.kinds.back().name = name;
+    }
+    verify_case(registry, verified, pending[result.cases.size()], request.hashes);
+    if (verified.expected && workload.as<HasAccuracyChecks>() != nullptr &&
+        checked_for_accuracy.insert(subject.kind).second) {
+      request.note("checking the accuracy of " + subject.kind);
+      for (Check& check : check_accuracy(subject, verified.best_kind(), request.long_accuracy_checks))
+        result.accuracy.push_back(std::move(check));
+    }
+    release_caches(workload);
+    result.cases.push_back(std::move(verified));
+  }
+  return result;
+}
+
+bool record_hashes(const Registry& registry, Verification& verification, RecordedHashes& hashes,
+                   const std::string& file) {
+  std::vector<VerifiedCase*> portable;
+  for (VerifiedCase& verified : verification.cases) {
+    if (!verified.subject.workload->describe().portable()) continue;
+    portable.push_back(&verified);
+    verified.hash.status = Check::Status::skipped;
+    verified.hash.verdict = "not recorded";
+    verified.hash.detail = "hashes are recorded only when every check passes";
+  }
+  if (any_failed(verification.checks())) return false;
+  for (VerifiedCase* verified : portable) {
+    const NamedCase& subject = verified->subject;
+    const StrategyKind& kind = verified->best_kind();
+    hashes[subject.label()] = {subject.fingerprint, subject.workload->describe().verify_steps,
+                               verified->hash.state_hash, kind.name,
+                               registry.processor_name(kind.target.place)};
+    verified->hash.status = Check::Status::passed;
+    verified->hash.verdict = "recorded";
+    verified->hash.detail = file;
+  }
+  return true;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+// Every check of some cases: what `verify` does, and what `bench` does first.
+#pragma once
+
+#include <filesystem>
+
+#include <lockstep/strategies/registry.hpp>
+#include <lockstep/verify/hash_file.hpp>
+#include <lockstep/verify/verify.hpp>
+
+namespace lockstep {
+
+struct VerifiedCase {
+  NamedCase subject;
+  std::vector<StrategyKind> kinds;  ///< the reference first
+  std::vector<Check> strategies;    ///< one for each of `kinds`
+  Check hash;
+  std::vector<Check> audits{};
+  std::shared_ptr<const ShortRun> expected{};  ///< the reference's; null if that cannot run here
+
+  /// The most fused strategy that has the reference's bits, on a GPU if one has.
+  [[nodiscard]] const StrategyKind& best_kind() const;
+};
+
+struct Verification {
+  std::vector<VerifiedCase> cases;
+  std::vector<Check> accuracy;
+
+  [[nodiscard]] std::vector<Check> checks() const;
+};
+
+struct VerifyRequest {
+  std::vector<std::string> strategies;  ///< by name; may hold `auto`
+  std::function<StrategyKind(const Workload&)> choose_auto;
+  RecordedHashes hashes;
+  bool long_accuracy_checks = true;
+  std::function<void(const std::string&)> note;  ///< says what is being checked
+};
+
+/// All input is checked before the first step.
+Verification verify_cases(const Registry& registry, const std::vector<NamedCase>& cases,
+                          const VerifyRequest& request);
+
+/// If every check passed, puts the hashes of the portable cases into `hashes` and returns true. Either way
+/// their hash checks then say what happened. `file` is where the caller will write them.
+bool record_hashes(const Registry& registry, Verification& verification, RecordedHashes& hashes,
+                   const std::string& file);
+
+}  // namespace lockstep
