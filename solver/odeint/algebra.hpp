@@ -1,6 +1,8 @@
 // Lets Boost.Odeint's steppers run on `State`. A step computes nothing: it records a plan.
 #pragma once
 
+#include <vector>
+
 #include <boost/numeric/odeint/util/copy.hpp>
 #include <boost/numeric/odeint/util/is_resizeable.hpp>
 #include <boost/numeric/odeint/util/resize.hpp>
@@ -68,8 +70,10 @@ class Algebra {
 
 namespace boost::numeric::odeint {
 
+/// Odeint dispatches on `boost::true_type` in older versions and on `std::true_type` in newer ones. Its own
+/// answer for a vector is the right one in both.
 template <>
-struct is_resizeable<lockstep::odeint::State> : boost::true_type {};
+struct is_resizeable<lockstep::odeint::State> : is_resizeable<std::vector<double>> {};
 
 template <>
 struct same_size_impl<lockstep::odeint::State, lockstep::odeint::State> {
