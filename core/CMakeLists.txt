@@ -14,6 +14,7 @@ lockstep_library(core
                cuda/capture.cpp cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
   PRIVATE Boost::headers OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
 add_dependencies(lockstep_core lockstep_resources)
+target_sources(lockstep_core PRIVATE support/cgroup.cpp)
 
 if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)

@@ -9,6 +9,7 @@
 
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/cgroup.hpp>
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/text.hpp>
 
@@ -31,11 +32,8 @@ std::optional<std::string> proc_value(const char* file, const std::string& key) 
 std::size_t available_bytes(Place place) {
   if (place == Place::device) return device_memory::free_bytes();
   const auto kilobytes = proc_value("/proc/meminfo", "MemAvailable");
-  std::size_t bytes = kilobytes ? std::stoull(*kilobytes) * 1024
-                                : static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  std::ifstream control_group("/sys/fs/cgroup/memory.max");
-  if (std::size_t limit = 0; control_group >> limit) bytes = std::min(bytes, limit);
-  return bytes;
+  return kilobytes ? std::stoull(*kilobytes) * 1024
+                   : static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace
@@ -65,12 +63,17 @@ MemoryShare::~MemoryShare() { current_sharers = {}; }
 void require_free(Place place, double bytes, const std::string& what) {
   const bool host = place == Place::host;
   const int ranks = host ? current_sharers.of_host : current_sharers.of_gpu;
-  const double available = static_cast<double>(available_bytes(place)) / ranks;
+  const std::size_t in_machine = available_bytes(place);
+  const std::size_t allowed =
+      host ? std::min(in_machine, cgroup_free_bytes().value_or(in_machine)) : in_machine;
+  const double available = static_cast<double>(allowed) / ranks;
   if (bytes <= available) return;
   throw EnvironmentError(fmt::format(
-      "{} needs {} of {} memory, and {} is free{}", what, in_bytes(bytes), host ? "host" : "device",
+      "{} needs {} of {} memory, and {} is free{}{}", what, in_bytes(bytes), host ? "host" : "device",
       in_bytes(available),
-      ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "card", ranks) : ""));
+      ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "card", ranks) : "",
+      allowed < in_machine ? " under the limit of this job or container; ask for more, as with Slurm's --mem"
+                           : ""));
 }
 
 }  // namespace lockstep

@@ -19,7 +19,7 @@ int cpu_threads();
 void set_cpu_threads(int threads);
 
 /// Throws `EnvironmentError`, saying that `what` needs them, unless `bytes` can still be allocated at
-/// `place`. On the host it honours the limit of a container.
+/// `place`. On the host it honours the limit of a batch job or a container.
 void require_free(Place place, double bytes, const std::string& what);
 
 /// The ranks that draw on the same memory as this one, which is among them.
