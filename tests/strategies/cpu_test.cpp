@@ -10,6 +10,7 @@
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
+#include <lockstep/tests/support/gpu_limits.hpp>
 #include <lockstep/tests/support/support.hpp>
 #include <lockstep/verify/hash_file.hpp>
 
@@ -26,8 +27,8 @@ StrategyKind cpu_fused(int lanes, int threads) {
 std::vector<int> vector_widths() { return cpu_lanes() == 8 ? std::vector{4, 8} : std::vector{cpu_lanes()}; }
 
 StrategyKind shuffled(const char* name, Grain grain, std::uint64_t seed) {
-  constexpr Processor h100{.units = 132, .shared_bytes = std::size_t{227} * 1024, .cluster_blocks = 8};
-  return {name, "", {grain, Place::host, h100}, [seed](const Target& target) {
+  const Processor gpu = under_test_limits(gpu_limits.back().processor());
+  return {name, "", {grain, Place::host, gpu}, [seed](const Target& target) {
             return make_cpu_shuffled(target, seed);
           }};
 }

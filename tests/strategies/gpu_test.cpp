@@ -6,6 +6,7 @@
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/gpu.hpp>
+#include <lockstep/tests/support/gpu_limits.hpp>
 
 #if LOCKSTEP_CUDA
 #include <lockstep/core/cuda/graph.hpp>
@@ -29,6 +30,8 @@ std::vector<Subject> subjects() {
     if (kind.target.place == Place::device && !kind.only_calls)
       all.push_back({kind, kind.unavailable.has_value()});
   }
+  for (Subject& subject : all)
+    subject.kind.target.processor = under_test_limits(subject.kind.target.processor);
   return all;
 }
 

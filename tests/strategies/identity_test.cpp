@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <random>
 
+#include <lockstep/tests/support/gpu_limits.hpp>
 #include <lockstep/tests/support/support.hpp>
 
 namespace lockstep::test {
@@ -17,12 +18,13 @@ std::vector<Case> families(int l_max, int points) {
 }
 
 /// The subjects of the fused-step grain, with `width` points to a tile of the largest group.
-std::vector<Subject> with_tiles(int width, int steps) {
+std::vector<Subject> with_tiles(int width, int steps, std::size_t tile_bytes = 0) {
   std::vector<Subject> tiled;
   for (Subject subject : subjects()) {
     const Target& target = subject.kind.target;
     if (target.grain != Grain::fused_step) continue;
     subject.tile = {width / std::max(target.processor.vector_lanes, 1), 1, steps};
+    subject.tile_bytes = tile_bytes;
     tiled.push_back(subject);
   }
   return tiled;
@@ -89,13 +91,14 @@ TEST_F(Identity, AroundTheEdgesOfTheChosenTiles) {
   const StrategyKind kind = subject_kind("fused-step");
   const std::vector<Case> samples = families(4, 1000);
   for (std::size_t family = 0; family < samples.size(); ++family) {
-    const Problem problem(samples[family]);
+    const int l_max = exceeds_limits(Problem(samples[family]), kind.target) ? 3 : 4;
+    const Problem problem(families(l_max, 1000)[family]);
     const TileSize tile =
         std::get<teukolsky::Tiling>(teukolsky::Tiling::choose(problem, kind.target.processor)).size();
     const int width = tile.columns * tile.cluster;
     // A thread holds two points of a small group.
     for (const int points : {width - 1, width, width + 1, 2 * width - 1, 2 * width, 2 * width + 1}) {
-      Case spec = families(4, points)[family];
+      Case spec = families(l_max, points)[family];
       spec.steps = tile.steps + 1;
       expect_identical(spec, {{kind, false, tile}});
     }
@@ -122,7 +125,7 @@ TEST_F(Identity, SeveralStepsInOneLaunch) {
   }
   Case spec = seeded_case(0, 2, 150, cubic | sourced);
   spec.steps = 7;
-  expect_identical(spec, with_tiles(48, 3));
+  expect_identical(spec, with_tiles(48, 3, 76'480));
 }
 
 TEST_F(Identity, FusedStepUnderSharedMemoryCaps) {
@@ -153,7 +156,7 @@ TEST_F(Identity, FusedStepInClusters) {
     if (cluster > 1) expect_identical(seeded_case(0, 3, 300, cubic), {{kind, false, {26, cluster, 2}}});
     // Trios, whose blocks have 32 columns.
     for (const int points : {5, 31, 32, 33, 34, 32 * cluster - 1, 32 * cluster + 1, 64 * cluster + 3})
-      expect_identical(seeded_case(0, 3, points, cubic), {{kind, false, {32, cluster, 2}}});
+      expect_identical(seeded_case(0, 3, points, cubic), {{kind, false, {32, cluster, 2}, 75'840}});
   }
 }
 

@@ -67,9 +67,11 @@ std::optional<std::string> fused_rhs_refusal(const Problem& problem, const Proce
   const std::size_t bytes = problem.outline().cubic() ? fit_tile<true>(problem, processor).shared_bytes()
                                                       : fit_tile<false>(problem, processor).shared_bytes();
   if (bytes <= processor.shared_bytes) return std::nullopt;
-  return fmt::format("one point at equation.l_max = {} needs {} of shared memory, and a block has {}",
-                     problem.spec().equation.l_max, in_bytes(static_cast<double>(bytes)),
-                     in_bytes(static_cast<double>(processor.shared_bytes)));
+  return fmt::format(
+      "one point at equation.l_max = {} needs {} of shared memory, and a block has {}; lower equation.l_max, "
+      "or use a strategy that is not fused",
+      problem.spec().equation.l_max, in_bytes(static_cast<double>(bytes)),
+      in_bytes(static_cast<double>(processor.shared_bytes)));
 }
 
 }  // namespace lockstep::teukolsky

@@ -154,7 +154,8 @@ bool Tiling::works_on(const Processor& processor) const {
 std::variant<Tiling, std::string> Tiling::choose(const Problem& problem, const Processor& processor,
                                                  TileSize fixed) {
   std::string reason = fmt::format(
-      "equation.l_max = {} couples more modes than the step kernel holds; it takes every case up to 8",
+      "equation.l_max = {} couples more modes than the step kernel holds; lower equation.l_max to 8, or use "
+      "another strategy",
       problem.spec().equation.l_max);
   for (const StepCode& code : code_for(processor)) {
     if (!can_take(code.traits, problem)) continue;
@@ -165,9 +166,10 @@ std::variant<Tiling, std::string> Tiling::choose(const Problem& problem, const P
       tiling.size_for_cpu(processor, fixed);
     }
     if (tiling.works_on(processor)) return tiling;
-    reason = fmt::format("no tile of {} is wider than its halo with {} of shared memory a block",
-                         counted(problem.outline().slot_count, "mode"),
-                         in_bytes(static_cast<double>(processor.shared_bytes)));
+    reason = fmt::format(
+        "no tile of {} is wider than its halo with {} of shared memory a block; lower equation.l_max, or use "
+        "another strategy",
+        counted(problem.outline().slot_count, "mode"), in_bytes(static_cast<double>(processor.shared_bytes)));
   }
   return reason;
 }
