@@ -7,6 +7,7 @@ add_library(lockstep_shared_tests OBJECT
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 lockstep_warnings(lockstep_shared_tests)
+target_sources(lockstep_shared_tests PRIVATE support/gpu_limits.cpp)
 
 # It needs no file of the source or build tree, so it can be copied alone to a machine with a GPU.
 add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
@@ -33,6 +34,7 @@ add_executable(lockstep_tests
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")
 lockstep_warnings(lockstep_tests)
+target_sources(lockstep_tests PRIVATE core/cgroup_test.cpp strategies/limits_test.cpp)
 gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
 
 add_executable(lockstep_pool_tests pools/pool_test.cpp)
@@ -59,7 +61,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
 endif()
 
-# The examples. Under --require-gpu, and from `capture`, status 3 means that there is no GPU.
+# The examples.
 foreach(example heat duffing)
   lockstep_warnings(${example})
   add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
@@ -67,12 +69,29 @@ endforeach()
 if(LOCKSTEP_HAS_CUDA)
   lockstep_warnings(adopted)
   lockstep_warnings(capture)
+  set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:lockstep>)
   foreach(example heat duffing adopted)
-    add_test(NAME gpu.Examples.${example} COMMAND ${example} verify --require-gpu)
+    add_test(NAME gpu.Examples.${example} COMMAND ${needs_gpu} $<TARGET_FILE:${example}> verify --require-gpu)
   endforeach()
-  add_test(NAME gpu.Examples.capture COMMAND capture)
-  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture PROPERTIES LABELS gpu SKIP_RETURN_CODE 3)
+  add_test(NAME gpu.Examples.capture COMMAND ${needs_gpu} $<TARGET_FILE:capture>)
+  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endif()
+
+# The tests whose tiles depend on shared memory, under the limits of smaller GPUs.
+set(tile_tests --gtest_filter=*.EveryFusedKernel:Identity.LMaxFromTwoToEight:*ChosenTiles:*InOneLaunch:*InClusters:*SubsetsOfModes)
+add_test(NAME Limits.T4 COMMAND lockstep_tests ${tile_tests})
+set_tests_properties(Limits.T4 PROPERTIES ENVIRONMENT LOCKSTEP_TEST_LIMITS=T4)
+if(LOCKSTEP_HAS_CUDA)
+  foreach(gpu T4 L4 A100)
+    add_test(NAME gpu.Limits.${gpu} COMMAND ${needs_gpu} $<TARGET_FILE:lockstep_gpu_tests> ${tile_tests})
+    set_tests_properties(gpu.Limits.${gpu} PROPERTIES LABELS gpu ENVIRONMENT LOCKSTEP_TEST_LIMITS=${gpu} SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
+
+add_test(NAME Scripts.NeedsGpu COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu_test.sh")
+add_test(NAME Scripts.CudaChoice COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/cuda_choice.sh" "${PROJECT_SOURCE_DIR}" "${CMAKE_COMMAND}")
+add_test(NAME Scripts.Tidy COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/tidy.sh" "${PROJECT_SOURCE_DIR}")
+set_tests_properties(Scripts.Tidy PROPERTIES SKIP_RETURN_CODE 77)
 
 if(PROJECT_IS_TOP_LEVEL)
   foreach(way installed fetched)
