@@ -1,5 +1,9 @@
-# What a build needs, for a machine without root. For the GPU strategies, nvcc must be on PATH or in
-# CUDA_HOME; `conda install cuda-nvcc cuda-cudart-dev cuda-nvtx-dev libcublas-dev nccl` is one way to get it.
+# What a build needs, for a machine without root. For the GPU strategies, add nvcc and CUDA's libraries:
+#
+#   conda install -c conda-forge cuda-version=12.4 cuda-nvcc cuda-cudart-dev cuda-nvtx-dev libcublas-dev libcusolver-dev nccl
+#
+# Name a version no newer than the one that nvidia-smi prints. conda then picks a GCC that this nvcc accepts.
+# An nvcc from elsewhere may refuse the newest GCC: name an older one in CUDAHOSTCXX.
 name: lockstep
 channels:
   - conda-forge

@@ -15,7 +15,7 @@ build_needs=(
   "libbenchmark-dev|benchmark|benchmark/benchmark.h"
   "libcli11-dev|cli11|CLI/CLI.hpp"
   "libeigen3-dev|eigen|eigen3/Eigen/src/Core/Matrix.h"
-  "libfmt-dev|fmt|fmt/core.h"
+  "libfmt-dev|fmt|fmt/format.h"
   "libgmock-dev|gmock|gmock/gmock.h"
   "libgtest-dev|gtest|gtest/gtest.h"
   "libhdf5-dev|hdf5|hdf5.h"
