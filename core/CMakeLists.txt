@@ -14,7 +14,7 @@ lockstep_library(core
   SOURCES buffer.cpp capabilities.cpp dot.cpp edges.cpp field.cpp kernel.cpp plan.cpp strategy.cpp workload.cpp
           cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
-          support/host.cpp support/sha256.cpp support/shared_library.cpp support/text.cpp
+          support/cgroup.cpp support/host.cpp support/sha256.cpp support/shared_library.cpp support/text.cpp
   CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
                cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
   PUBLIC lockstep_build_info

@@ -9,6 +9,7 @@
 #include <lockstep/solver/resources.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
+#include <lockstep/tests/support/gpu_limits.hpp>
 #include <lockstep/tests/support/support.hpp>
 #include <lockstep/verify/hash_file.hpp>
 
@@ -25,9 +26,9 @@ StrategyKind cpu_fused(int lanes, int threads) {
 std::vector<int> vector_widths() { return cpu_lanes() == 8 ? std::vector{4, 8} : std::vector{cpu_lanes()}; }
 
 StrategyKind shuffled(const char* name, Grain grain, std::uint64_t seed) {
-  constexpr Processor h100{.units = 132, .shared_bytes = std::size_t{227} * 1024, .cluster_blocks = 8};
+  const Processor gpu = under_test_limits(gpu_limits.back().processor());
   return {
-      name, "", {grain, Place::host, h100}, [seed](const Target& target, const StrategyOptions& /*options*/) {
+      name, "", {grain, Place::host, gpu}, [seed](const Target& target, const StrategyOptions& /*options*/) {
         return make_cpu_shuffled(target, seed);
       }};
 }
