@@ -76,6 +76,11 @@ function(lockstep_sanitize target)
   endif()
 endfunction()
 
+# For code that computes: unoptimised and under the sanitizers, its tests would take hours.
+function(lockstep_always_optimise target)
+  target_compile_options(${target} PRIVATE $<$<AND:$<BOOL:${LOCKSTEP_SANITIZE}>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
+endfunction()
+
 # lockstep_program(NAME SOURCES ... LIBRARIES ...) makes an executable with Lockstep's flags.
 function(lockstep_program name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})

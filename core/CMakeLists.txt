@@ -8,6 +8,7 @@ add_custom_target(lockstep_read_commit
   COMMENT "Reading the commit"
   VERBATIM)
 lockstep_library(build_info SOURCES "${build_info}")
+set_target_properties(lockstep_build_info PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # it is not linted
 add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core

@@ -24,3 +24,7 @@ add_subdirectory(teukolsky)
 lockstep_library(built_in
   SOURCES built_in.cpp
   PUBLIC lockstep_jacobi lockstep_launch_cost lockstep_mlp lockstep_rk4 lockstep_sector_svd lockstep_teukolsky)
+
+foreach(target lockstep_jacobi lockstep_odeint lockstep_teukolsky)
+  lockstep_always_optimise(${target})
+endforeach()

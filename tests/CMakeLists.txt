@@ -2,8 +2,9 @@ include(GoogleTest)
 
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
-  api/library_test.cpp cli/long_run_test.cpp solver/adaptive_test.cpp solver/workloads_test.cpp
-  ranks/mpirun_test.cpp ranks/shares_test.cpp strategies/identity_test.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
+  api/library_test.cpp cli/long_run_test.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
+  solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
+  support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 lockstep_warnings(lockstep_shared_tests)
@@ -28,12 +29,14 @@ foreach(loading LAZY EAGER)
 endforeach()
 
 add_executable(lockstep_tests
-  api/building_blocks_test.cpp bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp
-  cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/core_test.cpp
-  solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp ranks/parts_test.cpp
-  strategies/cpu_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
+  api/building_blocks_test.cpp
+  bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp bench/summary_test.cpp
+  cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
+  ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp
+  strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
-target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles")
+target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
+  LOCKSTEP_RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/release/c466309/files")
 lockstep_warnings(lockstep_tests)
 lockstep_sanitize(lockstep_tests)
 gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
@@ -51,6 +54,8 @@ foreach(target lockstep_shared_tests lockstep_gpu_tests lockstep_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
+include(headers.cmake)
+
 function(lockstep_script_test name script)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" ${ARGN} -P "${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}.cmake")
 endfunction()
@@ -67,6 +72,8 @@ foreach(example heat duffing)
   lockstep_warnings(${example})
   add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
 endforeach()
+set(kill_and_resume "${CMAKE_CURRENT_SOURCE_DIR}/scripts/kill_and_resume.sh" $<TARGET_FILE:heat>)
+add_test(NAME Examples.KilledAndResumed COMMAND ${kill_and_resume} --strategy cpu)
 if(LOCKSTEP_HAS_CUDA)
   lockstep_warnings(adopted)
   lockstep_warnings(capture)
@@ -75,7 +82,9 @@ if(LOCKSTEP_HAS_CUDA)
     add_test(NAME gpu.Examples.${example} COMMAND ${needs_gpu} $<TARGET_FILE:${example}> verify --require-gpu)
   endforeach()
   add_test(NAME gpu.Examples.capture COMMAND ${needs_gpu} $<TARGET_FILE:capture>)
-  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  add_test(NAME gpu.Examples.KilledAndResumed COMMAND ${needs_gpu} ${kill_and_resume} --require-gpu)
+  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture gpu.Examples.KilledAndResumed
+    PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endif()
 
 # The tests whose tiles depend on shared memory, under the limits of smaller GPUs.
@@ -98,7 +107,9 @@ if(PROJECT_IS_TOP_LEVEL)
   foreach(way installed fetched)
     add_test(NAME Package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/package.sh" ${way} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
   endforeach()
-  set_tests_properties(Package.fetched PROPERTIES COST 1000)
+  add_test(NAME Docs.CommandsRun COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/docs.sh" "${PROJECT_SOURCE_DIR}")
+  # These compile the whole project again. `ctest -LE build` leaves them out.
+  set_tests_properties(Package.fetched Docs.CommandsRun PROPERTIES COST 1000 LABELS build)
   add_test(NAME Benchmarks.Exchange COMMAND lockstep-exchange)
   set_tests_properties(Benchmarks.Exchange PROPERTIES PASS_REGULAR_EXPRESSION "\"points\": 96,[\n ]*\"us\": [0-9]")
   add_test(NAME Scripts.GpuCi COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_ci.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:heat>)

@@ -1,34 +1,99 @@
 #!/usr/bin/env bash
-# Builds the examples outside the checkout, as a user would, and runs one.
+# Builds examples outside the checkout, as a user would, and runs them.
 # Usage: package.sh installed|fetched SOURCE_DIR BUILD_DIR
 set -euo pipefail
 source_dir=$2
+build_dir=$3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-cp -r "$source_dir/examples" project
 
-if [[ $1 == installed ]]; then
-  cmake --install "$3" --prefix "$work/first" >/dev/null
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+hash_of() { "$1" run "$2" --set "$2.steps=20" --force --out run.h5 | grep -o 'state hash [0-9a-f]*'; }
+command_for() { grep -E "\"command\".*/$1\\.dir/" build/compile_commands.json; }
+commit() { git -C "$1" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -q "${@:2}"; }
+
+# The examples of the release, unchanged, and a program that links only the harness.
+installed() {
+  cmake --install "$build_dir" --prefix "$work/first" >/dev/null
   mv first prefix # it holds no path of its own
   prefix/bin/lockstep run jacobi-small --out built-in.h5
+  while read -r header; do
+    [[ -f prefix/include/$header ]] || fail "$header was released, and is no longer installed"
+  done <"$source_dir/tests/release/c466309/headers.txt"
+
+  mkdir project
+  cp -r "$source_dir/tests/release/c466309/examples" project/released
+  cp "$source_dir/examples/heat.cu" project/own_flags.cu
   for header in prefix/include/lockstep/api/*.hpp; do echo "#include <${header#prefix/include/}>"; done >project/headers.cpp
-  printf '%s\n' 'add_library(headers OBJECT headers.cpp)' 'target_link_libraries(headers lockstep::lockstep)' >>project/CMakeLists.txt
+  cat >project/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX)
+find_package(lockstep 0.1 REQUIRED)
+add_subdirectory(released)
+if(NOT LOCKSTEP_HAS_CUDA)
+  set_source_files_properties(own_flags.cu PROPERTIES LANGUAGE CXX)
+endif()
+add_executable(own_flags own_flags.cu)
+target_link_libraries(own_flags PRIVATE lockstep::harness)
+add_library(headers OBJECT headers.cpp)
+target_link_libraries(headers PRIVATE lockstep::harness)
+END
   cmake -S project -B build -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-  cmake --build build --target heat headers
-else
+  cmake --build build
+
+  command_for heat | grep -q -- -ffp-contract=off
+  # As c466309 computed them.
+  [[ $(hash_of build/released/heat heat) == *5a13234a65b7c8b2e7d96f04e2494c504b58db5a144dac35febde71c49ebf566 ]]
+  [[ $(hash_of build/released/duffing duffing) == *6a75c2fc4195fcfbb1588a9500ee5ef13c746dd2ce0b0dfd940ad1cfbe016cef ]]
+  cp "$source_dir/tests/release/c466309/files/heat.h5" released.h5
+  build/released/heat run heat --set heat.n=8 --set heat.steps=25 --out released.h5 --resume |
+    grep b53c4ec7d1c7bcb9d931ab3d547266733bf9196ffcc45da8f3a87c8be86eda25
+  build/released/heat run jacobi-small --out also-built-in.h5
+  if [[ -x build/released/adopted ]] && prefix/bin/lockstep list --require-gpu &>/dev/null; then
+    build/released/adopted verify --require-gpu
+    build/released/capture
+  fi
+
+  build/own_flags verify
+  build/own_flags run heat --set heat.steps=20 --out own.h5
+  if command_for own_flags | grep -E -- '-fmad|-ffp-contract|-mavx|-mfma'; then
+    fail "lockstep::harness changes the user's flags"
+  fi
+  if LD_DEBUG=files build/own_flags bench --seconds 0 2>&1 | grep -iE 'file=.*libcu(blas|solver)'; then
+    fail "a program that links lockstep::harness loads a library that it does not use"
+  fi
+  grep -qai teukolsky build/released/heat || fail "this search cannot see the built-in workloads"
+  if grep -aoiE -m 3 '[[:print:]]*teukolsky[[:print:]]*' build/own_flags; then
+    fail "a program that links lockstep::harness holds Teukolsky code"
+  fi
+}
+
+fetched() {
   mkdir origin
-  cp -r "$source_dir"/{CMakeLists.txt,api,bench,cases,cli,cmake,core,io,solver,strategies,verify} origin
+  cp -r "$source_dir"/{CMakeLists.txt,api,bench,cases,cli,cmake,core,io,run,solver,strategies,verify} origin
   git -C origin init -q -b main
   git -C origin add .
-  git -C origin -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm sources
+  commit origin -m sources
   # Neither optimised nor for the GPU, since that would take several times as long.
-  cmake -S project -B build -G Ninja -DLOCKSTEP_GIT_URL="file://$work/origin" -DLOCKSTEP_CUDA=OFF -DCMAKE_EXPORT_COMPILE_COMMANDS=ON 
+  cmake -S "$source_dir/examples" -B build -G Ninja -DLOCKSTEP_GIT_URL="file://$work/origin" -DLOCKSTEP_CUDA=OFF \
+    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
   cmake --build build --target heat
-fi
+  command_for heat | grep -q -- -ffp-contract=off
+  [[ $(hash_of build/heat heat) == "$(hash_of "$build_dir/examples/heat" heat)" ]]
 
-grep -E '"command".*heat\.cu' build/compile_commands.json | grep -q -- '-ffp-contract=off'
-# The same bits as the example that was built in the tree.
-hash_of() { "$1" run heat --set heat.steps=20 --force --out heat.h5 | grep -o 'state hash [0-9a-f]*'; }
-ours=$(hash_of build/heat)
-[[ $ours == "$(hash_of "$3/examples/heat")" ]]
+  # A new commit reaches --version, and recompiles one file.
+  commit build/_deps/lockstep-src --allow-empty -m later
+  cmake --build build --target heat | tee rebuild.log
+  [[ $(grep -c Building rebuild.log) == 1 ]] || fail "a new commit recompiled more than the file that names it"
+  build/heat --version | grep "$(git -C build/_deps/lockstep-src rev-parse --short=12 HEAD)"
+}
+
+case $1 in
+  installed) installed ;;
+  fetched) fetched ;;
+  *) fail "unknown way: $1" ;;
+esac

@@ -1,0 +1,78 @@
+// The table of `bench`, and the bars of the report.
+#include <regex>
+
+#include <lockstep/bench/report/report.hpp>
+#include <lockstep/bench/report/summary.hpp>
+#include <lockstep/tests/support/support.hpp>
+
+namespace lockstep::test {
+namespace {
+
+/// Rows of one case, each with a standard error of `error`.
+Results timed(const std::vector<std::pair<const char*, double>>& microseconds, double error = 0.001) {
+  Results results;
+  for (const auto& [strategy, us] : microseconds) {
+    results.rows.push_back({"case", strategy});
+    results.rows.back().time = {1e-6 * us, error, 20};
+    results.checks.push_back({"case", Check::Kind::strategy, strategy, Check::Status::passed, "identical"});
+  }
+  return results;
+}
+
+Check skipped(const char* subject, const char* name, const char* reason,
+              Check::Kind kind = Check::Kind::strategy) {
+  return {subject, kind, name, Check::Status::skipped, "skipped", reason};
+}
+
+TEST(Verdict, NeedsTwoRowsForAWinnerAndCloseTimesForATie) {
+  EXPECT_EQ(timed({}).verdict("case"), "nothing was timed");
+  EXPECT_EQ(timed({{"cpu", 5}}).verdict("case"), "only cpu was timed");
+  EXPECT_EQ(timed({{"a", 101}, {"b", 100}}).verdict("case"), "b wins");
+  EXPECT_EQ(timed({{"a", 101}, {"b", 100}, {"c", 200}}, 0.01).verdict("case"), "b and a tie");
+  EXPECT_EQ(timed({{"a", 89}, {"b", 66}, {"c", 70}, {"d", 80}, {"e", 82}}, 0.1).verdict("case"),
+            "b leads, but the times are too noisy to rule out c, d, e and a");
+}
+
+TEST(BenchTable, IsSortedByTimeWithFailuresLast) {
+  Results results = timed({{"cpu", 400}, {"stream", 40}, {"graph", 10}});
+  results.checks.insert(results.checks.begin(),
+                        {"case", Check::Kind::strategy, "wrong", Check::Status::failed, "DIFFERS"});
+  results.checks.push_back(skipped("case", "fused", "no such kernels"));
+  const std::string table = format_group(results, "case", "small", results.checks);
+  EXPECT_TRUE(
+      std::regex_match(table, std::regex(R"(case \(small\): graph wins\nStrategy .* Speed-up vs stream .*\n)"
+                                         R"(graph +identical +10 .* 4x .*\nstream .* 1x .*\ncpu .* 0.1x .*\n)"
+                                         R"(wrong +DIFFERS\n\n)")))
+      << table;
+}
+
+TEST(BenchTable, SkipsTakeTwoLines) {
+  std::vector<Check> checks;
+  for (const char* subject : {"one", "two"}) {
+    for (const char* name : {"a", "b", "c", "d", "e"}) checks.push_back(skipped(subject, name, "no GPU"));
+    checks.push_back(skipped(subject, "f", "no fused kernels"));
+    checks.push_back(skipped(subject, "recorded hash", "none is recorded", Check::Kind::hash));
+  }
+  checks.emplace_back(skipped("two", "cpu", "it ran alone")).state_hash = "abc";
+  EXPECT_EQ(format_checks(checks, SkipDetail::brief),
+            "Skipped 5 strategies: no GPU. f: no fused kernels.\n"
+            "Skipped recorded hash: none is recorded. two: cpu was timed but not verified, as it ran alone.\n"
+            "Checks: 0 passed, 0 failed, 15 skipped\n");
+  EXPECT_TRUE(contains(format_checks(checks, SkipDetail::each_reason),
+                       "Skipped a, b, c, d, e: no GPU.\nSkipped f: "));
+}
+
+TEST(ReportBars, AreInProportionToTheSpeedUpOverStream) {
+  const std::string html = make_report({timed({{"cpu", 400}, {"stream", 40}, {"graph", 10}})}, {});
+  EXPECT_TRUE(contains(html, "graph wins: 10 us, 4x the speed of stream"));
+  const std::regex bar(R"re(<rect x="130.0" y="[0-9.]+" width="([0-9.]+)" height="12")re");
+  std::vector<double> widths;
+  for (std::sregex_iterator match(html.begin(), html.end(), bar), end; match != end; ++match)
+    widths.push_back(std::stod((*match)[1]));
+  ASSERT_EQ(widths.size(), 3U);
+  EXPECT_NEAR(widths[0] / widths[1], 4, 0.01);
+  EXPECT_NEAR(widths[2] / widths[1], 0.1, 0.001);
+}
+
+}  // namespace
+}  // namespace lockstep::test

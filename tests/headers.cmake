@@ -1,0 +1,31 @@
+# A test that each header compiles alone. It builds a target of one-line files, so it repeats only what has changed.
+
+set(header_patterns "")
+foreach(folder api bench cli core io run solver strategies tests/support verify)
+  list(APPEND header_patterns "${PROJECT_SOURCE_DIR}/${folder}/*.hpp" "${PROJECT_SOURCE_DIR}/${folder}/*.cuh")
+endforeach()
+file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${header_patterns})
+
+set(header_units "")
+foreach(header IN LISTS headers)
+  if(NOT LOCKSTEP_HAS_CUDA)
+    file(STRINGS "${PROJECT_SOURCE_DIR}/${header}" needs_toolkit
+      REGEX "^#include <(cuda_|cublas|lockstep/core/cuda/(check|compat|graph|launch|nodes|stream)\\.hpp)")
+    if(needs_toolkit OR header MATCHES "\\.cuh$")
+      continue()
+    endif()
+  endif()
+  string(REGEX REPLACE "\\.hpp$" ".cpp" unit "${CMAKE_CURRENT_BINARY_DIR}/headers/${header}")
+  string(REGEX REPLACE "\\.cuh$" ".cu" unit "${unit}")
+  file(CONFIGURE OUTPUT "${unit}" CONTENT "#include <lockstep/${header}>\n")
+  list(APPEND header_units "${unit}")
+endforeach()
+
+add_library(lockstep_headers_alone OBJECT EXCLUDE_FROM_ALL ${header_units})
+target_link_libraries(lockstep_headers_alone PRIVATE lockstep_api fmt::fmt GTest::gtest)
+target_compile_options(lockstep_headers_alone PRIVATE -O0 $<$<COMPILE_LANGUAGE:CXX>:-g0 -Wno-psabi>)
+set_target_properties(lockstep_headers_alone PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF OPTIMIZE_DEPENDENCIES ON)
+add_test(NAME Sources.EachHeaderCompilesAlone
+  COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target lockstep_headers_alone)
+# It uses every core.
+set_tests_properties(Sources.EachHeaderCompilesAlone PROPERTIES RUN_SERIAL ON LABELS build)

@@ -1,0 +1,207 @@
+// What the recorder gives to a user's solver, and to each small workload.
+#include <limits>
+
+#include <fmt/format.h>
+
+#include <lockstep/api/odeint.hpp>
+#include <lockstep/api/program.hpp>
+#include <lockstep/run/recorder.hpp>
+#include <lockstep/strategies/registry.hpp>
+#include <lockstep/tests/support/command_test.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Doubles = std::vector<double>;
+
+/// Each step adds `push` to x, and multiplies `push` by `growth`. Only x and three constants are in the
+/// state.
+Definition drifting(double first_x = 1, std::size_t points = 32) {
+  const auto build = [=](const Settings& settings) {
+    const odeint::State x(settings.place(), Doubles(points, first_x));
+    const odeint::State push(settings.place(), Doubles(points, 1));
+    odeint::Recorder recorder;
+    recorder.add(odeint::StageSum{x, {x, push}, {1.0, 1.0}});
+    recorder.add(odeint::StageSum{push, {push}, {settings.real("growth")}});
+    return Solver{recorder.take(),
+                  {{"x", x.values},
+                   {"single", Array<float>(settings.place(), std::vector{0.1F, -0.0F})},
+                   {"whole", Array<std::int32_t>(settings.place(), std::vector{-7, 1 << 30})},
+                   {"small", Array<std::uint8_t>(settings.place(), std::vector<std::uint8_t>{255})}}};
+  };
+  return {"drift", build, {Parameter::real("growth", 1.01, 0, 1e300)}, 40};
+}
+
+class Recording : public SubjectCommandTest {
+ protected:
+  void SetUp() override {
+    SubjectCommandTest::SetUp();
+    program.definitions = {drifting()};
+  }
+
+  static const char* usual() { return on_gpu() ? "graph-while" : "cpu"; }
+  testing::AssertionResult runs(int status, const char* file, const Words& settings,
+                                const char* strategy = usual(), const char* case_name = "drift") {
+    return exits(status, {"run", case_name, "--out", file, "--resume", "--strategy", strategy}, settings);
+  }
+  static Hdf5File open(const char* file) { return {file, Hdf5File::Mode::read}; }
+  static std::string hash_in(const char* file) { return open(file).text_attribute("state_hash"); }
+
+  std::string record(const RunRequest& request, const Words& settings) {
+    const NamedCase subject =
+        custom::with_definitions({}, program.definitions, program.float_flags).load("drift", settings);
+    return record_run(*subject.workload, *Registry().find(usual()).make(), request);
+  }
+};
+
+TEST_F(Recording, ResumedSolverHasTheFileOfAnUnbrokenOne) {
+  ASSERT_TRUE(runs(cli::success, "whole.h5", {"output.snapshot_every=8"}));
+  for (const auto& [steps, strategy] :
+       {std::pair{3, usual()}, {16, "cpu"}, {17, usual()}, {40, usual()}, {40, "cpu"}}) {
+    ASSERT_TRUE(runs(cli::success, "parts.h5",
+                     {"output.snapshot_every=8", fmt::format("output.checkpoint_every={}", steps),
+                      fmt::format("drift.steps={}", steps)},
+                     strategy));
+    EXPECT_FALSE(contains(err, "again")) << "it continues from the checkpoint";
+  }
+  EXPECT_EQ(hash_in("parts.h5"), hash_in("whole.h5"));
+  EXPECT_EQ(read_all("parts.h5", "/snapshots/step"), (Doubles{0, 8, 16, 24, 32, 40}));
+  EXPECT_EQ(read_all("parts.h5", "/snapshots/state/x"), read_all("whole.h5", "/snapshots/state/x"));
+  EXPECT_EQ(open("parts.h5").read("/snapshots/state/x", {5, 0, 0}, {1, 1, 32}),
+            read_all("whole.h5", "/state/x"));
+  EXPECT_EQ(read_all("parts.h5", "/state/whole"), (Doubles{-7, 1 << 30}));
+}
+
+TEST_F(Recording, StopRequestLeavesACheckpointAndProgressIsReported) {
+  RunRequest request{"out.h5"};
+  Doubles fractions;
+  request.progress = [&](double fraction, std::int64_t steps) {
+    fractions.push_back(fraction);
+    return steps < 10;
+  };
+  EXPECT_THROW(record(request, {"output.checkpoint_every=5"}), Interrupted);
+  EXPECT_EQ(fractions.front(), 0);
+  EXPECT_EQ(fractions.back(), 0.25);
+  EXPECT_EQ(open("out.h5").text_attribute("status"), "unfinished");
+  ASSERT_TRUE(runs(cli::success, "out.h5", {}));
+  ASSERT_TRUE(runs(cli::success, "whole.h5", {}));
+  EXPECT_EQ(hash_in("out.h5"), hash_in("whole.h5"));
+}
+
+TEST_F(Recording, ExistingFileIsLookedForUnderTheLock) {
+  write_text("out.h5", "written after the command's own check");
+  EXPECT_THROW(record({"out.h5"}, {}), InputError);
+  EXPECT_EQ(read_text("out.h5"), "written after the command's own check");
+}
+
+TEST_F(Recording, FirstStepThatIsNotFiniteIsNamed) {
+  // push is 1e10^n after n steps, so it overflows in step 31, and reaches x in the next.
+  ASSERT_TRUE(runs(cli::check_failed, "out.h5", {"drift.growth=1e10", "drift.steps=1000"}));
+  EXPECT_TRUE(
+      contains(err, "not finite after step 32: x, index 0 is inf. out.h5 holds the run up to step 31"));
+  EXPECT_EQ(open("out.h5").text_attribute("status"), "failed");
+  ASSERT_TRUE(runs(cli::success, "whole.h5", {"drift.growth=1e10", "drift.steps=31"}));
+  EXPECT_EQ(hash_in("out.h5"), hash_in("whole.h5"));
+}
+
+TEST_F(Recording, StateThatStartsAtInfinityIsJudgedByItsEnd) {
+  program.definitions = {drifting(std::numeric_limits<double>::infinity())};
+  EXPECT_TRUE(runs(cli::check_failed, "stays.h5", {}));
+  EXPECT_TRUE(contains(err, "was not at the start either"));
+
+  program.definitions[0].build = [](const Settings& settings) {
+    const Array<double> distance(settings.place(), Doubles{std::numeric_limits<double>::infinity()});
+    const Array<double> found(settings.place(), Doubles{3});
+    return Solver{{Segment("step", {{"find", Copy{}, {found.range()}, {distance.range()}}})},
+                  {{"distance", distance}}};
+  };
+  ASSERT_TRUE(runs(cli::success, "search.h5", {}));
+  EXPECT_EQ(read_all("search.h5", "/state/distance"), Doubles{3});
+}
+
+TEST_F(Recording, FileThatDoesNotFitIsRefusedAndLeftAlone) {
+  ASSERT_TRUE(runs(cli::success, "out.h5", {"drift.steps=10"}));
+  const std::string before = read_text("out.h5");
+  const auto refused = [&](const Words& settings, const char* complaint, const char* case_name = "drift") {
+    EXPECT_TRUE(runs(cli::bad_input, "out.h5", settings, usual(), case_name));
+    EXPECT_TRUE(contains(err, complaint));
+    EXPECT_TRUE(read_text("out.h5") == before);
+  };
+  refused({"drift.growth=2"}, "drift.growth is 1.01 there and 2 here");
+  refused({"drift.steps=9"}, "drift.steps = 9 must be at least the 10");
+  refused({"output.snapshot_every=2"}, "output.snapshot_every is absent there and 2 here");
+  refused({}, "workload is \"drift\" there and \"rk4\" here", "rk4");
+  program.definitions = {drifting(1, 64)};
+  refused({}, "it has no /state/x of shape (1, 64)");
+}
+
+TEST_F(Recording, DamageIsNamed) {
+  ASSERT_TRUE(runs(cli::success, "state.h5", {"drift.steps=10"}));
+  std::filesystem::copy_file("state.h5", "restart.h5");
+  Hdf5File("state.h5", Hdf5File::Mode::update).write("/state/x", {0, 3}, {1, 1}, Doubles{5});
+  Hdf5File("restart.h5", Hdf5File::Mode::update).write("/restart/0", {3}, {1}, Doubles{5});
+  EXPECT_TRUE(runs(cli::bad_input, "state.h5", {}));
+  EXPECT_TRUE(contains(err, "is damaged: its /state"));
+  EXPECT_TRUE(runs(cli::bad_input, "restart.h5", {}));
+  EXPECT_TRUE(contains(err, "is damaged: its /restart"));
+}
+
+TEST_F(Recording, FileWithOnlyTheStateIsComputedAgainAndCompared) {
+  ASSERT_TRUE(runs(cli::success, "out.h5", {"drift.steps=10"}));
+  Hdf5File("out.h5", Hdf5File::Mode::update).remove("/restart");
+  const std::string before = read_text("out.h5");
+  program.definitions = {drifting(2)};
+  EXPECT_TRUE(runs(cli::bad_input, "out.h5", {}));
+  EXPECT_TRUE(contains(err, "reaches another state after 10 steps"));
+  EXPECT_TRUE(read_text("out.h5") == before);
+
+  program.definitions = {drifting()};
+  ASSERT_TRUE(runs(cli::success, "out.h5", {}));
+  EXPECT_TRUE(contains(err, "computing its 10 steps again"));
+  ASSERT_TRUE(runs(cli::success, "whole.h5", {}));
+  EXPECT_EQ(hash_in("out.h5"), hash_in("whole.h5"));
+}
+
+TEST_F(Recording, SolverCalledOutputKeepsItsOwnTable) {
+  program.definitions[0].name = "output";
+  ASSERT_TRUE(runs(cli::success, "out.h5", {"output.steps=3", "output.growth=2"}, usual(), "output"));
+  EXPECT_EQ(read_all("out.h5", "/state/x"), Doubles(32, 1 + 1 + 2 + 4));
+}
+
+TEST_F(Recording, EverySmallWorkloadResumes) {
+  std::vector<std::pair<const char*, std::string>> cases{{"rk4", "rk4.passes="},
+                                                         {"launch-cost", "graph.passes="}};
+  for (const auto& [name, key] : {std::pair{"mlp", "mlp.passes="}, {"sector-svd", "svd.passes="}}) {
+    if (!built_in_catalog().load(name).workload->refusal(Registry().find(usual()).target))
+      cases.emplace_back(name, key);
+  }
+  const char* plain = on_gpu() ? "stream" : "cpu";
+  for (const auto& [name, key] : cases) {
+    SCOPED_TRACE(name);
+    for (const char* file : {"parts.h5", "whole.h5"}) std::filesystem::remove(file);
+    ASSERT_TRUE(runs(cli::success, "whole.h5", {key + "3", "output.snapshot_every=2"}, plain, name));
+    for (const char* steps : {"1", "3", "3"})
+      ASSERT_TRUE(runs(cli::success, "parts.h5", {key + steps, "output.snapshot_every=2"}, plain, name));
+    EXPECT_EQ(hash_in("parts.h5"), hash_in("whole.h5"));
+    EXPECT_EQ(read_all("parts.h5", "/snapshots/step"), (Doubles{0, 2}));
+  }
+}
+
+TEST_F(Recording, JacobiResumesAtAnyIterationAndGrain) {
+  const char* fused = on_gpu() ? "fused" : "cpu-fused";
+  const auto solve = [&](int status, const char* file, int cap, const char* strategy) {
+    return runs(status, file, {"jacobi.check_every=4", fmt::format("jacobi.max_iterations={}", cap)},
+                strategy, "jacobi-small");
+  };
+  ASSERT_TRUE(solve(cli::success, "whole.h5", 500, usual()));
+  for (const auto& [cap, strategy] : {std::pair{3, usual()}, {5, fused}, {10, fused}, {11, usual()}})
+    ASSERT_TRUE(solve(cli::check_failed, "parts.h5", cap, strategy));
+  for (const int cap : {500, 600}) {
+    ASSERT_TRUE(solve(cli::success, "parts.h5", cap, fused));
+    EXPECT_TRUE(contains(out, "converged after 28 iterations"));
+    EXPECT_EQ(hash_in("parts.h5"), hash_in("whole.h5"));
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test

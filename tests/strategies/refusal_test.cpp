@@ -1,0 +1,37 @@
+// A strategy is asked before it runs anything.
+#include <lockstep/core/error.hpp>
+#include <lockstep/tests/support/support.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Refusal = SubjectTest;
+
+TEST_F(Refusal, OfOnePlanKeepsTheWholeLoopFromStarting) {
+  for (const Subject& subject : subjects()) {
+    if (subject.kind.unavailable) continue;
+    SCOPED_TRACE(subject.kind.name);
+    const auto strategy = subject.kind.make();
+    const Place place = strategy->target().place;
+    const Array<double> from(place, std::vector{1.0});
+    const Array<double> to(place, std::vector{2.0});
+    const Plan copy{Segment("copy", {{"copy", Copy{}, {from.range()}, {to.range()}}})};
+    Call::Body elsewhere;
+    if (place == Place::host) {
+      elsewhere.enqueue = [](CUstream_st* /*stream*/) {};
+    } else {
+      elsewhere.host = [] {};
+    }
+    const Plan foreign{copy[0], Segment("call", {{"for the other processor", Call(elsewhere)}})};
+
+    EXPECT_EQ(strategy->refusal(copy), std::nullopt);
+    EXPECT_TRUE(
+        contains(strategy->refusal(foreign).value_or(""), "operation 'for the other processor' has no code"));
+    EXPECT_THROW(strategy->submit(foreign), NotSupported);
+    EXPECT_THROW(strategy->repeat({{copy, foreign}, 2}), NotSupported);
+    EXPECT_EQ(strategy->read<double>(to.range()), std::vector{2.0});
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test
