@@ -17,7 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PROFILES = ROOT / "profiles"
-CARDS = ("h200", "h100")
+GPUS = ("h200", "h100")
 TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
 Row = dict[str, Any]
 
@@ -38,8 +38,8 @@ def find(path: str, case: str, strategy: str, point: str = "") -> Row:
     return next((row for row in medians(path) if (row["case"], row["strategy"], row["point"]) == wanted), {})
 
 
-def step_us(card: str, case: str, strategy: str) -> float:
-    return float(find(f"{card}/bench.json", case, strategy)["real_time"])
+def step_us(gpu: str, case: str, strategy: str) -> float:
+    return float(find(f"{gpu}/bench.json", case, strategy)["real_time"])
 
 
 def figure(value: float | None) -> str:
@@ -58,20 +58,20 @@ def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
-def by_strategy(card: str, cases: tuple[str, ...], cell: Callable[[Row], str]) -> list[list[str]]:
-    path = f"{card}/bench.json"
+def by_strategy(gpu: str, cases: tuple[str, ...], cell: Callable[[Row], str]) -> list[list[str]]:
+    path = f"{gpu}/bench.json"
     order = dict.fromkeys(row["strategy"] for row in medians(path) if row["case"] in cases)
     found = {name: [find(path, case, name) for case in cases] for name in order}
     return [[f"`{name}`", *(cell(row) if row else "" for row in rows)] for name, rows in found.items()]
 
 
-def peers(card: str, case: str) -> list[float | None]:
-    return [times.get(case) for times in load("peers.json")["cards"][card].values()]
+def peers(gpu: str, case: str) -> list[float | None]:
+    return [times.get(case) for times in load("peers.json")["cards"][gpu].values()]
 
 
-def paper_runs(card: str) -> dict[str, float]:
+def paper_runs(gpu: str) -> dict[str, float]:
     """Seconds, by the arguments after the case."""
-    text = "".join(path.read_text() for path in sorted((PROFILES / card).glob("paper-cubic*.txt"), reverse=True))
+    text = "".join(path.read_text() for path in sorted((PROFILES / gpu).glob("paper-cubic*.txt"), reverse=True))
     runs = re.findall(r"^lockstep run paper-cubic ?(.*): (\S+) s$", text, re.MULTILINE)
     return {arguments: float(seconds) for arguments, seconds in runs}
 
@@ -84,40 +84,79 @@ def headline() -> str:
         lead = min(time for time in others if time is not None) / ours
         size = find("h200/bench.json", case, "fused-step")["size"]
         rows.append([f"`{case}`: {size}", *map(figure, others), f"**{figure(ours)}**", f"{lead:.1f}x"])
-    heading = ["Microseconds a step on an H200", *load("peers.json")["cards"]["h200"], "Lockstep", "Over the better"]
+    heading = ["Microseconds a step on an H200", *load("peers.json")["cards"]["h200"], "Lockstep", "Speed-up over the faster"]
     whole = (
         f"The published nonlinear run, 100,000 steps, takes {paper_runs('h200')['']:.1f} s from start to file closed."
     )
     return f"{table(heading, rows)}\n\n{whole}"
 
 
+def bench_table() -> str:
+    """The table of one case, as `lockstep bench` printed it."""
+    blocks = (PROFILES / "h200/bench.txt").read_text().split("\n\n")
+    return "```text\n" + next(block for block in blocks if block.startswith("rk4 (")) + "\n```"
+
+
+def example_gains() -> list[tuple[str, Row, Row]]:
+    """For each example and size: its file, the row of `stream`, and the fastest row."""
+    gains = []
+    for example in ("heat", "duffing", "adopted"):
+        rows = medians(f"h200/example-{example}.json")
+        for plain in (row for row in rows if row["strategy"] == "stream"):
+            best = min((row for row in rows if row["point"] == plain["point"]), key=lambda row: row["real_time"])
+            gains.append((f"{example}.cu", plain, best))
+    return gains
+
+
+def own_solver() -> str:
+    ratios = [plain["real_time"] / best["real_time"] for _, plain, best in example_gains()]
+    return (
+        f"On an H200, the fastest strategy runs the three example solvers {min(ratios):.1f} to {max(ratios):.1f} times "
+        "as fast as plain `stream` launches."
+    )
+
+
+def examples() -> str:
+    rows = [
+        [
+            f"`{name}`, {plain['size']}",
+            figure(plain["real_time"]),
+            figure(best["real_time"]),
+            f"`{best['strategy']}`",
+            f"{plain['real_time'] / best['real_time']:.1f}x",
+        ]
+        for name, plain, best in example_gains()
+    ]
+    return table(["H200, us a step", "`stream`", "The fastest", "Its strategy", "Speed-up"], rows)
+
+
 def teukolsky() -> str:
     cases = (*TEUKOLSKY, "paper-cubic")
     tables = []
-    for card in CARDS:
-        rows = by_strategy(card, cases, lambda row: figure(row["real_time"]))
-        rows.append(["its share of the ceiling", *(share(find(f"{card}/bench.json", c, "fused-step")) for c in cases)])
-        for peer, times in load("peers.json")["cards"][card].items():
+    for gpu in GPUS:
+        rows = by_strategy(gpu, cases, lambda row: figure(row["real_time"]))
+        rows.append(["its share of the ceiling", *(share(find(f"{gpu}/bench.json", c, "fused-step")) for c in cases)])
+        for peer, times in load("peers.json")["cards"][gpu].items():
             rows.append([peer, *(figure(times.get(case)) for case in cases)])
-        tables.append(table([card.upper(), *(case.removeprefix("teukolsky-") for case in cases)], rows))
+        tables.append(table([gpu.upper(), *(case.removeprefix("teukolsky-") for case in cases)], rows))
     return "\n\n".join(tables)
 
 
 def costs() -> str:
-    def column(card: str) -> list[str]:
-        rows = [row for row in medians(f"{card}/bench.json") if row["size"].startswith("50,001")]
-        on_card = [row for row in rows if not row["strategy"].startswith("cpu")]
-        context = load(f"{card}/bench.json")["context"]
+    def column(gpu: str) -> list[str]:
+        rows = [row for row in medians(f"{gpu}/bench.json") if row["size"].startswith("50,001")]
+        on_gpu = [row for row in rows if not row["strategy"].startswith("cpu")]
+        context = load(f"{gpu}/bench.json")["context"]
         # One copy of 36 modes of u and Pi at 50,001 points, or 270 instructions for each mode and point.
         values = 36 * 50_001
         floor = max(
             2 * 32 * values / context["cpu_bytes_per_second"], 270 * values / context["cpu_fp64_fmas_per_second"]
         )
         return [
-            f"{max(row['setup_s'] for row in on_card):.2f}",
-            figure(max(row["memory_bytes"] for row in on_card) / 1e6),
-            f"{step_us(card, 'teukolsky-linear', 'cpu-fused') / (1e6 * floor):.1f}",
-            f"{float((PROFILES / card / 'bench.txt').read_text().split()[-2]):.0f}",
+            f"{max(row['setup_s'] for row in on_gpu):.2f}",
+            figure(max(row["memory_bytes"] for row in on_gpu) / 1e6),
+            f"{step_us(gpu, 'teukolsky-linear', 'cpu-fused') / (1e6 * floor):.1f}",
+            f"{float((PROFILES / gpu / 'bench.txt').read_text().split()[-2]):.0f}",
         ]
 
     labels = [
@@ -126,13 +165,13 @@ def costs() -> str:
         "`cpu-fused` on `teukolsky-linear`, over its floor",
         "A default `bench`, s",
     ]
-    return table(["", *map(str.upper, CARDS)], zip(labels, *map(column, CARDS), strict=True))
+    return table(["", *map(str.upper, GPUS)], zip(labels, *map(column, GPUS), strict=True))
 
 
 def paper() -> str:
-    runs = [paper_runs(card) for card in CARDS]
-    rows = [[f"`{key}`" if key else "As it is", *(figure(one.get(key)) for one in runs)] for key in runs[0]]
-    return table(["`lockstep run paper-cubic`, s", *map(str.upper, CARDS)], rows)
+    runs = [paper_runs(gpu) for gpu in GPUS]
+    rows = [[f"`{key}`" if key else "Defaults", *(figure(one.get(key)) for one in runs)] for key in runs[0]]
+    return table(["`lockstep run paper-cubic`, s", *map(str.upper, GPUS)], rows)
 
 
 def largest() -> str:
@@ -181,7 +220,7 @@ def workloads() -> str:
     def cell(row: Row) -> str:
         return f"{figure(row['real_time'])} ({figure(row['host_submit_us'])})"
 
-    return "\n\n".join(table([card.upper(), *cases], by_strategy(card, cases, cell)) for card in CARDS)
+    return "\n\n".join(table([gpu.upper(), *cases], by_strategy(gpu, cases, cell)) for gpu in GPUS)
 
 
 def launch_costs() -> str:
@@ -192,7 +231,7 @@ def launch_costs() -> str:
         for form in ("chain", "fan")
         for nodes in (1, 10, 100, 1000)
     ]
-    return table(["H200", "Plain launches", "Build", "Instantiate", "Update", "Replay", "Replays until it pays"], rows)
+    return table(["H200", "Plain launches", "Build", "Instantiate", "Update", "Replay", "Replays to break even"], rows)
 
 
 def overhead() -> str:
@@ -213,34 +252,34 @@ def handles() -> str:
     return table(["H200, handles", *map(str, counts)], rows)
 
 
-def exchange_us(card: str, halo: str, strategy: str, points: int) -> float:
-    rows = load(f"{card}/exchange.json")["exchanges"]
+def exchange_us(gpu: str, halo: str, strategy: str, points: int) -> float:
+    rows = load(f"{gpu}/exchange.json")["exchanges"]
     return next(float(r["us"]) for r in rows if (r["halo"], r["strategy"], r["points"]) == (halo, strategy, points))
 
 
 def exchanges() -> str:
     widths = (6, 24, 96)
     rows = [
-        [f"{card.upper()}, `{halo}`, `{strategy}`", *(figure(exchange_us(card, halo, strategy, n)) for n in widths)]
-        for card in CARDS
+        [f"{gpu.upper()}, `{halo}`, `{strategy}`", *(figure(exchange_us(gpu, halo, strategy, n)) for n in widths)]
+        for gpu in GPUS
         for halo, strategy in (("mpi", "stream"), ("nccl", "stream"), ("nccl", "graph-step"))
     ]
     return table(["us an exchange, by points to each side", *map(str, widths)], rows)
 
 
 def splitting() -> str:
-    def points_during_an_exchange(card: str, halo: str, case: str) -> str:
-        row = find(f"{card}/bench.json", case, "fused-step")
+    def points_during_an_exchange(gpu: str, halo: str, case: str) -> str:
+        row = find(f"{gpu}/bench.json", case, "fused-step")
         launch_us = row["real_time"] / row["launches"]
-        return figure(round(50_001 * exchange_us(card, halo, "stream", 24) / launch_us, -2))
+        return figure(round(50_001 * exchange_us(gpu, halo, "stream", 24) / launch_us, -2))
 
     cases = (*TEUKOLSKY[:3], "paper-cubic")
     rows = [
-        [f"{card.upper()}, `{halo}`", *(points_during_an_exchange(card, halo, case) for case in cases)]
-        for card in CARDS
+        [f"{gpu.upper()}, `{halo}`", *(points_during_an_exchange(gpu, halo, case) for case in cases)]
+        for gpu in GPUS
         for halo in ("mpi", "nccl")
     ]
-    return table(["Points on each card to break even", *(case.removeprefix("teukolsky-") for case in cases)], rows)
+    return table(["Points on each GPU to break even", *(case.removeprefix("teukolsky-") for case in cases)], rows)
 
 
 def gate() -> str:
@@ -252,6 +291,9 @@ def gate() -> str:
 BLOCKS = (
     headline,
     teukolsky,
+    bench_table,
+    own_solver,
+    examples,
     costs,
     paper,
     largest,
@@ -293,7 +335,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="change nothing, and exit 1 if a file is out of date")
     parser.add_argument("--program", type=Path, default=ROOT / "build/lockstep", help="it draws the chart")
     arguments = parser.parse_args()
-    wanted = {page: filled(page) for page in (ROOT / "README.md", ROOT / "docs/results.md")}
+    wanted = {page: filled(page) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
     wanted[ROOT / "docs/pictures/sizes.svg"] = size_chart(arguments.program)
     stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
     for path in stale:
