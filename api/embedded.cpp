@@ -52,7 +52,8 @@ struct Embedded::Parts {
     if (workspace.data() == nullptr || workspace.size() >= needed) return;
     throw CaptureNotSupported(
         Cause::workspace_too_small,
-        fmt::format("the workspace would have to grow from {} to {} bytes", workspace.size(), needed));
+        fmt::format("the workspace would have to grow from {} to {} bytes; pass a larger one",
+                    workspace.size(), needed));
   }
 
   void require_capturable() const {

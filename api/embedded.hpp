@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-/// Nothing was queued, and a capture under way is still valid.
+/// Nothing was queued, and a capture in progress is still valid.
 class CaptureNotSupported : public NotSupported {
  public:
   enum class Cause { not_warmed_up, workspace_too_small, strategy_makes_graphs, operation_not_capturable };
@@ -22,8 +22,8 @@ class CaptureNotSupported : public NotSupported {
   Cause cause_;
 };
 
-/// It lives on the device that is current when it is made. Its steps must never overlap, in replays of graphs
-/// or otherwise, and graphs that hold its steps must be destroyed before it is.
+/// The solver lives on the device that is current when it is constructed. Its steps must never overlap, in
+/// replays of graphs or otherwise, and graphs that hold its steps must be destroyed before it is.
 class Embedded {
  public:
   /// `settings` are as for --set: "heat.n=64". It allocates, so make it outside any capture.
@@ -33,13 +33,13 @@ class Embedded {
   Embedded(Embedded&&) noexcept;
   Embedded& operator=(Embedded&&) noexcept;
 
-  /// The room that its scratch arrays take: those that were made without contents.
+  /// The memory that its scratch arrays need. Those are the arrays that were created without contents.
   [[nodiscard]] std::size_t workspace_bytes() const;
-  /// From the next warm-up on, they lie in this device memory; with null, in its own again. That warm-up
-  /// keeps the state but moves it, so graphs and pointers from before are void.
+  /// From the next warm-up on, the scratch arrays lie in this device memory; with null, in the solver's own
+  /// again. That warm-up keeps the state but moves it, so earlier graphs and pointers become invalid.
   void set_workspace(void* memory, std::size_t bytes);
 
-  /// Runs a step and takes it back, which loads every kernel. No step may be under way.
+  /// Runs one step, which loads every kernel, and then restores the state. No step may be in flight.
   void warm_up();
   /// Queues one step on a cudaStream_t. Outside a capture it first warms up, if it has not.
   void enqueue(CUstream_st* stream);

@@ -13,8 +13,8 @@ enum class Place { host, device };
 /// graph never replays into freed memory.
 class Buffer {
  public:
-  /// Every byte starts as 0xff, which is a NaN in each floating-point type: a value that is read before it
-  /// is written spoils the result instead of passing for zero.
+  /// Every byte starts as 0xff, which is a NaN in each floating-point type: a value that is read before it is
+  /// written spoils the result instead of being mistaken for zero.
   Buffer(Place place, std::size_t bytes);
   Buffer(Place place, std::span<const std::byte> contents);
   ~Buffer();
@@ -43,8 +43,8 @@ class Buffer {
   std::unique_ptr<std::byte, void (*)(std::byte*)> block_;
 };
 
-/// While one lives, it counts the scratch buffers that its thread makes at `place`. If it was given memory,
-/// they are cut from that instead of being allocated, and one that does not fit throws `NotSupported`.
+/// While one exists, it counts the scratch buffers that its thread creates at `place`. If it was given
+/// memory, they are placed there instead of being allocated, and one that does not fit throws `NotSupported`.
 class ScratchArena {
  public:
   explicit ScratchArena(Place place, std::span<std::byte> memory = {});
@@ -79,7 +79,7 @@ struct Range {
   }
 };
 
-/// Throws `InputError` unless a copy between the two would fill one and use up the other.
+/// Throws `InputError` unless the source and the destination of the copy have the same size.
 void require_same_size(const Range& range, std::span<const std::byte> host);
 
 /// A buffer of `T`. Copies share it.

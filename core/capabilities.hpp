@@ -31,7 +31,7 @@ struct HasMemoryModel : Capability {
 };
 
 struct HasCaches : Capability {
-  /// Frees what runs share, such as tables. Runs under way keep what they need.
+  /// Frees what runs share, such as tables. Runs in progress keep what they need.
   virtual void release_caches() const = 0;
 };
 
@@ -72,7 +72,7 @@ struct HasSampleGraphs : Capability {
   [[nodiscard]] virtual std::vector<SampleGraph> sample_graphs() const = 0;
 };
 
-/// For a workload that stands for the shares of several ranks. Each rank has a processor of its own, so each
+/// For a workload that represents the shares of several ranks. Each rank has a processor of its own, so each
 /// is asked about its own strategy of that kind.
 struct SpansRanks : Capability {
   [[nodiscard]] virtual std::optional<std::string> refusal_on_ranks(const StrategyKind& kind) const = 0;

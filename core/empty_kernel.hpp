@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-/// Does nothing: it shows whether the build has code for a card, and what a launch costs.
+/// Does nothing: it shows whether the build has code for a GPU, and what a launch costs.
 struct EmptyKernel {
   static constexpr int max_threads = 32;
 

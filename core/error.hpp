@@ -22,7 +22,7 @@ class InputError : public Error {
   using Error::Error;
 };
 
-/// A strategy cannot run this work, on this card or in this build.
+/// A strategy cannot run this work, on this GPU or in this build.
 class NotSupported : public Error {
  public:
   using Error::Error;

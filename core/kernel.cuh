@@ -15,7 +15,7 @@ class DeviceBlock {
     return reinterpret_cast<T*>(dynamic_shared);
   }
 
-  /// The barrier stands before each phase but the first, so a kernel of one phase has none.
+  /// A barrier precedes each phase but the first, so a kernel of one phase has none.
   template <class Body>
   __device__ __forceinline__ void phase(Body body) {
     if (started_) __syncthreads();

@@ -43,7 +43,7 @@ void append(std::string& key, const T&... values) {
   (key.append(reinterpret_cast<const char*>(&values), std::as_bytes(std::span(&values, 1)).size()), ...);
 }
 
-// Addresses are safe in a key: whoever holds the key holds the segment, and so what they point to.
+// Addresses are safe in a key: its owner also holds the segment, which keeps those buffers alive.
 void append_form(std::string& key, const Op& op) {
   append(key, op.what.index());
   if (const auto* kernel = std::get_if<Kernel>(&op.what))

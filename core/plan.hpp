@@ -1,5 +1,5 @@
-// A plan is the seam between a workload, which says what is computed, and a strategy, which says how it
-// reaches the processor.
+// A plan is the interface between a workload, which says what is computed, and a strategy, which says how
+// that work is submitted to the processor.
 #pragma once
 
 #include <cstdint>
@@ -74,9 +74,9 @@ class Segment {
   [[nodiscard]] const std::string& name() const { return data_->name; }
   [[nodiscard]] const std::vector<Op>& ops() const { return data_->ops; }
   [[nodiscard]] const Edges& edges() const { return data_->edges; }
-  /// Those edges, and more that leave at most `graph_lanes` operations side by side. The driver has that many
-  /// queues to a card by default; a graph that is wider takes several times as long to launch, and runs
-  /// erratically.
+  /// Those edges, plus more that leave at most `graph_lanes` operations side by side. By default the driver
+  /// has that many hardware queues to a GPU. A wider graph takes several times as long to launch, and its
+  /// run time is erratic.
   [[nodiscard]] const Edges& narrow_edges() const { return data_->narrow_edges; }
   [[nodiscard]] bool graphed() const { return data_->launch == Launch::graphed; }
 
@@ -99,7 +99,7 @@ class Segment {
   }
 
  private:
-  /// Bytes to compare. The hash stands first, so that keys that differ are told apart at once.
+  /// Bytes to compare. The hash comes first, so that keys that differ are told apart at once.
   struct Key {
     std::size_t hash = 0;
     std::string bytes;

@@ -7,7 +7,8 @@
 
 namespace lockstep {
 
-/// The larger of two sizes. A NaN wins, always with the same bits: processors differ in those they make.
+/// The larger of two magnitudes. A NaN wins, always with the same bits, since processors differ in the
+/// NaNs that they produce.
 LOCKSTEP_HD double larger(double a, double b) {
   if (a >= b) return a;
   return b > a ? b : std::numeric_limits<double>::quiet_NaN();

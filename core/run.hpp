@@ -16,7 +16,7 @@ struct Checkpoint {
   std::int64_t step = 0;
   Fields state{};
   std::map<std::string, double> scalars{};  ///< such as the time; each is an attribute of the run file
-  /// The bytes of arrays that are no part of the state, but may carry values from one step to the next.
+  /// The bytes of arrays that are not part of the state, but may carry values from one step to the next.
   std::vector<std::vector<std::byte>> other_arrays{};
 };
 
@@ -27,7 +27,7 @@ inline std::future<Checkpoint> ready(Checkpoint checkpoint) {
   return promise.get_future();
 }
 
-/// A computation under way. The strategy that it was started with must outlive it.
+/// A computation in progress. The strategy that it was started with must outlive it.
 class Run {
  public:
   virtual ~Run() = default;
@@ -36,8 +36,8 @@ class Run {
   virtual void advance(std::int64_t steps) = 0;
   /// The steps taken, including those that are queued. It may wait.
   virtual std::int64_t step() = 0;
-  /// If the run has stopped by itself, as a solver that has converged does: after how many steps. It may
-  /// wait.
+  /// The number of steps after which the run stopped by itself, as a solver that has converged does; nothing
+  /// if it has not stopped. It may wait.
   virtual std::optional<std::int64_t> stopped_after() { return std::nullopt; }
   /// From 0 to 1, for a run whose length is not a number of steps.
   virtual std::optional<double> fraction_done() { return std::nullopt; }
@@ -47,7 +47,7 @@ class Run {
   /// Waits, and returns the whole state.
   virtual Fields state() = 0;
   /// Returns what else was gathered since the last call, such as probes. It may wait. Observations are
-  /// compared between strategies as the state is, but they are no part of the state hash.
+  /// compared between strategies as the state is, but they are not part of the state hash.
   virtual Fields take_observations() { return {}; }
 
   /// Goes back to step 0, with the same buffers.

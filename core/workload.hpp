@@ -23,13 +23,13 @@ struct Description {
   std::int64_t steps = 0;         ///< of the whole case, or the most that it may take
   std::int64_t verify_steps = 0;  ///< after which states are compared and hashed
 
-  /// Why its bits may differ between processors, if they may. Then `stream` is the reference, and no hash is
-  /// recorded.
+  /// Why its bits may differ between processors, if they may. In that case `stream` is the reference, and no
+  /// state hash is recorded.
   std::optional<std::string> not_portable{};
   bool needs_audit = false;   ///< `verify` checks its ranges and its determinism, as for any user's solver
   bool may_be_calls = false;  ///< its plans may consist of independent calls
-  /// The memory of a run under `cpu`, if such runs are slow and several may share the machine, each on a
-  /// thread.
+  /// The memory that one run under `cpu` needs. It is set if such runs are slow, and several may run at
+  /// once on separate threads.
   std::optional<double> reference_bytes{};
 
   std::string resolved_case{};  ///< as TOML, with every default written out
@@ -65,8 +65,8 @@ class Workload {
   }
 
  protected:
-  /// A proxy passes the workload that it wraps, and so offers every capability of that one as well as its
-  /// own.
+  /// A proxy passes the workload that it wraps, and so offers every capability of the wrapped workload in
+  /// addition to its own.
   explicit Workload(const Workload* wrapped = nullptr) : wrapped_(wrapped) {}
 
  private:

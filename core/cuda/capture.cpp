@@ -7,10 +7,10 @@
 namespace lockstep::cuda {
 namespace {
 
-/// A capture under way. It is ended also when it has become invalid, as CUDA demands.
+/// A stream capture in progress. It is ended even if it has become invalid, as CUDA requires.
 class Capture {
  public:
-  // Thread-local, so that what other threads allocate or wait for is none of its business.
+  // Thread-local mode, so that allocations and waits on other threads do not invalidate the capture.
   Capture() { LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal)); }
   ~Capture() {
     cudaGraph_t graph = nullptr;
@@ -54,7 +54,9 @@ class Capture {
     discard(cudaStreamIsCapturing(stream_.get(), &status));
     if (status == cudaStreamCaptureStatusActive) return;
     static_cast<void>(cudaGetLastError());
-    throw NotSupported("operation '" + op.name + "' broke the capture of a graph: it waits or allocates");
+    throw NotSupported("operation '" + op.name +
+                       "' broke the capture of a graph: it waits or allocates; move that out of the "
+                       "operation, or use a strategy without graphs");
   }
 
   Stream stream_;

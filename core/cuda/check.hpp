@@ -10,7 +10,7 @@ namespace lockstep::cuda {
 /// Clears CUDA's last error and throws `EnvironmentError`.
 [[noreturn]] void fail(cudaError_t status, const char* call, const char* file, int line);
 
-/// For a destructor, which cannot throw. A fault that outlasts the call is raised by the next checked one.
+/// For a destructor, which cannot throw. A sticky error is raised by the next checked call.
 inline void discard(cudaError_t status) {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }

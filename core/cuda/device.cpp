@@ -40,7 +40,8 @@ std::optional<std::string> try_select_device(int index) {
   int count = 0;
   cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess && (index < 0 || index >= count)) {
-    return fmt::format("there is no device {}: {} visible", index, count);
+    return fmt::format("there is no device {}: {} visible; check the index and CUDA_VISIBLE_DEVICES", index,
+                       count);
   }
   if (status == cudaSuccess) status = cudaSetDevice(index);
   cudaFuncAttributes attributes{};
@@ -59,7 +60,7 @@ Device current_device() {
   int index = 0;
   LOCKSTEP_CUDA_CHECK(cudaGetDevice(&index));
   Device device = describe(index);
-  // Code for an older architecture runs on a newer card, but without its features.
+  // Code for an older architecture runs on a newer GPU, but without its features.
   cudaFuncAttributes attributes{};
   LOCKSTEP_CUDA_CHECK(cudaFuncGetAttributes(&attributes, device_entry<EmptyKernel>()));
   device.code_capability = attributes.ptxVersion;

@@ -4,8 +4,8 @@
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
 
-// These use the calling thread's own stream. The legacy default stream would break a capture on another
-// thread.
+// These functions use the calling thread's own stream, because the legacy default stream would break a
+// capture on another thread.
 namespace lockstep::device_memory {
 
 std::byte* allocate(std::size_t bytes) {
@@ -14,7 +14,9 @@ std::byte* allocate(std::size_t bytes) {
   if (status == cudaErrorMemoryAllocation) {
     cuda::discard(status);
     throw EnvironmentError(
-        fmt::format("out of device memory: {} bytes were asked for and {} are free", bytes, free_bytes()));
+        fmt::format("out of device memory: {} bytes were requested and {} are free; use a smaller case, or "
+                    "free memory on the GPU",
+                    bytes, free_bytes()));
   }
   if (status != cudaSuccess) cuda::fail(status, "cudaMalloc", __FILE__, __LINE__);
   return static_cast<std::byte*>(data);

@@ -30,25 +30,25 @@ void* nvml() {
 }  // namespace
 
 std::optional<GpuStatus> read_gpu_status(const Device& device) {
-  void* card = nullptr;
+  void* gpu_handle = nullptr;
   unsigned clock = 0;
   unsigned highest = 0;
-  if (call(nvml(), "nvmlDeviceGetHandleByPciBusId_v2", device.pci_address.c_str(), &card) != success ||
-      call(nvml(), "nvmlDeviceGetClockInfo", card, multiprocessor_clock, &clock) != success ||
-      call(nvml(), "nvmlDeviceGetMaxClockInfo", card, multiprocessor_clock, &highest) != success) {
+  if (call(nvml(), "nvmlDeviceGetHandleByPciBusId_v2", device.pci_address.c_str(), &gpu_handle) != success ||
+      call(nvml(), "nvmlDeviceGetClockInfo", gpu_handle, multiprocessor_clock, &clock) != success ||
+      call(nvml(), "nvmlDeviceGetMaxClockInfo", gpu_handle, multiprocessor_clock, &highest) != success) {
     return std::nullopt;
   }
   GpuStatus status{static_cast<int>(clock), static_cast<int>(highest)};
 
   unsigned long long reasons = 0;
-  call(nvml(), "nvmlDeviceGetCurrentClocksThrottleReasons", card, &reasons);
+  call(nvml(), "nvmlDeviceGetCurrentClocksThrottleReasons", gpu_handle, &reasons);
   for (const auto& [bits, name] :
        {std::pair{0x4U, "power cap"}, {0x60U, "heat"}, {0x88U, "hardware slowdown"}}) {
     if ((reasons & bits) != 0) status.throttling.emplace_back(name);
   }
 
   unsigned processes = 0;  // with no room for the list, it gives the count
-  if (call(nvml(), "nvmlDeviceGetComputeRunningProcesses_v3", card, &processes,
+  if (call(nvml(), "nvmlDeviceGetComputeRunningProcesses_v3", gpu_handle, &processes,
            static_cast<void*>(nullptr)) == insufficient_size)
     status.other_processes = std::max(static_cast<int>(processes) - 1, 0);
   return status;

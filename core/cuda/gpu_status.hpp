@@ -1,4 +1,4 @@
-// What the driver says of a card's clocks and users. It is only read; nothing is ever changed.
+// What the driver says of a GPU's clocks and users. It is only read; nothing is ever changed.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ struct GpuStatus {
   int other_processes = 0;
 };
 
-/// None if NVML, which comes with the driver, is missing or does not know the card.
+/// None if NVML, which comes with the driver, is missing or does not know the GPU.
 std::optional<GpuStatus> read_gpu_status(const Device& device);
 
 }  // namespace lockstep

@@ -14,8 +14,8 @@ std::optional<std::string> capture_refusal(const Segment& segment);
 /// Throws that reason as `NotSupported`.
 void require_capturable(const Segment& segment);
 
-/// A segment as a CUDA graph. Each operation is one node, except that a call that
-/// is captured in place is as many as it launches.
+/// A segment as a CUDA graph. Each operation is one node, except that a call that is captured in place
+/// becomes as many nodes as it launches.
 class Graph {
  public:
   /// See `Segment::narrow_edges`.

@@ -31,7 +31,7 @@ void launch_kernel(const Kernel& kernel, cudaStream_t stream, Ordering ordering)
 void allow_shared_memory(const Kernel& kernel) {
   constexpr std::uint32_t granted_by_default = 48 * 1024;
   if (kernel.shape.shared_bytes <= granted_by_default) return;
-  // Always the card's limit: the setting belongs to the function, which other threads may launch too.
+  // Always the GPU's limit: the setting belongs to the function, which other threads may launch too.
   int device = 0;
   int limit = 0;
   LOCKSTEP_CUDA_CHECK(cudaGetDevice(&device));

@@ -32,7 +32,7 @@ class LoopGraph {
   Loop loop_;
   Array<std::int64_t> cycles_left_;
   std::vector<While> parts_;
-  OwnedGraph graph_;  ///< patching names its nodes
+  OwnedGraph graph_;  ///< kept, since patching refers to its nodes
   OwnedExec exec_;
 };
 

@@ -68,8 +68,8 @@ class Pool {
   std::size_t out_ = 0;
 };
 
-/// The handles and streams of one device. `Stream::synchronize()` waits for its work, and throws if that
-/// failed.
+/// The handles and streams of one device. `Stream::synchronize()` waits for its work, and
+/// throws if that failed.
 template <class Handle, class Stream>
 struct WorkPools {
   /// A stream, and perhaps a handle. Neither goes back before the stream's work is complete, so a stream in
@@ -84,7 +84,7 @@ struct WorkPools {
       try {
         join();
       } catch (const std::exception&) {
-        return;  // whoever wants to know calls `join`
+        return;  // a caller that needs the error calls `join`
       }
     }
 
@@ -107,7 +107,7 @@ struct WorkPools {
       : handles(most_handles, [] { return std::make_unique<Handle>(); }),
         streams(most_streams, [] { return std::make_unique<Stream>(); }) {}
 
-  /// The handle first: one who waits for the scarcer thing then keeps no stream from others.
+  /// Lease the handle first, so that a thread that waits for this scarcer resource holds no stream.
   std::optional<Lease> acquire(bool with_handle, bool wait = true) {
     auto handle = with_handle ? handles.acquire(wait) : nullptr;
     if (with_handle && !handle) return std::nullopt;

@@ -32,7 +32,7 @@ using DevicePools = WorkPools<SolverHandle, Stream>;
 /// Those of the current device with room for `handles`, which all who ask for that number share.
 std::shared_ptr<DevicePools> device_pools(int handles);
 
-/// Throws `EnvironmentError` for a cusolverStatus_t that is no success.
+/// Throws `EnvironmentError` for a cusolverStatus_t that is not a success.
 void check_solver(int status, const char* call);
 
 }  // namespace lockstep::cuda

@@ -5,7 +5,7 @@
 
 namespace lockstep::cuda {
 
-/// Tells a WHILE node whether to run its body. One stands before the node, and one ends the body.
+/// Tells a WHILE node whether to run its body. One runs before the node, and one ends the body.
 struct Steer {
   static constexpr int max_threads = 1;
   static constexpr std::int64_t count_down = -1;

@@ -8,7 +8,7 @@ struct CUstream_st;
 
 namespace lockstep {
 
-/// Moves device memory between cards in the order of a stream, so that a graph can capture it. The members
+/// Moves device memory between GPUs in the order of a stream, so that a graph can capture it. The members
 /// are those of `Ranks`.
 class DeviceLink {
  public:

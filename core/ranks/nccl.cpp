@@ -1,4 +1,4 @@
-// NCCL is loaded on first use. It is some 200 MB, which no run on one card should have to map or to find.
+// NCCL is loaded on first use. It is some 200 MB, which no run on one GPU should have to map or to find.
 #include <fmt/format.h>
 #include <nccl.h>
 
@@ -35,8 +35,8 @@ class NcclLink final : public DeviceLink {
   NcclLink(const NcclLink&) = delete;
   NcclLink& operator=(const NcclLink&) = delete;
 
-  // Between one pair of ranks, sends meet receives in order. So each send stands with the receive from the
-  // other side, which also serves a rank that is its own neighbour.
+  // Between one pair of ranks, sends match receives in order. So each send is paired with the receive from
+  // the other side, which also works for a rank that is its own neighbour.
   void exchange(const Neighbours& with, std::span<const std::byte> out, std::span<std::byte> in,
                 cudaStream_t stream) const override {
     const std::size_t half = out.size() / 2;

@@ -10,12 +10,12 @@
 namespace lockstep {
 namespace {
 
-// By address, since a scheduler may show each rank another card as its device 0.
-int ranks_on_card_of(const Ranks& ranks, const std::string& host, int device) {
+// Compares PCI addresses, since a scheduler may show each rank a different GPU as its device 0.
+int count_ranks_on_gpu(const Ranks& ranks, const std::string& host, int device) {
   const std::vector<Device> visible = visible_devices();
-  const std::string card = host + " " + (device < std::ssize(visible) ? visible[device].pci_address : "");
-  const std::vector<std::string> cards = ranks.texts_from_all(card);
-  return static_cast<int>(std::count(cards.begin(), cards.end(), card));
+  const std::string gpu_id = host + " " + (device < std::ssize(visible) ? visible[device].pci_address : "");
+  const std::vector<std::string> gpu_ids = ranks.texts_from_all(gpu_id);
+  return static_cast<int>(std::count(gpu_ids.begin(), gpu_ids.end(), gpu_id));
 }
 
 }  // namespace
@@ -46,11 +46,11 @@ Placement place_among(const std::vector<Binding>& bindings, int rank) {
           std::max(static_cast<int>(own.cores.count() / sharers), 1)};
 }
 
-int ranks_on_gpu(const Ranks& ranks, int device) { return ranks_on_card_of(ranks, host_name(), device); }
+int ranks_on_gpu(const Ranks& ranks, int device) { return count_ranks_on_gpu(ranks, host_name(), device); }
 
 bool nccl_sees_a_shared_gpu(const Ranks& ranks, int device) {
-  const char* host = std::getenv("NCCL_HOSTID");  // NCCL believes it over the host's name
-  return ranks.any(ranks_on_card_of(ranks, host != nullptr ? host : host_name(), device) > 1);
+  const char* host = std::getenv("NCCL_HOSTID");  // NCCL prefers it to the host name
+  return ranks.any(count_ranks_on_gpu(ranks, host != nullptr ? host : host_name(), device) > 1);
 }
 
 }  // namespace lockstep

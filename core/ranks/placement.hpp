@@ -1,4 +1,4 @@
-// How the ranks on one host divide its cards and its cores.
+// How the ranks on one host divide its GPUs and its cores.
 #pragma once
 
 #include <bitset>
@@ -24,9 +24,9 @@ struct Placement {
 
 Placement place_among(const std::vector<Binding>& bindings, int rank);
 
-/// How many ranks have the card that is `device` to this one. It is collective.
+/// How many ranks use the GPU that this rank knows as `device`. It is collective.
 int ranks_on_gpu(const Ranks& ranks, int device);
-/// Whether any two ranks have one card in the eyes of NCCL, which refuses that. It is collective.
+/// Whether NCCL would see two ranks on one GPU, which it refuses. It is collective.
 bool nccl_sees_a_shared_gpu(const Ranks& ranks, int device);
 
 }  // namespace lockstep

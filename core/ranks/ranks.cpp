@@ -45,7 +45,8 @@ void Ranks::require_alike(const std::string& mine, const std::string& what) cons
   const std::vector<std::string> all = texts_from_all(mine);
   for (int rank = 1; rank < count_; ++rank) {
     if (all[rank] != all[0])
-      throw InputError(fmt::format("rank {} has another {} than rank 0; all must read the same", rank, what));
+      throw InputError(
+          fmt::format("rank {} has a different {} from rank 0; all must read the same", rank, what));
   }
 }
 

@@ -53,7 +53,7 @@ class Ranks {
     return all;
   }
   [[nodiscard]] std::vector<std::string> texts_from_all(std::string mine) const;
-  /// Throws `InputError` on all ranks, naming the first that has another `what`, unless all have this text.
+  /// Throws `InputError` on all ranks, naming the first whose `what` differs, unless all have this text.
   void require_alike(const std::string& mine, const std::string& what) const;
   [[nodiscard]] bool any(bool mine) const;
   void barrier() const { static_cast<void>(any(false)); }

@@ -18,8 +18,10 @@ Slab Slab::of(std::int64_t points, const Ranks& ranks, int halo) {
 void require_points_for_ranks(const std::string& key, std::int64_t points, const Ranks& ranks, int reach) {
   const std::int64_t most = std::max<std::int64_t>(points / reach, 1);
   if (ranks.count() <= most) return;
-  throw InputError(fmt::format("{} = {} can feed at most {}, not {}: each must own the {} points of a halo",
-                               key, points, counted(most, "rank"), ranks.count(), reach));
+  throw InputError(
+      fmt::format("{} = {} can be split over at most {}, not {}: each must own the {} points of a halo; use "
+                  "fewer ranks or a larger grid",
+                  key, points, counted(most, "rank"), ranks.count(), reach));
 }
 
 }  // namespace lockstep

@@ -8,8 +8,8 @@
 namespace lockstep {
 
 /// What one rank stores of a grid: the points that it owns, and on each side that has a neighbour a halo of
-/// that one's points. Kernels take a slab for a whole grid. What they get wrong at its false ends creeps
-/// inward, and the halo is refreshed before that reaches an owned point.
+/// the neighbour's points. Kernels treat a slab as a whole grid. The errors that they make at its artificial
+/// ends spread inward, and the halo is refreshed before they reach an owned point.
 struct Slab {
   std::int64_t first_owned = 0;  ///< on the whole grid
   std::int64_t owned = 0;
@@ -27,8 +27,8 @@ struct Slab {
   }
 };
 
-/// Throws `InputError`, naming `key`, if some rank would own fewer than `reach` points: a halo comes from one
-/// neighbour only.
+/// Throws `InputError`, naming `key`, if some rank would own fewer than `reach` points: a halo comes
+/// from one neighbour only.
 void require_points_for_ranks(const std::string& key, std::int64_t points, const Ranks& ranks, int reach);
 
 }  // namespace lockstep

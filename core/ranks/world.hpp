@@ -16,7 +16,7 @@ class World : public Ranks {
 
   /// Returns when a message from rank `from` has come. A long wait sleeps, where `receive` would spin.
   virtual void await(int from) const = 0;
-  /// A barrier that can be reached whatever else is under way. False if some rank does not come in time;
+  /// A barrier that can be reached whatever else is in progress. False if some rank does not arrive in time;
   /// then only `abort` may follow.
   [[nodiscard]] virtual bool all_arrive_within(double seconds) const = 0;
   /// Ends every rank. The launcher exits with `status`.

@@ -71,7 +71,7 @@ void require_free(Place place, double bytes, const std::string& what) {
   throw EnvironmentError(fmt::format(
       "{} needs {} of {} memory, and {} is free{}{}", what, in_bytes(bytes), host ? "host" : "device",
       in_bytes(available),
-      ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "card", ranks) : "",
+      ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "GPU", ranks) : "",
       allowed < in_machine ? " under the limit of this job or container; ask for more, as with Slurm's --mem"
                            : ""));
 }

@@ -28,7 +28,7 @@ struct Sharers {
   int of_gpu = 1;
 };
 
-/// While one lives, `require_free` on its thread counts on only one rank's equal part of each memory.
+/// While one exists, `require_free` on its thread counts on only one rank's equal part of each memory.
 class MemoryShare {
  public:
   explicit MemoryShare(const Sharers& sharers);

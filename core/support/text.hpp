@@ -22,8 +22,8 @@ std::string in_bytes(double bytes);
 /// Three significant digits, or all that stand before the point.
 std::string figure(double value);
 
-// Any text, as text: in XML or HTML, in a cell of a Markdown table, in a field of CSV, as one word of a
-// shell.
+// These escape arbitrary text: for XML or HTML, for a cell of a Markdown table, for a field of CSV, and as
+// one word of a shell command.
 std::string xml_escaped(const std::string& text);
 std::string markdown_escaped(const std::string& text);
 /// A spreadsheet would run a field that starts like a formula, so such a one gets an apostrophe first.

@@ -76,13 +76,13 @@ TEST_F(Mpirun, RanksThatFindDifferentFilesAtOnePathAreRefused) {
     std::filesystem::remove("other/out.h5");
     ASSERT_TRUE(exits(cli::success, run("other/out.h5", {setting})));
     EXPECT_TRUE(ranks_exit(cli::bad_input, 2, run("out.h5", {"time.steps=30"}), elsewhere));
-    EXPECT_EQ(times_said("rank 1 has another out.h5"), 1) << out;
+    EXPECT_EQ(times_said("rank 1 has a different out.h5"), 1) << out;
     EXPECT_TRUE(read_text("out.h5") == checkpoint);
   }
   const Words settings{"initial=[]", "initial_state=out.h5"};
   for (const Words& words : {run("new.h5", settings), with({"verify", "case.toml"}, settings)}) {
     EXPECT_TRUE(ranks_exit(cli::bad_input, 2, words, elsewhere));
-    EXPECT_EQ(times_said("rank 1 has another initial_state"), 1) << out;
+    EXPECT_EQ(times_said("rank 1 has a different initial_state"), 1) << out;
   }
   EXPECT_FALSE(std::filesystem::exists("new.h5"));
 }
@@ -135,9 +135,9 @@ TEST_F(Mpirun, ABlowUpIsReportedAsOneProcessReportsIt) {
 
 TEST_F(Mpirun, WhatCannotBeSplitIsRefusedOnce) {
   for (const auto& [words, message] : std::vector<std::pair<Words, std::string>>{
-           {run("out.h5", {"grid.points=17"}), "grid.points = 17 can feed at most 2 ranks, not 3"},
+           {run("out.h5", {"grid.points=17"}), "grid.points = 17 can be split over at most 2 ranks, not 3"},
            {with({"verify", "jacobi"}, {"jacobi.unknowns=8"}),
-            "jacobi.unknowns = 8 can feed at most 2 ranks"},
+            "jacobi.unknowns = 8 can be split over at most 2 ranks"},
            {{"run", "rk4", "--out", "out.h5"}, "rk4 cannot be split over 3 ranks"},
            {run("out.h5", {"equation.a=7"}), "equation.a"},
            {{"bench", "case.toml", "--cache", "cold"}, "--cache cold needs one process"},
@@ -146,7 +146,7 @@ TEST_F(Mpirun, WhatCannotBeSplitIsRefusedOnce) {
     EXPECT_EQ(times_said(message), 1) << out;
   }
   EXPECT_TRUE(ranks_exit(cli::bad_input, 3, run("out.h5", {}), "set -- \"$@\" --set seed=$((rank / 2))"));
-  EXPECT_TRUE(contains(out, "rank 2 has another case"));
+  EXPECT_TRUE(contains(out, "rank 2 has a different case"));
   EXPECT_TRUE(
       ranks_exit(cli::bad_environment, 2, {"verify", "case.toml", "--halo", "nccl", "--device", "0"}));
   EXPECT_EQ(times_said("lockstep: --halo nccl"), 1) << out;
@@ -157,7 +157,7 @@ TEST_F(Mpirun, WhatCannotBeSplitIsRefusedOnce) {
     Words large = run("out.h5", {"grid.points=1e9", "equation.l_max=8", "seed=1"});
     large.insert(large.end(), {"--device", "0"});
     EXPECT_TRUE(ranks_exit(cli::bad_environment, 2, large));
-    EXPECT_EQ(times_said("is free for each of the card's 2 ranks"), 1) << out;
+    EXPECT_EQ(times_said("is free for each of the GPU's 2 ranks"), 1) << out;
   }
   EXPECT_FALSE(std::filesystem::exists("out.h5"));
 }

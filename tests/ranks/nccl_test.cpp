@@ -1,5 +1,5 @@
-// The exchanges on one GPU: of a rank that is its own neighbour on both sides, and of ranks that share the
-// card.
+// The exchanges on one GPU: of a rank that is its own neighbour on both sides, and of ranks
+// that share the GPU.
 #include <numeric>
 
 #include <lockstep/core/error.hpp>
@@ -61,8 +61,8 @@ TEST_F(Gpu, MpiExchangesBesideGraphsAndSaysThatItCannotBeCaptured) {
   }
 }
 
-/// NCCL takes ranks of different NCCL_HOSTID for different hosts, so they may share a card, and use its
-/// sockets.
+/// NCCL takes ranks of different NCCL_HOSTID for different hosts, so they may share a GPU,
+/// and use its sockets.
 class NcclRanks : public Mpirun {
  protected:
   void SetUp() override {

@@ -49,7 +49,7 @@ TEST(Pieces, GiveTheHashAndTheFirstNanOfTheWhole) {
   });
 }
 
-TEST(Placement, DividesTheCardsAndCoresOfEachHost) {
+TEST(Placement, DividesTheGpusAndCoresOfEachHost) {
   const std::vector<Binding> bindings{{"a", 0x0f}, {"b", 0x0f}, {"a", 0xf0},
                                       {"a", 0x0f}, {"b", 0x10}, {"b", 0x10}};
   std::vector<std::pair<int, int>> placed;
