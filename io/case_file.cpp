@@ -22,7 +22,7 @@ const CaseFile::Entry& flatten(const toml::node& node, const std::string& path, 
                         file.empty() ? "--set" : fmt::format("{}:{}", file, node.source().begin.line)};
   if (const auto* table = node.as_table()) {
     for (const auto& [key, child] : *table) {
-      // A quoted key with a dot in it keeps its quotes, so that it cannot pass for a path.
+      // A quoted key with a dot in it keeps its quotes, so that it cannot be mistaken for a path.
       const std::string name(key.str());
       const bool bare = !name.empty() && name.find('.') == std::string::npos;
       flatten(child, (path.empty() ? "" : path + ".") + (bare ? name : toml_string(name)), file, entries);
@@ -52,7 +52,7 @@ const CaseFile::Entry& flatten(const toml::node& node, const std::string& path, 
   return entries[path] = std::move(entry);
 }
 
-/// What is no TOML value is a string, since a shell takes the quotes from `--set key="all"`.
+/// Text that is not a TOML value is a string, since a shell strips the quotes from `--set key="all"`.
 toml::table parse_override(const std::string& value) {
   try {
     toml::table parsed = toml::parse("value = " + value);

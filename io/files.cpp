@@ -100,8 +100,8 @@ FileLock::FileLock(const fs::path& file, IfHeld if_held) : path_(file.string() +
     if (descriptor_ < 0) cannot_write(file, last_error());
     const int error =
         flock(descriptor_, if_held == IfHeld::wait ? LOCK_EX : LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-    // A file system without locks is no reason to stop. The holder before may have removed the file that we
-    // locked.
+    // A file system without locks is no reason to stop. The previous holder of the lock may have removed the
+    // file that we locked.
     struct stat status {};
     if (error != EWOULDBLOCK && error != EINTR && (fstat(descriptor_, &status) != 0 || status.st_nlink > 0))
       return;

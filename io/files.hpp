@@ -35,13 +35,13 @@ class StagedFile {
   std::filesystem::path path_;
 };
 
-/// Keeps other processes from `file`, by a lock on FILE.lock. The lock ends with its process, however that
-/// ends.
+/// Keeps other processes away from `file`, by a lock on FILE.lock. The lock is released when its process
+/// ends, for whatever reason.
 class FileLock {
  public:
   enum class IfHeld { refuse, wait };
 
-  /// To refuse is to throw `EnvironmentError`.
+  /// Refusing throws `EnvironmentError`.
   FileLock(const std::filesystem::path& file, IfHeld if_held);
   ~FileLock();
   FileLock(const FileLock&) = delete;

@@ -1,4 +1,4 @@
-// The little of HDF5 that run files need, with every status checked.
+// The small part of HDF5 that run files need, with every status checked.
 #pragma once
 
 #include <cstdint>

@@ -6,8 +6,8 @@
 
 namespace lockstep {
 
-/// Reads `snapshot_every` and `checkpoint_every` from `table`, and refuses any key but those and
-/// `other_keys`.
+/// Reads `snapshot_every` and `checkpoint_every` from `table`. It refuses every other key, except for the
+/// keys in `other_keys`.
 OutputSchedule read_schedule(const CaseTable& table, std::vector<std::string> other_keys = {});
 
 /// An [output] table with the keys that are not 0; empty if both are.

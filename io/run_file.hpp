@@ -13,8 +13,8 @@ inline constexpr std::int64_t run_file_format = 1;
 /// What to do about a run file that is already there.
 enum class IfExists { refuse, resume, replace };
 
-/// Throws `InputError` if `path` exists and may be neither resumed nor replaced. Returns whether to resume
-/// it.
+/// Returns whether to resume the run in `path`. Throws `InputError` if the file exists and may be
+/// neither resumed nor replaced.
 bool must_resume(const std::filesystem::path& path, IfExists if_exists);
 
 /// A run file under construction, and the lock on it. It grows in a scratch file, and the destination only
@@ -29,8 +29,8 @@ class RunFile {
     std::string resolved_case, strategy, device;
   };
 
-  /// Takes the lock, and only then looks for an existing file, since another process may just have written
-  /// one.
+  /// Takes the lock, and only then looks for an existing file, since another process may
+  /// just have written one.
   RunFile(const std::filesystem::path& path, IfExists if_exists);
 
   [[nodiscard]] bool resumes() const { return resumes_; }

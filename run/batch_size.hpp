@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-/// The steps that a run takes between two looks at the outside: enough to hide the wait, and few enough that
-/// progress moves and a signal is heard.
+/// The steps that a run takes between two synchronisations with the host: enough to hide the wait, and few
+/// enough that progress is updated and a signal is handled promptly.
 class BatchSize {
  public:
   [[nodiscard]] std::int64_t steps() const { return steps_; }

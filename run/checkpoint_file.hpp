@@ -17,8 +17,8 @@ struct StoredCheckpoint {
   bool is_complete = true;
 };
 
-/// `like` is any checkpoint of the same case, and says what to read. Throws `InputError` if the file is
-/// damaged.
+/// `like` is any checkpoint of the same case, and says what to read. Throws `InputError` if
+/// the file is damaged.
 StoredCheckpoint read_checkpoint(const std::filesystem::path& path, const RunLayout& layout,
                                  const Ranks& ranks, Checkpoint like);
 

@@ -17,7 +17,7 @@ Failure failure_of(const std::exception_ptr& thrown) {
   } catch (const NotSupported& error) {
     return {bad_input, error.what()};
   } catch (const std::bad_alloc&) {
-    return {bad_environment, "out of host memory"};
+    return {bad_environment, "out of host memory; use a smaller case, or give the job more memory"};
   } catch (const std::exception& error) {
     return {bad_environment, error.what()};
   }

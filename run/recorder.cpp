@@ -62,7 +62,7 @@ class Recorder {
   }
 
  private:
-  /// What is taken from the processor between two batches.
+  /// What is copied from the processor between two batches.
   struct Pause {
     std::int64_t step;
     Fields observations;

@@ -16,7 +16,7 @@ struct RunRequest {
   std::function<bool(double fraction, std::int64_t steps)> progress = [](double, std::int64_t) {
     return true;
   };
-  /// Receives what the user should know while the run goes on.
+  /// Receives notes for the user while the run is in progress.
   std::function<void(const std::string&)> note = [](const std::string&) {};
 };
 
@@ -24,7 +24,7 @@ struct RunRequest {
 /// the file is kept up to the step before, and `CheckError` names that step.
 std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request);
 
-/// The capability of a workload that stands for several ranks, each of which records its own share.
+/// The capability of a workload that represents several ranks, each of which records its own share.
 struct RecordsOnRanks : Capability {
   virtual std::string record_on_ranks(Strategy& strategy, const RunRequest& request) const = 0;
 };

@@ -1,4 +1,4 @@
-// What a stored run is worth to a case: nothing, a checkpoint to continue from, or the finished result.
+// Whether a stored run is unusable for a case, a checkpoint to continue from, or its finished result.
 #pragma once
 
 #include <filesystem>

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-/// While one lives, SIGINT and SIGTERM only ask to stop. A second of the same kind acts as usual.
+/// While one exists, SIGINT and SIGTERM only request a stop. A second signal of the same kind acts as usual.
 class StopSignals {
  public:
   StopSignals();
@@ -13,7 +13,7 @@ class StopSignals {
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
 
-  /// The number of the signal that came while the newest one lived, or 0.
+  /// The number of the signal that arrived during the lifetime of the newest instance, or 0.
   static int received();
 
  private:

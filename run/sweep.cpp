@@ -65,7 +65,7 @@ SweepCounts run_sweep(Sweep sweep) {
   SweepCounts counts;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (!sweep.shard.has(i)) continue;
-    const NamedCase subject = std::move(sweep.cases[i]);  // its tables go when it is done
+    const NamedCase subject = std::move(sweep.cases[i]);  // its tables are freed when it is done
     const fs::path file = sweep.folder / entries[i].file;
     try {
       if (is_finished(*subject.workload, file)) {

@@ -36,7 +36,7 @@ struct SweepCounts {
   int status = success;  ///< the worst of any point
 };
 
-/// Goes on past a point that fails, and keeps the folder's index up to date.
+/// Continues past a point that fails, and keeps the folder's index up to date.
 SweepCounts run_sweep(Sweep sweep);
 
 }  // namespace lockstep

@@ -41,7 +41,7 @@ void DeviceStrategy::submit_plain(const Segment& segment, cuda::Ordering orderin
   for (const Op& op : segment.ops()) cuda::launch(op, stream_.get(), counters_, ordering);
 }
 
-// Under capture the first wait draws our stream into the caller's graph, and the second joins it again.
+// Under capture the first wait forks our stream into the caller's graph, and the second joins it again.
 void DeviceStrategy::submit_to(CUstream_st* stream, const Plan& plan) {
   LOCKSTEP_CUDA_CHECK(cudaEventRecord(handover_.get(), stream));
   stream_.wait_for(handover_);

@@ -77,14 +77,14 @@ void run_threaded(Pools& pools, std::vector<Job<Pools>> jobs, int threads,
 template <class Pools>
 void run_submit_join(Pools& pools, std::vector<Job<Pools>> jobs) {
   sort_costliest_first(jobs);
-  std::list<std::pair<const Job<Pools>*, typename Pools::Lease>>
-      in_flight;  // on an error, their ends drain them
+  // On an error, the destructors of the leases wait for their work.
+  std::list<std::pair<const Job<Pools>*, typename Pools::Lease>> in_flight;
   const auto join_oldest = [&] {
     in_flight.front().first->named([&] { in_flight.front().second.join(); });
     in_flight.pop_front();
   };
   for (const auto& job : jobs) {
-    // It waits for the pools only when it holds nothing of theirs, or it could wait for itself.
+    // It waits for the pools only when it holds none of their leases; otherwise it could deadlock.
     for (;; join_oldest()) {
       auto lease = pools.acquire(job.needs_handle, in_flight.empty());
       if (!lease) continue;

@@ -24,7 +24,7 @@ class ExecutableCache {
   Entry& add(Entry entry, Counters& counters) {
     entries_.push_front(std::move(entry));
     if (entries_.size() > graph_cache_capacity) {
-      entries_.pop_back();  // CUDA lets a launch that is under way finish
+      entries_.pop_back();  // CUDA lets a launch that is in progress finish
       ++counters.cache_evictions;
     }
     return entries_.front();

@@ -23,7 +23,7 @@ class GraphNodeUpdate final : public SegmentGraphStrategy {
     exec_->launch(stream_, counters_);
   }
 
-  std::optional<cuda::Graph> source_;  ///< patching names its nodes
+  std::optional<cuda::Graph> source_;  ///< kept, since patching refers to its nodes
   std::optional<cuda::GraphExec> exec_;
 };
 

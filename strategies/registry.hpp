@@ -12,7 +12,7 @@ namespace lockstep {
 /// The name that stands for whichever strategy is the fastest for a case.
 inline constexpr const char* auto_name = "auto";
 
-/// The strategies, as they stand on this machine.
+/// The strategies, and whether each is available on the machine that runs the program.
 class Registry {
  public:
   /// Makes `device` the current one of this thread, if it can be used.
@@ -29,7 +29,7 @@ class Registry {
 
   [[nodiscard]] const std::optional<Device>& gpu() const { return gpu_; }
   [[nodiscard]] const std::optional<std::string>& why_no_gpu() const { return why_no_gpu_; }
-  /// The name of the card or of the CPU.
+  /// The name of the GPU or of the CPU.
   [[nodiscard]] std::string processor_name(Place place) const;
 
  private:

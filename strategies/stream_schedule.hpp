@@ -14,7 +14,7 @@ struct StreamSlot {
   bool records = false;      ///< some slot waits for this one
 };
 
-/// Keeps a chain on one stream and deals the rest out in turn. Everything starts after what stream 0 held
+/// Keeps a chain on one stream and assigns the rest round-robin. Everything starts after what stream 0 held
 /// before, and stream 0 ends after everything. A chain needs no event at all.
 std::vector<StreamSlot> schedule_streams(const Edges& edges, int streams);
 

@@ -21,7 +21,7 @@ const char* name_of(Check::Status status) { return status_names.at(static_cast<s
 template <class Enum, class Names>
 Enum value_of(const Names& names, const std::string& name) {
   const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) throw InputError("'" + name + "' is no kind or status of a check");
+  if (found == names.end()) throw InputError("'" + name + "' is not a kind or status of a check");
   return static_cast<Enum>(found - names.begin());
 }
 

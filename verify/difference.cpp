@@ -55,7 +55,7 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
                                        static_cast<double>(actual[f].row_values), 1});
     }
     if (field.rows.size() != actual[f].rows.size()) {
-      throw CheckError(fmt::format("{} has another shape than the reference's", field.name));
+      throw CheckError(fmt::format("{} has a different shape from the reference's", field.name));
     }
     for (std::size_t row = 0; row < field.rows.size(); ++row)
       compare_row(field, row, actual[f].rows[row].values, found);

@@ -6,7 +6,7 @@
 namespace lockstep {
 namespace {
 
-/// Keeps the last plan. It runs each, since a workload may look at the result before it goes on.
+/// Keeps the last plan. It runs each, since a workload may look at the result before it continues.
 class PlanCatcher final : public ForwardingStrategy {
  public:
   using ForwardingStrategy::ForwardingStrategy;

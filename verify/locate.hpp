@@ -1,4 +1,4 @@
-// Finds where a strategy first parts from the reference.
+// Finds where a strategy first diverges from the reference.
 #pragma once
 
 #include <lockstep/verify/difference.hpp>
@@ -14,8 +14,8 @@ struct Divergence {
   [[nodiscard]] std::string describe() const;
 };
 
-/// `seen` is the difference after `steps`. It runs both again from the start, several times, so a fault
-/// that comes and goes may be placed later than it first struck.
+/// `seen` is the difference after `steps`. It runs both again from the start, several times, so an
+/// intermittent fault may be placed later than it first occurred.
 Divergence locate(const Workload& workload, const StrategyKind& reference, const StrategyKind& suspect,
                   std::int64_t steps, const Difference& seen);
 

@@ -14,7 +14,7 @@
 namespace lockstep {
 namespace {
 
-/// Under mpirun it is rank 0 alone, so that split runs are held to the bits of one process.
+/// Under mpirun it is rank 0 alone, so that split runs are compared with the bits of one process.
 StrategyKind reference_for(const Registry& registry, const Workload& workload) {
   const bool on_cpu =
       workload.describe().portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
@@ -25,7 +25,7 @@ StrategyKind reference_for(const Registry& registry, const Workload& workload) {
 
 using PendingRun = std::future<std::shared_ptr<const ShortRun>>;
 
-/// `cpu` takes seconds on one thread, so the cases start it all at once if there is ample room.
+/// `cpu` takes seconds on one thread, so all cases run it concurrently if there is ample memory.
 bool references_fit_together(const std::vector<NamedCase>& cases) {
   constexpr std::size_t most_threads = 32;
   double bytes = 0;

@@ -8,7 +8,7 @@
 namespace lockstep {
 namespace {
 
-/// It reads nothing and touches no GPU until rank 0 has, so a fault that all would meet is reported once.
+/// Reads nothing and touches no GPU until rank 0 has, so an error that all ranks would hit is reported once.
 class Follower {
  public:
   Follower(const Team& team, std::function<std::vector<NamedCase>()> load_shares,
@@ -33,8 +33,8 @@ class Follower {
         return start_run(request);
       case advance:
         part(request).run->advance(request.number);
-        return part(request)
-            .strategy->wait();  // or it would be asleep when the request that ends a timing comes
+        // Otherwise this rank would be asleep when the request that ends a timing arrives.
+        return part(request).strategy->wait();
       case wait:
         part(request).strategy->wait();
         return team_.world().barrier();
@@ -97,7 +97,7 @@ int follow(const Team& team, std::function<std::vector<NamedCase>()> load_shares
     try {
       team.guarded([&] { follower.carry_out(request); });
     } catch (const Error&) {
-      continue;  // rank 0 has met it too, and decides what it means
+      continue;  // rank 0 has the same error, and decides what it means
     }
   }
 }

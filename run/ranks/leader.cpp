@@ -42,8 +42,8 @@ class SplitRun final : public Run {
   Fields take_observations() override {
     return team_.broadcast(request(Verb::observations), [&] { return own_->take_observations(); });
   }
-  // No rank may have to hold a whole checkpoint, so `record_on_ranks` has each one save and restore its own
-  // share.
+  // No rank may be required to hold a whole checkpoint, so under `record_on_ranks` each rank saves and
+  // restores its own share.
   std::future<Checkpoint> save() override { throw NotSupported(saved_by_shares); }
   void restore(const Checkpoint& /*checkpoint*/) override { throw NotSupported(saved_by_shares); }
 
@@ -61,8 +61,8 @@ class SplitRun final : public Run {
   std::unique_ptr<Run> own_;
 };
 
-/// Stands for the shares of all ranks. A strategy that is not on all ranks gets the whole workload, here.
-/// Whatever needs no other rank, such as the cost of a step, is that of rank 0's share.
+/// Represents the shares of all ranks. A strategy that is not on all ranks runs the whole workload on rank 0.
+/// Whatever needs no other rank, such as the cost of a step, comes from rank 0's share.
 class SplitWorkload final : public Workload,
                             public SpansRanks,
                             public RecordsOnRanks,
@@ -134,11 +134,12 @@ class SplitWorkload final : public Workload,
 }  // namespace
 
 std::vector<NamedCase> lead(const Team& team, std::vector<NamedCase> shares,
-                            const std::vector<NamedCase>& wholes) {
+                            const std::vector<NamedCase>& whole_cases) {
   team.broadcast({Verb::load_cases}, [&] { team.require_same_job(shares); });
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    shares[i].workload = std::make_shared<SplitWorkload>(team, static_cast<int>(i), shares[i].workload,
-                                                         wholes.empty() ? nullptr : wholes[i].workload);
+    shares[i].workload =
+        std::make_shared<SplitWorkload>(team, static_cast<int>(i), shares[i].workload,
+                                        whole_cases.empty() ? nullptr : whole_cases[i].workload);
   }
   return shares;
 }

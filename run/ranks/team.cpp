@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-/// Ranks that meet the same error do so within moments of each other.
+/// Ranks that hit the same error do so within moments of each other.
 constexpr double seconds_to_share_an_error = 10;
 
 }  // namespace
@@ -45,11 +45,11 @@ Request Team::next_request() const {
   return request;
 }
 
-// A fault of the machine is one rank's own, so that one does not wait to see.
+// A problem with the machine affects only this rank, so it does not wait for the others to fail too.
 void Team::end_all_unless_shared(const std::exception_ptr& error) const {
   const Failure failure = failure_of(error);
   if (failure.status != bad_environment && world_.all_arrive_within(seconds_to_share_an_error)) return;
-  last_words_(fmt::format("rank {}: {}", world_.index(), failure.message));
+  report_fatal_(fmt::format("rank {}: {}", world_.index(), failure.message));
   world_.abort(failure.status);
 }
 

@@ -33,7 +33,7 @@ struct Request {
   std::int64_t number = 0;  ///< steps, or the exit status
 };
 
-/// What one rank has of its host.
+/// The resources of its host that one rank uses.
 struct RankResources {
   int device = 0;
   Sharers sharers{};
@@ -53,10 +53,10 @@ struct TeamJob {
 /// One rank's view of the team. Its collective members are what both sides do for a request.
 class Team {
  public:
-  /// `last_words` shows the message of an error that is about to end all ranks.
+  /// `report_fatal` shows the message of an error that is about to end all ranks.
   Team(World& world, const RankResources& resources, TeamJob job,
-       std::function<void(const std::string&)> last_words)
-      : world_(world), resources_(resources), job_(std::move(job)), last_words_(std::move(last_words)) {}
+       std::function<void(const std::string&)> report_fatal)
+      : world_(world), resources_(resources), job_(std::move(job)), report_fatal_(std::move(report_fatal)) {}
 
   [[nodiscard]] const World& world() const { return world_; }
   [[nodiscard]] int device() const { return resources_.device; }
@@ -75,7 +75,7 @@ class Team {
       return own_part();
     });
   }
-  /// The other ranks wait for it.
+  /// How the other ranks wait for a request.
   [[nodiscard]] Request next_request() const;
 
   template <class Work>
@@ -92,7 +92,7 @@ class Team {
   void require_same_job(const std::vector<NamedCase>& cases) const;
   /// The reason of the first rank that has one.
   [[nodiscard]] std::optional<std::string> first_reason(const std::optional<std::string>& own) const;
-  /// That of the first rank whose share does not fit.
+  /// The message of the first rank whose share does not fit in memory.
   [[nodiscard]] std::optional<std::string> lack_of_memory(const StrategyKind& kind,
                                                           const Workload& share) const;
   /// On rank 0, the whole state; or, without a reference run, a hash of each share.
@@ -104,13 +104,13 @@ class Team {
   World& world_;
   RankResources resources_;
   TeamJob job_;
-  std::function<void(const std::string&)> last_words_;
+  std::function<void(const std::string&)> report_fatal_;
 };
 
-/// On rank 0: gives each of `shares` a workload that stands for the shares of all ranks. `wholes` are the
-/// same cases for one process, if the job has a reference run.
+/// On rank 0: gives each of `shares` a workload that represents the shares of all ranks. `whole_cases` are
+/// the same cases for one process, if the job has a reference run.
 std::vector<NamedCase> lead(const Team& team, std::vector<NamedCase> shares,
-                            const std::vector<NamedCase>& wholes);
+                            const std::vector<NamedCase>& whole_cases);
 
 /// On the other ranks: carries out requests until the last, and returns its exit status. The two functions
 /// give this rank's shares and strategies.
