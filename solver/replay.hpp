@@ -7,8 +7,8 @@ namespace lockstep {
 /// A run whose every step is the same plan, which updates one array in place.
 class Replay final : public Run {
  public:
-  /// `start` has the name and the rows of the state, and its values at step 0. They lie row by row in
-  /// `values`.
+  /// `start` has the name and the rows of the state, and its values at step 0. The values are stored row
+  /// by row in `values`.
   Replay(Strategy& strategy, Plan plan, Array<double> values, Field start);
 
   void advance(std::int64_t steps) override;

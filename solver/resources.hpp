@@ -1,5 +1,5 @@
-// The cases, recorded hashes and reference waveforms, compiled into the program so that it needs no other
-// file.
+// The cases, recorded hashes and reference waveforms, compiled into the program so that it
+// needs no other file.
 #pragma once
 
 #include <map>

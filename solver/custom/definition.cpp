@@ -46,7 +46,7 @@ void custom::check_definition(const Definition& definition) {
   std::set<std::string> names{"steps"};
   for (const Parameter& one : definition.parameters) {
     require(is_key(one.name) && names.insert(one.name).second,
-            fmt::format("cannot have a parameter '{}': the name is taken, or is no plain key", one.name));
+            fmt::format("cannot have a parameter '{}': the name is taken, or is not a plain key", one.name));
     require(one.low <= one.fallback && one.fallback <= one.high,
             fmt::format("gives '{}' a default outside its limits", one.name));
   }
@@ -93,7 +93,7 @@ Solver custom::build(const Definition& definition, const Settings& settings) {
   std::set<std::string> names;
   for (const StateArray& array : solver.state) {
     require(is_key(array.name) && names.insert(array.name).second,
-            fmt::format("cannot call an array '{}': the name is taken, or is no plain word", array.name));
+            fmt::format("cannot call an array '{}': the name is taken, or is not a plain word", array.name));
     require(array.range.bytes > 0 && !array.range.buffer->is_scratch(),
             fmt::format("must give '{}' its first values, as it is part of the state", array.name));
     require(array.range.buffer->place() == settings.place(),

@@ -1,4 +1,4 @@
-// A user's `Solver`, under way.
+// The run of a user's `Solver`.
 #pragma once
 
 #include <lockstep/core/run.hpp>

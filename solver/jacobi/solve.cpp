@@ -115,7 +115,7 @@ void Solve::load(const std::vector<double>& x, const Progress& progress) {
   strategy_.write(std::as_bytes(std::span(x)), owned_x(progress.iterations));
   strategy_.write(std::as_bytes(std::span(&progress, 1)), progress_.range());
   queued_ = progress.iterations;
-  ranks_.barrier();  // so that a plan that all refuse is refused at once
+  ranks_.barrier();  // so that a plan that every rank refuses is refused at once
 }
 
 void Solve::advance(std::int64_t steps) {

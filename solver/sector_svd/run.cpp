@@ -121,7 +121,7 @@ class Factoring final : public Run {
   }
   std::int64_t step() override { return step_; }
 
-  /// The factors are wiped, so that those of an earlier pass cannot pass for new ones.
+  /// The factors are wiped, so that those of an earlier pass cannot be mistaken for new ones.
   void restart() override {
     step_ = 0;
     kept_.assign(sectors_.size(), 0);

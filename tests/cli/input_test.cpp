@@ -47,7 +47,7 @@ TEST_F(Input, BadValueIsRefusedWithKeyValueAndRule) {
       {"time.dt = 0", "must be above 0"},
       {"time.dt = -0.01", "must be above 0"},
       {"time.steps = 2.5", "whole number"},
-      {"time.t_end = 1", "cannot stand beside time.steps = 20"},
+      {"time.t_end = 1", "cannot be combined with time.steps = 20"},
       {"initial.0.width = 0", "must be above 0"},
       {"source.0.width = -1", "must be above 0"},
       {"grid.points = 4", "whole number from 5"},

@@ -99,7 +99,8 @@ Case convergence_case(double dt, std::int64_t steps) {
   return spec;
 }
 
-/// A gate on the waveform of a built-in case, in the mode of its data. A fit that is refused fails it.
+/// An accuracy check on the waveform of a built-in case, in the mode of its data. It fails if
+/// the fit is refused.
 template <class Judge>
 AccuracyCheck physics_check(const std::string& name, const std::string& case_name, Judge judge) {
   return {name,
@@ -118,8 +119,8 @@ AccuracyCheck physics_check(const std::string& name, const std::string& case_nam
           true};
 }
 
-/// `prograde` and `retrograde` are M omega of (l, l) and (l, -l), from the tables of J. L. Ripley's
-/// TeukolskyQNMFunctions.jl.
+/// `prograde` and `retrograde` are M omega of (l, l) and (l, -l), from the tables of
+/// J. L. Ripley's TeukolskyQNMFunctions.jl.
 AccuracyCheck ringdown_check(const std::string& field, std::complex<double> prograde,
                              std::complex<double> retrograde) {
   return physics_check("quasinormal modes: " + field, "ringdown-" + field, [=](const Waveform& waveform) {

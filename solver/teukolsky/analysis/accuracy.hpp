@@ -4,8 +4,8 @@
 
 namespace lockstep::teukolsky {
 
-/// Waveforms of an independent code, the orders of convergence in h and in dt, and published frequencies and
-/// tails.
+/// The accuracy checks: waveforms of an independent code, the orders of convergence in h and in dt, and
+/// published frequencies and tails.
 std::vector<AccuracyCheck> accuracy_checks();
 
 }  // namespace lockstep::teukolsky

@@ -19,7 +19,7 @@ struct Ringdown {
   [[nodiscard]] std::complex<double> at(double time) const;
 
   double from = 0;
-  std::vector<Term> modes{};  ///< those that decay and stay put, the strongest first
+  std::vector<Term> modes{};  ///< those that decay and are stable, the strongest first
   double residual = 0;        ///< of all terms, as a share of the signal
 };
 

@@ -118,7 +118,7 @@ Ringdown fit_ringdown(const Waveform& waveform, const Window& window, int terms)
       mode.error = std::max(mode.error, nearest);
     }
   }
-  // What does not oscillate or does not stay put is the tail, or noise.
+  // A term that does not oscillate, or that changes when the window moves, is the tail or noise.
   std::erase_if(fit.modes, [](const Term& mode) {
     return !(mode.omega.imag() < 0 && mode.error < largest_error * std::abs(mode.omega) &&
              std::abs(mode.omega.real()) > 0.05 * std::abs(mode.omega));

@@ -26,7 +26,7 @@ Case stored_case(const Hdf5File& file, const std::filesystem::path& path) {
   require_run_file(file, path);
   CaseFile stored(file.text_attribute("case"), path.string());
   if (CaseTable(stored).text("workload") != "teukolsky")
-    throw InputError(path.string() + " is no Teukolsky run, so it has no probes");
+    throw InputError(path.string() + " is not a Teukolsky run, so it has no probes");
   if (stored.entries().contains("initial_state")) {
     stored.erase("initial_state");
     stored.set("seed=0");

@@ -108,8 +108,8 @@ struct BothSides {
   FourNodes north, south;
 };
 
-/// Group `index`, summed over l at the pairs from `first`; zero for an index of -1. `u(slot)` is a mode's
-/// value.
+/// Group `index`, summed over l at the pairs from `first`; zero for an index of -1. `u(slot)`
+/// is a mode's value.
 template <class U>
 LOCKSTEP_HD Complex<FourNodes> sum_at_nodes(const Tables& tables, int index, int first, U u) {
   if (index < 0) return {0.0, 0.0};

@@ -1,5 +1,5 @@
-// The fused grain: one tile kernel for a stage sum and the whole right-hand side after it. Its loops run
-// over sizes known only at run time, so it takes any l_max. Device memory binds it, not arithmetic.
+// The fused grain: one tile kernel for a stage sum and the whole right-hand side after it. Its loops run over
+// sizes known only at run time, so it takes any l_max. It is bound by memory bandwidth, not by arithmetic.
 #pragma once
 
 #include <lockstep/solver/odeint/weighted_sum.hpp>
@@ -135,7 +135,7 @@ struct FusedRhs {
     return {input(index), input(index + tables.pitch)};
   }
 
-  /// Asks for the whole tile at once, which a thread has too few registers to do with loads.
+  /// Prefetches the whole tile at once, which a thread has too few registers to do with loads.
   template <int Terms>
   LOCKSTEP_HD void prefetch(const Tile& tile, int thread, int threads) const {
     const int lines_log2 = width_log2 > 4 ? width_log2 - 4 : 0;  // of 16 doubles

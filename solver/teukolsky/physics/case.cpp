@@ -72,7 +72,8 @@ Grid read_grid(const CaseTable& table) {
 
 std::int64_t read_steps(const CaseTable& table, double dt) {
   if (table.has("steps") && table.has("t_end")) {
-    table.refuse("t_end", fmt::format("cannot stand beside {}; give one of the two", table.show("steps")));
+    table.refuse("t_end",
+                 fmt::format("cannot be combined with {}; give one of the two", table.show("steps")));
   }
   if (table.has("steps")) return table.whole("steps", 1, most_steps);
   if (!table.has("t_end")) table.refuse("time.steps or time.t_end is missing");
@@ -149,7 +150,7 @@ void read_data(const CaseTable& root, Case& spec) {
   if (root.has("seed")) spec.seed = root.whole("seed", 0, std::numeric_limits<std::int64_t>::max());
   if (root.has("initial_state")) {
     if (!spec.initial.empty())
-      root.refuse("initial_state", "cannot stand beside [[initial]]; give one of the two");
+      root.refuse("initial_state", "cannot be combined with [[initial]]; give one of the two");
     spec.initial_state = std::filesystem::absolute(root.file_path("initial_state"));
     try {
       check_state_file(*spec.initial_state, spec);

@@ -22,8 +22,8 @@ struct Group {
   int first_source, sources;
 };
 
-/// S = profile exp(rate (t - arrival)^2), where the profile and the arrival time are rows `row` and `row`
-/// + 1.
+/// S = profile exp(rate (t - arrival)^2), where the profile is row `row` and the arrival time is the
+/// row that follows it.
 struct SourceTerm {
   double rate;
   int slot;

@@ -9,7 +9,7 @@ namespace lockstep::teukolsky {
 /// nothing of where they lie: a seed, or an initial state.
 double clean_time(const Case& spec, double r_star);
 
-/// Each names the key and the value that would mend it.
+/// Each warning names the key and the value that would fix it.
 std::vector<std::string> warnings_for(const Case& spec);
 
 }  // namespace lockstep::teukolsky

@@ -9,7 +9,7 @@ namespace {
 
 /// A step below this share of the time is lost in its rounding.
 constexpr double smallest_share = 0x1p-48;
-/// Each one shrinks a hopeless step fivefold.
+/// Each attempt shrinks a step that is far too large by a factor of five.
 constexpr int most_rejections = 60;
 
 }  // namespace

@@ -12,13 +12,13 @@ struct Pace {
   double next_dt = 0;
 };
 
-/// Steps whose size follows `time.tolerance`. Each attempt is recorded anew, and the host waits for its
-/// error.
+/// Steps whose size follows `time.tolerance`. Each attempt is recorded anew, and the host
+/// waits for its error.
 class AdaptiveStepper {
  public:
   AdaptiveStepper(const Problem& problem, Strategy& strategy, const Sides& sides, const Probes& probes);
 
-  /// Goes on from a new state in side 0.
+  /// Continues from a new state in side 0.
   void restart(const Pace& pace);
   /// Takes one step from side `from` to the other, in as many attempts as it needs. Throws `CheckError` if
   /// no step is small enough, as when the state is not finite.

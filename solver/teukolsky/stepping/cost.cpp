@@ -71,8 +71,8 @@ StepCost cost_of_step(const Problem& problem, const Target& target) {
 }
 
 double host_bytes(const Problem& problem, const Target& target) {
-  // The initial data; a state as it is read back, as fields, and to compare with; the tables as they are
-  // made.
+  // This counts the initial data; three forms of a state (as it is read back, as fields, and a copy to
+  // compare with); and the tables while they are being built.
   const double staging = 4 * state_bytes(problem) + table_bytes(problem);
   return target.place == Place::host ? bytes_at_place(problem, target.grain) + staging : staging;
 }

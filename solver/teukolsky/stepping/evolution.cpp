@@ -16,7 +16,7 @@ Tiling tiling_or_throw(const Problem& problem, const Processor& processor, const
   return std::get<Tiling>(tiling);
 }
 
-/// Ranks may differ in their cards and so in their tiles, but a launch must take the same steps on all.
+/// Ranks may differ in their GPUs and so in their tiles, but a launch must take the same steps on all.
 Tiling agreed_tiling(const Problem& problem, const Processor& processor, TileSize fixed) {
   const Tiling own = tiling_or_throw(problem, processor, fixed);
   if (problem.ranks().count() == 1) return own;
@@ -94,7 +94,7 @@ void Evolution::load(const std::vector<double>& state, std::int64_t step, const 
   strategy_.write(std::as_bytes(std::span(&step, 1)), sides_[0].step.range());
   probes_.restart(step, state);
   sample_times_.assign(step == 0 && probes_.active() ? 1 : 0, 0.0);
-  problem_->ranks().barrier();  // so that a plan that all refuse is refused at once
+  problem_->ranks().barrier();  // so that a plan that every rank refuses is refused at once
   if (adaptive_) return adaptive_->restart(pace);
   if (const Plan restart = stepper_->restart(); !restart.empty()) strategy_.submit(restart);
 }

@@ -66,9 +66,9 @@ struct StepArgs {
   int shared_doubles;  ///< of one block
 };
 
-/// How a block's shared memory is laid out, in doubles. Two mailboxes stand first, and the weights of any
-/// trios. Then each row has two copies of u, which the stages use in turn. With the cubic term, u and u^2 at
-/// the nodes follow.
+/// How a block's shared memory is laid out, in doubles. Two mailboxes come first, and the weights of any
+/// trios. Then each row has two copies of u, which the stages use in turn. With the cubic term, u and u^2
+/// at the nodes follow.
 struct SharedLayout {
   static constexpr int mailboxes = 8;                   ///< padded to a cache line
   static constexpr int trio_weights = 6 * Trio::pairs;  ///< three rows to the nodes, and three back
@@ -98,7 +98,7 @@ struct SharedLayout {
 };
 
 /// Where one thread works.
-struct Seat {
+struct ThreadPosition {
   int tile;
   int rank;  ///< of its block in the cluster
   int band;  ///< its group, or its trio
@@ -120,7 +120,7 @@ LOCKSTEP_HD int size_of_block(const StepArgs& args, int block) {
 LOCKSTEP_HD int tile_in_turn(int turn, int tiles) { return (turn == 0 ? tiles : turn) - 1; }
 
 /// The groups of one stretch of grid are neighbours in the launch, so their coefficients stay in L2.
-LOCKSTEP_HD Seat seat_in_class(const SizeClass& groups, int block, int column) {
+LOCKSTEP_HD ThreadPosition position_in_class(const SizeClass& groups, int block, int column) {
   const int index = block - groups.first_block;
   return {tile_in_turn(index / groups.groups, groups.tiles), 0, groups.first_group + index % groups.groups,
           column};

@@ -36,10 +36,11 @@ class Column {
   using Real = Lanes<Width>;
   using Value = Complex<Real>;
 
-  LOCKSTEP_HD Column(const StepArgs& args, const Seat& seat)
+  LOCKSTEP_HD Column(const StepArgs& args, const ThreadPosition& position)
       : args_(args),
-        tile_(Tile::at(seat.tile, args.tables.points, args.cluster * args.columns * Width, args.halo, Width)),
-        point_(tile_.start + (seat.rank * args.columns + seat.column) * Width) {
+        tile_(Tile::at(position.tile, args.tables.points, args.cluster * args.columns * Width, args.halo,
+                       Width)),
+        point_(tile_.start + (position.rank * args.columns + position.column) * Width) {
     while (args.ring.points[probe_] < point_) ++probe_;
     if (args.ring.points[probe_] >= point_ + Width) probe_ = -1;
   }

@@ -9,8 +9,8 @@ namespace lockstep::teukolsky {
 template <class Variant, int Size>
 class DeviceTeam {
  public:
-  __device__ DeviceTeam(const StepArgs& args, const Seat& seat, double* shared)
-      : worker_(args, seat, shared), args_(args), mailboxes_(shared), rank_(seat.rank) {
+  __device__ DeviceTeam(const StepArgs& args, const ThreadPosition& position, double* shared)
+      : worker_(args, position, shared), args_(args), mailboxes_(shared), rank_(position.rank) {
 #if LOCKSTEP_MAILBOXES
     if (!clustered()) return;
     if (threadIdx.x < 2) mailbox::open(mailboxes_ + threadIdx.x);
@@ -90,10 +90,11 @@ struct StepKernel {
                      : largest > 1 ? args.tables.groups[band].size
                                    : 1;
     with_constant<1, largest>(size, [&](auto known) {
-      const Seat seat = cubic ? Seat{tile_in_turn(block.index() / args.cluster, args.tiles),
-                                     block.index() % args.cluster, band, thread % columns}
-                              : seat_in_class(args.classes[known.value - 1], block.index(), thread);
-      DeviceTeam<Variant, known.value> team(args, seat, block.shared<double>());
+      const ThreadPosition position =
+          cubic ? ThreadPosition{tile_in_turn(block.index() / args.cluster, args.tiles),
+                                 block.index() % args.cluster, band, thread % columns}
+                : position_in_class(args.classes[known.value - 1], block.index(), thread);
+      DeviceTeam<Variant, known.value> team(args, position, block.shared<double>());
       run_steps<Variant>(team, args);
     });
   }

@@ -17,14 +17,14 @@ class Exchange {
   using Real = Lanes<Width>;
   using Value = Complex<Real>;
 
-  LOCKSTEP_HD Exchange(const StepArgs& args, const Seat& seat, const SharedLayout& layout, double* shared,
-                       int first_row)
+  LOCKSTEP_HD Exchange(const StepArgs& args, const ThreadPosition& position, const SharedLayout& layout,
+                       double* shared, int first_row)
       : args_(args),
         layout_(layout),
         shared_(shared),
-        own_(shared + (layout.u + 4 * first_row * layout.u_pitch + layout.pad + seat.column * Width)),
-        column_(seat.column),
-        rank_(seat.rank) {}
+        own_(shared + (layout.u + 4 * first_row * layout.u_pitch + layout.pad + position.column * Width)),
+        column_(position.column),
+        rank_(position.rank) {}
 
   LOCKSTEP_HD void publish(int copy, int k, const Value& u) const {
     store_lanes(u, at(copy, k), layout_.u_pitch);
@@ -101,7 +101,7 @@ class Exchange {
 #elif __CUDA_ARCH__ >= 900
     return static_cast<double*>(__cluster_map_shared_rank(local, rank));
 #else
-    return local;  // a card without clusters has only rank 0
+    return local;  // a GPU without clusters has only rank 0
 #endif
   }
 

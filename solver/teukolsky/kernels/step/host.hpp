@@ -17,10 +17,11 @@ class HostTeam {
  public:
   /// Adds the threads of one band in one block.
   template <int Size>
-  void add(const StepArgs& args, Seat seat, double* shared) {
+  void add(const StepArgs& args, ThreadPosition position, double* shared) {
     auto& workers = bands_.emplace_back().template emplace<Size - 1>();
     workers.reserve(args.columns);
-    for (seat.column = 0; seat.column < args.columns; ++seat.column) workers.emplace_back(args, seat, shared);
+    for (position.column = 0; position.column < args.columns; ++position.column)
+      workers.emplace_back(args, position, shared);
     tile_ = workers.back().tile();
   }
 
@@ -54,23 +55,24 @@ void run_step_tile(const void* arguments, const Shape& shape, std::uint32_t inde
   const HostBlock block(shape, index);
   HostTeam<Variant> team;
 
-  const auto add = [&](int size, auto seat_of) {
+  const auto add = [&](int size, auto position_of) {
     with_constant<1, largest>(size, [&](auto known) {
-      const Seat seat = seat_of(known.value);
-      team.template add<known.value>(args, seat, block.shared<double>() + seat.rank * args.shared_doubles);
+      const ThreadPosition position = position_of(known.value);
+      team.template add<known.value>(args, position,
+                                     block.shared<double>() + position.rank * args.shared_doubles);
     });
   };
   if constexpr (Variant::traits.cubic) {
     for (int rank = 0; rank < args.cluster; ++rank) {
       for (int band = 0; band < args.bands; ++band) {
         add(args.tables.groups[band].size, [&](int) {
-          return Seat{tile_in_turn(block.index(), args.tiles), rank, band, 0};
+          return ThreadPosition{tile_in_turn(block.index(), args.tiles), rank, band, 0};
         });
       }
     }
   } else {
     add(size_of_block<largest>(args, block.index()),
-        [&](int size) { return seat_in_class(args.classes[size - 1], block.index(), 0); });
+        [&](int size) { return position_in_class(args.classes[size - 1], block.index(), 0); });
   }
   run_steps<Variant>(team, args);
 }
@@ -84,7 +86,7 @@ void run_vector_tile(const void* arguments, const Shape& shape, std::uint32_t in
     const StepArgs& args = *static_cast<const StepArgs*>(arguments);
     const HostBlock block(shape, index);
     with_constant<1, largest>(size_of_block<largest>(args, block.index()), [&](auto size) {
-      sweep_tile<Variant, size.value>(args, seat_in_class(args.classes[size.value - 1], block.index(), 0),
+      sweep_tile<Variant, size.value>(args, position_in_class(args.classes[size.value - 1], block.index(), 0),
                                       block.shared<double>());
     });
   }

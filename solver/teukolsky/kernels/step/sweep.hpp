@@ -11,14 +11,14 @@
 namespace lockstep::teukolsky {
 
 template <class Variant, int Size>
-[[gnu::flatten]] void sweep_tile(const StepArgs& arguments, Seat seat, double* shared) {
+[[gnu::flatten]] void sweep_tile(const StepArgs& arguments, ThreadPosition position, double* shared) {
   using Vector = Worker<Variant, Size>;
   constexpr int lanes = Variant::traits.lanes(Size);
   static_assert(lanes >= 4, "a ghost must come from no further than the next vector");
   constexpr int stages = odeint::Tableau::stages;
 
   const StepArgs args = arguments;
-  const Tile tile = Column<lanes>(args, seat).tile();
+  const Tile tile = Column<lanes>(args, position).tile();
   const int columns = std::min(args.columns, (args.tables.points - tile.start - 1) / lanes + 1);
   const int last_stencil =
       (args.tables.points - 2 - tile.start) / lanes;  // the first column that needs a right ghost
@@ -28,8 +28,8 @@ template <class Variant, int Size>
   for (int front = 0, newest = 0; front < columns + depth;
        ++front, newest = newest == depth ? 0 : newest + 1) {
     if (front < columns) {
-      seat.column = front;
-      ring[newest].emplace(args, seat, shared).publish(0);
+      position.column = front;
+      ring[newest].emplace(args, position, shared).publish(0);
       ring[newest]->prefetch();
     }
     // Newest first: a column reads u of its left neighbour just before that one overwrites it.

@@ -20,8 +20,8 @@ class TrioWorker {
   using Values = std::array<Value, size>;
 
  public:
-  LOCKSTEP_HD TrioWorker(const StepArgs& args, const Seat& seat, double* shared)
-      : TrioWorker(args, seat, shared, {columns, 1, args.rows, latitudes(args), true}) {}
+  LOCKSTEP_HD TrioWorker(const StepArgs& args, const ThreadPosition& position, double* shared)
+      : TrioWorker(args, position, shared, {columns, 1, args.rows, latitudes(args), true}) {}
 
   [[nodiscard]] LOCKSTEP_HD const Tile& tile() const { return column_.tile(); }
 
@@ -83,15 +83,16 @@ class TrioWorker {
   LOCKSTEP_HD void store() const { column_.store(trio().slots[0] == 0, modes()); }
 
  private:
-  LOCKSTEP_HD TrioWorker(const StepArgs& args, const Seat& seat, double* shared, const SharedLayout& layout)
+  LOCKSTEP_HD TrioWorker(const StepArgs& args, const ThreadPosition& position, double* shared,
+                         const SharedLayout& layout)
       : args_(args),
-        band_(seat.band),
+        band_(position.band),
         first_size_(trio().first_size),
         live_(trio().live),
-        column_(args, seat),
-        exchange_(args, seat, layout, shared, size * seat.band),
-        nodes_(layout, shared, seat.column),
-        weights_(shared + (SharedLayout::mailboxes + seat.band * SharedLayout::trio_weights)) {
+        column_(args, position),
+        exchange_(args, position, layout, shared, size * position.band),
+        nodes_(layout, shared, position.column),
+        weights_(shared + (SharedLayout::mailboxes + position.band * SharedLayout::trio_weights)) {
     const Tables& tables = args.tables;
     const auto row = [&](int index) { return column_.table(index); };
     LOCKSTEP_UNROLL
@@ -111,7 +112,7 @@ class TrioWorker {
       LOCKSTEP_UNROLL
       for (int j = 0; j <= k; ++j) w_[packed(k, j)] = row(group.w_row + (k < first_size_ ? packed(k, j) : 0));
     }
-    for (int at = seat.column; at < SharedLayout::trio_weights; at += columns) {
+    for (int at = position.column; at < SharedLayout::trio_weights; at += columns) {
       const double* table =
           at < size * Trio::pairs ? tables.latitudes.harmonics : tables.latitudes.projections;
       weights_[at] = table[trio().slots[at / Trio::pairs % size] * Trio::pairs + at % Trio::pairs];

@@ -20,8 +20,8 @@ class Worker {
 
  public:
   /// Loads the state and the coefficients.
-  LOCKSTEP_HD Worker(const StepArgs& args, const Seat& seat, double* shared)
-      : Worker(args, seat, shared,
+  LOCKSTEP_HD Worker(const StepArgs& args, const ThreadPosition& position, double* shared)
+      : Worker(args, position, shared,
                {args.columns, width, cubic ? args.rows : Size, args.tables.latitudes, false}) {}
 
   [[nodiscard]] LOCKSTEP_HD const Tile& tile() const { return column_.tile(); }
@@ -43,7 +43,7 @@ class Worker {
     }
   }
 
-  /// In a sweep: asks for what a thread a little further on will load and store. There are more rows than a
+  /// In a sweep: prefetches what a thread a little further on will load and store. There are more rows than a
   /// CPU's own prefetcher follows.
   void prefetch() const {
     const Tables& tables = args_.tables;
@@ -101,13 +101,14 @@ class Worker {
   LOCKSTEP_HD void store() const { column_.store(group_.first_slot == 0, modes()); }
 
  private:
-  LOCKSTEP_HD Worker(const StepArgs& args, const Seat& seat, double* shared, const SharedLayout& layout)
+  LOCKSTEP_HD Worker(const StepArgs& args, const ThreadPosition& position, double* shared,
+                     const SharedLayout& layout)
       : args_(args),
-        group_(args.tables.groups[seat.band]),
-        band_(seat.band),
-        column_(args, seat),
-        exchange_(args, seat, layout, shared, cubic ? group_.first_slot : 0),
-        nodes_(layout, shared, seat.column) {
+        group_(args.tables.groups[position.band]),
+        band_(position.band),
+        column_(args, position),
+        exchange_(args, position, layout, shared, cubic ? group_.first_slot : 0),
+        nodes_(layout, shared, position.column) {
     LOCKSTEP_UNROLL
     for (int k = 0; k < Size; ++k) column_.load(group_.first_slot + k, u_[k].input, pi_[k].input);
     load_coefficients();
