@@ -35,7 +35,7 @@ class BenchCommand final : public Command {
 
   [[nodiscard]] int run(const Context& context) const override {
     if (std::set(caches_.begin(), caches_.end()).size() != caches_.size())
-      throw InputError("--cache names a state twice");
+      throw InputError("--cache lists the same cache state twice");
     return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
       if (call.team != nullptr) require_options_for_ranks();
       return options_.gpu.all() ? bench_each_device(context) : bench(call, call.registry(), out_);
@@ -51,7 +51,7 @@ class BenchCommand final : public Command {
       throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
   }
 
-  /// With no device, the first turn says why.
+  /// With no GPU, the first iteration reports why.
   [[nodiscard]] int bench_each_device(const Context& context) const {
     int status = success;
     for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {

@@ -13,7 +13,7 @@ struct DeviceOptions {
 
   void declare(CommandLine& line, bool or_all = false);
   [[nodiscard]] bool all() const { return device == "all"; }
-  /// Throws `InputError` if it is no whole number.
+  /// Throws `InputError` if it is not a whole number.
   [[nodiscard]] std::optional<int> index() const;
 };
 

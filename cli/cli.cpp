@@ -160,8 +160,8 @@ int run(std::vector<std::string> arguments, std::ostream& out, std::ostream& err
 
 int run_process(int argc, char** argv, const Program& program) {
 #ifdef __GLIBC__
-  // States are allocated and freed again and again. Fresh pages cost more than the copies into them, so keep
-  // the old.
+  // States are allocated and freed repeatedly. Faulting in fresh pages costs more than the copies into them,
+  // so make malloc keep the pages that were freed.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
 #endif

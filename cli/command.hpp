@@ -32,7 +32,7 @@ class Command {
 struct CommandEntry {
   const char* name;
   const char* summary;  ///< null for a command that the help leaves out
-  /// Null for one that only holds others.
+  /// Null for a command that only groups subcommands.
   std::unique_ptr<Command> (*make)(CommandLine& line);
   const CommandEntry* parent = nullptr;
 };

@@ -1,5 +1,5 @@
-// The options of one command. Only cli.cpp includes CLI11, which takes longer to compile than all commands
-// together.
+// The options of one command. Only cli.cpp includes CLI11, which takes longer to compile
+// than all commands together.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 namespace lockstep::cli {
 
 struct Option {
-  /// The variable that receives the value. A `bool` makes a flag, and a vector an option that may be
-  /// repeated.
+  /// The variable that receives the value. A `bool` makes the option a flag, and a vector makes it an option
+  /// that may be repeated.
   using Variable = std::variant<bool*, int*, std::int64_t*, double*, std::optional<double>*, std::string*,
                                 std::vector<std::string>*, std::vector<int>*>;
   /// No output may be the same file as an input.

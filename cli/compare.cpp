@@ -66,8 +66,8 @@ class CompareCommand final : public Command {
 
 }  // namespace
 
-const CommandEntry compare_command{"compare",
-                                   "Fail if a result of bench is slower than an older one, or has other bits",
-                                   make_command<CompareCommand>};
+const CommandEntry compare_command{
+    "compare", "Fail if a result of bench is slower than an older one, or its bits differ",
+    make_command<CompareCommand>};
 
 }  // namespace lockstep::cli

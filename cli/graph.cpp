@@ -10,7 +10,7 @@ namespace {
 class GraphCommand final : public Command {
  public:
   explicit GraphCommand(CommandLine& line) {
-    options_.declare_one(line, "Whose plan to draw (default: cpu)");
+    options_.declare_one(line, "The strategy whose plan is drawn (default: cpu)");
   }
 
   [[nodiscard]] int run(const Context& context) const override {

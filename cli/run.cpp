@@ -27,8 +27,8 @@ class RunCommand final : public Command {
     return run_on_ranks(context, options_, {.out = out_, .if_exists = if_exists},
                         [&](const Invocation& call) {
                           const NamedCase subject = call.cases().front();
-                          // The recorder checks again under its lock. This is so that no strategy is timed
-                          // for nothing.
+                          // The recorder checks again under its lock. Checking early avoids timing strategies
+                          // for a run that would then be refused.
                           require_writable(out_);
                           if (must_resume(out_, if_exists)) check_resumable(*subject.workload, out_);
                           const StopSignals signals;

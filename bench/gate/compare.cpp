@@ -9,10 +9,10 @@
 namespace lockstep {
 namespace {
 
-/// Of calling any row of a comparison slower that is not.
+/// The accepted probability that a comparison wrongly calls any of its rows slower.
 constexpr double risk_of_false_alarm = 0.01;
-/// Repetitions cannot show how two processes differ, in where their threads and memory lie. This relative
-/// error is added to each time for that.
+/// Repetitions within one process cannot show how processes differ in the placement of their threads and
+/// memory. This relative error is added to each time to allow for that.
 constexpr double process_error = 0.002;
 
 /// The uncertainty of a sum of logarithms, with Welch's degrees of freedom.
@@ -69,7 +69,7 @@ class FileComparison {
     Change change{old.name(), old.group(), old.strategy, "inconclusive"};
     judge_time(old, now, change);
     if (old.state_hash != now.state_hash) judge_hash(old, now, change);
-    if (!options_.across_gpus) {  // tiles, and so launches, follow the card
+    if (!options_.across_gpus) {  // tile sizes, and so launch counts, depend on the GPU
       if (now.verify_launches > old.verify_launches)
         fault(change, "launches",
               fmt::format("launches rose from {} to {}", old.verify_launches, now.verify_launches));
@@ -132,12 +132,12 @@ class FileComparison {
     const double ratio = change.after / change.before;
     const bool is_unit = options_.across_gpus && old.strategy == "stream";
     const double margin = is_unit ? 1 : std::exp(spread.bound(0.05));
-    // Among many rows, some 95% interval always misses.
+    // With many rows, some 95% interval will miss its true value by chance.
     const double caution =
         is_unit
             ? 1
             : std::exp(spread.bound(risk_of_false_alarm / static_cast<double>(before_.rows.size()))) / margin;
-    // The host's change of speed may or may not have reached this row, so the interval covers both.
+    // The host's change of speed may or may not have affected this row, so the interval covers both.
     const double host = !options_.across_gpus && old.host_baseline > 0 && now.host_baseline > 0
                             ? now.host_baseline / old.host_baseline
                             : 1;
@@ -169,7 +169,9 @@ Results pool(const std::vector<Results>& runs) {
   Results pooled = runs.at(0);
   for (auto run = runs.begin() + 1; run != runs.end(); ++run) {
     if (run->machine() != pooled.machine())
-      throw InputError(fmt::format("{} and {} are from different machines", pooled.origin, run->origin));
+      throw InputError(fmt::format(
+          "{} and {} are from different machines; the runs of one build must all come from one machine",
+          pooled.origin, run->origin));
     pooled.checks.insert(pooled.checks.end(), run->checks.begin(), run->checks.end());
     for (const Row& row : run->rows) {
       if (pooled.find(row.group(), row.strategy) == nullptr) pooled.rows.push_back(row);
@@ -181,8 +183,9 @@ Results pool(const std::vector<Results>& runs) {
       const Row* twin = run.find(row.group(), row.strategy);
       if (twin == nullptr) continue;
       if (twin->state_hash != row.state_hash)
-        throw InputError(fmt::format("{} has another state hash for {} than the runs that it is pooled with",
-                                     run.origin, row.name()));
+        throw InputError(
+            fmt::format("{} has a different state hash for {} from the runs that it is pooled with",
+                        run.origin, row.name()));
       twins.push_back(twin);
     }
     if (twins.size() > 1) pool_times(twins, row);
@@ -207,7 +210,7 @@ std::vector<Change> compare(const Results& before, const Results& after, const G
       changes.push_back(
           {now.name(), now.group(), now.strategy, "new", 0, options.across_gpus ? 0 : now.time.median});
   }
-  // Wrong bits leave no row, and must not pass for an allowed absence.
+  // A strategy with wrong bits has no row. That must not be mistaken for an allowed missing row.
   for (const Check& check : after.checks) {
     if (check.status != Check::Status::failed ||
         (check.kind == Check::Kind::hash && options.allowed.contains("hash")))

@@ -21,7 +21,7 @@ struct Change {
   std::string group;
   std::string strategy;
   std::string verdict;  ///< faster, slower, same, inconclusive, new or missing
-  /// Seconds, or across cards ratios to `stream`; 0 on a side that has no row.
+  /// Seconds, or ratios to `stream` when GPUs differ; 0 on a side that has no row.
   double before = 0, after = 0;
   /// The 95% interval of `after / before`. `high` is 0 where there is none.
   double low = 0, high = 0;
@@ -29,12 +29,12 @@ struct Change {
   std::vector<std::string> notes{};
 };
 
-/// Several runs of one build on one card, as one. Only they can show how much a time differs between
-/// processes.
+/// Merges several runs of one build on one GPU. Only separate runs can show how much a time differs from one
+/// process to the next.
 Results pool(const std::vector<Results>& runs);
 
-/// A change for each row of either. Throws `InputError` if they are from different cards and that is not
-/// allowed.
+/// Returns a change for each row of either side. Throws `InputError` if the results are from different GPUs
+/// and `options` does not allow that.
 std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options);
 
 }  // namespace lockstep

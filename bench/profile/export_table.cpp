@@ -56,7 +56,7 @@ double ExportTable::number(std::size_t row, const std::string& column) const {
   double value = 0;
   const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
   if (error != std::errc() || end != field.data() + field.size() || !std::isfinite(value))
-    refuse(fmt::format("has '{}' for '{}' in line {}, which is no number", field, column, row + 2));
+    refuse(fmt::format("has '{}' for '{}' in line {}, which is not a number", field, column, row + 2));
   return value;
 }
 

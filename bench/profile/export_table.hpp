@@ -6,8 +6,8 @@
 
 namespace lockstep {
 
-/// A CSV export of `nsys stats`. Whatever is amiss throws `InputError` with the file's name: a profile that
-/// cannot be read must never pass for one in which nothing happened.
+/// A CSV export of `nsys stats`. Any defect throws `InputError` with the file's name: a profile that cannot
+/// be read must never be mistaken for one in which nothing happened.
 class ExportTable {
  public:
   explicit ExportTable(std::filesystem::path file);

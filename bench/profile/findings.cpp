@@ -108,8 +108,8 @@ double average_us(const ExportTable& range_sum, const std::string& name) {
   return 0;
 }
 
-/// "void lockstep::run_kernel<lockstep::EachPoint<lockstep::teukolsky::Assemble>>(T1)" as
-/// "teukolsky::Assemble".
+/// Shortens "void lockstep::run_kernel<lockstep::EachPoint<lockstep::teukolsky::Assemble>>(T1)", the name
+/// of a kernel, to "teukolsky::Assemble".
 std::string short_name(std::string name) {
   for (std::size_t at = 0; (at = name.find("lockstep::")) != std::string::npos;) name.erase(at, 10);
   for (const std::string wrapper : {"void run_kernel<", "EachPoint<"}) {
@@ -188,7 +188,7 @@ Findings analyse_trace(const std::filesystem::path& folder, const TracedRun& run
   findings.waits = each_step(count_named(host, "cudaStreamSynchronize"));
   findings.update_us = average_us(exports.range_sum, "update");
   findings.instantiate_us = average_us(exports.range_sum, "instantiate");
-  findings.top_kernel = short_name(exports.kernel_sum.text(0, "Name"));  // the longest stands first
+  findings.top_kernel = short_name(exports.kernel_sum.text(0, "Name"));  // the longest comes first
   findings.top_kernel_share =
       exports.kernel_sum.number(0, "Total Time (ns)") / exports.kernel_sum.sum("Total Time (ns)");
   findings.mismatches = mismatches(run, host, gpu);

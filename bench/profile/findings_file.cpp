@@ -48,7 +48,7 @@ T unwrapped(const char* key, const std::string& json, const std::string& origin)
                                    format_version));
     return root.at(key).get<T>();
   } catch (const nlohmann::json::exception& error) {
-    throw InputError(fmt::format("{} is not a whole file of lockstep profile: {}", origin, error.what()));
+    throw InputError(fmt::format("{} is not a complete file of lockstep profile: {}", origin, error.what()));
   }
 }
 

@@ -23,7 +23,9 @@ std::vector<std::string> traced_strategies(const std::filesystem::path& folder) 
     if (name.ends_with(run_suffix)) names.push_back(name.substr(0, name.size() - run_suffix.size()));
   }
   if (names.empty())
-    throw InputError(fmt::format("{} holds no profile: it has no STRATEGY{}", folder.string(), run_suffix));
+    throw InputError(
+        fmt::format("{} holds no profile: it has no STRATEGY{}; name a folder that profile --out wrote",
+                    folder.string(), run_suffix));
   std::sort(names.begin(), names.end());
   return names;
 }

@@ -43,8 +43,8 @@ double microseconds(const Ranks& ranks, const StrategyKind& kind, int width) {
 }
 
 nlohmann::ordered_json measure(Ranks& ranks) {
-  const int cards = std::max(static_cast<int>(visible_devices().size()), 1);
-  const int device = place_among(bindings_of(ranks), ranks.index()).on_host % cards;
+  const int gpu_count = std::max(static_cast<int>(visible_devices().size()), 1);
+  const int device = place_among(bindings_of(ranks), ranks.index()).on_host % gpu_count;
   const Registry registry(device);
   nlohmann::ordered_json result{{"format_version", 1},
                                 {"commit", build_info().commit},

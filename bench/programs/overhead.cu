@@ -85,7 +85,7 @@ BENCHMARK_CAPTURE(through, graph, "graph")->Apply(configure);
 }  // namespace
 
 int main(int argc, char** argv) {
-  // Interleaved, so that a drift of the machine falls on both sides alike.
+  // Interleaved, so that a drift of the machine affects both sides equally.
   std::string interleave = "--benchmark_enable_random_interleaving=true";
   std::vector<char*> arguments(argv, argv + argc);
   arguments.insert(arguments.begin() + 1, interleave.data());

@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-/// A bar for each strategy of `group` on each machine, whose length is its speed-up over that machine's
-/// baseline.
+/// A bar for each strategy of `group` on each machine. The length of a bar is the strategy's speed-up over
+/// the baseline of that machine.
 std::string draw_bars(const std::vector<Results>& machines, const std::string& group);
 /// The calls of the host above the work of the GPU.
 std::string draw_timeline(const Findings& findings);

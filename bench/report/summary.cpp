@@ -50,7 +50,7 @@ std::string notes_on(const std::vector<const Row*>& rows) {
   return text;
 }
 
-/// Names by the text that they share, each once, in the order in which both first came.
+/// Groups names by the text that they share, without repeats. Both keep their order of first appearance.
 class NamesByReason {
  public:
   void add(const std::string& reason, const std::string& name) {

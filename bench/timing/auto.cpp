@@ -25,8 +25,9 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   const StrategyKind* fastest = &kinds.front();
   double best = std::numeric_limits<double>::infinity();
   std::optional<Outcome> agreed;
-  std::optional<Grain> given_up;  // if a grain is hopeless in a graph, no other way to launch it will do
-  // The fused ones stand last, and go first, so that the rest are soon seen to be hopeless.
+  // A grain that is far too slow in a graph is too slow however it is launched.
+  std::optional<Grain> given_up;
+  // The fused strategies are listed last. Trying them first lets the slow ones be dropped early.
   for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) {
     if (kind->target.grain == given_up || refusal(*kind, workload) || !fits_in_memory(*kind, workload))
       continue;

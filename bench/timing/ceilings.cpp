@@ -126,7 +126,7 @@ double host_baseline_seconds([[maybe_unused]] Place place) {
   }
 #endif
   const Stopwatch watch;
-  volatile double factor = 0.5;  // so that the work is neither foreseen nor dropped
+  volatile double factor = 0.5;  // so that the compiler can neither precompute nor remove the work
   factor = baseline_chains(factor);
   return watch.seconds();
 }

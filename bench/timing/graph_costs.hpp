@@ -1,4 +1,4 @@
-// What each part of using a graph costs on this card.
+// What each part of using a graph costs on this GPU.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ struct GraphCosts {
   double update = 0;       ///< in which every node's arguments change
   double replay = 0;
 
-  /// The replays after which a graph has earned what it cost to make. None if a replay is no faster.
+  /// The number of replays to break even on the cost of making the graph. None if a replay is no faster.
   [[nodiscard]] std::optional<std::int64_t> break_even() const;
 };
 

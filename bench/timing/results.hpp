@@ -36,7 +36,7 @@ struct Row {
   std::optional<Floor> floor{};
   /// For a host-bound row: `host_baseline_seconds`, in the same rounds. Otherwise 0.
   double host_baseline = 0;
-  int clock_mhz = 0;                 ///< the card's lowest
+  int clock_mhz = 0;                 ///< the lowest GPU clock that was seen
   std::vector<std::string> flags{};  ///< what may have disturbed it
   std::vector<Sample> samples{};     ///< written, but not read back
 
@@ -56,7 +56,7 @@ struct Results {
   [[nodiscard]] std::string fact(const std::string& key) const {
     return facts.contains(key) ? facts.at(key) : "";
   }
-  /// The card, or the CPU if there was none; and the ranks, if there were several.
+  /// The GPU, or the CPU if there was none; and the ranks, if there were several.
   [[nodiscard]] std::string machine() const {
     return fact(fact("card") == "none" ? "cpu" : "card") +
            (facts.contains("ranks") ? ", " + fact("ranks") : "");
@@ -68,9 +68,9 @@ struct Results {
   [[nodiscard]] std::vector<const Row*> ranked(const std::string& group) const;
   /// The row that speed-ups refer to: `stream`, or else the group's first. Null if the group has none.
   [[nodiscard]] const Row* baseline(const std::string& group) const;
-  /// "fused-step wins", or "graph and stream tie". Rows tie if their intervals overlap and their medians are
-  /// within 2%. If the intervals overlap and the medians are further apart, it says that the times are too
-  /// noisy.
+  /// "fused-step wins", or "graph and stream tie". Rows tie if their intervals overlap and their
+  /// medians are within 2%. If the intervals overlap and the medians are further apart, it says that
+  /// the times are too noisy.
   [[nodiscard]] std::string verdict(const std::string& group) const;
 };
 

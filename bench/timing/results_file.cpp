@@ -52,7 +52,7 @@ Json reported(const std::vector<BenchmarkRun>& runs) {
   return Json::parse(text.str());
 }
 
-/// The last row stands for all: it holds whatever `compare` and `report` need.
+/// The last row summarises the repetitions: it holds everything that `compare` and `report` need.
 Json rows_of(const Row& row, std::size_t family) {
   std::vector<BenchmarkRun> runs;
   std::vector<double> device;
@@ -168,7 +168,7 @@ Results parse_results(const std::string& json, const std::string& origin) {
     results.origin = origin;
     return results;
   } catch (const std::exception& error) {
-    throw InputError(fmt::format("{} is not a whole result file of lockstep bench: {}", origin,
+    throw InputError(fmt::format("{} is not a complete result file of lockstep bench: {}", origin,
                                  json.empty() ? "it is empty" : error.what()));
   }
 }

@@ -13,8 +13,8 @@ double median(std::vector<double> values);
 struct Estimate {
   Estimate() = default;
   Estimate(double middle, double error, int values) : median(middle), relative_error(error), count(values) {}
-  /// The error comes from order statistics (McKean and Schrader), so it assumes no distribution and ignores
-  /// outliers.
+  /// The error comes from order statistics, by the method of McKean and Schrader. It therefore assumes no
+  /// distribution and ignores outliers.
   explicit Estimate(std::vector<double> times);
 
   double median = 0;
@@ -36,8 +36,8 @@ struct StoppingRule {
 };
 
 /// Calls `measure(i)` for each i below `count`, in rounds whose order is random, so that a drift of the
-/// machine falls on all alike. It stops when the first `judged` medians are precise, or when `out_of_time()`
-/// after a round.
+/// machine affects all equally. It stops when the first `judged` medians are precise, or when `out_of_time()`
+/// is true after a round.
 std::vector<Estimate> interleave(std::size_t count, std::size_t judged, const StoppingRule& rule,
                                  std::mt19937_64& random, const std::function<double(std::size_t)>& measure,
                                  const std::function<bool()>& out_of_time);

@@ -113,7 +113,8 @@ class Round {
     double step_seconds = 0;  ///< roughly
   };
 
-  /// The fastest other runner repeats a runner's steps, to check them. Alone, it must take the reference's.
+  /// The fastest other runner repeats a runner's steps to check them. If there is no other, the runner must
+  /// take the same steps as the reference.
   [[nodiscard]] Runner* checker_of(const Runner& runner) {
     Runner* fastest = nullptr;
     for (Runner& other : runners_) {
@@ -177,7 +178,7 @@ class Round {
   }
 
   std::vector<std::optional<std::string>> check_last_states() {
-    // A checker loses its own last state, so those of the two fastest are taken first.
+    // Checking another runner overwrites a runner's last state, so the two fastest are read first.
     std::map<const Runner*, Outcome> kept;
     for (const Runner& runner : runners_) {
       if (Runner* checker = checker_of(runner); checker != nullptr && !kept.contains(checker))

@@ -23,13 +23,13 @@ class Trial {
   Sample measure(std::int64_t steps);
   /// Likewise, but each step is timed alone, after the last-level cache has been overwritten.
   Sample measure_cold(std::int64_t steps);
-  /// A run may not last beyond this: the case says nothing of what follows.
+  /// A run must not take more steps than this: the case does not define what follows.
   [[nodiscard]] std::int64_t most_steps() const { return most_steps_; }
 
   [[nodiscard]] Run& run() const { return *run_; }
   /// Up to the end of the first steps, which build the graphs and load the kernels.
   [[nodiscard]] double setup_seconds() const { return setup_seconds_; }
-  /// Without what runs share, if another run made that.
+  /// Excludes what runs share, if another run allocated that.
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
  private:

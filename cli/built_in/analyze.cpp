@@ -190,7 +190,7 @@ class FitCommand final : public Command {
     if (analyse == analyse_ringdown)
       line.add({.names = "--terms",
                 .variable = &fit_.terms,
-                .help = "The most sinusoids (default: 12)",
+                .help = "The maximum number of sinusoids (default: 12)",
                 .range = {{1, 40}}});
     fit_.probe.declare(line, true, first_probe_help);
     outputs_.declare(line);
