@@ -41,7 +41,7 @@ TEST(Auto, ThrowsWhenStrategiesDisagree) {
 
 TEST(Auto, TakesTheReferenceOnlyWhenNothingElseCanRun) {
   StrategyKind absent = repeating("absent", 1);
-  absent.unavailable = "no such card";
+  absent.unavailable = "no such GPU";
   EXPECT_EQ(chosen(absent, absent), "cpu");
   EXPECT_EQ(chosen(absent, repeating("slow", 3)), "slow");
 }

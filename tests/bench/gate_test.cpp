@@ -23,8 +23,8 @@ Row row_of(const std::string& case_name, const std::string& strategy, double us)
   return row;
 }
 
-Results results_of(std::vector<Row> rows, const char* card = "Card A") {
-  return {"", {{"card", card}}, {}, {}, std::move(rows)};
+Results results_of(std::vector<Row> rows, const char* gpu = "GPU A") {
+  return {"", {{"card", gpu}}, {}, {}, std::move(rows)};
 }
 
 class Compare : public CommandTest {
@@ -86,15 +86,15 @@ TEST_F(Compare, NewArithmeticPassesOnlyIfItIsRecordedAndEveryCheckHolds) {
   EXPECT_TRUE(judged(cli::check_failed, base, after, {"--allow", "recorded-hash,hash,missing"}));
 }
 
-TEST_F(Compare, OtherCardsAreComparedOnlyOnRequestAndAsRatios) {
-  const Results other = results_of({row_of("a", "stream", 300), row_of("a", "graph", 150)}, "Card B");
+TEST_F(Compare, OtherGpusAreComparedOnlyOnRequestAndAsRatios) {
+  const Results other = results_of({row_of("a", "stream", 300), row_of("a", "graph", 150)}, "GPU B");
   EXPECT_TRUE(judged(cli::bad_input, base, other));
-  EXPECT_TRUE(contains(err, "Card A") && contains(err, "Card B"));
+  EXPECT_TRUE(contains(err, "GPU A") && contains(err, "GPU B"));
   EXPECT_TRUE(judged(cli::success, base, other, {"--across-cards"}));
   EXPECT_TRUE(judged(cli::check_failed, base,
-                     results_of({row_of("a", "stream", 50), row_of("a", "graph", 30)}, "Card B"),
+                     results_of({row_of("a", "stream", 50), row_of("a", "graph", 30)}, "GPU B"),
                      {"--across-cards"}));
-  EXPECT_TRUE(judged(cli::bad_input, base, results_of({other.rows[1]}, "Card B"), {"--across-cards"}));
+  EXPECT_TRUE(judged(cli::bad_input, base, results_of({other.rows[1]}, "GPU B"), {"--across-cards"}));
 }
 
 TEST_F(Compare, SlowerHostIsNoRegressionAndHidesNone) {

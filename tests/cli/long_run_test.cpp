@@ -1,5 +1,4 @@
-// Runs that are killed, stopped, starved of disk or blown up. Under the GPU's tests they move between GPU and
-// CPU.
+// Runs that are killed, stopped, starved of disk or blown up. In the GPU tests they move between GPU and CPU.
 #include <chrono>
 #include <csignal>
 #include <random>

@@ -261,7 +261,7 @@ TEST_F(Sweep, GoesOnPastAFailureAndRepeatsOnlyWhatChanged) {
   EXPECT_TRUE(read_text(file + ".old1") == before) << "the result for the other spin is kept";
   ASSERT_TRUE(exits(cli::check_failed, sweep, {"equation.a=0.3", "time.steps=40"}));
   EXPECT_EQ(read_all(file, "/probes/t").size(), 41U);
-  EXPECT_FALSE(fs::exists(file + ".old2")) << "a longer run goes on from the shorter";
+  EXPECT_FALSE(fs::exists(file + ".old2")) << "a longer run continues from the shorter";
 
   EXPECT_TRUE(exits(cli::check_failed, fit("tail", "runs", "1,1", "0.01", "0.4", {"--csv", "table.csv"})));
   EXPECT_TRUE(contains(out, "not finite"));

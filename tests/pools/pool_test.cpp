@@ -1,5 +1,5 @@
-// The pools and the three ways to dispatch, on stand-ins for handles and streams. It is also built with
-// ThreadSanitizer.
+// The pools and the three ways to dispatch, on stand-ins for handles and streams. It is
+// also built with ThreadSanitizer.
 #include <chrono>
 #include <future>
 #include <utility>

@@ -14,8 +14,8 @@ namespace {
 
 using Doubles = std::vector<double>;
 
-/// Each step adds `push` to x, and multiplies `push` by `growth`. Only x and three constants are in the
-/// state.
+/// Each step adds `push` to x, and multiplies `push` by `growth`. Only x and three constants
+/// are in the state.
 Definition drifting(double first_x = 1, std::size_t points = 32) {
   const auto build = [=](const Settings& settings) {
     const odeint::State x(settings.place(), Doubles(points, first_x));

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The decisions of scripts/gpu-ci, on a project whose "build" wraps the heat example. Stand-ins take the place of
-# the GPU and its tools, and bench reports the time that the commit names.
+# The decisions of scripts/gpu-ci, on a project whose "build" wraps the heat example. Stand-ins take the place
+# of the GPU and its tools, and bench reports the time that the commit names.
 # Usage: gpu_ci.sh SOURCE_DIR HEAT
 set -euo pipefail
 gpu_ci=$1/scripts/gpu-ci

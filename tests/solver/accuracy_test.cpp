@@ -1,4 +1,5 @@
-// Right answers: the gates, and the pieces of the solver against formulas that share no code with them.
+// Right answers: the accuracy checks, and the pieces of the solver against formulas that share
+// no code with them.
 #include <cmath>
 #include <numbers>
 
@@ -22,14 +23,14 @@ StrategyKind one_thread_of_cpu_fused() {
   return kind;
 }
 
-TEST(Gates, AllPass) {
+TEST(AccuracyChecks, AllPass) {
   const std::vector<Check> checks = check_accuracy(named(seeded_case(0, 2, 5)), one_thread_of_cpu_fused());
   EXPECT_GE(checks.size(), 8U);
   for (const Check& check : checks)
     EXPECT_EQ(check.status, Check::Status::passed) << check.name << ": " << check.detail;
 }
 
-TEST(Gates, FailWhenTheInitialDataAreWrong) {
+TEST(AccuracyChecks, FailWhenTheInitialDataAreWrong) {
   /// Adds 1e-3 to every value of a state as it is loaded, and 1e-3 more to every second one.
   struct Noisy final : ForwardingStrategy {
     using ForwardingStrategy::ForwardingStrategy;
@@ -47,10 +48,10 @@ TEST(Gates, FailWhenTheInitialDataAreWrong) {
     return std::make_unique<Noisy>(right.make());
   };
   int tried = 0;
-  for (const AccuracyCheck& gate : accuracy_checks_of(*named(seeded_case(0, 2, 5)).workload)) {
-    if (gate.name != "reference waveform: scalar" && gate.name != "convergence in h") continue;
+  for (const AccuracyCheck& accuracy : accuracy_checks_of(*named(seeded_case(0, 2, 5)).workload)) {
+    if (accuracy.name != "reference waveform: scalar" && accuracy.name != "convergence in h") continue;
     ++tried;
-    EXPECT_FALSE(gate.check(wrong).passed) << gate.name;
+    EXPECT_FALSE(accuracy.check(wrong).passed) << accuracy.name;
   }
   EXPECT_EQ(tried, 2);
 }

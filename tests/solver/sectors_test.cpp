@@ -10,7 +10,7 @@ TEST(SectorSvd, TruncationKeepsTheLargestOfAllSectors) {
   EXPECT_EQ(sector_svd::truncate({{5}, {4}}, 9), (std::vector<double>{1, 1}));
 }
 
-TEST(SectorSvd, GateSeesAWrongFactor) {
+TEST(SectorSvd, AccuracyCheckSeesAWrongFactor) {
   const sector_svd::Case spec{{{1, 1}}};
   const double a = block_of(spec, 0).at(0);
   const auto defects = [&](double u, double s) {

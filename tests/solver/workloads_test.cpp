@@ -93,7 +93,7 @@ TEST_F(Workloads, NormIsTheSameForAnyLaunchShapeAndKeepsANan) {
   }
 }
 
-TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirGates) {
+TEST_F(Workloads, SmallOnesAreIdenticalAndPassTheirAccuracyChecks) {
   std::vector<StrategyKind> kinds = available_kinds();
   std::erase_if(kinds, [](const StrategyKind& kind) { return kind.target.grain != Grain::fine; });
   ASSERT_FALSE(kinds.empty());

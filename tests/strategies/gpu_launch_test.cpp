@@ -21,8 +21,8 @@ TEST_F(Gpu, CountersOfStreamPdl) {
                   {.kernel_launches = 6550, .copies = 60, .dependent_launches = 6550});
 }
 
-// Three other streams each wait for the fork and for the barrier, and are waited for by the barrier and the
-// join.
+// Three other streams each wait for the fork and for the barrier, and are waited for by the
+// barrier and the join.
 TEST_F(Gpu, CountersOfMultiStream) {
   expect_counters(count("multi-stream", linear).second,
                   {.kernel_launches = 6550, .copies = 60, .stream_waits = 720});

@@ -42,7 +42,7 @@ inline void expect_all(Strategy& strategy, const State& state, double value) {
   EXPECT_EQ(strategy.read<double>(state.range()), std::vector<double>(length, value));
 }
 
-/// The GPU strategies that take the fine grain and that this card can run.
+/// The GPU strategies that take the fine grain and that this GPU can run.
 inline std::vector<StrategyKind> fine_kinds() {
   std::vector<StrategyKind> kinds;
   for (const Subject& subject : subjects()) {

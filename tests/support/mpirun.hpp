@@ -7,7 +7,7 @@
 
 namespace lockstep::test {
 
-/// Runs commands under a real mpirun. Under the GPU's tests, the ranks share the cards that there are.
+/// Runs commands under a real mpirun. In the GPU tests, the ranks share the available GPUs.
 class Mpirun : public SubjectCommandTest {
  protected:
   void SetUp() override {

@@ -53,24 +53,24 @@ TEST(Verify, StateThatIsNotFiniteFailsEvenWhenAllAgree) {
 TEST(Verify, ReferenceAloneIsNotCompared) {
   StrategyKind absent = reference_kind();
   absent.name = "absent";
-  absent.unavailable = "no such card";
+  absent.unavailable = "no such GPU";
   const auto checks =
       compare_strategies(named(seeded_case(0, 1, 20)), reference_kind(), {reference_kind(), absent});
   ASSERT_EQ(checks.size(), 2U);
   EXPECT_EQ(checks[0].verdict, "not compared");
   EXPECT_EQ(checks[0].status, Status::skipped);
   EXPECT_EQ(checks[1].status, Status::skipped);
-  EXPECT_EQ(checks[1].detail, "no such card");
+  EXPECT_EQ(checks[1].detail, "no such GPU");
 }
 
 TEST(Verify, HashCountsOnlyForTheSameCase) {
   const NamedCase subject = named(seeded_case(0, 1, 20));
   const RecordedHashes hashes = parse_hashes(
-      to_json(RecordedHashes{{"test", {subject.fingerprint, 50, "abc", "fused", "a card"}}}), "file");
+      to_json(RecordedHashes{{"test", {subject.fingerprint, 50, "abc", "fused", "a GPU"}}}), "file");
   EXPECT_EQ(check_hash(subject, "abc", hashes).status, Status::passed);
   const Check mismatch = check_hash(subject, "abd", hashes);
   EXPECT_EQ(mismatch.status, Status::failed);
-  for (const char* part : {"abc", "abd", "fused on a card"}) EXPECT_TRUE(contains(mismatch.detail, part));
+  for (const char* part : {"abc", "abd", "fused on a GPU"}) EXPECT_TRUE(contains(mismatch.detail, part));
   EXPECT_EQ(check_hash(subject, "abc", {}).status, Status::skipped);
   EXPECT_EQ(check_hash(named(seeded_case(0, 1, 21)), "abd", hashes).status, Status::skipped);
 }
