@@ -35,7 +35,7 @@ class Recorder {
         request_(request),
         file_(ranks_.leads() ? std::make_unique<RunFile>(request.out, request.if_exists) : nullptr),
         resumed_(ranks_.any(file_ && file_->resumes())) {
-    if (resumed_) check_resumable(workload, request.out);
+    if (resumed_) check_stored_run();
     if (file_) data_ = &file_->open({description_.resolved_case, request.strategy, request.device});
     run_ = workload.start(strategy);
     if (resumed_) resume();
@@ -69,6 +69,14 @@ class Recorder {
     bool last = false, snapshot = false, checkpoint = false;
     std::future<Checkpoint> saved{};  ///< not valid if nothing needs the state
   };
+
+  /// Ranks that see different files must all say so, before one of them objects to its own file.
+  void check_stored_run() const {
+    if (ranks_.count() > 1)
+      ranks_.require_alike(Hdf5File(request_.out, Hdf5File::Mode::read).text_attribute("state_hash"),
+                           request_.out);
+    check_resumable(workload_, request_.out);
+  }
 
   void resume() {
     const StoredCheckpoint stored = read_checkpoint(request_.out, *layout_, ranks_, run_->save().get());

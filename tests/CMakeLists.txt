@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+# Runs the command that follows if there is a GPU. Otherwise it exits 77, which means skipped.
+set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:lockstep>)
+
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
   api/library_test.cpp cli/long_run_test.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
@@ -23,9 +26,10 @@ gtest_discover_tests(lockstep_gpu_tests TEST_PREFIX gpu. DISCOVERY_MODE PRE_TEST
 
 # In a fresh process, a kernel or a cuBLAS handle is first used inside a capture.
 foreach(loading LAZY EAGER)
-  add_test(NAME gpu.FirstUseInsideACapture.${loading} COMMAND lockstep_gpu_tests --gtest_filter=Gpu.CapturedGraphs*)
+  add_test(NAME gpu.FirstUseInsideACapture.${loading}
+    COMMAND ${needs_gpu} $<TARGET_FILE:lockstep_gpu_tests> --gtest_filter=Gpu.CapturedGraphs*)
   set_tests_properties(gpu.FirstUseInsideACapture.${loading} PROPERTIES
-    LABELS gpu ENVIRONMENT CUDA_MODULE_LOADING=${loading} SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+    LABELS gpu ENVIRONMENT CUDA_MODULE_LOADING=${loading} SKIP_RETURN_CODE 77)
 endforeach()
 
 add_executable(lockstep_tests
@@ -77,7 +81,6 @@ add_test(NAME Examples.KilledAndResumed COMMAND ${kill_and_resume} --strategy cp
 if(LOCKSTEP_HAS_CUDA)
   lockstep_warnings(adopted)
   lockstep_warnings(capture)
-  set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:lockstep>)
   foreach(example heat duffing adopted)
     add_test(NAME gpu.Examples.${example} COMMAND ${needs_gpu} $<TARGET_FILE:${example}> verify --require-gpu)
   endforeach()
@@ -110,8 +113,8 @@ if(PROJECT_IS_TOP_LEVEL)
   add_test(NAME Docs.CommandsRun COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/docs.sh" "${PROJECT_SOURCE_DIR}")
   # These compile the whole project again. `ctest -LE build` leaves them out.
   set_tests_properties(Package.fetched Docs.CommandsRun PROPERTIES COST 1000 LABELS build)
-  add_test(NAME Benchmarks.Exchange COMMAND lockstep-exchange)
-  set_tests_properties(Benchmarks.Exchange PROPERTIES PASS_REGULAR_EXPRESSION "\"points\": 96,[\n ]*\"us\": [0-9]")
+  add_test(NAME Benchmarks.Exchange
+    COMMAND bash -o pipefail -c [["$0" | grep -zP '"points": 96,\s*"us": [0-9]']] $<TARGET_FILE:lockstep-exchange>)
   add_test(NAME Scripts.GpuCi COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_ci.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:heat>)
   add_test(NAME Scripts.Slurm COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/slurm.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:lockstep>)
 endif()

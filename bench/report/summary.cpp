@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <fmt/format.h>
@@ -61,14 +62,14 @@ class NamesByReason {
       group->second.push_back(name);
   }
 
-  /// "NAMES: REASON" for each. More than `most` names become a count of `plural`.
-  [[nodiscard]] std::vector<std::string> clauses(std::size_t most, const char* plural) const {
-    std::vector<std::string> texts;
+  /// Each reason with its names. More than `most` names become a count of `plural`.
+  [[nodiscard]] std::vector<std::array<std::string, 2>> listed(std::size_t most, const char* plural) const {
+    std::vector<std::array<std::string, 2>> pairs;
     for (const auto& [reason, names] : groups_) {
-      texts.push_back(names.size() > most ? fmt::format("{} {}: {}", names.size(), plural, reason)
-                                          : fmt::format("{}: {}", fmt::join(names, ", "), reason));
+      pairs.push_back({reason, names.size() > most ? fmt::format("{} {}", names.size(), plural)
+                                                   : fmt::format("{}", fmt::join(names, ", "))});
     }
-    return texts;
+    return pairs;
   }
 
  private:
@@ -77,32 +78,27 @@ class NamesByReason {
 
 std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
   const bool brief = detail == SkipDetail::brief;
-  NamesByReason strategies;
-  NamesByReason others;
+  NamesByReason skipped;
   NamesByReason unverified;  // cases whose reference ran alone
   for (const Check& check : checks) {
     if (check.status != Check::Status::skipped) continue;
-    if (check.kind != Check::Kind::strategy) {
-      others.add(check.detail, check.name);
-    } else if (check.state_hash.empty()) {
-      strategies.add(check.detail, check.name);
+    if (check.kind == Check::Kind::strategy && !check.state_hash.empty()) {
+      unverified.add(
+          fmt::format("{} was {} but not verified: {}", check.name, brief ? "timed" : "run", check.detail),
+          check.subject);
     } else {
-      unverified.add(fmt::format("{} {} but not verified, as {}", check.name, brief ? "was timed" : "was run",
-                                 check.detail),
-                     check.subject);
+      skipped.add(check.detail, check.name);
     }
   }
   const std::size_t most = brief ? 4 : checks.size();
-  std::vector<std::vector<std::string>> lines{strategies.clauses(most, "strategies"),
-                                              others.clauses(most, "checks")};
-  for (std::vector<std::string>& clauses : lines) {
-    for (std::size_t i = 0; i < clauses.size(); ++i) clauses[i].insert(0, i == 0 || !brief ? "Skipped " : "");
-  }
-  for (const std::string& clause : unverified.clauses(most, "cases")) lines[1].push_back(clause);
   std::string text;
-  for (const std::vector<std::string>& clauses : lines) {
-    if (!clauses.empty()) text += fmt::format("{}.\n", fmt::join(clauses, brief ? ". " : ".\n"));
+  for (const auto& [reason, names] : skipped.listed(most, "strategies")) {
+    text += brief ? fmt::format("{} {} ({})", text.empty() ? "Skipped" : ";", names, reason)
+                  : fmt::format("Skipped {}: {}.\n", names, reason);
   }
+  if (brief && !text.empty()) text += ".\n";
+  for (const auto& [sentence, cases] : unverified.listed(most, "cases"))
+    text += fmt::format("In {}, {}.\n", cases, sentence);
   return text;
 }
 
