@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include <fmt/format.h>
@@ -51,6 +50,11 @@ std::string notes_on(const std::vector<const Row*>& rows) {
   return text;
 }
 
+struct Listed {
+  std::string reason, names;
+  std::size_t count;  ///< of the names
+};
+
 /// Groups names by the text that they share, without repeats. Both keep their order of first appearance.
 class NamesByReason {
  public:
@@ -63,18 +67,33 @@ class NamesByReason {
   }
 
   /// Each reason with its names. More than `most` names become a count of `plural`.
-  [[nodiscard]] std::vector<std::array<std::string, 2>> listed(std::size_t most, const char* plural) const {
-    std::vector<std::array<std::string, 2>> pairs;
+  [[nodiscard]] std::vector<Listed> listed(std::size_t most, const char* plural) const {
+    std::vector<Listed> all;
     for (const auto& [reason, names] : groups_) {
-      pairs.push_back({reason, names.size() > most ? fmt::format("{} {}", names.size(), plural)
-                                                   : fmt::format("{}", fmt::join(names, ", "))});
+      all.push_back({reason,
+                     names.size() > most ? fmt::format("{} {}", names.size(), plural)
+                                         : fmt::format("{}", fmt::join(names, ", ")),
+                     names.size()});
     }
-    return pairs;
+    return all;
   }
 
  private:
   std::vector<std::pair<std::string, std::vector<std::string>>> groups_;
 };
+
+/// The three reasons that cover the most names. A missing GPU is therefore always among them.
+std::string in_one_line(std::vector<Listed> skips) {
+  constexpr std::size_t most_reasons = 3;
+  std::stable_sort(skips.begin(), skips.end(),
+                   [](const Listed& a, const Listed& b) { return a.count > b.count; });
+  std::vector<std::string> clauses;
+  for (const Listed& one : skips) {
+    if (clauses.size() < most_reasons) clauses.push_back(fmt::format("{} ({})", one.names, one.reason));
+  }
+  if (skips.size() > most_reasons) clauses.emplace_back("and more, which verify lists");
+  return skips.empty() ? "" : fmt::format("Skipped {}.\n", fmt::join(clauses, "; "));
+}
 
 std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
   const bool brief = detail == SkipDetail::brief;
@@ -92,13 +111,14 @@ std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
   }
   const std::size_t most = brief ? 4 : checks.size();
   std::string text;
-  for (const auto& [reason, names] : skipped.listed(most, "strategies")) {
-    text += brief ? fmt::format("{} {} ({})", text.empty() ? "Skipped" : ";", names, reason)
-                  : fmt::format("Skipped {}: {}.\n", names, reason);
+  if (brief) {
+    text = in_one_line(skipped.listed(most, "strategies"));
+  } else {
+    for (const Listed& one : skipped.listed(most, "strategies"))
+      text += fmt::format("Skipped {}: {}.\n", one.names, one.reason);
   }
-  if (brief && !text.empty()) text += ".\n";
-  for (const auto& [sentence, cases] : unverified.listed(most, "cases"))
-    text += fmt::format("In {}, {}.\n", cases, sentence);
+  for (const Listed& one : unverified.listed(most, "cases"))
+    text += fmt::format("In {}, {}.\n", one.names, one.reason);
   return text;
 }
 

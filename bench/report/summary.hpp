@@ -14,7 +14,7 @@ std::string format_graph_costs(const std::vector<MeasuredGraph>& graphs);
 
 enum class SkipDetail {
   each_reason,  ///< a line for each reason, with every name
-  brief,        ///< one line for all reasons, with a count in place of a long list of names
+  brief,        ///< one line for the main reasons, with a count in place of a long list of names
 };
 
 /// Each failure, what was skipped and why, and a count.

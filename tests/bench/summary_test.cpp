@@ -60,6 +60,10 @@ TEST(BenchTable, SkipsTakeTwoLines) {
             "Checks: 0 passed, 0 failed, 15 skipped\n");
   EXPECT_TRUE(contains(format_checks(checks, SkipDetail::each_reason),
                        "Skipped a, b, c, d, e: no GPU.\nSkipped f: "));
+  checks.insert(checks.begin(), skipped("one", "g", "a fourth reason"));
+  EXPECT_TRUE(contains(format_checks(checks, SkipDetail::brief),
+                       "Skipped 5 strategies (no GPU); g (a fourth reason); f (no fused kernels); and more, "
+                       "which verify lists.\n"));
 }
 
 TEST(ReportBars, AreInProportionToTheSpeedUpOverStream) {
