@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <charconv>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -22,11 +22,10 @@ void DeviceOptions::declare(CommandLine& line, bool or_all) {
 
 std::optional<int> DeviceOptions::index() const {
   if (device.empty() || all()) return std::nullopt;
-  int number = 0;
-  const char* end = device.data() + device.size();
-  if (std::from_chars(device.data(), end, number).ptr != end)
+  const double number = std::strtod(device.c_str(), nullptr);
+  if (number != std::trunc(number))
     throw InputError(fmt::format("--device {} must be a whole number", device));
-  return number;
+  return static_cast<int>(number);
 }
 
 void CaseOptions::declare_settings(CommandLine& line, const char* strategy_names, const char* strategy_help) {

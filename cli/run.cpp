@@ -24,17 +24,21 @@ class RunCommand final : public Command {
 
   [[nodiscard]] int run(const Context& context) const override {
     const IfExists if_exists = resume_ ? IfExists::resume : force_ ? IfExists::replace : IfExists::refuse;
-    return run_on_ranks(context, options_, {.out = out_, .if_exists = if_exists},
-                        [&](const Invocation& call) {
-                          const NamedCase subject = call.cases().front();
-                          // The recorder checks again under its lock. Checking early avoids timing strategies
-                          // for a run that would then be refused.
-                          require_writable(out_);
-                          if (must_resume(out_, if_exists)) check_resumable(*subject.workload, out_);
-                          const StopSignals signals;
-                          run_case(call, call.registry(), subject, out_, if_exists);
-                          return success;
-                        });
+    return run_on_ranks(
+        context, options_, {.out = out_, .if_exists = if_exists}, [&](const Invocation& call) {
+          const NamedCase subject = call.cases().front();
+          // The recorder checks again under its lock. Checking early avoids timing strategies
+          // for a run that would then be refused.
+          require_writable(out_);
+          if (must_resume(out_, if_exists)) check_resumable(*subject.workload, out_);
+          const StopSignals signals;
+          try {
+            run_case(call, call.registry(), subject, out_, if_exists);
+          } catch (const CannotResume& reason) {
+            throw InputError(std::string(reason.what()) + "; --force starts again from step 0");
+          }
+          return success;
+        });
   }
 
  private:

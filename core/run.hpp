@@ -18,6 +18,8 @@ struct Checkpoint {
   std::map<std::string, double> scalars{};  ///< such as the time; each is an attribute of the run file
   /// The bytes of arrays that are not part of the state, but may carry values from one step to the next.
   std::vector<std::vector<std::byte>> other_arrays{};
+  /// Whether those hold addresses, which mean nothing to another process.
+  bool holds_addresses = false;
 };
 
 /// For a run that has nothing left to do once its checkpoint is on the host.

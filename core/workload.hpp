@@ -38,7 +38,7 @@ struct Description {
   std::vector<std::string> free_keys{"output.checkpoint_every"};
   OutputSchedule schedule{};
   bool dataset_for_each_field = false;   ///< the run file has /state/NAME, and not a single /state
-  bool may_start_not_finite = false;     ///< as the distances of a search do, which start at infinity
+  bool allows_infinities = false;        ///< in the state, before its last step
   const Ranks* ranks = &Ranks::alone();  ///< those that share its state
 
   [[nodiscard]] bool portable() const { return !not_portable; }

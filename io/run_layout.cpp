@@ -59,14 +59,21 @@ class MatrixLayout final : public RunLayout {
       const std::size_t first = std::reduce(shares.begin(), shares.begin() + ranks_.index());
       const Hdf5File::Extent wanted{field.rows.size(), std::reduce(shares.begin(), shares.end())};
       if (!file.has(name) || file.shape(name) != wanted)
-        throw InputError(
-            fmt::format("cannot resume {}: it has no {} of shape ({}), so the solver has changed "
-                        "since it was written; --force starts again",
-                        path.string(), name, fmt::join(wanted, ", ")));
+        throw InputError(fmt::format(
+            "cannot resume {}: it has no {} of shape ({}), so the solver has changed since it was written",
+            path.string(), name, fmt::join(wanted, ", ")));
       for (std::size_t row = 0; row < field.rows.size() && field.row_values > 0; ++row)
         field.rows[row].values = file.read(name, {row, first}, {1, field.row_values});
     }
     return like;
+  }
+
+  void drop_after(Hdf5File& file, const Checkpoint& last) const override {
+    if (description_.schedule.snapshot_every == 0) return;
+    const std::size_t kept = std::min<std::size_t>(file.shape("/snapshots/step").at(0),
+                                                   last.step / description_.schedule.snapshot_every + 1);
+    file.resize("/snapshots/step", kept);
+    for (const Field& field : last.state) file.resize("/snapshots" + dataset_of(field), kept);
   }
 
  private:

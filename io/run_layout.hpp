@@ -21,7 +21,8 @@ class RunLayout {
 
   /// By default observations are not stored.
   virtual void append_observations(Hdf5File& /*file*/, const Fields& /*observations*/) const {}
-  virtual void drop_observations_after(Hdf5File& /*file*/, std::int64_t /*step*/) const {}
+  /// Removes what was stored of the steps after `last`.
+  virtual void drop_after(Hdf5File& file, const Checkpoint& last) const = 0;
 
   /// What keeps the case from continuing a stored run whose keys match its own, if anything does.
   [[nodiscard]] virtual std::optional<std::string> resume_refusal(const Hdf5File& /*stored*/) const {

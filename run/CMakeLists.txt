@@ -1,6 +1,6 @@
 lockstep_library(run
-  SOURCES checkpoint_file.cpp failure.cpp recorder.cpp resume.cpp stop_signals.cpp sweep.cpp sweep_index.cpp
-          ranks/follower.cpp ranks/leader.cpp ranks/team.cpp
+  SOURCES checkpoint_file.cpp failure.cpp recorder.cpp resume.cpp state_watch.cpp stop_signals.cpp sweep.cpp
+          sweep_index.cpp ranks/follower.cpp ranks/leader.cpp ranks/team.cpp
   PUBLIC lockstep_io
   PRIVATE nlohmann_json::nlohmann_json)
 # What takes time lies in other folders.

@@ -42,7 +42,11 @@ std::string write_checkpoint(Hdf5File* file, const RunLayout& layout, const Rank
   layout.write_state(file, checkpoint.state);
   if (file != nullptr) {
     for (const auto& [name, value] : checkpoint.scalars) file->set_attribute(name, value);
-    write_other_arrays(*file, checkpoint.other_arrays);
+    if (!checkpoint.holds_addresses) {
+      write_other_arrays(*file, checkpoint.other_arrays);
+    } else if (file->has("/restart")) {
+      file->remove("/restart");  // so a resumed run is computed again from step 0
+    }
   }
   return state_hash(ranks, checkpoint.state);
 }

@@ -10,6 +10,7 @@
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/recorder.hpp>
 #include <lockstep/run/resume.hpp>
+#include <lockstep/run/state_watch.hpp>
 
 namespace lockstep {
 namespace {
@@ -35,10 +36,19 @@ class Recorder {
         request_(request),
         file_(ranks_.leads() ? std::make_unique<RunFile>(request.out, request.if_exists) : nullptr),
         resumed_(ranks_.any(file_ && file_->resumes())) {
-    if (resumed_) check_stored_run();
+    std::optional<EarlyState> early;
+    if (resumed_) {
+      ResumedRun resumed = resume_run(workload, strategy, request.out, request.note, [&](Run& run) {
+        if (is_asked_to_stop(run))
+          throw Interrupted(fmt::format("stopped; {} is unchanged", request_.out.string()));
+      });
+      run_ = std::move(resumed.run);
+      early = resumed.early;
+    }
     if (file_) data_ = &file_->open({description_.resolved_case, request.strategy, request.device});
-    run_ = workload.start(strategy);
-    if (resumed_) resume();
+    if (early && data_ != nullptr) early->write(*data_);
+    if (!run_) run_ = workload.start(strategy);
+    watch_.emplace(description_, *layout_, *run_);
   }
 
   std::string run() {
@@ -58,7 +68,7 @@ class Recorder {
     finish(RunFile::Status::unfinished);
     throw Interrupted(
         fmt::format("stopped after step {}; {} holds a checkpoint for run --resume, or for the same sweep",
-                    with_commas(kept_->step), request_.out.string()));
+                    with_commas(kept().step), request_.out.string()));
   }
 
  private:
@@ -70,56 +80,25 @@ class Recorder {
     std::future<Checkpoint> saved{};  ///< not valid if nothing needs the state
   };
 
-  /// Ranks that see different files must all say so, before one of them objects to its own file.
-  void check_stored_run() const {
-    if (ranks_.count() > 1)
-      ranks_.require_alike(Hdf5File(request_.out, Hdf5File::Mode::read).text_attribute("state_hash"),
-                           request_.out);
-    check_resumable(workload_, request_.out);
-  }
+  [[nodiscard]] const Checkpoint& kept() const { return watch_->kept().value(); }
 
-  void resume() {
-    const StoredCheckpoint stored = read_checkpoint(request_.out, *layout_, ranks_, run_->save().get());
-    if (stored.is_complete) {
-      run_->restore(stored.checkpoint);
-    } else {
-      recompute(stored);
-    }
-    run_->take_observations();  // the file has them
-  }
-
-  /// Reaches the stored step from step 0. The file is not touched until the states are known to agree.
-  void recompute(const StoredCheckpoint& stored) {
-    const std::int64_t steps = stored.checkpoint.step;
-    request_.note(
-        fmt::format("{} holds the state, but not all else that this build needs in order to continue; "
-                    "computing its {} again",
-                    request_.out.string(), counted(steps, "step")));
-    for (BatchSize batch; run_->step() < steps && !run_->stopped_after(); batch.adapt(ranks_)) {
-      if (is_asked_to_stop())
-        throw Interrupted(fmt::format("stopped; {} is unchanged", request_.out.string()));
-      run_->advance(std::min(batch.steps(), steps - run_->step()));
-      strategy_.wait();
-      run_->take_observations();
-    }
-    if (state_hash(ranks_, run_->state()) != stored.state_hash)
-      throw InputError(
-          fmt::format("cannot resume {}: this program reaches another state after {}, so the solver has "
-                      "changed since the file was written; --force starts again",
-                      request_.out.string(), counted(steps, "step")));
+  /// A user's solver also stops after its first few steps, for its `EarlyState`.
+  [[nodiscard]] std::int64_t early_steps() const {
+    return description_.needs_audit ? description_.verify_steps : -1;
   }
 
   bool is_complete() { return run_->step() >= description_.steps || run_->stopped_after().has_value(); }
 
-  bool is_asked_to_stop() {
-    const std::int64_t step = run_->step();
+  bool is_asked_to_stop(Run& run) {
+    const std::int64_t step = run.step();
     const double fraction =
-        run_->fraction_done().value_or(static_cast<double>(step) / static_cast<double>(description_.steps));
+        run.fraction_done().value_or(static_cast<double>(step) / static_cast<double>(description_.steps));
     return ranks_.any(!request_.progress(fraction, step));
   }
 
   [[nodiscard]] std::int64_t steps_to_next_output(std::int64_t step) const {
     std::int64_t steps = description_.steps - step;
+    if (step < early_steps()) steps = std::min(steps, early_steps() - step);
     for (const std::int64_t every :
          {description_.schedule.snapshot_every, description_.schedule.checkpoint_every}) {
       if (every != 0) steps = std::min(steps, every - step % every);
@@ -131,14 +110,15 @@ class Recorder {
   Pause pause_run(bool unmoved) {
     strategy_.wait();
     Pause pause{run_->step(), run_->take_observations()};
-    pause.last = is_asked_to_stop() || is_complete() || failure_.has_value();
+    pause.last = is_asked_to_stop(*run_) || is_complete() || failure_.has_value();
     const OutputSchedule& schedule = description_.schedule;
-    pause.snapshot = is_due(pause.step, schedule.snapshot_every) && (!unmoved || (!resumed_ && !kept_));
+    pause.snapshot =
+        is_due(pause.step, schedule.snapshot_every) && (!unmoved || (!resumed_ && !watch_->kept()));
     pause.checkpoint = !pause.last && !unmoved &&
                        (schedule.checkpoint_every != 0
                             ? is_due(pause.step, schedule.checkpoint_every)
                             : ranks_.any(since_checkpoint_.seconds() > seconds_between_checkpoints));
-    if (unmoved || pause.last || pause.snapshot || pause.checkpoint ||
+    if (unmoved || pause.last || pause.snapshot || pause.checkpoint || pause.step == early_steps() ||
         ranks_.any(since_inspection_.seconds() > inspection_interval_ ||
                    first_not_finite(pause.observations))) {
       const Stopwatch copying;
@@ -152,60 +132,30 @@ class Recorder {
   void store(Pause& pause) {
     std::optional<Checkpoint> now;
     if (pause.saved.valid()) now = pause.saved.get();
-    if (!kept_ && !resumed_) layout_->create(data_, now.value().state);
+    if (!watch_->kept() && !resumed_) layout_->create(data_, now.value().state);
     if (data_ != nullptr) layout_->append_observations(*data_, pause.observations);
     if (!now) return;
-    keep(std::move(*now));
+    if (const auto reason = watch_->inspect(std::move(*now))) fail(*reason);
+    if (kept().step <= early_steps()) {
+      const EarlyState early{kept().step, state_hash(ranks_, kept().state)};
+      if (data_ != nullptr) early.write(*data_);
+    }
     if (pause.snapshot) {
-      layout_->append_snapshot(data_, *kept_);
+      layout_->append_snapshot(data_, kept());
       if (file_) file_->start_flush();
     }
     if (pause.checkpoint) {
-      const std::string hash = write_checkpoint(data_, *layout_, ranks_, *kept_);
-      if (file_) file_->checkpoint(kept_->step, hash);
+      const std::string hash = write_checkpoint(data_, *layout_, ranks_, kept());
+      if (file_) file_->checkpoint(kept().step, hash);
       since_checkpoint_ = {};
     }
   }
 
-  [[nodiscard]] std::optional<std::string> where_not_finite(const Fields& state) const {
-    const std::optional<NotFinite> bad = find_not_finite(ranks_, state);
-    return bad ? std::optional(layout_->describe(*bad, state)) : std::nullopt;
-  }
-
-  /// A run whose state has not been finite yet is judged only by its last state.
-  void keep(Checkpoint now) {
-    const std::optional<std::string> where = where_not_finite(now.state);
-    if (where && !description_.may_start_not_finite && !kept_)
-      throw CheckError("the initial data are not finite: " + *where);
-    if (where && kept_ && !kept_not_finite_) fail(first_bad_step(now.step, *where));
-    kept_ = std::move(now);
-    kept_not_finite_ = where;
-  }
-
-  /// Bisects from the last state that was finite, and moves that up to the step before the first that is not.
-  std::string first_bad_step(std::int64_t bad, std::string where) {
-    while (bad - kept_->step > 1) {
-      run_->restore(*kept_);
-      run_->advance((bad - kept_->step) / 2);
-      Checkpoint middle = run_->save().get();
-      if (middle.step == kept_->step)
-        break;  // a solver that is not deterministic has stopped sooner this time
-      if (const auto found = where_not_finite(middle.state)) {
-        bad = middle.step;
-        where = *found;
-      } else {
-        kept_ = std::move(middle);
-      }
-    }
-    return fmt::format("the state is not finite after step {}: {}", bad, where);
-  }
-
   std::string conclude() {
-    std::string summary = counted(kept_->step, "step");
+    if (const auto reason = watch_->inspect_end()) fail(*reason);
+    std::string summary = counted(kept().step, "step");
     try {
-      if (const auto* own = workload_.as<HasSummary>()) summary = own->summarize(*kept_);
-      if (kept_not_finite_)
-        throw CheckError("the state is not finite, and was not at the start either: " + *kept_not_finite_);
+      if (const auto* own = workload_.as<HasSummary>()) summary = own->summarize(kept());
     } catch (const CheckError&) {
       finish(RunFile::Status::failed);
       throw;
@@ -215,17 +165,17 @@ class Recorder {
 
   /// Returns the state hash.
   std::string finish(RunFile::Status status) {
-    std::string hash = write_checkpoint(data_, *layout_, ranks_, *kept_);
-    if (file_) file_->finish(kept_->step, hash, status);
+    std::string hash = write_checkpoint(data_, *layout_, ranks_, kept());
+    if (file_) file_->finish(kept().step, hash, status);
     ranks_.barrier();
     return hash;
   }
 
   [[noreturn]] void fail(const std::string& why) {
-    if (data_ != nullptr) layout_->drop_observations_after(*data_, kept_->step);
+    if (data_ != nullptr) layout_->drop_after(*data_, kept());
     finish(RunFile::Status::failed);
     throw CheckError(
-        fmt::format("{}. {} holds the run up to step {}", why, request_.out.string(), kept_->step));
+        fmt::format("{}. {} holds the run up to step {}", why, request_.out.string(), kept().step));
   }
 
   const Workload& workload_;
@@ -238,8 +188,7 @@ class Recorder {
   Hdf5File* data_ = nullptr;       ///< likewise
   bool resumed_;
   std::unique_ptr<Run> run_;
-  std::optional<Checkpoint> kept_;              ///< the newest that has been inspected
-  std::optional<std::string> kept_not_finite_;  ///< where it is not finite
+  std::optional<StateWatch> watch_;
   std::optional<std::string> failure_;
   Stopwatch since_checkpoint_, since_inspection_;
   double inspection_interval_ = seconds_between_inspections;

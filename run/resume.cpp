@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
 #include <lockstep/io/run_file.hpp>
 #include <lockstep/io/run_layout.hpp>
+#include <lockstep/run/batch_size.hpp>
+#include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/resume.hpp>
 
 namespace lockstep {
@@ -32,6 +35,109 @@ void require_same_case(const CaseFile& stored, const CaseFile& wanted,
     }
   }
 }
+
+class Resumption {
+ public:
+  Resumption(const Workload& workload, Strategy& strategy, const std::filesystem::path& path,
+             const std::function<void(const std::string&)>& note,
+             const std::function<void(Run&)>& between_batches)
+      : workload_(workload),
+        description_(workload.describe()),
+        ranks_(*description_.ranks),
+        strategy_(strategy),
+        path_(path),
+        note_(note),
+        between_batches_(between_batches) {}
+
+  ResumedRun resume() {
+    refuse_if_invalid([&] {
+      // Ranks that see different files must all say so, before one of them objects to its own file.
+      if (ranks_.count() > 1)
+        ranks_.require_alike(Hdf5File(path_, Hdf5File::Mode::read).text_attribute("state_hash"), path_);
+      check_resumable(workload_, path_);
+    });
+    run_ = workload_.start(strategy_);
+    StoredCheckpoint stored;
+    std::optional<EarlyState> early;
+    refuse_if_invalid([&] {
+      stored = read_checkpoint(path_, *run_layout_of(workload_), ranks_, run_->save().get());
+      if (const Hdf5File file(path_, Hdf5File::Mode::read); file.has_attribute("early_hash"))
+        early = {file.whole_attribute("early_step"), file.text_attribute("early_hash")};
+    });
+    if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
+      refuse("its state is not finite");
+    if (!stored.is_complete || (description_.needs_audit && !early)) return recompute(stored);
+    if (early) require_same_solver(*early);
+    run_->restore(stored.checkpoint);
+    run_->take_observations();  // the file has them
+    return {std::move(run_)};
+  }
+
+ private:
+  template <class Read>
+  static void refuse_if_invalid(Read read) {
+    try {
+      read();
+    } catch (const InputError& error) {
+      throw CannotResume(error.what());
+    }
+  }
+
+  [[noreturn]] void refuse(const std::string& reason) const {
+    throw CannotResume(fmt::format("cannot resume {}: {}", path_.string(), reason));
+  }
+
+  [[noreturn]] void refuse_other_solver(std::int64_t steps) const {
+    refuse(fmt::format(
+        "this program reaches another state after {}, so the solver has changed since the file was written{}",
+        counted(steps, "step"), description_.portable() ? "" : ", or gives other bits on this processor"));
+  }
+
+  std::string hash_at(std::int64_t step) {
+    for (BatchSize batch; run_->step() < step && !run_->stopped_after(); batch.adapt(ranks_)) {
+      between_batches_(*run_);
+      run_->advance(std::min(batch.steps(), step - run_->step()));
+      strategy_.wait();
+      run_->take_observations();
+    }
+    return state_hash(ranks_, run_->state());
+  }
+
+  void require_same_solver(const EarlyState& early) {
+    const std::string first = hash_at(early.step);
+    if (first == early.hash) return;
+    run_.reset();
+    run_ = workload_.start(strategy_);
+    if (hash_at(early.step) == first) refuse_other_solver(early.step);
+    note_(
+        fmt::format("warning: the solver is not deterministic, so there is no telling whether it has changed "
+                    "since {} was written",
+                    path_.string()));
+  }
+
+  ResumedRun recompute(const StoredCheckpoint& stored) {
+    const std::int64_t steps = stored.checkpoint.step;
+    note_(
+        fmt::format("{} holds the state, but not everything that this build needs in order to continue; "
+                    "computing its {} again",
+                    path_.string(), counted(steps, "step")));
+    std::optional<EarlyState> early;
+    if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.needs_audit)
+      early = {step, hash_at(step)};
+    if (hash_at(steps) != stored.state_hash) refuse_other_solver(steps);
+    run_->take_observations();
+    return {std::move(run_), early};
+  }
+
+  const Workload& workload_;
+  const Description description_;
+  const Ranks& ranks_;
+  Strategy& strategy_;
+  const std::filesystem::path& path_;
+  const std::function<void(const std::string&)>& note_;
+  const std::function<void(Run&)>& between_batches_;
+  std::unique_ptr<Run> run_;
+};
 
 }  // namespace
 
@@ -61,6 +167,25 @@ bool is_finished(const Workload& workload, const std::filesystem::path& path) {
   } catch (const InputError&) {
     return false;
   }
+}
+
+bool has_failed(const std::filesystem::path& path) {
+  try {
+    return Hdf5File(path, Hdf5File::Mode::read).text_attribute("status") == "failed";
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void EarlyState::write(Hdf5File& file) const {
+  file.set_attribute("early_step", step);
+  file.set_attribute("early_hash", hash);
+}
+
+ResumedRun resume_run(const Workload& workload, Strategy& strategy, const std::filesystem::path& path,
+                      const std::function<void(const std::string&)>& note,
+                      const std::function<void(Run&)>& between_batches) {
+  return Resumption(workload, strategy, path, note, between_batches).resume();
 }
 
 }  // namespace lockstep

@@ -1,16 +1,45 @@
-// Whether a stored run is unusable for a case, a checkpoint to continue from, or its finished result.
+// What a stored run is worth to a case: nothing, a checkpoint to continue from, or the finished result.
 #pragma once
 
 #include <filesystem>
 
-#include <lockstep/core/workload.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/io/run_layout.hpp>
 
 namespace lockstep {
 
-/// Throws `InputError`, with the reason, unless the case can continue the run in `path`.
+/// The file is damaged, or is of another case or solver. It has not been changed.
+class CannotResume : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// Throws `InputError`, with the reason, unless the case can continue the run in `path`. It runs nothing.
 void check_resumable(const Workload& workload, const std::filesystem::path& path);
 
 /// Whether `path` holds the whole of this very case, run without failure.
 bool is_finished(const Workload& workload, const std::filesystem::path& path);
+/// Whether `path` holds a run that failed.
+bool has_failed(const std::filesystem::path& path);
+
+/// A run's state hash after its first few steps. No case key says that a user has edited a kernel, but this
+/// does.
+struct EarlyState {
+  std::int64_t step = 0;
+  std::string hash;
+
+  void write(Hdf5File& file) const;
+};
+
+struct ResumedRun {
+  std::unique_ptr<Run> run;
+  std::optional<EarlyState> early{};  ///< if the file lacked it
+};
+
+/// Starts a run and takes it to the step that `path` holds. It is collective, and throws `CannotResume`.
+/// Between batches of any steps that it must compute it calls `between_batches`, which may throw.
+ResumedRun resume_run(const Workload& workload, Strategy& strategy, const std::filesystem::path& path,
+                      const std::function<void(const std::string&)>& note,
+                      const std::function<void(Run&)>& between_batches);
 
 }  // namespace lockstep

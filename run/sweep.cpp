@@ -30,16 +30,24 @@ std::string file_name(const AxisPoint& point) {
          ".h5";
 }
 
-/// A file that the case cannot continue is kept under a new name.
-void set_aside_unless_resumable(const Sweep& sweep, const Workload& workload, const fs::path& file) {
+void set_aside(const Sweep& sweep, const fs::path& file, const std::string& reason) {
+  fs::path aside;
+  for (int number = 1; aside.empty() || fs::exists(aside); ++number)
+    aside = fmt::format("{}.old{}", file.string(), number);
+  fs::rename(file, aside);
+  sweep.note(fmt::format("{}; it is now {}", reason, aside.string()));
+}
+
+/// A file that the case cannot continue is kept under a new name. So is the failed run of a user's solver,
+/// which has probably been mended since, perhaps in a way that its first steps do not show.
+void run_point(const Sweep& sweep, const NamedCase& subject, const fs::path& file) {
+  if (subject.workload->describe().needs_audit && has_failed(file))
+    set_aside(sweep, file, file.string() + " holds a run that failed");
   try {
-    if (fs::exists(file)) check_resumable(workload, file);
-  } catch (const InputError& reason) {
-    fs::path aside;
-    for (int number = 1; aside.empty() || fs::exists(aside); ++number)
-      aside = fmt::format("{}.old{}", file.string(), number);
-    fs::rename(file, aside);
-    sweep.note(fmt::format("{}; it is now {}", reason.what(), aside.string()));
+    sweep.run_point(subject, file);
+  } catch (const CannotResume& reason) {
+    set_aside(sweep, file, reason.what());
+    sweep.run_point(subject, file);
   }
 }
 
@@ -71,8 +79,7 @@ SweepCounts run_sweep(Sweep sweep) {
       if (is_finished(*subject.workload, file)) {
         ++counts.finished_before;
       } else {
-        set_aside_unless_resumable(sweep, *subject.workload, file);
-        sweep.run_point(subject, file);
+        run_point(sweep, subject, file);
         ++counts.ran;
       }
       entries[i].status = "finished";

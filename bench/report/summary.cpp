@@ -103,7 +103,7 @@ std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
     if (check.status != Check::Status::skipped) continue;
     if (check.kind == Check::Kind::strategy && !check.state_hash.empty()) {
       unverified.add(
-          fmt::format("{} was {} but not verified: {}", check.name, brief ? "timed" : "run", check.detail),
+          fmt::format("{} was {} but not verified, as {}", check.name, brief ? "timed" : "run", check.detail),
           check.subject);
     } else {
       skipped.add(check.detail, check.name);
@@ -118,7 +118,7 @@ std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
       text += fmt::format("Skipped {}: {}.\n", one.names, one.reason);
   }
   for (const Listed& one : unverified.listed(most, "cases"))
-    text += fmt::format("In {}, {}.\n", one.names, one.reason);
+    text += fmt::format("{} ({}).\n", one.reason, one.names);
   return text;
 }
 

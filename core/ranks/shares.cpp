@@ -69,14 +69,17 @@ std::string NotFinite::describe(const Fields& fields) const {
   return fmt::format("{} is {}", fields.at(field).describe(row, index), value);
 }
 
-std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share) {
+std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share, BadValues bad_values) {
+  const auto is_bad = [=](double x) {
+    return !std::isfinite(x) && (bad_values == BadValues::not_finite || std::isnan(x));
+  };
   std::optional<NotFinite> own;
   for (std::size_t field = 0; field < share.size(); ++field) {
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
     const std::size_t first = std::accumulate(sizes.begin(), sizes.begin() + ranks.index(), std::size_t{0});
     for (std::size_t row = 0; !own && row < share[field].rows.size(); ++row) {
       const std::vector<double>& values = share[field].rows[row].values;
-      const auto bad = std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
+      const auto bad = std::find_if(values.begin(), values.end(), is_bad);
       if (bad != values.end()) own = {field, row, first + (bad - values.begin()), *bad};
     }
   }

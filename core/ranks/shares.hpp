@@ -37,7 +37,9 @@ struct NotFinite {
   /// "u, (l, m) = (2, 1), point 17, real part is nan"
   [[nodiscard]] std::string describe(const Fields& fields) const;
 };
-std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share);
+enum class BadValues { not_finite, nan };
+std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share,
+                                         BadValues bad_values = BadValues::not_finite);
 
 /// For a field whose rows are whole, each on one rank and empty on the others: moves them all to rank 0.
 void collect_rows(const Ranks& ranks, Field& field);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstring>
+#include <map>
 #include <set>
 
 #include <lockstep/solver/custom/run.hpp>
@@ -21,6 +24,41 @@ std::vector<Range> other_written_arrays(const Solver& solver) {
   }
   return arrays;
 }
+
+/// The arrays that a solver names, by address.
+class AddressMap {
+ public:
+  explicit AddressMap(const Solver& solver) {
+    for (const StateArray& array : solver.state) add(array.range);
+    for (const Segment& segment : solver.step) {
+      for (const Op& op : segment.ops()) {
+        for (const Range& range : op.reads) add(range);
+        for (const Range& range : op.writes) add(range);
+      }
+    }
+  }
+
+  /// Whether some word of `bytes` points into one of them, or just past its end.
+  [[nodiscard]] bool has_address_in(std::span<const std::byte> bytes) const {
+    const std::uintptr_t lowest = ends_.begin()->first;
+    const std::uintptr_t highest = ends_.rbegin()->second;
+    for (std::size_t at = 0; at + sizeof(std::uintptr_t) <= bytes.size(); at += sizeof(std::uintptr_t)) {
+      std::uintptr_t word = 0;
+      std::memcpy(&word, &bytes[at], sizeof word);
+      if (word >= lowest && word <= highest && word <= std::prev(ends_.upper_bound(word))->second)
+        return true;
+    }
+    return false;
+  }
+
+ private:
+  void add(const Range& range) {
+    const auto start = reinterpret_cast<std::uintptr_t>(range.buffer->data());
+    ends_[start] = start + range.buffer->bytes();
+  }
+
+  std::map<std::uintptr_t, std::uintptr_t> ends_;  ///< by start
+};
 
 class CustomRun final : public Run {
  public:
@@ -46,6 +84,10 @@ class CustomRun final : public Run {
     Checkpoint checkpoint{step_, state()};
     for (const Range& range : other_arrays_)
       checkpoint.other_arrays.push_back(strategy_.read<std::byte>(range));
+    const AddressMap addresses(solver_);
+    checkpoint.holds_addresses =
+        std::any_of(checkpoint.other_arrays.begin(), checkpoint.other_arrays.end(),
+                    [&](const auto& bytes) { return addresses.has_address_in(bytes); });
     return ready(std::move(checkpoint));
   }
 

@@ -27,7 +27,7 @@ class Custom final : public Workload {
             .free_keys = has_output_table() ? Description().free_keys : std::vector<std::string>(),
             .schedule = schedule_,
             .dataset_for_each_field = true,
-            .may_start_not_finite = true};
+            .allows_infinities = true};
   }
 
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {

@@ -19,3 +19,11 @@ if(LOCKSTEP_X86)
   target_sources(lockstep_teukolsky PRIVATE kernels/step/avx512_code.cpp)
   set_source_files_properties(kernels/step/avx512_code.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
 endif()
+
+# The step kernel is inlined into a few huge functions. UBSan would take a quarter of an hour over them, so they get
+# only AddressSanitizer, whose checks become calls.
+if(LOCKSTEP_SANITIZE)
+  set_property(SOURCE kernels/step/avx512_code.cpp kernels/step/baseline_code.cpp kernels/step/gpu_code.cpp APPEND PROPERTY
+    COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope -U_GLIBCXX_ASSERTIONS
+                    --param=asan-instrumentation-with-call-threshold=0)
+endif()

@@ -56,7 +56,7 @@ TEST(BenchTable, SkipsTakeTwoLines) {
   checks.emplace_back(skipped("two", "cpu", "it ran alone")).state_hash = "abc";
   EXPECT_EQ(format_checks(checks, SkipDetail::brief),
             "Skipped 5 strategies (no GPU); f (no fused kernels); recorded hash (none is recorded).\n"
-            "In two, cpu was timed but not verified: it ran alone.\n"
+            "cpu was timed but not verified, as it ran alone (two).\n"
             "Checks: 0 passed, 0 failed, 15 skipped\n");
   EXPECT_TRUE(contains(format_checks(checks, SkipDetail::each_reason),
                        "Skipped a, b, c, d, e: no GPU.\nSkipped f: "));

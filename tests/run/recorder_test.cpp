@@ -107,7 +107,7 @@ TEST_F(Recording, FirstStepThatIsNotFiniteIsNamed) {
 TEST_F(Recording, StateThatStartsAtInfinityIsJudgedByItsEnd) {
   program.definitions = {drifting(std::numeric_limits<double>::infinity())};
   EXPECT_TRUE(runs(cli::check_failed, "stays.h5", {}));
-  EXPECT_TRUE(contains(err, "was not at the start either"));
+  EXPECT_TRUE(contains(err, "the last state is not finite"));
 
   program.definitions[0].build = [](const Settings& settings) {
     const Array<double> distance(settings.place(), Doubles{std::numeric_limits<double>::infinity()});
@@ -117,6 +117,82 @@ TEST_F(Recording, StateThatStartsAtInfinityIsJudgedByItsEnd) {
   };
   ASSERT_TRUE(runs(cli::success, "search.h5", {}));
   EXPECT_EQ(read_all("search.h5", "/state/distance"), Doubles{3});
+}
+
+TEST_F(Recording, InfinitiesOnTheWayAreAllowedAndTheFirstNanIsNamed) {
+  // x takes the next of these values in each step.
+  const auto queued = [](const Doubles& values) {
+    return Definition{"drift",
+                      [=](const Settings& settings) {
+                        const Array<double> line(settings.place(), values);
+                        const Array<double> rest(settings.place(), values.size() - 1);
+                        const Array<double> x(settings.place(), Doubles{values[0]});
+                        return Solver{
+                            {Segment("shift", {{"take", Copy{}, {line.range(1, rest.size())}, {rest.range()}},
+                                               {"put", Copy{}, {rest.range()}, {line.range(0, rest.size())}},
+                                               {"x", Copy{}, {line.range(0, 1)}, {x.range()}}})},
+                            {{"x", x}}};
+                      },
+                      {},
+                      std::ssize(values) - 1};
+  };
+  constexpr double inf = std::numeric_limits<double>::infinity();
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const char* every : {"output.snapshot_every=0", "output.snapshot_every=1"}) {
+    const auto ends = [&](int status, const Doubles& values) {
+      std::filesystem::remove("out.h5");
+      program.definitions = {queued(values)};
+      return runs(status, "out.h5", {every});
+    };
+    EXPECT_TRUE(ends(cli::success, {1, inf, 2, inf, 3}));
+    EXPECT_TRUE(ends(cli::success, {nan, nan, 1}));
+    EXPECT_TRUE(ends(cli::check_failed, {inf, 1, inf, 2, nan, nan, nan}));
+    EXPECT_TRUE(contains(err, "the state has a NaN after step 4"));
+    EXPECT_TRUE(ends(cli::check_failed, {1, 2, inf, inf, nan, nan}));
+    EXPECT_TRUE(contains(err, "not finite after step 2: x, index 0 is inf"));
+  }
+  EXPECT_EQ(read_all("out.h5", "/snapshots/state/x"), (Doubles{1, 2}));
+}
+
+TEST_F(Recording, EditedSolverIsNotResumedAndASweepRunsItAnew) {
+  const Words sweep{"sweep", "drift", "--axis", "drift.growth=2", "--out", "runs", "--strategy", usual()};
+  const char* file = "runs/drift.growth=2.h5";
+  ASSERT_TRUE(exits(cli::success, sweep, {"drift.steps=15"}));
+  program.definitions = {drifting(2)};
+  EXPECT_TRUE(runs(cli::bad_input, file, {"drift.growth=2"}));
+  EXPECT_TRUE(contains(err, "reaches another state after 10 steps, so the solver has changed"));
+  ASSERT_TRUE(exits(cli::success, sweep, {"drift.steps=20"}));
+  EXPECT_EQ(read_all(file, "/state/x"), Doubles(32, 2 + (1 << 20) - 1));
+  program.definitions = {drifting(2, 64)};
+  ASSERT_TRUE(exits(cli::success, sweep, {"drift.steps=21"}));
+  EXPECT_TRUE(contains(err, "it is now runs/drift.growth=2.h5.old2"));
+  for (const char* turn : {"first", "second"})
+    EXPECT_TRUE(exits(cli::check_failed, sweep, {"drift.steps=2000"})) << turn;
+  EXPECT_TRUE(contains(err, "holds a run that failed; it is now"));
+}
+
+TEST_F(Recording, SolverThatIsNotDeterministicIsResumedWithAWarning) {
+  program.definitions[0].build = [builds = std::make_shared<int>(0)](const Settings& settings) {
+    return drifting(++*builds).build(settings);
+  };
+  ASSERT_TRUE(runs(cli::success, "out.h5", {"drift.steps=15"}));
+  ASSERT_TRUE(runs(cli::success, "out.h5", {}));
+  EXPECT_TRUE(contains(err, "warning: the solver is not deterministic"));
+}
+
+TEST_F(Recording, AddressesAreNeverRestoredFromAFile) {
+  program.definitions[0].build = [](const Settings& settings) {
+    Solver solver = drifting().build(settings);
+    const Array<const std::byte*> start(settings.place(),
+                                        std::vector<const std::byte*>{solver.state[0].range.data()});
+    const Array<const std::byte*> current(settings.place(), 1);
+    solver.step.emplace_back("point", std::vector<Op>{{"point", Copy{}, {start.range()}, {current.range()}}});
+    return solver;
+  };
+  ASSERT_TRUE(runs(cli::success, "out.h5", {"drift.steps=15"}));
+  EXPECT_FALSE(open("out.h5").has("/restart"));
+  ASSERT_TRUE(runs(cli::success, "out.h5", {}));
+  EXPECT_TRUE(contains(err, "computing its 15 steps again"));
 }
 
 TEST_F(Recording, FileThatDoesNotFitIsRefusedAndLeftAlone) {

@@ -70,9 +70,10 @@ class Layout final : public RunLayout {
     }
   }
 
-  void drop_observations_after(Hdf5File& file, std::int64_t step) const override {
+  /// A snapshot is inspected before it is stored, so none is later than `last`.
+  void drop_after(Hdf5File& file, const Checkpoint& last) const override {
     const std::size_t kept =
-        std::min<std::size_t>(file.shape("/probes/t").at(0), step / spec_.output.probe_every + 1);
+        std::min<std::size_t>(file.shape("/probes/t").at(0), last.step / spec_.output.probe_every + 1);
     file.resize("/probes/t", kept);
     for (const char* name : probe_names) file.resize(name, kept);
   }
