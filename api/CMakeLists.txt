@@ -16,3 +16,8 @@ foreach(library cublas cusolver)
     target_link_libraries(lockstep_api PRIVATE CUDA::${library})
   endif()
 endforeach()
+
+include(../cmake/program_commit.cmake)
+foreach(target lockstep_api lockstep_harness)
+  target_link_libraries(${target} INTERFACE $<BUILD_INTERFACE:lockstep_program_commit>)
+endforeach()

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
 
@@ -24,18 +23,11 @@ class BenchCommand final : public Command {
               .variable = &seconds_,
               .help = "The time limit for the repetitions of each case (default: 1.5)",
               .range = {{0, 86'400}}});
-    line.add({.names = "--cache",
-              .variable = &caches_,
-              .help = "The state of the last-level cache (default: warm)",
-              .commas = true,
-              .choices = {"warm", "cold"}});
-    line.add({"--rows", &rows_, "Time only the rows that this file of compare --inconclusive names", "FILE",
-              Option::File::input});
+    rows_.declare(line);
   }
 
   [[nodiscard]] int run(const Context& context) const override {
-    if (std::set(caches_.begin(), caches_.end()).size() != caches_.size())
-      throw InputError("--cache lists the same cache state twice");
+    rows_.check();
     return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
       if (call.team != nullptr) require_options_for_ranks();
       return options_.gpu.all() ? bench_each_device(context) : bench(call, call.registry(), out_);
@@ -47,7 +39,7 @@ class BenchCommand final : public Command {
     if (options_.gpu.all())
       throw InputError(
           "--device all takes each GPU in turn; several ranks take one each, without the option");
-    if (std::count(caches_.begin(), caches_.end(), "cold") > 0)
+    if (std::count(rows_.caches.begin(), rows_.caches.end(), "cold") > 0)
       throw InputError("--cache cold needs one process: it cannot clear the caches of other ranks");
   }
 
@@ -57,40 +49,38 @@ class BenchCommand final : public Command {
     for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {
       CaseOptions options = options_;
       options.gpu.device = std::to_string(index);
-      std::filesystem::path out = out_;
-      if (!out.empty())
-        out.replace_filename(fmt::format("{}.{}{}", out.stem().string(), index, out.extension().string()));
       const Invocation call{context, options};
       const Registry registry = call.registry();
       call.out << fmt::format("Device {}: {}\n\n", index, current_device().name);
-      status = std::max(status, bench(call, registry, out));
+      status = std::max(status, bench(call, registry, file_for_device(out_, index)));
     }
     return status;
   }
 
   [[nodiscard]] int bench(const Invocation& call, const Registry& registry, const std::string& out) const {
     const RowSelection selection(registry.select(options_.strategies),
-                                 rows_.empty() ? std::nullopt : std::optional(read_text(rows_)));
+                                 rows_.file.empty() ? std::nullopt : std::optional(read_text(rows_.file)));
     if (!out.empty()) require_writable(out);
     std::vector<NamedCase> cases = call.cases();
     std::erase_if(cases, [&](const NamedCase& subject) { return !selection.has_any(subject); });
-    if (cases.empty()) throw InputError(rows_ + " names no row of these cases");
+    if (cases.empty()) throw InputError(rows_.file + " names no row of these cases");
     Verification verification =
         verify_cases(registry, cases, verify_request(call, registry, hashes_.load(call.catalog), false));
 
-    BenchSuite suite(registry, selection, seconds_, verification.checks());
+    BenchSuite suite(registry, selection, seconds_, blank_results(registry, call.program.commit));
     Results& results = suite.results();
+    results.checks = verification.checks();
     if (call.team != nullptr)
       results.facts["ranks"] = fmt::format("{} ranks by {}", call.team->world().count(), options_.halo);
     for (VerifiedCase& verified : verification.cases) {
       const NamedCase& subject = verified.subject;
       call.note("timing " + subject.label());
-      for (const std::string& cache : caches_) {
+      for (const std::string& cache : rows_.caches) {
         suite.time(verified, cache == "cold");
         call.out << format_group(results, Row{subject.name, "", subject.point, cache == "cold"}.group(),
                                  subject.workload->describe().size, verified.strategies);
       }
-      if (rows_.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
+      if (rows_.file.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
       verified.expected.reset();
       release_caches(*subject.workload);
     }
@@ -106,9 +96,9 @@ class BenchCommand final : public Command {
 
   CaseOptions options_;
   HashOptions hashes_;
-  std::string out_, rows_;
+  RowOptions rows_;
+  std::string out_;
   double seconds_ = 1.5;
-  std::vector<std::string> caches_{"warm"};
 };
 
 }  // namespace

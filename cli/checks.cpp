@@ -1,5 +1,10 @@
+#include <set>
+
+#include <fmt/format.h>
+
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/cli/checks.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep::cli {
@@ -16,6 +21,28 @@ RecordedHashes HashOptions::load(const Catalog& catalog, bool to_record) const {
     return parse_hashes(read_text(path()), path());
   if (to_record || catalog.hashes.empty()) return {};
   return parse_hashes(catalog.hashes, "the built-in hash file");
+}
+
+void RowOptions::declare(CommandLine& line) {
+  line.add({.names = "--cache",
+            .variable = &caches,
+            .help = "The state of the last-level cache (default: warm)",
+            .commas = true,
+            .choices = {"warm", "cold"}});
+  line.add({"--rows", &file, "Time only the rows that this file of --inconclusive names", "FILE",
+            Option::File::input});
+}
+
+void RowOptions::check() const {
+  if (std::set(caches.begin(), caches.end()).size() != caches.size())
+    throw InputError("--cache lists the same cache state twice");
+}
+
+std::string file_for_device(const std::string& file, int device) {
+  if (file.empty()) return file;
+  std::filesystem::path path = file;
+  return path.replace_filename(
+      fmt::format("{}.{}{}", path.stem().string(), device, path.extension().string()));
 }
 
 VerifyRequest verify_request(const Invocation& call, const Registry& registry, RecordedHashes hashes,

@@ -1,4 +1,4 @@
-// What `verify` and `bench` share: the hash file, and the request to verify.
+// What `verify`, `bench` and `gate` share: the hash file, the choice of rows, and the request to verify.
 #pragma once
 
 #include <lockstep/cli/case_options.hpp>
@@ -15,6 +15,17 @@ struct HashOptions {
   /// record, it is the file or nothing.
   [[nodiscard]] RecordedHashes load(const Catalog& catalog, bool to_record = false) const;
 };
+
+struct RowOptions {
+  std::vector<std::string> caches{"warm"};
+  std::string file;
+
+  void declare(CommandLine& line);
+  void check() const;
+};
+
+/// Under --device all, x.json becomes x.0.json and so on. An empty name stays empty.
+std::string file_for_device(const std::string& file, int device);
 
 VerifyRequest verify_request(const Invocation& call, const Registry& registry, RecordedHashes hashes,
                              bool long_accuracy_checks);

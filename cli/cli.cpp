@@ -97,9 +97,9 @@ class Parser {
         "CASE is a TOML file or the name of a built-in case.\n"
         "Exit status: 0 success, 1 a check failed, 2 bad input, 3 a problem with the machine.");
     app.require_subcommand(0, 1);
-    for (const CommandEntry* entry :
-         {&list_command, &verify_command, &bench_command, &run_command, &sweep_command, &compare_command,
-          &report_command, &profile_command, &trace_command, &graph_command})
+    for (const CommandEntry* entry : {&list_command, &verify_command, &bench_command, &run_command,
+                                      &sweep_command, &gate_command, &gate_worker_command, &compare_command,
+                                      &report_command, &profile_command, &trace_command, &graph_command})
       add(*entry);
     for (const CommandEntry* entry : program.more_commands) add(*entry);
   }

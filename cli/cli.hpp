@@ -20,6 +20,7 @@ struct Program {
   custom::FloatFlags float_flags = custom::FloatFlags::user;  ///< that the definitions were compiled with
   Catalog built_in{};
   std::vector<const CommandEntry*> more_commands{};
+  std::string commit{};                         ///< of a user's program; empty for Lockstep itself
   std::function<void(StrategyKind&)> adjust{};  ///< for tests, which plant faults in strategies
 };
 

@@ -1,7 +1,7 @@
 #include <array>
 
-#include <lockstep/bench/gate/verdict.hpp>
 #include <lockstep/cli/command.hpp>
+#include <lockstep/cli/verdict_options.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 
@@ -16,23 +16,7 @@ class CompareCommand final : public Command {
               .help = "OLD.json NEW.json; further pairs are more runs of the same two builds",
               .file = Option::File::input,
               .required = true});
-    line.add({.names = "--threshold",
-              .variable = &threshold_,
-              .help = "The largest slowdown that passes (default: 5)",
-              .value_name = "PERCENT",
-              .range = {{0, 1e6}}});
-    line.add({.names = "--allow",
-              .variable = &allowed_,
-              .help = "Do not fail for these changes",
-              .value_name = "NAME",
-              .commas = true,
-              .choices = waivable_faults});
-    line.add({"--across-cards", &across_gpus_, "Compare ratios to stream, for files from different GPUs"});
-    line.add_output("--markdown", markdown_, "Write the comparison as Markdown");
-    line.add_output("--junit", junit_, "Write it as JUnit XML");
-    line.add_output("--csv", csv_, "Write it as CSV");
-    line.add_output("--inconclusive", inconclusive_,
-                    "Write the names of the inconclusive rows, for bench --rows");
+    verdict_.declare(line, "Compare ratios to stream, for files from different GPUs");
   }
 
   [[nodiscard]] int run(const Context& context) const override {
@@ -41,27 +25,18 @@ class CompareCommand final : public Command {
     std::array<std::vector<Results>, 2> sides;
     for (std::size_t i = 0; i < files_.size(); ++i)
       sides.at(i % 2).push_back(parse_results(read_text(files_[i]), files_[i]));
-    for (const std::string& file : {markdown_, junit_, csv_, inconclusive_}) {
-      if (!file.empty()) require_writable(file);
-    }
-    const GateOptions options{threshold_ / 100, {allowed_.begin(), allowed_.end()}, across_gpus_};
+    verdict_.require_files_writable();
+    const GateOptions options = verdict_.gate_options();
     const GateVerdict verdict(compare(pool(sides[0]), pool(sides[1]), options), options);
 
     context.out << verdict.to_text();
-    if (!markdown_.empty()) write_text(markdown_, verdict.to_markdown());
-    if (!junit_.empty()) write_text(junit_, to_junit(verdict.checks, "lockstep compare"));
-    if (!csv_.empty()) write_text(csv_, to_csv(verdict.table));
-    std::string names;
-    for (const std::string& name : verdict.inconclusive) names += name + "\n";
-    if (!inconclusive_.empty()) write_text(inconclusive_, names);
+    verdict_.write_files(verdict, "compare");
     return verdict.passed() ? success : check_failed;
   }
 
  private:
-  std::vector<std::string> files_, allowed_;
-  double threshold_ = 5;
-  bool across_gpus_ = false;
-  std::string markdown_, junit_, csv_, inconclusive_;
+  std::vector<std::string> files_;
+  VerdictOptions verdict_;
 };
 
 }  // namespace

@@ -26,4 +26,4 @@ install(EXPORT lockstep NAMESPACE lockstep:: FILE targets.cmake DESTINATION "${p
 configure_file(cmake/lockstep-config.cmake.in package/lockstep-config.cmake @ONLY)
 write_basic_package_version_file(package/lockstep-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}")
-install(FILES cmake/dependencies.cmake DESTINATION "${package}")
+install(FILES cmake/build_info.cmake cmake/dependencies.cmake cmake/program_commit.cmake DESTINATION "${package}")

@@ -12,10 +12,12 @@ set_target_properties(lockstep_build_info PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
-  SOURCES buffer.cpp capabilities.cpp dot.cpp edges.cpp field.cpp kernel.cpp plan.cpp strategy.cpp workload.cpp
+  SOURCES address_jitter.cpp buffer.cpp capabilities.cpp dot.cpp edges.cpp field.cpp kernel.cpp plan.cpp strategy.cpp
+          workload.cpp
           cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
-          support/cgroup.cpp support/host.cpp support/sha256.cpp support/shared_library.cpp support/text.cpp
+          support/affinity.cpp support/cgroup.cpp support/host.cpp support/process.cpp
+          support/sha256.cpp support/shared_library.cpp support/text.cpp
   CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
                cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
   PUBLIC lockstep_build_info

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/address_jitter.hpp>
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
@@ -40,11 +41,14 @@ Buffer::Buffer(Place place, std::size_t bytes, bool is_scratch)
       is_scratch_(is_scratch),
       block_(is_scratch ? ScratchArena::take(place, bytes + 2 * margin) : nullptr,
              [](std::byte* /*borrowed*/) {}) {
-  if (!block_) block_ = allocate(place, bytes + 2 * margin);
+  if (!block_) {
+    skipped_ = AddressJitter::next_offset();
+    block_ = allocate(place, skipped_ + bytes + 2 * margin);
+  }
   if (place == Place::device) {
-    device_memory::fill(block_.get(), poison, bytes + 2 * margin);
+    device_memory::fill(data() - margin, poison, bytes + 2 * margin);
   } else {
-    std::memset(block_.get(), poison, bytes + 2 * margin);
+    std::memset(data() - margin, poison, bytes + 2 * margin);
   }
   in_use(place) += bytes;
 }
@@ -71,7 +75,7 @@ bool Buffer::margins_intact() const {
     }
     return std::count(seen.begin(), seen.end(), std::byte{poison}) == margin;
   };
-  return intact(block_.get()) && intact(data() + bytes_);
+  return intact(data() - margin) && intact(data() + bytes_);
 }
 
 ScratchArena::ScratchArena(Place place, std::span<std::byte> memory)

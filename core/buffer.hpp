@@ -23,7 +23,7 @@ class Buffer {
 
   [[nodiscard]] Place place() const { return place_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  [[nodiscard]] std::byte* data() const { return block_.get() + margin; }
+  [[nodiscard]] std::byte* data() const { return block_.get() + skipped_ + margin; }
   /// Whether it was made without contents.
   [[nodiscard]] bool is_scratch() const { return is_scratch_; }
   /// False if something has written just before its start or just after its end. No work may be queued.
@@ -40,6 +40,7 @@ class Buffer {
   Place place_;
   std::size_t bytes_;
   bool is_scratch_;
+  std::size_t skipped_ = 0;  ///< the bytes of the block before the first margin
   std::unique_ptr<std::byte, void (*)(std::byte*)> block_;
 };
 

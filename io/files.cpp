@@ -116,6 +116,17 @@ FileLock::~FileLock() {
   close(descriptor_);
 }
 
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = fs::temp_directory_path() / "lockstep-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) cannot_write(pattern, last_error());
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

@@ -52,6 +52,20 @@ class FileLock {
   int descriptor_ = -1;
 };
 
+/// A new folder among the system's temporary files, which is removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 /// Throws `EnvironmentError` if it cannot.
 void make_folder(const std::filesystem::path& folder);
 

@@ -65,18 +65,18 @@ class FileComparison {
   FileComparison(const Results& before, const Results& after, const GateOptions& options)
       : before_(before), after_(after), options_(options) {}
 
-  [[nodiscard]] Change of_pair(const Row& old, const Row& now) const {
+  [[nodiscard]] Change of_pair(const Row& old, const Row& now, const TimeJudge& judge) const {
     Change change{old.name(), old.group(), old.strategy, "inconclusive"};
-    judge_time(old, now, change);
+    judge ? judge(old, now, change) : judge_time(old, now, change);
     if (old.state_hash != now.state_hash) judge_hash(old, now, change);
     if (!options_.across_gpus) {  // tile sizes, and so launch counts, depend on the GPU
       if (now.verify_launches > old.verify_launches)
-        fault(change, "launches",
-              fmt::format("launches rose from {} to {}", old.verify_launches, now.verify_launches));
+        add_fault(change, options_, "launches",
+                  fmt::format("launches rose from {} to {}", old.verify_launches, now.verify_launches));
       if (now.verify_instantiations > old.verify_instantiations)
-        fault(change, "launches",
-              fmt::format("instantiations rose from {} to {}", old.verify_instantiations,
-                          now.verify_instantiations));
+        add_fault(change, options_, "launches",
+                  fmt::format("instantiations rose from {} to {}", old.verify_instantiations,
+                              now.verify_instantiations));
     }
     for (const std::string& flag : old.flags) change.notes.push_back("before: " + flag);
     for (const std::string& flag : now.flags) change.notes.push_back("after: " + flag);
@@ -86,16 +86,11 @@ class FileComparison {
   [[nodiscard]] Change of_missing(const Row& old) const {
     Change change{old.name(), old.group(), old.strategy, "missing",
                   options_.across_gpus ? 0 : old.time.median};
-    fault(change, "missing", "it has no timing in " + after_.origin);
+    add_fault(change, options_, "missing", "it has no timing in " + after_.origin);
     return change;
   }
 
  private:
-  void fault(Change& change, const std::string& kind, const std::string& text) const {
-    if (options_.allowed.contains(kind)) return change.notes.push_back("allowed: " + text);
-    change.faults.push_back(text);
-  }
-
   void judge_hash(const Row& old, const Row& now, Change& change) const {
     const auto record_says = [&](const char* verdict) {
       const std::string label = NamedCase{now.case_name, "", "", nullptr, now.point}.label();
@@ -105,9 +100,9 @@ class FileComparison {
     };
     if (options_.across_gpus && record_says("not portable")) return;
     const bool recorded = record_says("identical") && options_.allowed.contains("recorded-hash");
-    fault(change, recorded ? "recorded-hash" : "hash",
-          fmt::format("the state hash changed from {:.12} to {:.12}{}", old.state_hash, now.state_hash,
-                      old.fingerprint != now.fingerprint ? ", as did the case's settings" : ""));
+    add_fault(change, options_, recorded ? "recorded-hash" : "hash",
+              fmt::format("the state hash changed from {:.12} to {:.12}{}", old.state_hash, now.state_hash,
+                          old.fingerprint != now.fingerprint ? ", as did the case's settings" : ""));
   }
 
   void judge_time(const Row& old, const Row& now, Change& change) const {
@@ -165,6 +160,11 @@ class FileComparison {
 
 }  // namespace
 
+void add_fault(Change& change, const GateOptions& options, const std::string& kind, const std::string& text) {
+  if (options.allowed.contains(kind)) return change.notes.push_back("allowed: " + text);
+  change.faults.push_back(text);
+}
+
 Results pool(const std::vector<Results>& runs) {
   Results pooled = runs.at(0);
   for (auto run = runs.begin() + 1; run != runs.end(); ++run) {
@@ -193,7 +193,8 @@ Results pool(const std::vector<Results>& runs) {
   return pooled;
 }
 
-std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options) {
+std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options,
+                            const TimeJudge& judge) {
   if (before.machine() != after.machine() && !options.across_gpus) {
     throw InputError(
         fmt::format("{} is from {} and {} from {}; --across-cards compares their ratios to stream",
@@ -203,7 +204,7 @@ std::vector<Change> compare(const Results& before, const Results& after, const G
   std::vector<Change> changes;
   for (const Row& old : before.rows) {
     const Row* now = after.find(old.group(), old.strategy);
-    changes.push_back(now != nullptr ? comparison.of_pair(old, *now) : comparison.of_missing(old));
+    changes.push_back(now != nullptr ? comparison.of_pair(old, *now, judge) : comparison.of_missing(old));
   }
   for (const Row& now : after.rows) {
     if (before.find(now.group(), now.strategy) == nullptr)

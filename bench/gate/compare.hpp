@@ -35,6 +35,8 @@ Results pool(const std::vector<Results>& runs);
 
 /// Returns a change for each row of either side. Throws `InputError` if the results are from different GPUs
 /// and `options` does not allow that.
-std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options);
+/// Times are judged by the two rows' own intervals, unless there is a `judge`.
+std::vector<Change> compare(const Results& before, const Results& after, const GateOptions& options,
+                            const TimeJudge& judge = {});
 
 }  // namespace lockstep

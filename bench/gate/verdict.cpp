@@ -40,8 +40,9 @@ Check check_of(const Change& change) {
 
 }  // namespace
 
-GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& options)
-    : table(table_of(changes, options.across_gpus)) {
+GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& options,
+                         const VerdictStyle& style)
+    : table(table_of(changes, options.across_gpus)), method(style.method) {
   std::map<std::string, int> counts;
   for (const Change& change : changes) {
     const Check& check = checks.emplace_back(check_of(change));
@@ -53,18 +54,21 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
   std::vector<std::string> tallies;
   tallies.reserve(counts.size());
   for (const auto& [verdict, count] : counts) tallies.push_back(fmt::format("{} {}", count, verdict));
-  summary = fmt::format("The gate {} at a threshold of {:g}%: {}.", passed() ? "passed" : "failed",
-                        100 * options.threshold, fmt::join(tallies, ", "));
+  const char* outcome = !passed()                                    ? "failed"
+                        : style.must_decide && !inconclusive.empty() ? "is undecided"
+                                                                     : "passed";
+  summary = fmt::format("The gate {} at a threshold of {:g}%: {}.", outcome, 100 * options.threshold,
+                        fmt::join(tallies, ", "));
 }
 
 std::string GateVerdict::to_text() const {
   std::string text = to_columns(table, {2, 3, 4, 5, 6}) + "\n";
   for (const std::string& failure : failures) text += "FAILED " + failure + "\n";
-  return text + summary + "\n";
+  return text + (method.empty() ? "" : method + "\n") + summary + "\n";
 }
 
 std::string GateVerdict::to_markdown() const {
-  std::string list;
+  std::string list = method.empty() ? "" : markdown_escaped(method) + "\n\n";
   for (const std::string& failure : failures) list += "- " + markdown_escaped(failure) + "\n";
   return fmt::format("**{}**\n\n{}\n{}", summary, list, lockstep::to_markdown(table));
 }

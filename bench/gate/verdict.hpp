@@ -6,14 +6,19 @@
 
 namespace lockstep {
 
+struct VerdictStyle {
+  bool must_decide = false;  ///< a run with inconclusive rows is undecided, and has not passed
+  std::string method{};      ///< a sentence to show before the summary
+};
+
 struct GateVerdict {
-  GateVerdict(const std::vector<Change>& changes, const GateOptions& options);
+  GateVerdict(const std::vector<Change>& changes, const GateOptions& options, const VerdictStyle& style = {});
 
   Table table;
   std::vector<Check> checks;
   std::vector<std::string> failures;      ///< a line for each row that fails the gate
   std::vector<std::string> inconclusive;  ///< the names of those rows
-  std::string summary;
+  std::string method, summary;
 
   [[nodiscard]] bool passed() const { return failures.empty(); }
   [[nodiscard]] std::string to_text() const;

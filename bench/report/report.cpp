@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/bench/report/changes.hpp>
 #include <lockstep/bench/report/pictures.hpp>
 #include <lockstep/bench/report/report.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -64,9 +65,43 @@ std::vector<Results> by_machine(const std::vector<Results>& files) {
   return machines;
 }
 
+/// Its version, and its commit if the program has another.
+std::string lockstep_of(const Results& results) {
+  const std::string commit = results.fact("lockstep_commit");
+  return results.fact("version") +
+         (commit.empty() || commit == results.fact("commit") ? "" : " (" + commit + ")");
+}
+
+std::string comparisons(const std::vector<Results>& files) {
+  std::string html;
+  for (const Results& file : files) {
+    if (!file.gate) continue;
+    std::vector<std::string> faults;
+    for (const Change& change : file.gate->changes) {
+      for (const std::string& fault : change.faults) faults.push_back(change.name + ": " + fault);
+    }
+    html += element("p", fmt::format("Base {} against head {} on {}. {}", file.gate->base_commit,
+                                     file.fact("commit"), file.machine(), file.gate->summary)) +
+            list(faults) + draw_changes(*file.gate);
+  }
+  return html.empty() ? "" : element("h2", "Base against head") + html;
+}
+
+std::string over_commits(const std::vector<History>& histories) {
+  std::string html;
+  for (const History& history : histories) {
+    std::vector<std::vector<std::string>> commits{{"Number", "Commit", "First measured"}};
+    for (const auto& [commit, date] : history.commits)
+      commits.push_back({std::to_string(commits.size()), commit, date});
+    html += table(commits);
+    for (const Chart& chart : history.charts) html += chart.to_svg();
+  }
+  return html.empty() ? "" : element("h2", "History") + html;
+}
+
 std::string verdicts(const std::vector<Results>& machines, const std::vector<Findings>& findings) {
   std::vector<std::vector<std::string>> rows{
-      {"Machine", "Commit", "CUDA", "Identical", "Other checks passed", "Failed", "Skipped"}};
+      {"Machine", "Commit", "Lockstep", "CUDA", "Identical", "Other checks passed", "Failed", "Skipped"}};
   std::vector<std::string> failures;
   std::set<std::string> flags;
   for (const Results& machine : machines) {
@@ -79,10 +114,14 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
         failures.push_back(
             fmt::format("{}, {}, {}: {}", machine.fact("title"), check.subject, check.name, check.detail));
     }
-    rows.push_back({machine.fact("title"), machine.fact("commit"), machine.fact("toolkit"),
-                    std::to_string(identical), std::to_string(counts[Check::Status::passed]),
-                    std::to_string(counts[Check::Status::failed]),
-                    std::to_string(counts[Check::Status::skipped])});
+    rows.push_back(
+        {machine.fact("title"), machine.fact("commit"), lockstep_of(machine), machine.fact("toolkit"),
+         std::to_string(identical), std::to_string(counts[Check::Status::passed]),
+         std::to_string(counts[Check::Status::failed]), std::to_string(counts[Check::Status::skipped])});
+    for (const Change& change : machine.gate ? machine.gate->changes : std::vector<Change>()) {
+      if (change.verdict == "slower")
+        failures.push_back(fmt::format("{}, {}: slower than base", machine.fact("title"), change.name));
+    }
     for (const Row& row : machine.rows) {
       for (const std::string& flag : row.flags)
         flags.insert(fmt::format("{}, {}: {}.", machine.fact("title"), row.group(), flag));
@@ -138,8 +177,11 @@ std::string times(const std::vector<Results>& machines) {
 }  // namespace
 
 std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings) {
-  const std::vector<Results> machines = by_machine(results);
-  std::string html = head + verdicts(machines, findings) + times(machines);
+  std::vector<Results> newest = results;
+  const std::vector<History> histories = take_histories(newest);
+  const std::vector<Results> machines = by_machine(newest);
+  std::string html =
+      head + verdicts(machines, findings) + comparisons(newest) + over_commits(histories) + times(machines);
   std::string scalings;
   for (const Results& machine : machines) {
     for (const Scaling& scaling : find_scalings(machine))

@@ -16,8 +16,6 @@ constexpr std::int64_t compared_steps = 5;
 constexpr double long_enough = 2e-3;  // seconds; some hundred times the cost of a wait
 constexpr double hopeless = 10;       // times the best so far
 
-double seconds_per_step(const Sample& sample) { return sample.seconds / static_cast<double>(sample.steps); }
-
 }  // namespace
 
 const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds) {
@@ -43,13 +41,13 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
       }
       for (std::int64_t steps = 4 * sample.steps;
            steps <= trial.most_steps() && sample.seconds < long_enough &&
-           seconds_per_step(sample) < hopeless * best;
+           sample.step_seconds() < hopeless * best;
            steps *= 4) {
         sample = trial.measure(steps);
       }
-      if (seconds_per_step(sample) >= hopeless * best && kind->makes_graphs) given_up = kind->target.grain;
-      if (seconds_per_step(sample) >= best) continue;
-      best = seconds_per_step(sample);
+      if (sample.step_seconds() >= hopeless * best && kind->makes_graphs) given_up = kind->target.grain;
+      if (sample.step_seconds() >= best) continue;
+      best = sample.step_seconds();
       fastest = &*kind;
     } catch (const NotSupported&) {
       continue;  // it refuses an operation of the plan

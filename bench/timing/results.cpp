@@ -16,6 +16,8 @@ std::string variant_of(const Row& row) {
 /// One repetition has no interval, and counts as it stands.
 double margin_of(const Row& row) { return row.time.count > 1 ? row.time.half_width() : 0; }
 
+double per_step(double total, const Sample& sample) { return total / static_cast<double>(sample.steps); }
+
 constexpr double widest_tie = 0.02;
 
 /// "a, b and c"
@@ -25,6 +27,35 @@ std::string listed(const std::vector<std::string>& names) {
 }
 
 }  // namespace
+
+Row blank_row(const NamedCase& subject, const Check& check, bool cold) {
+  return {subject.name,
+          check.name,
+          subject.point,
+          cold,
+          subject.workload->describe().size,
+          subject.fingerprint,
+          check.state_hash,
+          check.counters.launches(),
+          check.counters.instantiations};
+}
+
+void Row::summarize() {
+  std::vector<double> seconds;
+  std::vector<double> submit;
+  std::vector<double> in_calls;
+  for (const Sample& sample : samples) {
+    seconds.push_back(sample.step_seconds());
+    submit.push_back(per_step(sample.submit_seconds, sample));
+    in_calls.push_back(per_step(sample.call_seconds, sample));
+  }
+  const Sample& first = samples.front();
+  steps = first.steps;
+  time = Estimate(seconds);
+  submit_seconds = median(submit);
+  call_seconds = median(in_calls);
+  launches = per_step(static_cast<double>(first.counters.launches()), first);
+}
 
 std::string Row::name() const { return case_name + "/" + strategy + variant_of(*this); }
 std::string Row::group() const { return case_name + variant_of(*this); }

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include <lockstep/bench/gate/change.hpp>
 #include <lockstep/bench/timing/ceilings.hpp>
 #include <lockstep/bench/timing/graph_costs.hpp>
 #include <lockstep/bench/timing/statistics.hpp>
@@ -40,11 +41,16 @@ struct Row {
   std::vector<std::string> flags{};  ///< what may have disturbed it
   std::vector<Sample> samples{};     ///< written, but not read back
 
+  /// Sets the steps, the times and the launches from the samples.
+  void summarize();
   /// "CASE/STRATEGY", then any point and "cold".
   [[nodiscard]] std::string name() const;
   /// The name without the strategy: rows of one group compete.
   [[nodiscard]] std::string group() const;
 };
+
+/// The row of a strategy that has been verified, before it is timed.
+Row blank_row(const NamedCase& subject, const Check& check, bool cold);
 
 struct Results {
   std::string origin{};                        ///< the file
@@ -52,6 +58,7 @@ struct Results {
   std::map<std::string, double> figures{};     ///< the ceilings and the costs of graphs
   std::vector<Check> checks{};
   std::vector<Row> rows{};
+  std::optional<GateRecord> gate{};  ///< in a file that `gate` wrote
 
   [[nodiscard]] std::string fact(const std::string& key) const {
     return facts.contains(key) ? facts.at(key) : "";

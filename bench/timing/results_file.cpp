@@ -122,6 +122,37 @@ Row parse_row(const Json& json) {
   return row;
 }
 
+Json json_of(const GateRecord& record) {
+  Json changes = Json::array();
+  for (const Change& one : record.changes) {
+    changes.push_back({{"name", one.name},
+                       {"case", one.group},
+                       {"strategy", one.strategy},
+                       {"verdict", one.verdict},
+                       {"base_us", 1e6 * one.before},
+                       {"head_us", 1e6 * one.after},
+                       {"low", one.low},
+                       {"high", one.high},
+                       {"faults", one.faults},
+                       {"notes", one.notes}});
+  }
+  return {{"base_commit", record.base_commit},
+          {"summary", record.summary},
+          {"threshold", record.threshold},
+          {"changes", changes}};
+}
+
+GateRecord parse_gate_record(const Json& json) {
+  GateRecord record{json.at("base_commit"), json.at("summary"), json.at("threshold"), {}};
+  for (const Json& one : json.at("changes")) {
+    record.changes.push_back({one.at("name"), one.at("case"), one.at("strategy"), one.at("verdict"),
+                              1e-6 * one.at("base_us").get<double>(), 1e-6 * one.at("head_us").get<double>(),
+                              one.at("low"), one.at("high"), one.at("faults").get<std::vector<std::string>>(),
+                              one.at("notes").get<std::vector<std::string>>()});
+  }
+  return record;
+}
+
 Results parse_file(const Json& root) {
   const Json& context = root.at("context");
   if (!context.contains("format_version")) throw InputError("it has no format_version");
@@ -134,13 +165,15 @@ Results parse_file(const Json& root) {
     if (item.value().is_number()) results.figures[item.key()] = item.value();
   }
   results.checks = parse_checks(dumped(context.at("verification")));
+  if (context.contains("gate")) results.gate = parse_gate_record(context.at("gate"));
   std::set<std::string> names;
   for (const Json& json : root.at("benchmarks")) {
     if (json.at("run_type") != "aggregate" || json.at("aggregate_name") != "median") continue;
     const Row& row = results.rows.emplace_back(parse_row(json));
     if (!names.insert(row.name()).second) throw InputError("it holds " + row.name() + " twice");
   }
-  if (results.rows.empty() && !any_failed(results.checks)) throw InputError("it holds no timing");
+  if (results.rows.empty() && !results.gate && !any_failed(results.checks))
+    throw InputError("it holds no timing");
   return results;
 }
 
@@ -153,6 +186,7 @@ std::string to_json(const Results& results) {
   context.update(Json(results.facts));
   context.update(Json(results.figures));
   context["verification"] = Json::parse(to_json(results.checks));
+  if (results.gate) context["gate"] = json_of(*results.gate);
   // A line for each row, so that line tools can pick them.
   std::vector<std::string> lines;
   for (std::size_t family = 0; family < results.rows.size(); ++family) {

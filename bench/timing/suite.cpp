@@ -17,12 +17,32 @@ std::string cuda_version(int version) {
 
 }  // namespace
 
+std::set<std::string> row_names_in(const std::string& text) {
+  std::set<std::string> names;
+  std::istringstream lines(text);
+  for (std::string name; std::getline(lines, name);) names.insert(name);
+  return names;
+}
+
+Results blank_results(const Registry& registry, const std::string& commit) {
+  const StrategyOptions& options = registry.kinds().front().options;
+  Results results;
+  results.facts = {{"card", registry.gpu() ? registry.gpu()->name : "none"},
+                   {"cpu", cpu_name()},
+                   {"driver", cuda_version(driver_version())},
+                   {"toolkit", cuda_version(toolkit_version())},
+                   {"compiler", build_info().compiler},
+                   {"commit", commit.empty() ? build_info().commit : commit},
+                   {"lockstep_commit", build_info().commit},
+                   {"version", build_info().version},
+                   {"graph_build", options.graph_build == GraphBuild::capture ? "capture" : "nodes"}};
+  results.figures = {{"cpu_threads", cpu_threads()}, {"handles", options.handles}};
+  return results;
+}
+
 RowSelection::RowSelection(std::vector<std::string> strategies, const std::optional<std::string>& row_names)
     : strategies_(std::move(strategies)) {
-  if (!row_names) return;
-  rows_.emplace();
-  std::istringstream lines(*row_names);
-  for (std::string name; std::getline(lines, name);) rows_->insert(name);
+  if (row_names) rows_ = row_names_in(*row_names);
 }
 
 bool RowSelection::has(const NamedCase& subject, const std::string& strategy, bool cold) const {
@@ -36,21 +56,23 @@ bool RowSelection::has_any(const NamedCase& subject) const {
   });
 }
 
-BenchSuite::BenchSuite(const Registry& registry, RowSelection selection, double seconds,
-                       std::vector<Check> checks)
-    : registry_(registry), selection_(std::move(selection)), seconds_(seconds) {
-  const StrategyOptions& options = registry.kinds().front().options;
-  results_.facts = {{"card", registry.gpu() ? registry.gpu()->name : "none"},
-                    {"cpu", cpu_name()},
-                    {"driver", cuda_version(driver_version())},
-                    {"toolkit", cuda_version(toolkit_version())},
-                    {"compiler", build_info().compiler},
-                    {"commit", build_info().commit},
-                    {"version", build_info().version},
-                    {"graph_build", options.graph_build == GraphBuild::capture ? "capture" : "nodes"}};
-  results_.figures = {{"cpu_threads", cpu_threads()}, {"handles", options.handles}};
-  results_.checks = std::move(checks);
+std::vector<std::pair<StrategyKind, Check>> RowSelection::candidates(const VerifiedCase& verified,
+                                                                     bool cold) const {
+  std::vector<std::pair<StrategyKind, Check>> found;
+  if (!verified.expected || verified.strategies[0].status == Check::Status::failed) return found;
+  for (std::size_t i = 0; i < verified.kinds.size(); ++i) {
+    const Check& check = verified.strategies[i];
+    const bool right_bits = check.status != Check::Status::failed && !check.state_hash.empty();
+    if (right_bits && has(verified.subject, check.name, cold)) found.emplace_back(verified.kinds[i], check);
+  }
+  return found;
 }
+
+BenchSuite::BenchSuite(const Registry& registry, RowSelection selection, double seconds, Results results)
+    : registry_(registry),
+      selection_(std::move(selection)),
+      seconds_(seconds),
+      results_(std::move(results)) {}
 
 const Ceilings& BenchSuite::ceilings_at(Place place) {
   if (ceilings_.contains(place)) return ceilings_[place];
@@ -64,15 +86,10 @@ const Ceilings& BenchSuite::ceilings_at(Place place) {
 }
 
 void BenchSuite::time(const VerifiedCase& verified, bool cold) {
-  if (!verified.expected || verified.strategies[0].status == Check::Status::failed) return;
-  Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get()};
-  for (std::size_t i = 0; i < verified.kinds.size(); ++i) {
-    const Check& check = verified.strategies[i];
-    const bool right_bits = check.status != Check::Status::failed && !check.state_hash.empty();
-    if (!right_bits || !selection_.has(verified.subject, check.name, cold)) continue;
-    comparison.candidates.emplace_back(verified.kinds[i], check);
-    ceilings_at(verified.kinds[i].target.place);
-  }
+  const Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get(),
+                              selection_.candidates(verified, cold)};
+  if (comparison.candidates.empty()) return;
+  for (const auto& [kind, check] : comparison.candidates) ceilings_at(kind.target.place);
   const std::size_t first = results_.rows.size();
   time_case(comparison, {seconds_, {}, cold, registry_.gpu()}, results_);
   const auto* model = verified.subject.workload->as<HasCostModel>();

@@ -8,6 +8,13 @@
 
 namespace lockstep {
 
+/// The names in a file that has one on each line.
+std::set<std::string> row_names_in(const std::string& text);
+
+/// Results with the facts about this machine and build, and no rows. `commit` is that of a user's program, or
+/// empty.
+Results blank_results(const Registry& registry, const std::string& commit);
+
 /// Which rows to time.
 class RowSelection {
  public:
@@ -16,6 +23,9 @@ class RowSelection {
 
   [[nodiscard]] bool has(const NamedCase& subject, const std::string& strategy, bool cold) const;
   [[nodiscard]] bool has_any(const NamedCase& subject) const;
+  /// The selected strategies whose bits were right, each with its check.
+  [[nodiscard]] std::vector<std::pair<StrategyKind, Check>> candidates(const VerifiedCase& verified,
+                                                                       bool cold) const;
 
  private:
   std::vector<std::string> strategies_;
@@ -25,7 +35,7 @@ class RowSelection {
 class BenchSuite {
  public:
   /// `seconds` is the time limit for the repetitions of each case.
-  BenchSuite(const Registry& registry, RowSelection selection, double seconds, std::vector<Check> checks);
+  BenchSuite(const Registry& registry, RowSelection selection, double seconds, Results results);
 
   /// Adds a row for each selected strategy whose bits were right.
   void time(const VerifiedCase& verified, bool cold);

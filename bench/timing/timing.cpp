@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <fmt/format.h>
@@ -15,39 +16,8 @@ namespace {
 constexpr double sample_seconds = 5e-3;      // some hundred times the cost of a wait
 constexpr double check_seconds = 0.3;        // the most that a repetition may take to check
 constexpr double too_slow_to_repeat = 0.05;  // for one step of the reference
+constexpr double needs_no_warm_up = 0.05;    // seconds of one repetition
 constexpr std::int64_t fewest_steps = 4;
-
-double per_step(double total, const Sample& sample) { return total / static_cast<double>(sample.steps); }
-
-Row blank_row(const Comparison& comparison, const Check& check, bool cold) {
-  const NamedCase& subject = comparison.subject;
-  return {subject.name,
-          check.name,
-          subject.point,
-          cold,
-          subject.workload->describe().size,
-          subject.fingerprint,
-          check.state_hash,
-          check.counters.launches(),
-          check.counters.instantiations};
-}
-
-void summarize(Row& row) {
-  std::vector<double> seconds;
-  std::vector<double> submit;
-  std::vector<double> in_calls;
-  for (const Sample& sample : row.samples) {
-    seconds.push_back(per_step(sample.seconds, sample));
-    submit.push_back(per_step(sample.submit_seconds, sample));
-    in_calls.push_back(per_step(sample.call_seconds, sample));
-  }
-  const Sample& first = row.samples.front();
-  row.steps = first.steps;
-  row.time = Estimate(seconds);
-  row.submit_seconds = median(submit);
-  row.call_seconds = median(in_calls);
-  row.launches = per_step(static_cast<double>(first.counters.launches()), first);
-}
 
 /// Collects what the driver says while the GPU works.
 struct GpuMonitor {
@@ -82,8 +52,10 @@ class Round {
   /// False if it does not fit beside the others.
   bool try_add(const StrategyKind& kind, const Check& check) {
     if (!runners_.empty() && !fits_in_memory(kind, workload_)) return false;
-    runners_.push_back({kind.target.place, std::make_unique<Trial>(workload_, kind),
-                        blank_row(comparison_, check, options_.cold)});
+    Runner& runner = runners_.emplace_back(Runner{kind, std::make_unique<Trial>(workload_, kind),
+                                                  blank_row(comparison_.subject, check, options_.cold)});
+    runner.row.setup_seconds = runner.trial->setup_seconds();
+    runner.row.memory_bytes = static_cast<double>(runner.trial->memory_bytes());
     return true;
   }
 
@@ -106,7 +78,7 @@ class Round {
 
  private:
   struct Runner {
-    Place place;
+    StrategyKind kind;
     std::unique_ptr<Trial> trial;
     Row row;
     std::int64_t steps = 0;
@@ -133,7 +105,7 @@ class Round {
       for (runner.steps = fixed ? workload_.describe().verify_steps : std::min(fewest_steps, most);;
            runner.steps = std::min(4 * runner.steps, most)) {
         const Sample sample = runner.trial->measure(runner.steps);
-        runner.step_seconds = per_step(sample.seconds, sample);
+        runner.step_seconds = sample.step_seconds();
         if (fixed || options_.cold || sample.seconds >= sample_seconds / 2 || runner.steps == most ||
             sample.steps < runner.steps)
           break;
@@ -146,32 +118,49 @@ class Round {
     }
   }
 
+  /// One repetition, in new allocations. Where a buffer lies can change the time for as long as it stays
+  /// there, so more samples of one allocation would narrow the interval round a value that the next process
+  /// does not see.
+  Sample sample_anew(Runner& runner) {
+    const auto take = [&] {
+      return options_.cold ? runner.trial->measure_cold(runner.steps) : runner.trial->measure(runner.steps);
+    };
+    runner.trial.reset();
+    runner.trial = std::make_unique<Trial>(workload_, runner.kind, random_());
+    const Stopwatch watch;
+    const Sample first = runner.trial->measure(runner.steps);
+    if (first.seconds > needs_no_warm_up && !options_.cold) return first;
+    if (watch.seconds() > 2 * sample_seconds) return take();
+    std::array samples{take(), take(), take()};
+    std::sort(samples.begin(), samples.end(),
+              [](const Sample& a, const Sample& b) { return a.seconds < b.seconds; });
+    return samples[1];
+  }
+
   /// The host baselines of the host and of the GPU take their turns after the runners' indices.
   void measure() {
-    const bool any_on_gpu = std::any_of(runners_.begin(), runners_.end(),
-                                        [](const Runner& one) { return one.place == Place::device; });
+    const bool any_on_gpu = std::any_of(runners_.begin(), runners_.end(), [](const Runner& one) {
+      return one.kind.target.place == Place::device;
+    });
     const auto take_turn = [&](std::size_t index) {
       if (index >= runners_.size()) return host_baseline_seconds(static_cast<Place>(index - runners_.size()));
       Runner& runner = runners_[index];
       const NvtxRange range(runner.row.name().c_str());
-      const Sample& sample = runner.row.samples.emplace_back(
-          options_.cold ? runner.trial->measure_cold(runner.steps) : runner.trial->measure(runner.steps));
-      if (runner.place == Place::device) monitor_.look(options_.gpu);
-      return per_step(sample.seconds, sample);
+      const Sample& sample = runner.row.samples.emplace_back(sample_anew(runner));
+      if (runner.kind.target.place == Place::device) monitor_.look(options_.gpu);
+      return sample.step_seconds();
     };
-    std::mt19937_64 random(std::random_device{}());
     const Stopwatch watch;
     const std::vector<Estimate> times =
-        interleave(runners_.size() + (any_on_gpu ? 2 : 1), runners_.size(), options_.rule, random, take_turn,
+        interleave(runners_.size() + (any_on_gpu ? 2 : 1), runners_.size(), options_.rule, random_, take_turn,
                    [&] { return watch.seconds() > options_.seconds; });
     for (Runner& runner : runners_) {
       Row& row = runner.row;
-      summarize(row);
-      row.setup_seconds = runner.trial->setup_seconds();
-      row.memory_bytes = static_cast<double>(runner.trial->memory_bytes());
+      row.summarize();
       if (row.submit_seconds > 0.5 * row.time.median)
-        row.host_baseline = times[runners_.size() + static_cast<std::size_t>(runner.place)].median;
-      if (runner.place == Place::host) continue;
+        row.host_baseline =
+            times[runners_.size() + static_cast<std::size_t>(runner.kind.target.place)].median;
+      if (runner.kind.target.place == Place::host) continue;
       row.clock_mhz = monitor_.lowest_clock;
       row.flags.assign(monitor_.flags.begin(), monitor_.flags.end());
     }
@@ -215,14 +204,15 @@ class Round {
   const Workload& workload_;
   std::vector<Runner> runners_;
   GpuMonitor monitor_;
+  std::mt19937_64 random_{std::random_device{}()};
 };
 
 /// The run that the others were verified against, as the only repetition.
 Row row_of_reference(const Comparison& comparison, const Check& check, bool cold) {
   const ShortRun& run = *comparison.expected;
-  Row row = blank_row(comparison, check, cold);
+  Row row = blank_row(comparison.subject, check, cold);
   row.samples = {{run.steps, run.thread_seconds, run.thread_seconds, run.thread_seconds, run.counters}};
-  summarize(row);
+  row.summarize();
   row.setup_seconds = run.setup_seconds;
   return row;
 }

@@ -2,13 +2,16 @@
 #include <algorithm>
 
 #include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/core/address_jitter.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
 namespace lockstep {
 
-Trial::Trial(const Workload& workload, const StrategyKind& kind)
+Trial::Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement)
     : most_steps_(std::max(workload.describe().steps, workload.describe().verify_steps)) {
+  std::optional<AddressJitter> jitter;
+  if (placement) jitter.emplace(*placement);
   const Stopwatch watch;
   const std::size_t held_before = Buffer::bytes_in_use(kind.target.place);
   strategy_ = kind.make();

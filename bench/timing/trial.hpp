@@ -12,12 +12,15 @@ struct Sample {
   double device_seconds = 0;  ///< by the processor's own clock
   Counters counters{};
   double call_seconds = 0;  ///< see `Strategy::seconds_in_calls`
+
+  [[nodiscard]] double step_seconds() const { return seconds / static_cast<double>(steps); }
 };
 
 /// A workload under a strategy, set up and warm, ready to be timed.
 class Trial {
  public:
-  Trial(const Workload& workload, const StrategyKind& kind);
+  /// With a `placement`, its buffers lie at random addresses, for which that is the seed.
+  Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement = {});
 
   /// Times `steps` steps from the initial state, or fewer if the run stops by itself.
   Sample measure(std::int64_t steps);

@@ -12,7 +12,7 @@ namespace lockstep {
 
 struct Device {
   int index = 0;
-  std::string name;
+  std::string name{};
   int compute_capability = 0;  ///< 90 for 9.0
   int multiprocessors = 0;
   std::size_t memory_bytes = 0;

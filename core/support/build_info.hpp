@@ -11,4 +11,8 @@ struct BuildInfo {
 /// Its definition is generated into a library of its own, so that a new commit recompiles one small file.
 BuildInfo build_info();
 
+/// The commit of the project that links lockstep::lockstep or lockstep::harness, generated there in the same
+/// way.
+const char* program_commit();
+
 }  // namespace lockstep

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include <lockstep/bench/gate/by_files.hpp>
+#include <lockstep/bench/gate/explain.hpp>
+#include <lockstep/bench/gate/live_pair.hpp>
+#include <lockstep/bench/timing/suite.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/io/files.hpp>
+
+namespace lockstep {
+namespace {
+
+class PairedGate {
+ public:
+  PairedGate(const GateRequest& request, LivePair& pair) : request_(request), pair_(pair) {}
+
+  GateOutcome run() {
+    request_.note("verifying both programs");
+    take_rows(pair_.verify());
+    if (pair_.rows.empty() && !any_failed(sides_[head_role].checks))
+      throw EnvironmentError(
+          "the two programs have no row in common, so nothing could be compared; bench of each shows which "
+          "strategies and cases it can run");
+    request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
+    const DecisionRule rule{.threshold = request_.options.threshold, .seconds = request_.seconds};
+    int pairs = 0;
+    evidence_ = decide_rows(pair_.rows.size(), rule, pair_, [&](int done, std::size_t open) {
+      pairs = done;
+      request_.note(fmt::format("after {} of processes and {:.0f} s: {} open", counted(done, "pair"),
+                                pair_.seconds(), counted(static_cast<std::int64_t>(open), "row")));
+    });
+
+    GateOutcome outcome{
+        {},
+        {},
+        compare(sides_[base_role], sides_[head_role], request_.options,
+                [&](const Row& old, const Row& now, Change& change) { judge(old, now, change); }),
+        fmt::format("The programs took turns in {} of processes, for {:.0f} s in all. The chance of any "
+                    "false \"slower\" or \"faster\" is under {:g}%.",
+                    counted(pairs, "pair"), pair_.seconds(), 100 * rule.false_alarm_rate)};
+    outcome.base = with_times(base_role);
+    outcome.head = with_times(head_role);
+    return outcome;
+  }
+
+ private:
+  /// Gives each verified row a copy for each state of the cache, and pairs those that both programs have.
+  void take_rows(const std::array<Message, 2>& replies) {
+    const std::optional<std::set<std::string>> named =
+        request_.rows_file.empty() ? std::nullopt
+                                   : std::optional(row_names_in(read_text(request_.rows_file)));
+    std::map<std::string, std::size_t> cases_in_base;
+    for (const Role role : {base_role, head_role}) {
+      Results& side = sides_[role] = verified_of(replies[role]);
+      side.origin = name_of(request_, role);
+      std::vector<Row> verified = std::exchange(side.rows, {});
+      for (std::size_t i = 0; i < verified.size(); ++i) {
+        const std::size_t own_case = replies[role].at("cases_of_rows").at(i);
+        for (const std::string& cache : request_.caches) {
+          Row& row = verified[i];
+          row.cold = cache == "cold";
+          if (named && !named->contains(row.name())) continue;
+          side.rows.push_back(row);
+          if (role == base_role) cases_in_base[row.name()] = own_case;
+          if (role == base_role || !cases_in_base.contains(row.name())) continue;
+          index_of_[row.name()] = pair_.rows.size();
+          pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] static std::vector<double> step_seconds(const std::vector<Sample>& samples) {
+    std::vector<double> seconds;
+    seconds.reserve(samples.size());
+    for (const Sample& sample : samples) seconds.push_back(sample.step_seconds());
+    return seconds;
+  }
+
+  void judge(const Row& old, const Row& now, Change& change) {
+    const PairedRow& row = pair_.rows[index_of_.at(old.name())];
+    const RowEvidence& evidence = evidence_[index_of_.at(old.name())];
+    change.verdict = evidence.verdict;
+    const std::string after_steps = "after " + counted(row.steps, "timed step");
+    if (!row.not_finite.empty()) {
+      change.faults.push_back(fmt::format("{} the state is not finite: {}", after_steps, row.not_finite));
+    } else if (old.state_hash == now.state_hash &&
+               row.timed_hashes[base_role] != row.timed_hashes[head_role]) {
+      add_fault(change, request_.options, "hash", after_steps + " the state differs from that of base");
+    }
+    if (evidence.retaken > 0)
+      change.notes.push_back(
+          fmt::format("{} taken again, as the GPU was throttling", counted(evidence.retaken, "block")));
+    if (evidence.pairs.empty()) {
+      change.notes.emplace_back("it was not timed within --seconds");
+      return;
+    }
+    // Head's time follows from the paired ratio, which drift does not disturb as it does two separate
+    // medians.
+    const double ratio = std::exp(evidence.mean());
+    change.before = median(step_seconds(row.samples[base_role]));
+    change.after = change.before * ratio;
+    if (const double margin = std::exp(confidence_half_width(evidence.pairs, 0.05)); std::isfinite(margin)) {
+      change.low = ratio / margin;
+      change.high = ratio * margin;
+    }
+    if (evidence.verdict == "slower")
+      change.faults.push_back(fmt::format("it is {:.1f}% slower, and at least {:.1f}%; {}", 100 * (ratio - 1),
+                                          100 * (change.low - 1),
+                                          explain_slowdown(row.samples, pair_.time_operations(row))));
+  }
+
+  /// The rows that were timed. Each keeps no more samples than `bench` would write.
+  [[nodiscard]] Results with_times(Role role) const {
+    Results results = sides_[role];
+    std::erase_if(results.rows, [&](Row& row) {
+      const auto found = index_of_.find(row.name());
+      if (found == index_of_.end() || evidence_[found->second].pairs.empty()) return true;
+      const std::vector<Sample>& turns = pair_.rows[found->second].samples[role];
+      const std::size_t kept = std::min<std::size_t>(evidence_[found->second].blocks, StoppingRule().most);
+      for (std::size_t i = 0; i < kept; ++i) row.samples.push_back(turns[i * turns.size() / kept]);
+      row.summarize();
+      return false;
+    });
+    return results;
+  }
+
+  const GateRequest& request_;
+  LivePair& pair_;
+  std::array<Results, 2> sides_;
+  std::map<std::string, std::size_t> index_of_;  ///< in `pair_.rows` and `evidence_`, by the name of the row
+  std::vector<RowEvidence> evidence_;
+};
+
+}  // namespace
+
+GateOutcome run_gate(const GateRequest& request) {
+  if (!request.rows_file.empty()) static_cast<void>(read_text(request.rows_file));  // before any work
+  auto pair = std::make_unique<LivePair>(request);
+  const std::optional<Role> too_old = pair->start();
+  if (!too_old) return PairedGate(request, *pair).run();
+  pair.reset();
+  return compare_by_files(request, *too_old);
+}
+
+}  // namespace lockstep

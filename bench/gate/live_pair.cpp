@@ -1,0 +1,130 @@
+#include <cmath>
+#include <utility>
+
+#include <lockstep/bench/gate/live_pair.hpp>
+#include <lockstep/core/cuda/gpu_status.hpp>
+#include <lockstep/core/support/affinity.hpp>
+
+namespace lockstep {
+namespace {
+
+/// A turn this long needs no warm-up, and is not repeated within a block.
+constexpr double long_turn_seconds = 0.05;
+
+}  // namespace
+
+std::array<Role, 2> LivePair::random_order() {
+  return random_() % 2 == 0 ? std::array{base_role, head_role} : std::array{head_role, base_role};
+}
+
+std::array<Message, 2> LivePair::ask_both(const std::function<Message(Role)>& request,
+                                          const std::string& activity) {
+  for (const Role role : random_order()) sides_[role]->send(request(role), activity);
+  std::array<Message, 2> replies;
+  for (const Role role : {head_role, base_role})
+    replies[role] = sides_[role]->receive();  // head's failure counts first
+  return replies;
+}
+
+std::optional<Role> LivePair::start() {
+  sides_ = {};
+  for (const Role role : random_order()) sides_[role] = std::make_unique<Side>(request_, role);
+  for (const Role role : {head_role, base_role}) {
+    if (!sides_[role]->speaks_protocol()) return role;
+  }
+  const auto load = [&](Role role) {
+    GateJob job = request_.job;
+    if (role == base_role) job.hash_file.clear();  // the file is head's
+    return Message{{"do", "load"}, {"job", to_message(job)}};
+  };
+  pci_address_ = ask_both(load, loading_activity)[head_role].at("pci_address");
+  return std::nullopt;
+}
+
+std::array<Message, 2> LivePair::verify() {
+  return ask_both([](Role /*role*/) { return Message{{"do", "verify"}}; }, "was verifying");
+}
+
+void LivePair::next_pair() {
+  if (!std::exchange(used_, true)) return;
+  if (const auto role = start())
+    fail_side(request_, *role, "was replaced by an older program during the comparison");
+}
+
+void LivePair::open(PairedRow& row) {
+  const std::string activity = "was setting up " + row.name;
+  const auto request = [&](Role role) {
+    return Message{{"do", "open"},
+                   {"case", row.cases[role]},
+                   {"strategy", row.strategy},
+                   {"cold", row.cold},
+                   {"steps", row.steps},
+                   {"seed", random_()},
+                   {"warm_up", row.turn_seconds < long_turn_seconds}};
+  };
+  if (row.steps == 0) {
+    sides_[base_role]->send(request(base_role), activity);
+    const Message reply = sides_[base_role]->receive();
+    row.steps = reply.at("steps");
+    row.on_gpu = reply.at("on_gpu");
+  }
+  ask_both(request, activity);
+}
+
+void LivePair::read_timed_states(PairedRow& row) {
+  const auto states = ask_both(
+      [](Role /*role*/) {
+        return Message{{"do", "state"}};
+      },
+      "was reading the state of " + row.name);
+  for (const Role role : {base_role, head_role}) row.timed_hashes[role] = states[role].at("hash");
+  if (states[base_role].at("not_finite").get<std::string>().empty())
+    row.not_finite = states[head_role].at("not_finite");
+}
+
+bool LivePair::is_throttling(const PairedRow& row) const {
+  if (!row.on_gpu) return false;
+  const std::optional<GpuStatus> status = read_gpu_status({.pci_address = pci_address_});
+  return status && !status->throttling.empty();
+}
+
+std::optional<double> LivePair::measure_block(std::size_t index) {
+  constexpr int most_turns = 5;
+  PairedRow& row = rows.at(index);
+  open(row);
+  const bool throttled_before = is_throttling(row);
+  const std::vector<int> cores = allowed_cores();
+  const Message turn{{"do", "turn"}, {"steps", row.steps}, {"core", cores.at(random_() % cores.size())}};
+  std::vector<double> ratios;
+  std::array<std::vector<Sample>, 2> samples;
+  // An odd number of pairs of turns, and fewer if they are long.
+  for (const Stopwatch watch;
+       ratios.size() % 2 == 0 || (ratios.size() < most_turns && watch.seconds() < long_turn_seconds);) {
+    for (const Role role : random_order()) {
+      sides_[role]->send(turn, "was timing " + row.name);
+      samples[role].push_back(sample_of(sides_[role]->receive()));
+    }
+    ratios.push_back(
+        std::log(samples[head_role].back().step_seconds() / samples[base_role].back().step_seconds()));
+  }
+  const bool throttled = throttled_before || is_throttling(row);
+  row.turn_seconds = samples[base_role].back().seconds;
+  if (row.timed_hashes[base_role].empty()) read_timed_states(row);
+  if (throttled) return std::nullopt;
+  for (const Role role : {base_role, head_role})
+    row.samples[role].insert(row.samples[role].end(), samples[role].begin(), samples[role].end());
+  return median(ratios);
+}
+
+std::array<std::map<std::string, double>, 2> LivePair::time_operations(const PairedRow& row) {
+  std::array<std::map<std::string, double>, 2> seconds;
+  for (const Role role : random_order()) {
+    sides_[role]->send(
+        {{"do", "operations"}, {"case", row.cases[role]}, {"strategy", row.strategy}, {"steps", row.steps}},
+        "was timing the operations of " + row.name);
+    sides_[role]->receive().at("seconds").get_to(seconds[role]);
+  }
+  return seconds;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include <lockstep/bench/gate/sequential.hpp>
+
+namespace lockstep {
+namespace {
+
+/// A few pairs can agree by chance, since a time often has only two or three levels. The normal model does
+/// not know that, so no verdict rests on fewer pairs than these, or on less scatter than this.
+constexpr std::size_t fewest_pairs_to_pass = 4;
+constexpr std::size_t fewest_pairs_to_alarm = 6;
+constexpr double least_deviation = 0.002;
+/// A row that is not slower gets this many pairs to show that it is faster.
+constexpr std::size_t most_pairs_for_faster = 12;
+
+double mean_of(const std::vector<double>& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+double squares_about_mean(const std::vector<double>& values) {
+  const double mean = mean_of(values);
+  return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                               [&](double x) { return (x - mean) * (x - mean); });
+}
+
+/// Updates the verdict, and returns whether the row needs no more pairs.
+bool judge(RowEvidence& row, double limit, double risk) {
+  if (row.pairs.size() < fewest_pairs_to_pass) return false;
+  const double mean = row.mean();
+  if (row.pairs.size() >= fewest_pairs_to_alarm &&
+      std::abs(mean) - confidence_half_width(row.pairs, risk) > limit) {
+    row.verdict = mean > 0 ? "slower" : "faster";
+    return true;
+  }
+  const bool passes = mean + confidence_half_width(row.pairs, 0.05) <= limit;
+  row.verdict = passes ? "same" : "inconclusive";
+  return passes && (mean >= -limit || row.pairs.size() >= most_pairs_for_faster);
+}
+
+/// Enough that the scatter between allocations leaves a pair's mean within a fifth of the threshold. It
+/// depends only on earlier pairs, so it cannot bias this one.
+int blocks_wanted(const RowEvidence& row, double limit) {
+  const int degrees_of_freedom = row.blocks - static_cast<int>(row.pairs.size());
+  if (degrees_of_freedom < 3) return 4;
+  const double wanted_deviation = std::max(limit / 5, least_deviation);
+  const double blocks = row.squares_within_pairs / degrees_of_freedom / (wanted_deviation * wanted_deviation);
+  return static_cast<int>(std::clamp(std::ceil(blocks), 2.0, 64.0));
+}
+
+/// Takes blocks for at least `least_seconds`, then up to `wanted` of them, but never beyond `most_seconds`.
+void visit(BlockSource& source, std::size_t index, int wanted, double least_seconds, double most_seconds,
+           RowEvidence& row) {
+  std::vector<double> blocks;
+  const double start = source.seconds();
+  do {
+    if (const std::optional<double> block = source.measure_block(index)) {
+      blocks.push_back(*block);
+    } else {
+      ++row.retaken;
+    }
+  } while (source.seconds() - start <
+           (std::ssize(blocks) < wanted ? most_seconds : std::min(least_seconds, most_seconds)));
+  if (blocks.empty()) return;
+  row.pairs.push_back(mean_of(blocks));
+  row.blocks += static_cast<int>(blocks.size());
+  row.squares_within_pairs += squares_about_mean(blocks);
+}
+
+}  // namespace
+
+double confidence_half_width(const std::vector<double>& values, double risk) {
+  constexpr double prior_precision =
+      0.15;  // expects an effect of two or three deviations, as suits five to ten values
+  const auto count = static_cast<double>(values.size());
+  if (count < 2) return std::numeric_limits<double>::infinity();
+  const double shrink = prior_precision / (count + prior_precision);
+  const double ratio = (1 - std::pow(risk * risk * shrink, 1 / count)) / (1 - shrink);
+  if (ratio >= 1) return std::numeric_limits<double>::infinity();
+  return std::max(std::sqrt(squares_about_mean(values) / count), least_deviation) *
+         std::sqrt(ratio / (1 - ratio));
+}
+
+double RowEvidence::mean() const { return mean_of(pairs); }
+
+std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule, BlockSource& source,
+                                     const std::function<void(int pairs, std::size_t open)>& progress) {
+  // Starting two processes takes about a second, so a pair is used for a good part of that however few rows
+  // are open.
+  constexpr double least_seconds_of_a_pair = 0.4;
+  constexpr double most_seconds_of_a_visit = 0.8;
+  const double limit = std::log1p(rule.threshold);
+  const double risk = rule.false_alarm_rate / static_cast<double>(rows);
+  std::vector<RowEvidence> evidence(rows);
+  std::vector<std::size_t> open(rows);
+  std::iota(open.begin(), open.end(), 0);
+
+  for (int pair = 1; !open.empty() && source.seconds() < rule.seconds; ++pair) {
+    source.next_pair();
+    const auto sharers = static_cast<double>(open.size());
+    const double most_seconds = std::min(
+        most_seconds_of_a_visit, (rule.seconds - source.seconds()) / (fewest_pairs_to_alarm * sharers));
+    std::vector<std::size_t> still_open;
+    for (const std::size_t index : open) {
+      RowEvidence& row = evidence[index];
+      if (source.seconds() < rule.seconds)
+        visit(source, index, blocks_wanted(row, limit), least_seconds_of_a_pair / sharers, most_seconds, row);
+      if (!judge(row, limit, risk)) still_open.push_back(index);
+    }
+    open = std::move(still_open);
+    progress(pair, open.size());
+  }
+  return evidence;
+}
+
+}  // namespace lockstep

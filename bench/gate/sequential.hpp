@@ -1,0 +1,57 @@
+// The statistics of the gate: a test that may be looked at after every measurement. docs/gate.md has the
+// method.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+/// Half the width of an interval round the mean of `values` that holds the true mean at every length of the
+/// sequence at once, except with probability `risk`. It is Lai's (1976) confidence sequence for normal values
+/// of unknown variance, from the mixture martingale that Wang and Ramdas (2023) give in closed form. Infinite
+/// for too few values.
+double confidence_half_width(const std::vector<double>& values, double risk);
+
+struct DecisionRule {
+  double threshold = 0.05;
+  /// That any row of the whole run is wrongly called slower or faster.
+  double false_alarm_rate = 0.01;
+  double seconds = 240;  ///< after which the rows that are still open stay inconclusive
+};
+
+/// What is known of ln(head's time / base's time) for one row.
+struct RowEvidence {
+  /// One value for each pair of processes: the mean of its blocks. Blocks of one pair share whatever is
+  /// constant within a process, so only pairs are independent.
+  std::vector<double> pairs{};
+  int blocks = 0;
+  int retaken = 0;  ///< blocks that were dropped because the GPU was throttling
+  double squares_within_pairs = 0;
+  std::string verdict = "inconclusive";  ///< or same, slower or faster
+
+  [[nodiscard]] double mean() const;
+};
+
+/// Where measurements come from.
+class BlockSource {
+ public:
+  virtual ~BlockSource() = default;
+
+  /// Replaces both processes with new ones.
+  virtual void next_pair() = 0;
+  /// Gives the row new allocations in both processes, and returns the median ln(head / base) of a few paired
+  /// turns. Nothing if the GPU throttled meanwhile.
+  virtual std::optional<double> measure_block(std::size_t row) = 0;
+  /// Since the gate started.
+  [[nodiscard]] virtual double seconds() const = 0;
+};
+
+/// Measures each row that is still open once in each pair of processes, until all are decided or the time is
+/// up. `progress` hears how many are open after each pair.
+std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule, BlockSource& source,
+                                     const std::function<void(int pairs, std::size_t open)>& progress);
+
+}  // namespace lockstep

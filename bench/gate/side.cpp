@@ -1,0 +1,88 @@
+#include <array>
+#include <cstring>
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <lockstep/bench/gate/side.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+
+namespace lockstep {
+namespace {
+
+std::pair<Descriptor, Descriptor> connected_sockets() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw EnvironmentError(fmt::format("cannot make a socket: {}", std::strerror(errno)));
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+}  // namespace
+
+std::string name_of(const GateRequest& request, Role role) {
+  return fmt::format("{} ({})", role == base_role ? "base" : "head", request.programs.at(role));
+}
+
+void fail_side(const GateRequest& request, Role role, const std::string& what, const std::string& output) {
+  const std::string message =
+      fmt::format("{} {}{}", name_of(request, role), what, output.empty() ? "" : ". It printed:\n" + output);
+  if (role == head_role) throw CheckError(message);
+  throw EnvironmentError(message);
+}
+
+Side::Side(const GateRequest& request, Role role) : Side(request, role, connected_sockets()) {}
+
+Side::Side(const GateRequest& request, Role role, std::pair<Descriptor, Descriptor> sockets)
+    : request_(request),
+      role_(role),
+      process_({request.programs.at(role), gate_worker_command_name}, sockets.second),
+      socket_(std::move(sockets.first)) {}
+
+void Side::fail(const std::string& what) const {
+  fail_side(request_, role_, fmt::format("{} while it {}", what, activity_), process_.last_output());
+}
+
+// A process that the program started may keep the socket open after the program has died.
+std::optional<ChildProcess::End> Side::await() {
+  constexpr double seconds_between_looks = 0.1;
+  for (const Stopwatch watch; watch.seconds() < request_.timeout;) {
+    const MessageSocket::Wait found = socket_.wait(seconds_between_looks);
+    if (found == MessageSocket::Wait::message) return std::nullopt;
+    if (auto end = process_.wait(found == MessageSocket::Wait::closed ? seconds_between_looks : 0))
+      return end;
+  }
+  fail(fmt::format("hung: it gave no answer within --timeout {:g} s", request_.timeout));
+}
+
+bool Side::speaks_protocol() {
+  if (const auto end = await()) {
+    // An older release rejects the command as an argument that it did not expect.
+    if (end->status == 2 && process_.last_output().find(gate_worker_command_name) != std::string::npos)
+      return false;
+    fail(end->describe());
+  }
+  const Message greeting = socket_.take();
+  return greeting.at("oldest_protocol") <= gate_protocol && gate_protocol <= greeting.at("protocol");
+}
+
+void Side::send(const Message& request, std::string activity) {
+  activity_ = std::move(activity);
+  static_cast<void>(socket_.send(request));  // if the program has gone, `receive` says how
+}
+
+Message Side::receive() {
+  if (const auto end = await()) fail(end->describe());
+  Message reply = socket_.take();
+  if (!reply.contains("error")) return reply;
+  const std::string error = reply.at("error");
+  // Before any work, an error is one of the input or of the machine, whichever program meets it.
+  if (activity_ == loading_activity) {
+    const std::string message = fmt::format("{}: {}", name_of(request_, role_), error);
+    if (reply.at("status") == 2) throw InputError(message);
+    throw EnvironmentError(message);
+  }
+  fail_side(request_, role_, fmt::format("failed while it {}: {}", activity_, error));
+}
+
+}  // namespace lockstep

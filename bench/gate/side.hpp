@@ -1,0 +1,44 @@
+// One of the two programs that the gate compares, as a live process.
+#pragma once
+
+#include <lockstep/bench/gate/gate.hpp>
+#include <lockstep/bench/gate/protocol.hpp>
+
+namespace lockstep {
+
+/// "base (build/heat)"
+std::string name_of(const GateRequest& request, Role role);
+
+/// Throws for a program that broke down: `CheckError` for head, which fails the gate, and `EnvironmentError`
+/// for base, which leaves it undecided. The message ends with what the program printed last.
+[[noreturn]] void fail_side(const GateRequest& request, Role role, const std::string& what,
+                            const std::string& output = "");
+
+inline constexpr const char* loading_activity = "was loading the cases";
+
+/// Sending and receiving are separate, so that both programs can work at once.
+class Side {
+ public:
+  Side(const GateRequest& request, Role role);
+
+  /// Waits for its greeting. False if it does not know this protocol.
+  bool speaks_protocol();
+  /// `activity` completes "while it ..." in the message of a failure.
+  void send(const Message& request, std::string activity);
+  /// The reply. Throws if the program reports an error, ends, or does not answer in time.
+  Message receive();
+
+ private:
+  Side(const GateRequest& request, Role role, std::pair<Descriptor, Descriptor> sockets);
+  /// How it ended, or nothing if a message has come.
+  std::optional<ChildProcess::End> await();
+  [[noreturn]] void fail(const std::string& what) const;
+
+  const GateRequest& request_;
+  Role role_;
+  ChildProcess process_;
+  MessageSocket socket_;
+  std::string activity_ = "was starting";
+};
+
+}  // namespace lockstep

@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <lockstep/bench/gate/protocol.hpp>
+#include <lockstep/bench/gate/worker.hpp>
+#include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/bench/timing/operation_times.hpp>
+#include <lockstep/bench/timing/suite.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/affinity.hpp>
+
+namespace lockstep {
+namespace {
+
+class Worker {
+ public:
+  explicit Worker(const std::function<LoadedJob(const GateJob&)>& load) : load_(load) {}
+
+  Message answer(const Message& request) {
+    const std::string verb = request.at("do");
+    if (verb == "load") return load(job_of(request.at("job")));
+    if (!loaded_) throw InputError("the gate asked to " + verb + " before it sent a job");
+    if (verb == "verify") return verify();
+    if (verb == "open") return open(request);
+    if (verb == "operations") return operations(request);
+    if (!trial_) throw InputError("the gate asked to " + verb + " before it opened a row");
+    if (verb == "turn") return turn(request);
+    if (verb == "state") return state();
+    throw InputError("the gate asked to " + verb + ", which this program does not know");
+  }
+
+ private:
+  /// A strategy or case that was named must run, or a runner without a GPU would pass on the CPU's rows
+  /// alone.
+  Message load(const GateJob& job) {
+    loaded_.emplace(load_(job));
+    const Registry& registry = loaded_->registry;
+    strategies_ = registry.select(job.strategies);
+    for (const std::string& name : strategies_) {
+      if (!job.strategies.empty() && name != auto_name && registry.find(name).target.place == Place::device &&
+          registry.why_no_gpu())
+        throw EnvironmentError("strategy '" + name + "' needs a GPU, but " + *registry.why_no_gpu());
+    }
+    if (!job.cases.empty()) {
+      for (const NamedCase& subject : loaded_->cases) require_some_strategy(registry, strategies_, subject);
+    }
+    return {{"pci_address", registry.gpu() ? registry.gpu()->pci_address : ""}};
+  }
+
+  Message verify() {
+    const Registry& registry = loaded_->registry;
+    const Verification verification = verify_cases(
+        registry, loaded_->cases,
+        {strategies_,
+         [&](const Workload& workload) { return resolve_strategy(registry, auto_name, workload); },
+         loaded_->hashes, false, [](const std::string& /*line*/) {}});
+    Results results = blank_results(registry, loaded_->commit);
+    results.checks = verification.checks();
+    const RowSelection selection(strategies_, std::nullopt);
+    std::vector<std::size_t> cases_of_rows;
+    for (std::size_t index = 0; index < verification.cases.size(); ++index) {
+      const VerifiedCase& verified = verification.cases[index];
+      for (const auto& [kind, check] : selection.candidates(verified, false)) {
+        results.rows.push_back(blank_row(verified.subject, check, false));
+        cases_of_rows.push_back(index);
+      }
+    }
+    Message message = to_message(results);
+    message["cases_of_rows"] = cases_of_rows;
+    return message;
+  }
+
+  const Workload& workload_of(const Message& request) {
+    trial_.reset();
+    const std::size_t index = request.at("case");
+    if (index != current_case_) release_caches(*loaded_->cases.at(current_case_).workload);
+    current_case_ = index;
+    return *loaded_->cases.at(index).workload;
+  }
+
+  const StrategyKind& kind_of(const Message& request, const Workload& workload) {
+    const std::pair<std::size_t, std::string> key{current_case_, request.at("strategy")};
+    if (!kinds_.contains(key)) kinds_.emplace(key, resolve_strategy(loaded_->registry, key.second, workload));
+    return kinds_.at(key);
+  }
+
+  /// The untimed turn also starts any worker threads, while this one is still free to run on every core.
+  Message open(const Message& request) {
+    const Workload& workload = workload_of(request);
+    const StrategyKind& kind = kind_of(request, workload);
+    trial_ = std::make_unique<Trial>(workload, kind, request.at("seed").get<std::uint64_t>());
+    cold_ = request.at("cold");
+    std::int64_t steps = request.at("steps");
+    if (steps == 0) steps = steps_for_a_turn();
+    if (request.at("warm_up")) measure(steps);
+    return {{"steps", steps}, {"on_gpu", kind.target.place == Place::device}};
+  }
+
+  /// A solve that stops by itself within a turn is timed whole.
+  std::int64_t steps_for_a_turn() {
+    constexpr double turn_seconds = 2e-3;
+    const std::int64_t most = trial_->most_steps();
+    if (cold_) return std::min<std::int64_t>(4, most);
+    for (std::int64_t steps = 1;; steps = std::min(4 * steps, most)) {
+      Sample sample = measure(steps);
+      if (sample.seconds < 20 * turn_seconds) sample = measure(steps);  // the first may have built a graph
+      if (sample.steps < steps || sample.seconds >= turn_seconds || steps == most) return steps;
+      if (4 * sample.seconds >= turn_seconds)
+        return std::min(steps * (2 * sample.seconds >= turn_seconds ? 2 : 4), most);
+    }
+  }
+
+  Sample measure(std::int64_t steps) { return cold_ ? trial_->measure_cold(steps) : trial_->measure(steps); }
+
+  Message turn(const Message& request) {
+    const PinnedThread pinned(request.at("core"));
+    return to_message(measure(request.at("steps")));
+  }
+
+  Message state() {
+    const Fields fields = trial_->run().state();
+    return {{"hash", state_hash(fields)}, {"not_finite", first_not_finite(fields).value_or("")}};
+  }
+
+  Message operations(const Message& request) {
+    const Workload& workload = workload_of(request);
+    const Target target = kind_of(request, workload).target;
+    StrategyKind plain = loaded_->registry.find(target.place == Place::device ? "stream"
+                                                : target.grain == Grain::fine ? "cpu"
+                                                                              : "cpu-fused");
+    plain.target = target;
+    return {{"seconds", time_operations(workload, plain, request.at("steps"))}};
+  }
+
+  const std::function<LoadedJob(const GateJob&)>& load_;
+  std::optional<LoadedJob> loaded_;
+  std::vector<std::string> strategies_;
+  std::map<std::pair<std::size_t, std::string>, StrategyKind> kinds_;  ///< so that `auto` chooses once
+  std::size_t current_case_ = 0;
+  std::unique_ptr<Trial> trial_;
+  bool cold_ = false;
+};
+
+}  // namespace
+
+void serve_gate(const std::function<LoadedJob(const GateJob&)>& load,
+                const std::function<std::pair<int, std::string>(const std::exception_ptr&)>& describe) {
+  struct stat status {};
+  if (fstat(ChildProcess::passed_descriptor, &status) != 0 || !S_ISSOCK(status.st_mode))
+    throw InputError("this command is for gate to start; run gate BASE_PROGRAM HEAD_PROGRAM");
+  fcntl(ChildProcess::passed_descriptor, F_SETFD, FD_CLOEXEC);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // the gate's own request does not reach through a wrapper script
+  MessageSocket socket{Descriptor(ChildProcess::passed_descriptor)};
+  Worker worker(load);
+  Message reply{{"protocol", gate_protocol}, {"oldest_protocol", 1}};
+  while (socket.send(reply) && socket.wait(-1) == MessageSocket::Wait::message) {
+    try {
+      reply = worker.answer(socket.take());
+    } catch (const std::exception&) {
+      const auto [exit_status, message] = describe(std::current_exception());
+      reply = {{"error", message}, {"status", exit_status}};
+    }
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,123 @@
+// `gate`, and the hidden command with which it starts each program.
+#include <fmt/format.h>
+
+#include <lockstep/bench/gate/gate.hpp>
+#include <lockstep/bench/gate/worker.hpp>
+#include <lockstep/cli/checks.hpp>
+#include <lockstep/cli/verdict_options.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/io/files.hpp>
+
+namespace lockstep::cli {
+namespace {
+
+class GateCommand final : public Command {
+ public:
+  explicit GateCommand(CommandLine& line) {
+    line.add({.names = "BASE_PROGRAM",
+              .variable = &programs_[base_role],
+              .help = "The build to compare with",
+              .file = Option::File::input,
+              .required = true});
+    line.add({.names = "HEAD_PROGRAM",
+              .variable = &programs_[head_role],
+              .help = "The build to judge",
+              .file = Option::File::input,
+              .required = true});
+    options_.declare_many(line, true);
+    options_.declare_halo(line);
+    hashes_.declare(line);
+    rows_.declare(line);
+    line.add_output("--out", out_, "Write head's times and the comparison as JSON, for report");
+    line.add({.names = "--seconds",
+              .variable = &seconds_,
+              .help = "The time after which open rows stay inconclusive (default: 240)",
+              .range = {{0, 86'400}}});
+    line.add({.names = "--timeout",
+              .variable = &timeout_,
+              .help = "The seconds after which a silent program counts as hung (default: 300)",
+              .range = {{0.1, 86'400}}});
+    verdict_.declare(line, "Has no effect: both programs use one GPU");
+  }
+
+  [[nodiscard]] int run(const Context& context) const override {
+    if (launched_ranks() > 1) throw InputError("gate compares two single processes; run it without mpirun");
+    rows_.check();
+    if (!options_.gpu.all()) return gate(context, options_.gpu.device, out_, verdict_);
+    // With no device, the first turn says why. A failure outranks an undecided run.
+    int status = success;
+    for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {
+      VerdictOptions verdict = verdict_;
+      for (std::string* file : {&verdict.markdown, &verdict.junit, &verdict.csv, &verdict.inconclusive})
+        *file = file_for_device(*file, index);
+      context.out << fmt::format("Device {}\n\n", index);
+      const int one = gate(context, std::to_string(index), file_for_device(out_, index), verdict);
+      if (one != success && status != check_failed) status = one;
+    }
+    return status;
+  }
+
+ private:
+  [[nodiscard]] int gate(const Context& context, const std::string& device, const std::string& out,
+                         const VerdictOptions& files) const {
+    files.require_files_writable();
+    if (!out.empty()) require_writable(out);
+    GateOptions options = files.gate_options();
+    options.across_gpus = false;
+    GateOutcome outcome =
+        run_gate({programs_,
+                  {options_.cases, options_.overrides, options_.axes, options_.strategies,
+                   options_.graph_build, options_.handles, device, options_.gpu.require_gpu, hashes_.file},
+                  options,
+                  rows_.caches,
+                  rows_.file,
+                  seconds_,
+                  timeout_,
+                  [&](const std::string& line) { context.note(line); }});
+    const GateVerdict verdict(outcome.changes, options, {.must_decide = true, .method = outcome.method});
+    context.out << verdict.to_text();
+    files.write_files(verdict, "gate");
+    outcome.head.gate = {outcome.base.fact("commit"), verdict.summary, options.threshold, outcome.changes};
+    if (!out.empty()) write_text(out, to_json(outcome.head));
+    if (!verdict.passed()) return check_failed;
+    return verdict.inconclusive.empty() ? success : bad_environment;
+  }
+
+  std::array<std::string, 2> programs_;
+  CaseOptions options_;
+  HashOptions hashes_;
+  RowOptions rows_;
+  VerdictOptions verdict_;
+  std::string out_;
+  double seconds_ = 240;
+  double timeout_ = 300;
+};
+
+class GateWorkerCommand final : public Command {
+ public:
+  explicit GateWorkerCommand(CommandLine& /*line*/) {}
+
+  [[nodiscard]] int run(const Context& context) const override {
+    const auto load = [&](const GateJob& job) {
+      const CaseOptions options{job.cases,       job.overrides, job.axes, job.strategies,
+                                job.graph_build, job.handles,   "mpi",    {job.device, job.require_gpu}};
+      const Invocation call{context, options};
+      return LoadedJob{call.registry(), call.cases(), HashOptions{job.hash_file}.load(context.catalog),
+                       context.program.commit};
+    };
+    serve_gate(load, [](const std::exception_ptr& thrown) {
+      const Failure failure = failure_of(thrown);
+      return std::pair(failure.status, failure.message);
+    });
+    return success;
+  }
+};
+
+}  // namespace
+
+const CommandEntry gate_command{
+    "gate", "Fail if one build is slower than another, or its bits differ; they take turns",
+    make_command<GateCommand>};
+const CommandEntry gate_worker_command{gate_worker_command_name, nullptr, make_command<GateWorkerCommand>};
+
+}  // namespace lockstep::cli

@@ -1,0 +1,23 @@
+// The options that `compare` and `gate` share.
+#pragma once
+
+#include <lockstep/bench/gate/verdict.hpp>
+#include <lockstep/cli/command_line.hpp>
+
+namespace lockstep::cli {
+
+struct VerdictOptions {
+  double threshold = 5;
+  std::vector<std::string> allowed;
+  bool across_gpus = false;
+  std::string markdown, junit, csv, inconclusive;
+
+  void declare(CommandLine& line, const char* across_gpus_help);
+  [[nodiscard]] GateOptions gate_options() const {
+    return {threshold / 100, {allowed.begin(), allowed.end()}, across_gpus};
+  }
+  void require_files_writable() const;
+  void write_files(const GateVerdict& verdict, const std::string& command) const;
+};
+
+}  // namespace lockstep::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace lockstep {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  ~Descriptor();
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// A child process in a process group of its own. The group is killed when this object ends, and the child
+/// also when this process does. No shell sees its arguments, and what it prints is kept in memory.
+class ChildProcess {
+ public:
+  static constexpr int passed_descriptor = 3;
+
+  /// The program is looked up on PATH unless it has a slash. The child finds `pass`, if it is given, as its
+  /// `passed_descriptor`. Throws `InputError` if the program cannot be started.
+  explicit ChildProcess(std::vector<std::string> command, const Descriptor& pass = Descriptor());
+  ~ChildProcess();
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+
+  /// How a process ended.
+  struct End {
+    int status = 0;  ///< its exit status, if `signal` is 0
+    int signal = 0;
+
+    /// "exited with status 2", or "was killed by signal 11 (Segmentation fault)"
+    [[nodiscard]] std::string describe() const;
+  };
+  /// Nothing if it is still running after `seconds`.
+  [[nodiscard]] std::optional<End> wait(double seconds) const;
+
+  /// The last lines of its standard output and standard error.
+  [[nodiscard]] std::string last_output() const;
+
+ private:
+  Descriptor output_;
+  pid_t id_ = -1;
+};
+
+}  // namespace lockstep
