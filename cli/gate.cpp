@@ -31,7 +31,8 @@ class GateCommand final : public Command {
     line.add_output("--out", out_, "Write head's times and the comparison as JSON, for report");
     line.add({.names = "--seconds",
               .variable = &seconds_,
-              .help = "The time after which open rows stay inconclusive (default: 240)",
+              .help = "The time for each case, after which open rows stay inconclusive (default: 24, and at "
+                      "least 60 in all)",
               .range = {{0, 86'400}}});
     line.add({.names = "--timeout",
               .variable = &timeout_,
@@ -89,7 +90,7 @@ class GateCommand final : public Command {
   RowOptions rows_;
   VerdictOptions verdict_;
   std::string out_;
-  double seconds_ = 240;
+  std::optional<double> seconds_;
   double timeout_ = 300;
 };
 

@@ -5,7 +5,8 @@ set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:l
 
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
-  api/library_test.cpp cli/long_run_test.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
+  api/library_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
+  ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
   support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
 target_link_libraries(lockstep_shared_tests PUBLIC
@@ -34,7 +35,8 @@ endforeach()
 
 add_executable(lockstep_tests
   api/building_blocks_test.cpp
-  bench/auto_test.cpp bench/ceilings_test.cpp bench/gate_test.cpp bench/profile_test.cpp bench/summary_test.cpp
+  bench/auto_test.cpp bench/ceilings_test.cpp bench/compare_test.cpp bench/profile_test.cpp
+  bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)

@@ -1,3 +1,5 @@
+# A pull request runs its own code, and its own copy of this file, on your runner. So nothing in this file can keep a
+# fork off that machine. Only the repository's settings can: docs/gate.md names them.
 name: GPU gate
 
 on:
@@ -11,22 +13,8 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  # A fork's code would run on your own machine. The environment "gpu-forks" must have required reviewers, and
-  # the repository variable GPU_FOR_FORKS must say that it has; otherwise a fork fails here.
-  approve:
-    if: github.event.pull_request.head.repo.full_name != github.repository
-    runs-on: ubuntu-24.04
-    environment: gpu-forks
-    steps:
-      - env:
-          ENABLED: ${{ vars.GPU_FOR_FORKS }}
-        run: test "$ENABLED" = reviewed
-
-  gate:
-    needs: approve
-    if: >-
-      !cancelled() && (needs.approve.result == 'success' ||
-      github.event.pull_request.head.repo.full_name == github.repository)
+  # Make this job the required check.
+  verdict:
     runs-on: [self-hosted, gpu]
     timeout-minutes: 90
     steps:
@@ -34,27 +22,4 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - env:
-          BASE: ${{ github.event.pull_request.base.sha }}
-        run: scripts/gpu-ci "$BASE"
-      - name: Post the summary
-        if: always()
-        run: cat build-gpu-ci/summary.md >>"$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
-        if: always()
-        with:
-          name: gpu-gate
-          path: |
-            build-gpu-ci/report.html
-            build-gpu-ci/junit.xml
-            build-gpu-ci/results
-
-  # Require this one. A job that is skipped counts as passed, and `gate` is skipped when approval is refused.
-  verdict:
-    needs: gate
-    if: always()
-    runs-on: ubuntu-24.04
-    steps:
-      - env:
-          RESULT: ${{ needs.gate.result }}
-        run: test "$RESULT" = success
+      - uses: ./

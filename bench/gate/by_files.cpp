@@ -19,7 +19,8 @@ std::vector<std::string> bench_command_line(const GateRequest& request, Role rol
       "--out=" + out,
       "--graph-build=" + job.graph_build,
       fmt::format("--handles={}", job.handles),
-      fmt::format("--seconds={}", std::min(request.seconds, default_seconds_of_bench))};
+      fmt::format("--seconds={}",
+                  std::min(request.seconds.value_or(default_seconds_of_bench), default_seconds_of_bench))};
   for (const auto& [flag, values] : {std::pair{"--set=", &job.overrides},
                                      {"--axis=", &job.axes},
                                      {"--strategies=", &job.strategies},

@@ -26,7 +26,7 @@ class PairedGate {
           "the two programs have no row in common, so nothing could be compared; bench of each shows which "
           "strategies and cases it can run");
     request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
-    const DecisionRule rule{.threshold = request_.options.threshold, .seconds = request_.seconds};
+    const DecisionRule rule{.threshold = request_.options.threshold, .seconds = time_limit()};
     int pairs = 0;
     evidence_ = decide_rows(pair_.rows.size(), rule, pair_, [&](int done, std::size_t open) {
       pairs = done;
@@ -48,6 +48,14 @@ class PairedGate {
   }
 
  private:
+  /// The cases share it, so the time that easy ones save goes to the rest.
+  [[nodiscard]] double time_limit() const {
+    std::set<std::size_t> cases;
+    for (const PairedRow& row : pair_.rows) cases.insert(row.cases[head_role]);
+    const auto count = static_cast<double>(cases.size());
+    return request_.seconds ? *request_.seconds * count : std::max(60.0, 24 * count);
+  }
+
   /// Gives each verified row a copy for each state of the cache, and pairs those that both programs have.
   void take_rows(const std::array<Message, 2>& replies) {
     const std::optional<std::set<std::string>> named =
@@ -96,7 +104,7 @@ class PairedGate {
       change.notes.push_back(
           fmt::format("{} taken again, as the GPU was throttling", counted(evidence.retaken, "block")));
     if (evidence.pairs.empty()) {
-      change.notes.emplace_back("it was not timed within --seconds");
+      change.notes.emplace_back("it has no time");
       return;
     }
     // Head's time follows from the paired ratio, which drift does not disturb as it does two separate

@@ -15,9 +15,9 @@ struct GateRequest {
   GateJob job{};
   GateOptions options{};
   std::vector<std::string> caches{"warm"};
-  std::string rows_file{};  ///< names the only rows to compare, if it is given
-  double seconds = 0;       ///< after which the rows that are still open stay inconclusive
-  double timeout = 0;       ///< the longest that a program may take to answer
+  std::string rows_file{};          ///< names the only rows to compare, if it is given
+  std::optional<double> seconds{};  ///< for each case, after which the open rows stay inconclusive
+  double timeout = 0;               ///< the longest that a program may take to answer
   std::function<void(const std::string&)> note{};
 };
 

@@ -97,7 +97,10 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
   std::vector<std::size_t> open(rows);
   std::iota(open.begin(), open.end(), 0);
 
-  for (int pair = 1; !open.empty() && source.seconds() < rule.seconds; ++pair) {
+  const auto has_time = [&](std::size_t pair) {
+    return pair <= fewest_pairs_to_alarm || source.seconds() < rule.seconds;
+  };
+  for (int pair = 1; !open.empty() && has_time(pair); ++pair) {
     source.next_pair();
     const auto sharers = static_cast<double>(open.size());
     const double most_seconds = std::min(
@@ -105,7 +108,7 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
     std::vector<std::size_t> still_open;
     for (const std::size_t index : open) {
       RowEvidence& row = evidence[index];
-      if (source.seconds() < rule.seconds)
+      if (has_time(pair))
         visit(source, index, blocks_wanted(row, limit), least_seconds_of_a_pair / sharers, most_seconds, row);
       if (!judge(row, limit, risk)) still_open.push_back(index);
     }

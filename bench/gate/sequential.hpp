@@ -19,7 +19,8 @@ struct DecisionRule {
   double threshold = 0.05;
   /// That any row of the whole run is wrongly called slower or faster.
   double false_alarm_rate = 0.01;
-  double seconds = 240;  ///< after which the rows that are still open stay inconclusive
+  /// After this, the rows that are still open stay inconclusive. Six pairs of processes are taken regardless.
+  double seconds = 240;
 };
 
 /// What is known of ln(head's time / base's time) for one row.

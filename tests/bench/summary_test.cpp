@@ -78,5 +78,25 @@ TEST(ReportBars, AreInProportionToTheSpeedUpOverStream) {
   EXPECT_NEAR(widths[2] / widths[1], 0.1, 0.001);
 }
 
+TEST(ReportHistory, FollowsTheDatesAndShowsOnlyTheNewestCommitInFull) {
+  std::vector<Results> files;
+  for (const auto& [commit, date, us] :
+       {std::tuple{"ccc", "2026-03-01", 30.0}, {"aaa", "2026-01-01", 10.0}, {"bbb", "2026-02-01", 20.0}}) {
+    files.push_back(timed({{"stream", 40}, {"graph", us}}));
+    files.back().facts = {{"card", "GPU A"},
+                          {"commit", commit},
+                          {"date", date},
+                          {"version", "0.1.0"},
+                          {"lockstep_commit", "fff"}};
+  }
+  const std::string html = make_report(files, {});
+  for (const char* part : {"<h2>History</h2>", "<td>1</td><td>aaa</td>", "<td>3</td><td>ccc</td>",
+                           "case on GPU A", "graph wins: 30 us", "<td>ccc</td><td>0.1.0 (fff)</td>"})
+    EXPECT_TRUE(contains(html, part));
+  EXPECT_FALSE(contains(html, "graph wins: 10 us"));
+  files.pop_back();
+  EXPECT_FALSE(contains(make_report(files, {}), "History"));
+}
+
 }  // namespace
 }  // namespace lockstep::test

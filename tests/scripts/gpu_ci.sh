@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The decisions of scripts/gpu-ci, on a project whose "build" wraps the heat example. Stand-ins take the place
-# of the GPU and its tools, and bench reports the time that the commit names.
+# of the GPU and its tools. At first the program cannot take turns, and its bench reports the time that the commit names.
 # Usage: gpu_ci.sh SOURCE_DIR HEAT
 set -euo pipefail
 gpu_ci=$1/scripts/gpu-ci
@@ -16,15 +16,14 @@ cat >program <<'EOF'
 #!/usr/bin/env bash
 set -e
 read -r rate time error <"$(dirname "$0")/settings"
+[[ $1 != gate-worker || -e $(dirname "$0")/takes_turns ]] || { echo "The following argument was not expected: $1" && exit 2; }
 words=()
 for word; do
   [[ $word == --require-gpu ]] || words+=("${word/#gpu/cpu}")
-  [[ ${last:-} != --out ]] || out=$word
-  last=$word
+  [[ $word != --out=* ]] || out=${word#--out=}
 done
 # The rate stands for the arithmetic, so it must not show in the case.
-[[ $1 != verify && $1 != bench ]] || words+=(--set heat.n=8)
-[[ $1 != bench ]] || words+=(--seconds 0)
+[[ $1 != verify && $1 != gate ]] || words+=(--set heat.n=8)
 "$HEAT" "${words[@]}"
 [[ $1 != bench ]] || sed -i -E "s/\"real_time\":[^,]*/\"real_time\":$time/; s/\"relative_error\":[^,]*/\"relative_error\":$error/
   s/\"yardstick_us\":[^,]*/\"yardstick_us\":0/; s/\"label\":\"/&$rate/" "$out"
@@ -38,7 +37,7 @@ commit() {
 }
 expect() {
   local status=0
-  "$gpu_ci" base --build true --program program --rounds 3 --out ../out >../log 2>&1 || status=$?
+  "$gpu_ci" base --build "${build:-true}" --program program --rounds 3 --out ../out "${@:3}" -- --seconds 0 >../log 2>&1 || status=$?
   if ((status != $1)) || ! grep -q "$2" ../out/summary.md; then
     echo "expected status $1 and '$2', got $status:"
     cat ../log ../out/summary.md
@@ -51,12 +50,11 @@ git tag base
 expect 3 "No GPU was found"
 printf '#!/bin/sh\necho "GPU 0: stand-in"\n' >../bin/nvidia-smi
 expect 0 "gate passed"
-[[ -s ../out/report.html && -s ../out/junit.xml && ! -e ../out/results/head-3.json ]]
+[[ -s ../out/report.html && -s ../out/junit.xml ]]
 commit "1 120 0.001"
 expect 1 "20.0% slower"
 commit "1 104 0.05"
 expect 3 "stayed inconclusive"
-[[ -e ../out/results/head-3.json ]]
 commit "2 100 0.001"
 expect 1 "state hash changed"
 ./program verify --record >/dev/null 2>&1
@@ -66,3 +64,21 @@ expect 0 "allowed: the state hash changed"
 touch leaks
 commit "2 100 0.001"
 expect 1 "compute-sanitizer found"
+
+# Two builds that take turns, and that need a submodule.
+git init -q ../library
+touch ../library/needed
+git -C ../library add .
+git -C ../library -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm library
+git -c protocol.file.allow=always submodule --quiet add "$work/library" "third party"
+rm leaks
+touch takes_turns
+commit "2 100 0.001"
+git tag -f base
+build='test -f "third party/needed"'
+expect 0 "took turns in" --threshold 100000
+
+# The step of the GitHub Action.
+GITHUB_STEP_SUMMARY=$work/posted.md GATE_BASE=base GATE_BUILD=$build GATE_PROGRAM=program GATE_THRESHOLD=100000 \
+  GATE_ARGUMENTS=$'--axis\nheat.rate=0.1,0.2\n--seconds=0\n' "$gpu_ci-action"
+grep -q "2 same" "$work/posted.md"

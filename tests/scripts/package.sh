@@ -42,6 +42,9 @@ target_link_libraries(own_flags PRIVATE lockstep::harness)
 add_library(headers OBJECT headers.cpp)
 target_link_libraries(headers PRIVATE lockstep::harness)
 END
+  git -C project init -q
+  git -C project add .
+  commit project -m program
   cmake -S project -B build -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
   cmake --build build
 
@@ -59,6 +62,9 @@ END
   fi
 
   build/own_flags verify
+  # Results name the program's own commit, and the gate takes a user's program.
+  build/own_flags gate build/own_flags build/own_flags --set heat.n=16 --threshold 1000 --out gate.json
+  grep -q "\"commit\":\"$(git -C project rev-parse --short=12 HEAD)\"" gate.json || fail "the results name another commit"
   build/own_flags run heat --set heat.steps=20 --out own.h5
   if command_for own_flags | grep -E -- '-fmad|-ffp-contract|-mavx|-mfma'; then
     fail "lockstep::harness changes the user's flags"

@@ -1,9 +1,11 @@
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include <lockstep/cli/built_in/program.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/tests/support/planted.hpp>
 
 namespace lockstep::test {
@@ -31,6 +33,44 @@ class FaultOnOneRank final : public ForwardingStrategy {
   int plans_ = 0;
 };
 
+/// Faults for the gate to find.
+class FaultInOneBuild final : public ForwardingStrategy {
+ public:
+  FaultInOneBuild(std::unique_ptr<Strategy> inner, std::string fault)
+      : ForwardingStrategy(std::move(inner)), fault_(std::move(fault)) {}
+
+  static bool knows(std::string_view fault) {
+    return fault == "slow" || fault == "flips" || fault == "cheats" || fault == "hangs";
+  }
+
+  void queue(const Plan& plan) override {
+    if (fault_ == "hangs") {
+      write_text("hanging", "");
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+    for (const Segment& segment : plan) {
+      if (fault_ == "slow" && segment.ops().at(0).name == "rotate")
+        std::this_thread::sleep_for(std::chrono::microseconds(500));
+    }
+    if (fault_ != "cheats" || !timed_) ForwardingStrategy::queue(plan);
+  }
+
+  void write(std::span<const std::byte> from, const Range& to) override {
+    std::vector<std::byte> changed(from.begin(), from.end());
+    if (fault_ == "flips") changed.at(0) ^= std::byte{1};
+    ForwardingStrategy::write(changed, to);
+  }
+
+  double time(const std::function<void()>& work) override {
+    timed_ = true;
+    return ForwardingStrategy::time(work);
+  }
+
+ private:
+  std::string fault_;
+  bool timed_ = false;
+};
+
 }  // namespace
 
 cli::Program planted_program() {
@@ -38,7 +78,10 @@ cli::Program planted_program() {
   cli::Program program = cli::full_program();
   if (fault == nullptr) return program;
   program.adjust = [fault](StrategyKind& kind) {
-    kind.factory = [fault, inner = kind.factory](const Target& target, const StrategyOptions& options) {
+    kind.factory = [fault, inner = kind.factory](
+                       const Target& target, const StrategyOptions& options) -> std::unique_ptr<Strategy> {
+      if (FaultInOneBuild::knows(fault))
+        return std::make_unique<FaultInOneBuild>(inner(target, options), fault);
       return std::make_unique<FaultOnOneRank>(inner(target, options), fault);
     };
   };

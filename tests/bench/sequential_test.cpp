@@ -1,0 +1,152 @@
+// The gate's statistics, on seeded simulations of a noisy machine.
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include <lockstep/bench/gate/sequential.hpp>
+#include <lockstep/bench/timing/statistics.hpp>
+#include <lockstep/tests/support/support.hpp>
+
+namespace lockstep::test {
+namespace {
+
+/// A third of all allocations are 10% slower for as long as they live. Each process has a speed of its own,
+/// within about 1%. Turns have noise with heavy tails, Student's t(3) scaled by 2%, and the machine drifts by
+/// 20% up and down.
+class NoisyMachine final : public BlockSource {
+ public:
+  NoisyMachine(std::uint64_t seed, std::vector<double> slowdowns)
+      : random_(seed), slowdowns_(std::move(slowdowns)), process_(slowdowns_.size()) {}
+
+  void next_pair() override {
+    now_ += 1;
+    for (double& offset : process_) offset = std::normal_distribution(0.0, 0.01 * std::sqrt(2))(random_);
+  }
+
+  std::optional<double> measure_block(std::size_t row) override {
+    now_ += 0.01;
+    ++blocks[row];
+    const double offset = std::log1p(slowdowns_[row]) + process_[row] + allocation() - allocation();
+    std::vector<double> ratios;
+    for (int pair = 0; pair < 5; ++pair) {
+      const double first = turn();
+      const double later = turn() - first;
+      ratios.push_back(offset + (random_() % 2 == 0 ? later : -later));
+    }
+    if (throttles && random_() % 3 == 0) return std::nullopt;
+    return median(ratios);
+  }
+
+  [[nodiscard]] double seconds() const override { return now_; }
+
+  bool throttles = false;
+  std::map<std::size_t, int> blocks;
+
+ private:
+  double allocation() { return random_() % 3 == 0 ? 0.1 : 0; }
+  double turn() {
+    static const std::vector<double> noise = [] {
+      std::mt19937_64 random(1);
+      std::vector<double> values(1U << 16U);
+      for (double& value : values) value = 0.02 * std::student_t_distribution(3.0)(random);
+      return values;
+    }();
+    now_ += 0.003;
+    return 0.2 * std::sin(now_) + noise[random_() % noise.size()];
+  }
+
+  std::mt19937_64 random_;
+  std::vector<double> slowdowns_, process_;
+  double now_ = 0;
+};
+
+std::vector<RowEvidence> decide(NoisyMachine&& machine, std::size_t rows, const DecisionRule& rule) {
+  return decide_rows(rows, rule, machine, [](int /*pairs*/, std::size_t /*open*/) {});
+}
+
+std::ptrdiff_t count_of(const std::vector<RowEvidence>& rows, const char* verdict) {
+  return std::count_if(rows.begin(), rows.end(),
+                       [&](const RowEvidence& row) { return row.verdict == verdict; });
+}
+
+TEST(SequentialTest, IntervalHoldsAtEveryLookAtOnce) {
+  std::mt19937_64 random(2);
+  constexpr int trials = 2000;
+  int missed = 0;
+  int missed_by_one_look_intervals = 0;
+  std::vector<double> bounds(41);
+  for (std::size_t count = 2; count < bounds.size(); ++count)
+    bounds[count] = student_bound(0.05, static_cast<double>(count - 1));
+  for (int trial = 0; trial < trials; ++trial) {
+    RowEvidence row;
+    double squares = 0;
+    bool misses = false;
+    bool one_look_misses = false;
+    while (row.pairs.size() < 40) {
+      squares += std::pow(row.pairs.emplace_back(std::normal_distribution(0.0, 1.0)(random)), 2);
+      const auto count = static_cast<double>(row.pairs.size());
+      const double mean = row.mean();
+      misses = misses || std::abs(mean) > confidence_half_width(row.pairs, 0.05);
+      one_look_misses =
+          one_look_misses ||
+          (count > 1 && std::abs(mean) > bounds[row.pairs.size()] *
+                                             std::sqrt((squares / count - mean * mean) / (count - 1)));
+    }
+    missed += misses ? 1 : 0;
+    missed_by_one_look_intervals += one_look_misses ? 1 : 0;
+  }
+  EXPECT_LE(missed, 0.05 * trials);
+  EXPECT_GE(missed, 0.01 * trials) << "it is not needlessly wide";
+  EXPECT_GE(missed_by_one_look_intervals, 0.2 * trials);
+}
+
+// With a threshold of 0 the truth lies on the boundary, which is the worst case, and rows stay open for every
+// look.
+TEST(SequentialTest, FalseAlarmsStayUnderTheStatedRateOverAllLooks) {
+  constexpr int trials = 400;
+  for (const std::size_t rows : {1, 20}) {
+    int alarms = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      const auto evidence = decide({static_cast<std::uint64_t>(trial), std::vector<double>(rows)}, rows,
+                                   {.threshold = 0, .seconds = 40});
+      alarms += count_of(evidence, "slower") + count_of(evidence, "faster") > 0 ? 1 : 0;
+    }
+    EXPECT_LE(alarms, trials * DecisionRule().false_alarm_rate) << rows << " rows";
+  }
+}
+
+TEST(SequentialTest, DecidesAWholeSuiteAndFindsTheChangedRows) {
+  std::vector<double> slowdowns(50);
+  slowdowns[7] = 0.1;
+  slowdowns[30] = -0.2;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const auto evidence = decide({seed, slowdowns}, slowdowns.size(), {});
+    EXPECT_EQ(evidence[7].verdict, "slower") << seed;
+    EXPECT_EQ(evidence[30].verdict, "faster") << seed;
+    EXPECT_EQ(count_of(evidence, "same"), 48) << seed;
+  }
+}
+
+TEST(SequentialTest, SpendsItsTimeOnOpenRowsAndStopsAtTheLimit) {
+  NoisyMachine machine(3, {1.0, 0.05});
+  const auto evidence = decide_rows(2, {.seconds = 60}, machine, [](int /*pairs*/, std::size_t /*open*/) {});
+  EXPECT_EQ(evidence[0].verdict, "slower");
+  EXPECT_EQ(evidence[0].pairs.size(), 6U);
+  EXPECT_EQ(evidence[1].verdict, "inconclusive");
+  EXPECT_GT(machine.blocks[1], 4 * machine.blocks[0]);
+  EXPECT_NEAR(machine.seconds(), 60, 1.1);
+  EXPECT_EQ(decide({3, {1.0}}, 1, {.seconds = 0})[0].verdict, "slower")
+      << "the fewest pairs are taken whatever the time";
+}
+
+TEST(SequentialTest, BlocksUnderThrottlingAreTakenAgain) {
+  NoisyMachine machine(4, {0.0});
+  machine.throttles = true;
+  const RowEvidence row = decide_rows(1, {}, machine, [](int /*pairs*/, std::size_t /*open*/) {})[0];
+  EXPECT_EQ(row.verdict, "same");
+  EXPECT_GT(row.retaken, 0);
+  EXPECT_EQ(row.blocks + row.retaken, machine.blocks[0]);
+}
+
+}  // namespace
+}  // namespace lockstep::test

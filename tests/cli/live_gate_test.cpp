@@ -1,0 +1,155 @@
+// `lockstep gate` on real processes. Planted slowdowns are tenfold and thresholds are wide, so no test
+// depends on speed.
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include <lockstep/bench/timing/results.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/tests/support/child.hpp>
+
+namespace lockstep::test {
+namespace {
+
+class LiveGate : public SubjectCommandTest {
+ protected:
+  /// A program that is this one with a planted fault. Each of its processes notes its number.
+  static void write_program(const std::string& name, const std::string& fault = "",
+                            const std::string& prelude = ":") {
+    write_text(name, fmt::format("#!/bin/sh\necho $$ >>pids\n{}\n{} exec {} --as-lockstep \"$@\"\n", prelude,
+                                 fault.empty() ? "" : "LOCKSTEP_TEST_FAULT=" + fault,
+                                 shell_word(std::filesystem::read_symlink("/proc/self/exe"))));
+    std::filesystem::permissions(name, std::filesystem::perms::owner_all);
+  }
+  static const char* strategy() { return on_gpu() ? "graph-step" : "cpu"; }
+  static Words gate(const Words& more = {}, const char* seconds = "20") {
+    Words words{"gate",     "./base",      "./head", "rk4",       "--strategies",
+                strategy(), "--threshold", "300",    "--seconds", seconds};
+    words.insert(words.end(), more.begin(), more.end());
+    return words;
+  }
+  testing::AssertionResult judges(int status, const char* base_fault, const char* head_fault,
+                                  const Words& words = gate()) {
+    write_program("base", base_fault);
+    write_program("head", head_fault);
+    return exits(status, words);
+  }
+
+  /// A process that has ended but whose parent has not been told counts as gone.
+  static int processes_left() {
+    int alive = 0;
+    std::ifstream pids("pids");
+    for (std::string pid; pids >> pid;) {
+      std::string status;
+      std::getline(std::ifstream("/proc/" + pid + "/stat"), status);
+      alive += !status.empty() && status.find(") Z ") == std::string::npos ? 1 : 0;
+    }
+    return alive;
+  }
+  static bool none_left_soon() {
+    for (int tries = 0; tries < 1000 && processes_left() > 0; ++tries)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    return processes_left() == 0;
+  }
+};
+
+TEST_F(LiveGate, BuildAgainstItselfPassesAndIsReported) {
+  ASSERT_TRUE(judges(cli::success, "", "",
+                     gate({"--out", "gate.json", "--junit", "gate.xml", "--markdown", "gate.md", "--axis",
+                           "rk4.rotors=8,9"})));
+  EXPECT_TRUE(contains(out, "The gate passed at a threshold of 300%: 2 same."));
+  EXPECT_TRUE(contains(read_text("gate.md"), "pairs of processes"));
+  const std::string pids = read_text("pids");
+  EXPECT_GE(std::count(pids.begin(), pids.end(), '\n'), 8) << "several pairs of processes";
+  EXPECT_EQ(processes_left(), 0);
+  const Results results = parse_results(read_text("gate.json"), "gate.json");
+  ASSERT_EQ(results.rows.size(), 2U);
+  EXPECT_GT(results.rows[1].time.median, 0);
+  ASSERT_TRUE(exits(cli::success, {"report", "gate.json", "--out", "gate.html"}));
+  for (const char* part : {"Base against head", "rk4.rotors:9"})
+    EXPECT_TRUE(contains(read_text("gate.html"), part));
+}
+
+TEST_F(LiveGate, SlowerHeadFailsAndTheOperationIsNamed) {
+  ASSERT_TRUE(judges(cli::check_failed, "", "slow"));
+  for (const char* part :
+       {"% slower, and at least", "host time went from", "the operations that grew most are 'rotate' ("})
+    EXPECT_TRUE(contains(out, part));
+  ASSERT_TRUE(judges(cli::success, "slow", ""));
+  EXPECT_TRUE(contains(out, "1 faster"));
+}
+
+TEST_F(LiveGate, OtherBitsFailUnlessTheyAreAllowed) {
+  ASSERT_TRUE(judges(cli::check_failed, "", "flips"));
+  EXPECT_TRUE(contains(out, "the state hash changed"));
+  ASSERT_TRUE(judges(cli::check_failed, "", "cheats"));
+  EXPECT_TRUE(contains(out, "the state differs from that of base"));
+  ASSERT_TRUE(judges(cli::success, "flips", "", gate({"--allow", "hash"})));
+}
+
+TEST_F(LiveGate, RowThatCannotBeDecidedExitsThree) {
+  // At a threshold of 0, a build cannot be shown to be either slower or faster than itself.
+  const bool undecided =
+      judges(cli::bad_environment, "", "",
+             {"gate", "./base", "./head", "rk4", "--strategies", strategy(), "--threshold", "0", "--seconds",
+              "0", "--axis", "rk4.rotors=1,2,3,4,5,6,7,8", "--inconclusive", "open.txt"});
+  EXPECT_TRUE(undecided || contains(out, "% slower")) << "only a false alarm may change the status\n" << out;
+  EXPECT_EQ(out.find("The gate is undecided") != std::string::npos, undecided);
+  EXPECT_FALSE(contains(out, "The gate passed"));
+  EXPECT_TRUE(contains(read_text("open.txt"), "rk4/"));
+}
+
+TEST_F(LiveGate, ProgramThatCrashesOrHangsIsNamedAndNothingIsLeft) {
+  ASSERT_TRUE(judges(cli::check_failed, "", "dies"));
+  EXPECT_TRUE(contains(err, "head (./head) was killed by signal 9 (Killed) while it was verifying"));
+  ASSERT_TRUE(judges(cli::bad_environment, "dies", ""));
+  EXPECT_TRUE(contains(err, "base (./base) was killed"));
+  ASSERT_TRUE(judges(cli::check_failed, "", "throws"));
+  EXPECT_TRUE(contains(err, "head (./head) failed while it was verifying: the planted fault"));
+
+  write_program("head", "", "sleep 1000 & echo $! >>pids; echo stuck; wait");
+  ASSERT_TRUE(exits(cli::check_failed, gate({"--timeout", "0.5"})));
+  EXPECT_TRUE(contains(err,
+                       "head (./head) hung: it gave no answer within --timeout 0.5 s while it was starting. "
+                       "It printed:\nstuck"));
+  EXPECT_TRUE(none_left_soon());
+}
+
+TEST_F(LiveGate, KilledGateLeavesNoProcess) {
+  write_program("base");
+  write_program("head", "hangs");
+  Child child(gate());
+  ASSERT_TRUE(child.wait_until([] { return std::filesystem::exists("hanging"); })) << read_text("child.log");
+  EXPECT_EQ(processes_left(), 2);
+  child.end(SIGKILL);
+  EXPECT_TRUE(none_left_soon());
+}
+
+TEST_F(LiveGate, OlderBaseIsComparedByFiles) {
+  write_program("head");
+  write_program(
+      "base", "",
+      R"([ "$1" != gate-worker ] || { echo "The following argument was not expected: $1" >&2; exit 2; })");
+  ASSERT_TRUE(exits(cli::success, gate({"--out", "gate.json"}, "0.3")));
+  EXPECT_TRUE(contains(out, "could not take turns, as base (./base) does not speak protocol 1"));
+  EXPECT_EQ(parse_results(read_text("gate.json"), "").gate.value().changes.size(), 1U);
+  write_program("head", "flips");
+  EXPECT_TRUE(exits(cli::check_failed, gate({}, "0")));
+}
+
+TEST_F(LiveGate, BadInputAndAMissingGpuAreNoPass) {
+  EXPECT_TRUE(judges(cli::bad_input, "", "", {"gate", "./base", "./absent"}));
+  EXPECT_TRUE(contains(err, "cannot start ./absent: No such file"));
+  EXPECT_TRUE(exits(cli::bad_input, gate({"--set", "rk4.rotor=1"})));
+  EXPECT_TRUE(contains(err, "did you mean 'rotors'"));
+  EXPECT_TRUE(exits(cli::bad_input, {"gate-worker"}));
+  write_text("rows.txt", "no/such row\n");
+  EXPECT_TRUE(exits(cli::bad_environment, gate({"--rows", "rows.txt"})));
+  EXPECT_TRUE(contains(err, "no row in common"));
+  write_program("head", "", "export CUDA_VISIBLE_DEVICES=");
+  EXPECT_TRUE(exits(cli::bad_environment, {"gate", "./base", "./head", "rk4", "--strategies", "cpu,graph"}));
+  EXPECT_TRUE(contains(err, "strategy 'graph' needs a GPU"));
+}
+
+}  // namespace
+}  // namespace lockstep::test
