@@ -10,9 +10,8 @@
 namespace lockstep {
 
 /// Half the width of an interval round the mean of `values` that holds the true mean at every length of the
-/// sequence at once, except with probability `risk`. It is Lai's (1976) confidence sequence for normal values
-/// of unknown variance, from the mixture martingale that Wang and Ramdas (2023) give in closed form. Infinite
-/// for too few values.
+/// sequence at once, except with probability `risk`. It is the confidence sequence for normal values of
+/// unknown variance from a Gaussian mixture (Wang and Ramdas, arXiv:2310.03722). Infinite for too few values.
 double confidence_half_width(const std::vector<double>& values, double risk);
 
 struct DecisionRule {
