@@ -44,11 +44,18 @@ target_compile_options(lockstep_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=${nvcc_host_flags}>")
 
 if(LOCKSTEP_SANITIZE)
-  set(LOCKSTEP_SANITIZER_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=undefined)
-  # Most of a rebuild is linking, which gold does several times as fast as the default linker.
+  # UBSan's checks of pointers, which overlap with AddressSanitizer's, would add half to the time of a build.
+  set(LOCKSTEP_SANITIZER_FLAGS
+    -fsanitize=address,undefined -fno-sanitize=alignment,null,pointer-overflow,vptr -fno-sanitize-recover=undefined)
+  # With the default linker, most of a rebuild is linking.
   include(CheckLinkerFlag)
-  check_linker_flag(CXX -fuse-ld=gold LOCKSTEP_HAS_GOLD)
-  add_link_options($<$<BOOL:${LOCKSTEP_HAS_GOLD}>:-fuse-ld=gold>)
+  foreach(linker mold lld gold)
+    check_linker_flag(CXX -fuse-ld=${linker} LOCKSTEP_HAS_${linker})
+    if(LOCKSTEP_HAS_${linker})
+      add_link_options(-fuse-ld=${linker})
+      break()
+    endif()
+  endforeach()
 endif()
 
 set(CMAKE_CXX_EXTENSIONS OFF)

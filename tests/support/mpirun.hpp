@@ -19,6 +19,8 @@ class Mpirun : public SubjectCommandTest {
       setenv(name, "1", 1);
     setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 1);  // the same for Open MPI 5
     setenv("OMPI_MCA_hwloc_base_binding_policy", "none", 1);               // tests run side by side
+    // Open MPI leaks, and freed memory that AddressSanitizer holds back would count as a rank's.
+    setenv("ASAN_OPTIONS", "detect_leaks=0:quarantine_size_mb=1", 1);
   }
 
   /// `prelude` is a line of shell for each rank, which knows its own as $rank, and whose words are "$@".
