@@ -26,6 +26,10 @@ script_of() {
 }
 
 unset LOCKSTEP_BUILD_DIR
+if [[ ${CMAKE_CXX_COMPILER_LAUNCHER:-} == ccache ]]; then
+  CCACHE_DIR=$(ccache --get-config cache_dir) # before HOME changes
+  export CCACHE_DIR CCACHE_BASEDIR=$work/lockstep
+fi
 for page in README.md docs/library.md; do
   script_of "$page" >"$work/commands.sh"
   # A failure on the left of && would not stop the shell.
