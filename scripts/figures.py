@@ -94,7 +94,7 @@ def headline() -> str:
 def bench_table() -> str:
     """The table of one case, as `lockstep bench` printed it."""
     blocks = (PROFILES / "h200/bench.txt").read_text().split("\n\n")
-    return "```text\n" + next(block for block in blocks if block.startswith("rk4 (")) + "\n```"
+    return "```text\n" + next(block for block in blocks if block.startswith("jacobi-small (")) + "\n```"
 
 
 def example_gains() -> list[tuple[str, Row, Row]]:

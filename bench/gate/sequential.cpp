@@ -72,8 +72,8 @@ void visit(BlockSource& source, std::size_t index, int wanted, double least_seco
 }  // namespace
 
 double confidence_half_width(const std::vector<double>& values, double risk) {
-  constexpr double prior_precision =
-      0.15;  // expects an effect of two or three deviations, as suits five to ten values
+  // This expects an effect of two or three deviations, as suits five to ten values.
+  constexpr double prior_precision = 0.15;
   const auto count = static_cast<double>(values.size());
   if (count < 2) return std::numeric_limits<double>::infinity();
   const double shrink = prior_precision / (count + prior_precision);
@@ -92,7 +92,8 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
   constexpr double least_seconds_of_a_pair = 0.4;
   constexpr double most_seconds_of_a_visit = 0.8;
   const double limit = std::log1p(rule.threshold);
-  const double risk = rule.false_alarm_rate / static_cast<double>(rows);
+  // The bound is nearly tight for normal values, so half of the rate is kept for values that are not.
+  const double risk = rule.false_alarm_rate / 2 / static_cast<double>(rows);
   std::vector<RowEvidence> evidence(rows);
   std::vector<std::size_t> open(rows);
   std::iota(open.begin(), open.end(), 0);

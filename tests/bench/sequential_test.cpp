@@ -103,8 +103,8 @@ TEST(SequentialTest, IntervalHoldsAtEveryLookAtOnce) {
 // With a threshold of 0 the truth lies on the boundary, which is the worst case, and rows stay open for every
 // look.
 TEST(SequentialTest, FalseAlarmsStayUnderTheStatedRateOverAllLooks) {
-  constexpr int trials = 400;
   for (const std::size_t rows : {1, 20}) {
+    const int trials = rows == 1 ? 2000 : 400;
     int alarms = 0;
     for (int trial = 0; trial < trials; ++trial) {
       const auto evidence = decide({static_cast<std::uint64_t>(trial), std::vector<double>(rows)}, rows,
