@@ -1,6 +1,8 @@
 // Everything that differs between versions of the CUDA toolkit.
 #pragma once
 
+#include <cstddef>
+
 #include <cuda_runtime_api.h>
 
 #define LOCKSTEP_CONDITIONAL_NODES (CUDART_VERSION >= 12040)
