@@ -8,6 +8,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -60,7 +61,8 @@ class BenchCommand final : public Command {
   [[nodiscard]] int bench(const Invocation& call, const Registry& registry, const std::string& out) const {
     const RowSelection selection(registry.select(options_.strategies),
                                  rows_.file.empty() ? std::nullopt : std::optional(read_text(rows_.file)));
-    if (!out.empty()) require_writable(out);
+    const OutputFile file{out, FileKind::results};
+    file.check();
     std::vector<NamedCase> cases = call.cases();
     std::erase_if(cases, [&](const NamedCase& subject) { return !selection.has_any(subject); });
     if (cases.empty()) throw InputError(rows_.file + " names no row of these cases");
@@ -90,7 +92,7 @@ class BenchCommand final : public Command {
                               at.fmas_per_second, 1e6 * at.launch_seconds);
     }
     call.out << format_checks(results.checks, SkipDetail::brief);
-    if (!out.empty()) write_text(out, to_json(results));
+    if (!out.empty()) file.write(to_json(results));
     return any_failed(results.checks) ? check_failed : success;
   }
 

@@ -6,6 +6,7 @@
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/json_nesting.hpp>
 
 namespace lockstep::cli {
 
@@ -17,8 +18,11 @@ void HashOptions::declare(CommandLine& line) {
 std::filesystem::path HashOptions::path() const { return file.empty() ? "profiles/hashes.json" : file; }
 
 RecordedHashes HashOptions::load(const Catalog& catalog, bool to_record) const {
-  if (std::filesystem::exists(path()) || (!file.empty() && !to_record))
-    return parse_hashes(read_text(path()), path());
+  if (std::filesystem::exists(path()) || (!file.empty() && !to_record)) {
+    const std::string json = read_text(path());
+    require_shallow_json(json, path());
+    return parse_hashes(json, path());
+  }
   if (to_record || catalog.hashes.empty()) return {};
   return parse_hashes(catalog.hashes, "the built-in hash file");
 }

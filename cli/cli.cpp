@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 #include <list>
+#include <set>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -11,6 +12,8 @@
 #include <lockstep/cli/command.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/build_info.hpp>
+#include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -58,25 +61,29 @@ void add_option(CLI::App& app, const Option& option) {
   }
 }
 
-std::vector<std::string> files_of(const CommandLine& line, Option::File role) {
-  std::vector<std::string> files;
+std::vector<std::filesystem::path> files_of(const CommandLine& line, Option::File role) {
+  std::vector<std::filesystem::path> files;
   for (const Option& option : line.options()) {
     if (option.file != role) continue;
-    if (const auto* one = std::get_if<std::string*>(&option.variable)) files.push_back(**one);
+    if (const auto* one = std::get_if<std::string*>(&option.variable)) files.emplace_back(**one);
     if (const auto* many = std::get_if<std::vector<std::string>*>(&option.variable))
       files.insert(files.end(), (*many)->begin(), (*many)->end());
   }
+  std::erase(files, std::filesystem::path());
   return files;
 }
 
 void require_outputs_apart(const CommandLine& line) {
-  for (const std::string& output : files_of(line, Option::File::output)) {
-    for (const std::string& input : files_of(line, Option::File::input)) {
-      std::error_code absent;
-      if (std::filesystem::is_regular_file(output, absent) &&
-          std::filesystem::equivalent(output, input, absent))
-        throw InputError(output + " is also an input; write to another file");
-    }
+  const std::vector<std::filesystem::path> inputs = files_of(line, Option::File::input);
+  std::set<std::filesystem::path> outputs;
+  for (const std::filesystem::path& output : files_of(line, Option::File::output)) {
+    require_no_input(output, inputs);
+    const std::filesystem::path file = follow_links(output);
+    std::error_code ignored;
+    if (!is_stream(file) &&
+        !outputs.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(file), ignored)).second &&
+        !ignored)
+      throw InputError(output.string() + " is named for two outputs; give each its own file");
   }
 }
 

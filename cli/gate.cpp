@@ -6,7 +6,7 @@
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/cli/verdict_options.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -62,7 +62,8 @@ class GateCommand final : public Command {
   [[nodiscard]] int gate(const Context& context, const std::string& device, const std::string& out,
                          const VerdictOptions& files) const {
     files.require_files_writable();
-    if (!out.empty()) require_writable(out);
+    const OutputFile file{out, FileKind::results};
+    file.check();
     GateOptions options = files.gate_options();
     options.across_gpus = false;
     GateOutcome outcome =
@@ -79,7 +80,7 @@ class GateCommand final : public Command {
     context.out << verdict.to_text();
     files.write_files(verdict, "gate");
     outcome.head.gate = {outcome.base.fact("commit"), verdict.summary, options.threshold, outcome.changes};
-    if (!out.empty()) write_text(out, to_json(outcome.head));
+    if (!out.empty()) file.write(to_json(outcome.head));
     if (!verdict.passed()) return check_failed;
     return verdict.inconclusive.empty() ? success : bad_environment;
   }

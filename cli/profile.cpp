@@ -8,6 +8,7 @@
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -41,6 +42,9 @@ class ProfileCommand final : public Command {
   }
 
   [[nodiscard]] int run(const Context& context) const override {
+    const OutputFile file{out_.empty() ? "" : std::filesystem::path(out_) / "findings.json",
+                          FileKind::findings};
+    if (std::filesystem::is_directory(out_)) file.check();
     const std::vector<Findings> all = from_.empty() ? analyse_folder(out_, capture({context, options_}))
                                                     : analyse_folder(from_, options_.strategies);
     for (const Findings& findings : all) {
@@ -49,10 +53,8 @@ class ProfileCommand final : public Command {
       for (const std::string& line : findings.describe()) context.out << "  " << line << '\n';
     }
     context.out << "Tracing slows each launch, so take times from bench.\n";
-    if (!out_.empty()) {
-      make_folder(out_);
-      write_text(std::filesystem::path(out_) / "findings.json", to_json(all));
-    }
+    if (!out_.empty()) make_folder(out_);
+    file.write(to_json(all));
     return std::all_of(all.begin(), all.end(), [](const Findings& one) { return one.mismatches.empty(); })
                ? success
                : check_failed;
@@ -129,7 +131,7 @@ class TraceCommand final : public Command {
     const StrategyKind kind = choose_strategy(registry, registry.select(options_.strategies), subject);
     TracedRun traced = trace_run(subject, kind, steps_.of(*subject.workload));
     traced.card = registry.processor_name(kind.target.place);
-    write_text(out_, to_json(traced));
+    OutputFile{out_, FileKind::traced_run}.write(to_json(traced));
     return success;
   }
 

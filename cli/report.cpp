@@ -1,6 +1,7 @@
 #include <lockstep/bench/report/report.hpp>
 #include <lockstep/cli/command.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -17,18 +18,19 @@ class ReportCommand final : public Command {
   }
 
   [[nodiscard]] int run(const Context& context) const override {
-    require_writable(out_);
+    const OutputFile page{out_, FileKind::report};
+    page.check();
     std::vector<Results> results;
     std::vector<Findings> findings;
     for (const std::string& file : files_) {
       const std::string json = read_text(file);
-      if (!is_findings_file(json)) {
+      if (!is_findings_file(json, file)) {
         results.push_back(parse_results(json, file));
         continue;
       }
       for (Findings& one : parse_findings(json, file)) findings.push_back(std::move(one));
     }
-    write_text(out_, make_report(results, findings));
+    page.write(make_report(results, findings));
     context.out << out_ << '\n';
     return success;
   }

@@ -23,14 +23,15 @@ class RunCommand final : public Command {
   }
 
   [[nodiscard]] int run(const Context& context) const override {
-    const IfExists if_exists = resume_ ? IfExists::resume : force_ ? IfExists::replace : IfExists::refuse;
+    if (out_.empty()) throw InputError("--out needs the name of a file");
+    const IfExists if_exists = resume_ ? IfExists::resume : force_ ? IfExists::force : IfExists::refuse;
     return run_on_ranks(
         context, options_, {.out = out_, .if_exists = if_exists}, [&](const Invocation& call) {
           const NamedCase subject = call.cases().front();
           // The recorder checks again under its lock. Checking early avoids timing strategies
           // for a run that would then be refused.
-          require_writable(out_);
-          if (must_resume(out_, if_exists)) check_resumable(*subject.workload, out_);
+          run_output(*subject.workload, out_, if_exists).check();
+          if (resume_ && std::filesystem::exists(out_)) check_resumable(*subject.workload, out_);
           const StopSignals signals;
           try {
             run_case(call, call.registry(), subject, out_, if_exists);

@@ -1,7 +1,19 @@
+#include <array>
+
 #include <lockstep/cli/verdict_options.hpp>
-#include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
+namespace {
+
+std::array<OutputFile, 4> outputs_of(const VerdictOptions& options) {
+  return {{{options.markdown, FileKind::comparison_markdown},
+           {options.junit, FileKind::junit},
+           {options.csv, FileKind::comparison_csv},
+           {options.inconclusive, FileKind::row_names}}};
+}
+
+}  // namespace
 
 void VerdictOptions::declare(CommandLine& line, const char* across_gpus_help) {
   line.add({.names = "--threshold",
@@ -24,18 +36,17 @@ void VerdictOptions::declare(CommandLine& line, const char* across_gpus_help) {
 }
 
 void VerdictOptions::require_files_writable() const {
-  for (const std::string& file : {markdown, junit, csv, inconclusive}) {
-    if (!file.empty()) require_writable(file);
-  }
+  for (const OutputFile& file : outputs_of(*this)) file.check();
 }
 
 void VerdictOptions::write_files(const GateVerdict& verdict, const std::string& command) const {
-  if (!markdown.empty()) write_text(markdown, verdict.to_markdown());
-  if (!junit.empty()) write_text(junit, to_junit(verdict.checks, "lockstep " + command));
-  if (!csv.empty()) write_text(csv, to_csv(verdict.table));
+  const auto [markdown_file, junit_file, csv_file, names_file] = outputs_of(*this);
+  markdown_file.write(verdict.to_markdown());
+  junit_file.write(to_junit(verdict.checks, "lockstep " + command));
+  csv_file.write(to_csv(verdict.table));
   std::string names;
   for (const std::string& name : verdict.inconclusive) names += name + "\n";
-  if (!inconclusive.empty()) write_text(inconclusive, names);
+  names_file.write(names);
 }
 
 }  // namespace lockstep::cli

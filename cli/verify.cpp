@@ -2,6 +2,7 @@
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -25,16 +26,24 @@ class VerifyCommand final : public Command {
  private:
   [[nodiscard]] int verify(const Invocation& call) const {
     const Registry registry = call.registry();
-    RecordedHashes hashes = hashes_.load(call.catalog, record_);
+    const RecordedHashes hashes = hashes_.load(call.catalog, record_);
     if (record_ && hashes_.file.empty()) make_folder(hashes_.path().parent_path());
-    for (const std::string& file : {json_, junit_, record_ ? hashes_.path().string() : ""}) {
-      if (!file.empty()) require_writable(file);
-    }
+    const OutputFile json{json_, FileKind::checks};
+    const OutputFile junit{junit_, FileKind::junit};
+    const OutputFile hash_file{record_ ? hashes_.path() : "", FileKind::hashes};
+    for (const OutputFile* file : {&json, &junit, &hash_file}) file->check();
 
     const std::vector<NamedCase> cases = call.cases();
     Verification verification = verify_cases(registry, cases, verify_request(call, registry, hashes, true));
-    if (record_ && record_hashes(registry, verification, hashes, hashes_.path()))
-      write_text(hashes_.path(), to_json(hashes));
+    if (record_) {
+      // Another process may have recorded other cases meanwhile.
+      TextOutput file(hash_file);
+      RecordedHashes latest = hashes_.load(call.catalog, true);
+      if (record_hashes(registry, verification, latest, hashes_.path())) {
+        file.append(to_json(latest));
+        file.commit();
+      }
+    }
     const std::vector<Check> checks = verification.checks();
 
     Table rows{{"Case", "Check", "Result", "Detail"}};
@@ -42,8 +51,8 @@ class VerifyCommand final : public Command {
       rows.push_back({check.subject, check.name, check.verdict,
                       check.status == Check::Status::passed ? check.detail : ""});
     call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
-    if (!json_.empty()) write_text(json_, to_json(checks));
-    if (!junit_.empty()) write_text(junit_, to_junit(checks));
+    json.write(to_json(checks));
+    junit.write(to_junit(checks));
     return any_failed(checks) ? check_failed : success;
   }
 

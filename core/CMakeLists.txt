@@ -21,7 +21,7 @@ lockstep_library(core
   CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
                cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
   PUBLIC lockstep_build_info
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,6 +38,7 @@ struct Description {
   /// The other keys that may change when a run is resumed.
   std::vector<std::string> free_keys{"output.checkpoint_every"};
   OutputSchedule schedule{};
+  std::vector<std::filesystem::path> input_files{};  ///< that the case names; no output may replace one
   bool dataset_for_each_field = false;   ///< the run file has /state/NAME, and not a single /state
   bool allows_infinities = false;        ///< in the state, before its last step
   const Ranks* ranks = &Ranks::alone();  ///< those that share its state

@@ -1,35 +1,47 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/axes.hpp>
+#include <lockstep/io/limits.hpp>
 
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_points = 10'000;
+bool is_punctuation(char c) { return std::string_view(",=[]{}").find(c) != std::string_view::npos; }
 
-/// At the commas that are outside brackets and quotes.
+/// At the commas that are outside brackets and quotes. Spaces round a value are dropped, and so are those
+/// next to punctuation in a list, so that "[1, 2]" and "[1,2]" name the same point.
 std::vector<std::string> split_values(const std::string& text) {
   std::vector<std::string> values(1);
+  std::string spaces;  // since the last character of the value
   int depth = 0;
   char quote = 0;
-  for (const char c : text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    std::string& value = values.back();
     if (quote != 0) {
-      quote = c == quote ? '\0' : quote;
-    } else if (c == '"' || c == '\'') {
-      quote = c;
+      value += c;
+      if (c == '\\' && quote == '"' && at + 1 < text.size()) value += text[++at];
+      if (c == quote) quote = 0;
+    } else if (c == ' ') {
+      spaces += c;
     } else if (c == ',' && depth == 0) {
       values.emplace_back();
-      continue;
-    } else if (c == ' ') {
-      continue;
     } else {
-      depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
+      const bool is_literal = value.empty() || depth > 0;  // and not the middle of a path
+      if (!value.empty() && !(depth > 0 && (is_punctuation(c) || is_punctuation(value.back()))))
+        value += spaces;
+      spaces.clear();
+      value += c;
+      if (is_literal && (c == '"' || c == '\'')) quote = c;
+      if (is_literal)
+        depth +=
+            static_cast<int>(c == '[' || c == '{') - static_cast<int>(depth > 0 && (c == ']' || c == '}'));
     }
-    values.back() += c;
   }
   return values;
 }
@@ -52,21 +64,21 @@ std::vector<AxisPoint> points_of(const std::vector<std::string>& axes) {
   std::vector<AxisPoint> points(1);
   for (const std::string& axis : axes) {
     const auto refuse = [&](const std::string& rule) {
-      throw InputError(fmt::format("--axis {}: {}", axis, rule));
+      throw InputError(fmt::format("--axis {:.200}: {}", as_utf8(axis), rule));
     };
     const std::size_t equals = axis.find('=');
     if (equals == std::string::npos || equals == 0) refuse("write it as section.key=a,b,c");
     const std::string key = axis.substr(0, equals);
     const std::vector<std::string> values = split_values(axis.substr(equals + 1));
     for (const auto& [earlier, value] : points[0].settings) {
-      if (earlier == key) refuse("another axis has that key");
+      if (trimmed(earlier) == trimmed(key)) refuse("another axis has that key");
     }
-    if (points.size() * values.size() > most_points)
-      refuse(fmt::format("the axes make more than {} points", with_commas(most_points)));
-    for (const std::string& value : values) {
-      if (value.empty() || std::count(values.begin(), values.end(), value) > 1)
-        refuse("each value must be there, and only once");
-    }
+    if (points.size() * values.size() > limits::axis_points)
+      refuse(fmt::format("the axes make more than {} points, which is the limit",
+                         with_commas(limits::axis_points)));
+    if (const std::set distinct(values.begin(), values.end());
+        distinct.contains("") || distinct.size() < values.size())
+      refuse("each value must be there, and only once");
     std::vector<AxisPoint> longer;
     for (const AxisPoint& point : points) {
       for (const std::string& value : values) longer.emplace_back(point).settings.emplace_back(key, value);

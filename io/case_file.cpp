@@ -7,8 +7,10 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/sha256.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/toml_nesting.hpp>
 
 namespace lockstep {
 namespace {
@@ -20,6 +22,9 @@ const CaseFile::Entry& flatten(const toml::node& node, const std::string& path, 
                                Entries& entries) {
   CaseFile::Entry entry{CaseFile::Other{}, "a date or time",
                         file.empty() ? "--set" : fmt::format("{}:{}", file, node.source().begin.line)};
+  if (path.size() > limits::key_bytes)
+    throw InputError(fmt::format("the key {:.40}... is longer than the limit of {} bytes ({})", as_utf8(path),
+                                 with_commas(limits::key_bytes), entry.origin));
   if (const auto* table = node.as_table()) {
     for (const auto& [key, child] : *table) {
       // A quoted key with a dot in it keeps its quotes, so that it cannot be mistaken for a path.
@@ -52,20 +57,36 @@ const CaseFile::Entry& flatten(const toml::node& node, const std::string& path, 
   return entries[path] = std::move(entry);
 }
 
-/// Text that is not a TOML value is a string, since a shell strips the quotes from `--set key="all"`.
-toml::table parse_override(const std::string& value) {
+std::optional<toml::table> parse_value(const std::string& value) {
   try {
     toml::table parsed = toml::parse("value = " + value);
-    if (parsed.size() == 1) return parsed;
+    return parsed.size() == 1 ? std::optional(std::move(parsed)) : std::nullopt;
   } catch (const toml::parse_error&) {
-    return toml::table{{"value", value}};
+    return std::nullopt;
   }
-  return toml::table{{"value", value}};
 }
 
-std::string trimmed(const std::string& text) {
-  const std::size_t first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t") - first + 1);
+/// TOML wants a digit on each side of a decimal point, so this writes ".3" as "0.3", and "5." as "5.0".
+std::string with_zeros_at_points(const std::string& value) {
+  const auto is_digit = [&](std::size_t at) {
+    return at < value.size() && value[at] >= '0' && value[at] <= '9';
+  };
+  std::string padded;
+  for (std::size_t at = 0; at < value.size(); ++at) {
+    const bool before = at > 0 && is_digit(at - 1);
+    const bool after = is_digit(at + 1);
+    padded += value[at] != '.' || before == after ? std::string(1, value[at]) : before ? ".0" : "0.";
+  }
+  return padded;
+}
+
+/// Text that is not a TOML value is a string, since a shell strips the quotes from `--set key="all"`.
+toml::table parse_override(const std::string& value) {
+  if (auto parsed = parse_value(value)) return std::move(*parsed);
+  if (value.find_first_of("\"'") == std::string::npos) {
+    if (auto parsed = parse_value(with_zeros_at_points(value))) return std::move(*parsed);
+  }
+  return toml::table{{"value", value}};
 }
 
 bool is_index(const std::string& part) { return part.find_first_not_of("0123456789") == std::string::npos; }
@@ -74,15 +95,17 @@ bool is_index(const std::string& part) { return part.find_first_not_of("01234567
 
 std::string toml_string(const std::string& text) {
   std::ostringstream out;
-  out << toml::toml_formatter(toml::value<std::string>(text), toml::format_flags::allow_unicode_strings);
+  out << toml::toml_formatter(toml::value<std::string>(as_utf8(text)),
+                              toml::format_flags::allow_unicode_strings);
   return out.str();
 }
 
 CaseFile::CaseFile(std::string_view text, std::string origin, std::filesystem::path folder)
     : origin_(std::move(origin)), folder_(std::move(folder)) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') != std::string::npos) {
+  if (text.find('\0') != std::string::npos) {
     throw InputError(origin_ + " is UTF-16 or binary; a case file must be saved as UTF-8 text");
   }
+  require_shallow_toml(text, origin_);
   try {
     flatten(toml::parse(text), "", origin_, entries_);
   } catch (const toml::parse_error& error) {
@@ -92,7 +115,7 @@ CaseFile::CaseFile(std::string_view text, std::string origin, std::filesystem::p
 }
 
 CaseFile CaseFile::load(const std::filesystem::path& file) {
-  return {read_text(file), file.string(), file.parent_path()};
+  return {read_text(file, limits::case_file_bytes), file.string(), file.parent_path()};
 }
 
 void CaseFile::set(const std::string& assignment) {
@@ -103,6 +126,12 @@ void CaseFile::set(const std::string& assignment) {
   const std::string path = trimmed(assignment.substr(0, equals));
   if (equals == std::string::npos || path.empty() || path.back() == '.')
     refuse("write it as section.key=value");
+
+  require_shallow_toml(assignment.substr(0, equals), "a key of --set");
+  require_shallow_toml(assignment.substr(equals + 1), "a value of --set");
+  if (path.size() > limits::key_bytes)
+    throw InputError(
+        fmt::format("a key of --set is longer than the limit of {} bytes", with_commas(limits::key_bytes)));
 
   std::string parent;
   std::istringstream parts(path);
@@ -128,9 +157,8 @@ void CaseFile::set(const std::string& assignment) {
 }
 
 void CaseFile::erase(const std::string& path) {
-  std::erase_if(entries_, [&](const auto& entry) {
-    return entry.first == path || entry.first.starts_with(path + ".");
-  });
+  entries_.erase(path);
+  entries_.erase(entries_.lower_bound(path + "."), entries_.lower_bound(path + char{'.' + 1}));
 }
 
 std::string CaseFile::fingerprint() const {

@@ -33,8 +33,9 @@ void CaseTable::refuse(const std::string& message) const {
 
 void CaseTable::allow(const std::vector<std::string>& keys) const {
   const std::string prefix = path_of("");
-  for (const auto& [path, value] : file_->entries()) {
-    if (path.size() <= prefix.size() || !path.starts_with(prefix)) continue;
+  const auto& entries = file_->entries();
+  for (auto at = entries.upper_bound(prefix); at != entries.end() && at->first.starts_with(prefix); ++at) {
+    const auto& [path, value] = *at;
     const std::string key = path.substr(prefix.size());
     const std::string first = key.substr(0, key.find('.'));
     if (std::find(keys.begin(), keys.end(), first) != keys.end()) continue;

@@ -1,143 +1,110 @@
 #include <cerrno>
-#include <fstream>
-#include <sstream>
+#include <charconv>
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
 
 namespace lockstep {
-namespace {
 
-namespace fs = std::filesystem;
-
-std::error_code last_error() { return {errno, std::generic_category()}; }
-
-[[noreturn]] void cannot_write(const fs::path& file, const std::error_code& error) {
-  throw EnvironmentError(fmt::format("cannot write {}: {}", file.string(), error.message()));
+void cannot_read(const std::filesystem::path& file, int error) {
+  throw Unreadable(fmt::format("cannot read {}: {}", file.string(),
+                               error == EISDIR ? "it is a folder" : std::generic_category().message(error)));
 }
 
-/// /dev/stdout, a pipe or the like: it is written in place, since a rename would replace it.
-bool is_stream(const fs::path& file) {
-  std::error_code ignored;
-  return fs::is_other(fs::status(file, ignored)) || file.parent_path() == "/dev";
+void cannot_write(const std::filesystem::path& file, int error) {
+  throw EnvironmentError(
+      fmt::format("cannot write {}: {}", file.string(), std::generic_category().message(error)));
 }
 
-void write_in_place(const fs::path& file, const fs::path& named, std::string_view text) {
-  std::ofstream out(file, std::ios::binary);
-  out << text;
-  out.close();
-  if (!out) cannot_write(named, last_error());
+Descriptor open_to_read(const std::filesystem::path& file) {
+  Descriptor in(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (in.get() < 0) cannot_read(file, errno);
+  return in;
 }
 
-}  // namespace
-
-std::string read_text(const fs::path& file) {
-  std::error_code error;
-  if (fs::is_directory(file, error))
-    throw InputError(fmt::format("cannot read {}: it is a folder", file.string()));
-  const std::ifstream in(file, std::ios::binary);
-  if (!in) throw InputError(fmt::format("cannot read {}: {}", file.string(), last_error().message()));
-  std::ostringstream text;
-  text << in.rdbuf();
-  return text.str();
-}
-
-void require_writable(const fs::path& file) {
-  std::error_code error;
-  if (file.filename().empty() || fs::is_directory(file, error)) {
-    cannot_write(file, std::make_error_code(std::errc::is_a_directory));
+std::size_t read_some(const Descriptor& from, const std::filesystem::path& name, std::span<char> bytes) {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t count = read(from.get(), bytes.data() + done, bytes.size() - done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) cannot_read(name, errno);
+    if (count > 0) done += count;
   }
-  if (fs::exists(file, error) && access(file.c_str(), W_OK) != 0) cannot_write(file, last_error());
-  if (is_stream(file)) return;
-  const StagedFile trial(file, fmt::format(".{}.trial", getpid()));
-  write_in_place(trial.path(), file, "");
+  return done;
 }
 
-StagedFile::StagedFile(fs::path destination, const std::string& suffix)
-    : destination_(std::move(destination)) {
-  std::error_code error;
-  if (fs::is_symlink(destination_, error))
-    destination_ = fs::weakly_canonical(destination_);  // keep the link
-  if (is_stream(destination_)) cannot_write(destination_, std::make_error_code(std::errc::invalid_seek));
-  path_ = destination_.string() + suffix;
-}
-
-StagedFile::~StagedFile() {
-  std::error_code ignored;
-  fs::remove(path_, ignored);
-}
-
-void StagedFile::copy_from(const fs::path& source) const {
-  std::error_code error;
-  fs::copy_file(source, path_, fs::copy_options::overwrite_existing, error);
-  if (error) cannot_write(destination_, error);
-}
-
-void StagedFile::commit() const {
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  std::error_code error = descriptor >= 0 && fsync(descriptor) == 0 ? std::error_code() : last_error();
-  if (descriptor >= 0) close(descriptor);
-  if (!error) fs::rename(path_, destination_, error);
-  if (error) cannot_write(destination_, error);
-}
-
-void StagedFile::start_flush() const {
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return;  // `commit` reports what matters
-  sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-  close(descriptor);
-}
-
-FileLock::FileLock(const fs::path& file, IfHeld if_held) : path_(file.string() + ".lock") {
-  for (;;) {
-    descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) cannot_write(file, last_error());
-    const int error =
-        flock(descriptor_, if_held == IfHeld::wait ? LOCK_EX : LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-    // A file system without locks is no reason to stop. The previous holder of the lock may have removed the
-    // file that we locked.
-    struct stat status {};
-    if (error != EWOULDBLOCK && error != EINTR && (fstat(descriptor_, &status) != 0 || status.st_nlink > 0))
-      return;
-    close(descriptor_);
-    if (error == EWOULDBLOCK)
-      throw EnvironmentError(fmt::format("cannot write {}: another process is writing it", file.string()));
+void write_all(const Descriptor& to, const std::filesystem::path& name, std::span<const char> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(to.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) cannot_write(name, errno);
+    if (count > 0) bytes = bytes.subspan(count);
   }
 }
 
-FileLock::~FileLock() {
-  unlink(path_.c_str());
-  close(descriptor_);
+std::string read_text(const std::filesystem::path& file, std::size_t most_bytes) {
+  const auto require_within_limit = [&](std::size_t bytes) {
+    if (bytes > most_bytes)
+      throw InputError(fmt::format("{} is larger than {}, the limit for a file of its kind", file.string(),
+                                   in_bytes(static_cast<double>(most_bytes))));
+  };
+  const Descriptor in = open_to_read(file);
+  std::string text;
+  if (struct stat status{}; fstat(in.get(), &status) == 0 && S_ISREG(status.st_mode)) {
+    require_within_limit(status.st_size);
+    text.reserve(status.st_size);
+  }
+  std::vector<char> piece(std::size_t{1} << 16U);
+  while (const std::size_t count = read_some(in, file, piece)) {
+    require_within_limit(text.size() + count);
+    text.append(piece.data(), count);
+  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw InputError(file.string() + " is UTF-16; it must be saved as UTF-8 text");
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+std::optional<int> descriptor_named(const std::filesystem::path& file) {
+  const std::string name = file.filename();
+  int number = 0;
+  std::error_code absent;
+  if (std::from_chars(name.data(), name.data() + name.size(), number).ptr != name.data() + name.size() ||
+      !std::filesystem::equivalent(file.parent_path(), "/proc/self/fd", absent))
+    return std::nullopt;
+  return number;
+}
+
+std::filesystem::path follow_links(std::filesystem::path file) {
+  constexpr int most_links = 40;
+  for (int links = 0; links < most_links; ++links) {
+    std::error_code no_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(file, no_link);
+    if (no_link || descriptor_named(file)) return file;
+    file = file.parent_path() / target;
+  }
+  cannot_read(file, ELOOP);
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = fs::temp_directory_path() / "lockstep-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) cannot_write(pattern, last_error());
+  std::string pattern = std::filesystem::temp_directory_path() / "lockstep-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) cannot_write(pattern, errno);
   path_ = pattern;
 }
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  std::filesystem::remove_all(path_, ignored);
 }
 
-void make_folder(const fs::path& folder) {
+void make_folder(const std::filesystem::path& folder) {
   std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) cannot_write(folder, error);
-}
-
-void write_text(const fs::path& file, std::string_view text) {
-  if (is_stream(file)) return write_in_place(file, file, text);
-  const StagedFile staged(file);
-  write_in_place(staged.path(), file, text);
-  staged.commit();
+  std::filesystem::create_directories(folder, error);
+  if (error) cannot_write(folder, error.value());
 }
 
 }  // namespace lockstep

@@ -1,56 +1,40 @@
-// Whole-file reads and writes that never leave half a file behind.
+// Reading text, and small steps that the code for files shares. output_file.hpp has the way to write one.
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
-#include <string_view>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/process.hpp>
+#include <lockstep/io/limits.hpp>
 
 namespace lockstep {
 
-/// Throws `InputError` if the file cannot be read.
-std::string read_text(const std::filesystem::path& file);
-
-/// Throws `EnvironmentError` unless `file` could be written now. It changes nothing.
-void require_writable(const std::filesystem::path& file);
-
-/// A scratch file beside its destination, which it replaces in one step. It is removed if it is dropped.
-class StagedFile {
+/// A file cannot be read now, which says nothing about what it holds.
+class Unreadable : public InputError {
  public:
-  explicit StagedFile(std::filesystem::path destination, const std::string& suffix = ".partial");
-  ~StagedFile();
-  StagedFile(const StagedFile&) = delete;
-  StagedFile& operator=(const StagedFile&) = delete;
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] const std::filesystem::path& destination() const { return destination_; }
-
-  void copy_from(const std::filesystem::path& source) const;
-  /// Starts to flush what is there, without waiting, so that `commit` has little left.
-  void start_flush() const;
-  /// Flushes it to the disk and renames it.
-  void commit() const;
-
- private:
-  std::filesystem::path destination_;
-  std::filesystem::path path_;
+  using InputError::InputError;
 };
 
-/// Keeps other processes away from `file`, by a lock on FILE.lock. The lock is released when its process
-/// ends, for whatever reason.
-class FileLock {
- public:
-  enum class IfHeld { refuse, wait };
+/// `error` is an `errno`. These throw `Unreadable` and `EnvironmentError`.
+[[noreturn]] void cannot_read(const std::filesystem::path& file, int error);
+[[noreturn]] void cannot_write(const std::filesystem::path& file, int error);
 
-  /// Refusing throws `EnvironmentError`.
-  FileLock(const std::filesystem::path& file, IfHeld if_held);
-  ~FileLock();
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
+Descriptor open_to_read(const std::filesystem::path& file);
+/// Fills `bytes` from the current position, and returns how many there were: fewer only at the end.
+std::size_t read_some(const Descriptor& from, const std::filesystem::path& name, std::span<char> bytes);
+void write_all(const Descriptor& to, const std::filesystem::path& name, std::span<const char> bytes);
 
- private:
-  std::filesystem::path path_;
-  int descriptor_ = -1;
-};
+/// The whole of a UTF-8 file or pipe, without any byte order mark. Throws `InputError` if it cannot be read,
+/// is UTF-16, or is larger than `most_bytes`.
+std::string read_text(const std::filesystem::path& file, std::size_t most_bytes = limits::text_file_bytes);
+
+/// Where `file` leads, if it is a symbolic link, even to a file that does not exist yet. It stops at a link
+/// that stands for an open descriptor, as /dev/stdout does.
+std::filesystem::path follow_links(std::filesystem::path file);
+/// N, for /proc/self/fd/N under any of its names.
+std::optional<int> descriptor_named(const std::filesystem::path& file);
 
 /// A new folder among the system's temporary files, which is removed with all that it holds.
 class TemporaryFolder {
@@ -68,7 +52,5 @@ class TemporaryFolder {
 
 /// Throws `EnvironmentError` if it cannot.
 void make_folder(const std::filesystem::path& folder);
-
-void write_text(const std::filesystem::path& file, std::string_view text);
 
 }  // namespace lockstep

@@ -1,63 +1,156 @@
 #include <array>
+#include <numeric>
 
 #include <fmt/format.h>
 
-#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/build_info.hpp>
+#include <lockstep/io/attribute_checksum.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/io/run_file.hpp>
 
 namespace lockstep {
+namespace {
 
-bool must_resume(const std::filesystem::path& path, IfExists if_exists) {
-  if (if_exists == IfExists::replace || !std::filesystem::exists(path)) return false;
-  if (if_exists == IfExists::resume) return true;
-  throw InputError(path.string() + " exists; --resume continues from it, and --force replaces it");
+/// In the order in which they are removed: a journal without its state counts for nothing.
+constexpr std::array journal_files{std::pair{journal_state_suffix, FileKind::run},
+                                   std::pair{journal_suffix, FileKind::journal}};
+
+}  // namespace
+
+RunFile::Draft::Draft(const Claim& claim, const std::string& suffix)
+    : staged(claim, suffix), data(staged.path(), Hdf5File::Mode::create, claim.path()) {}
+
+void RunFile::Draft::stamp(std::int64_t steps_done, const std::string& state_hash, Status status) {
+  data.set_attribute("status",
+                     std::array{"unfinished", "finished", "failed"}.at(static_cast<std::size_t>(status)));
+  data.set_attribute("steps_done", steps_done);
+  data.set_attribute("state_hash", state_hash);
+  write_attribute_checksum(data);
 }
 
-RunFile::RunFile(const std::filesystem::path& path, IfExists if_exists)
-    : lock_(path, FileLock::IfHeld::refuse), resumes_(must_resume(path, if_exists)), staged_(path) {}
+RunFile::RunFile(const OutputFile& output)
+    : claim_(output, 0), resumes_(claim_.existed() && output.if_exists == IfExists::resume) {
+  for (const auto& [suffix, kind] : journal_files) {
+    const std::filesystem::path file = claim_.path().string() + suffix;
+    require_no_input(file, output.inputs);
+    // A resume reads them, and --force must get past damaged ones.
+    if (!claim_.existed() && std::filesystem::exists(file)) require_kind(file, kind, false);
+  }
+}
 
 Hdf5File& RunFile::open(const Origin& origin) {
-  if (resumes_) staged_.copy_from(staged_.destination());
-  data_.emplace(staged_.path(), resumes_ ? Hdf5File::Mode::update : Hdf5File::Mode::create);
-  data_->set_attribute("format_version", run_file_format);
-  data_->set_attribute("case", origin.resolved_case);
-  data_->set_attribute("strategy", origin.strategy);
-  data_->set_attribute("device", origin.device);
-  data_->set_attribute("version", build_info().version);
-  return *data_;
+  std::error_code ignored;
+  std::filesystem::remove(claim_.path().string() + ".checkpoint", ignored);  // a kill may have left one
+  Hdf5File& data = scratch_.emplace(claim_, ".partial").data;
+  data.set_attribute("format_version", run_file_format);
+  data.set_attribute("case", origin.resolved_case);
+  data.set_attribute("strategy", origin.strategy);
+  data.set_attribute("device", origin.device);
+  data.set_attribute("version", build_info().version);
+  return data;
 }
 
-void RunFile::stamp(std::int64_t steps_done, const std::string& state_hash, Status status) {
-  data_->set_attribute("status",
-                       std::array{"unfinished", "finished", "failed"}.at(static_cast<std::size_t>(status)));
-  data_->set_attribute("steps_done", steps_done);
-  data_->set_attribute("state_hash", state_hash);
+void RunFile::take_over_stored_run() {
+  const StoredRun stored(claim_.path());
+  stored.copy_into(scratch_->data);
+  identity_ = stored.identity();
+  journal_extent_ = stored.journal();
+  note_stored_rows();
 }
 
-void RunFile::checkpoint(std::int64_t steps_done, const std::string& state_hash) {
-  stamp(steps_done, state_hash, Status::unfinished);
-  data_->flush();
-  const StagedFile copy(staged_.destination(), ".checkpoint");
-  copy.copy_from(staged_.path());
-  copy.commit();
+void RunFile::note_stored_rows() {
+  for (const Hdf5File::Dataset& dataset : scratch_->data.created())
+    stored_rows_[dataset.name] = dataset.shape.at(0);
+}
+
+bool RunFile::is_mostly_state() const {
+  std::size_t state = 0;
+  std::size_t growing = 0;
+  for (const Hdf5File::Dataset& dataset : scratch_->data.created()) {
+    const std::size_t bytes =
+        std::reduce(dataset.shape.begin(), dataset.shape.end(), dataset.element_bytes(), std::multiplies());
+    if (is_state_dataset(dataset.name)) {
+      state += bytes;
+    } else if (dataset.grows) {
+      growing += bytes;
+    }
+  }
+  return 4 * growing <= state;
+}
+
+Hdf5File& RunFile::begin_checkpoint() {
+  const Hdf5File& source = scratch_->data;
+  Hdf5File& data = checkpoint_.emplace(claim_, ".checkpoint").data;
+  checkpoint_is_whole_ = identity_.empty() || is_mostly_state();
+  for (const auto& [name, value] : source.attributes_set()) data.set_attribute(name, value);
+  for (Hdf5File::Dataset dataset : source.created()) {
+    const bool is_state = is_state_dataset(dataset.name);
+    if (!is_state && !checkpoint_is_whole_) continue;
+    if (dataset.grows) dataset.chunk[0] = even_piece(dataset.shape[0], dataset.chunk[0]);
+    data.create(dataset);
+    if (!is_state) copy_dataset(source, data, dataset);
+  }
+  return data;
+}
+
+void RunFile::commit_checkpoint(std::int64_t steps_done, const std::string& state_hash) {
+  Draft& draft = *checkpoint_;
+  if (!checkpoint_is_whole_) append_to_journal();
+  draft.stamp(steps_done, state_hash, Status::unfinished);
+  if (checkpoint_is_whole_) {
+    draft.data.copy_missing(scratch_->data, {});
+    replace_destination(draft);
+  } else {
+    draft.data.close();
+    draft.staged.commit(journal_state_suffix);
+  }
+  note_stored_rows();
+  checkpoint_.reset();
+}
+
+void RunFile::append_to_journal() {
+  scratch_->staged.confirm();
+  const std::string path = claim_.path();
+  if (!journal_) {
+    if (journal_extent_.bytes == 0) std::filesystem::remove(path + journal_state_suffix);  // of another run
+    journal_.emplace(path + journal_suffix, journal_extent_);
+  }
+  for (const Hdf5File::Dataset& dataset : scratch_->data.created()) {
+    if (dataset.grows) journal_->append(scratch_->data, {dataset, stored_rows_.at(dataset.name)});
+  }
+  tie_to_journal(checkpoint_->data, identity_, journal_->commit());
+}
+
+void RunFile::replace_destination(Draft& draft) {
+  identity_ = identity_of_run(draft.data);
+  draft.data.close();
+  scratch_->staged.confirm();
+  draft.staged.commit();
+  journal_.reset();
+  journal_extent_ = {};
+  for (const auto& [suffix, kind] : journal_files) {
+    const std::filesystem::path file = claim_.path().string() + suffix;
+    std::error_code error;
+    if (std::filesystem::remove(file, error); error) cannot_write(file, error.value());
+  }
 }
 
 void RunFile::finish(std::int64_t steps_done, const std::string& state_hash, Status status) {
-  stamp(steps_done, state_hash, status);
-  data_->close();
-  staged_.commit();
+  scratch_->stamp(steps_done, state_hash, status);
+  replace_destination(*scratch_);
 }
 
-void require_run_file(const Hdf5File& file, const std::filesystem::path& path) {
-  if (!file.has_attribute("format_version")) {
-    throw InputError(path.string() + " is not a Lockstep run file: it has no format_version");
+std::filesystem::path set_aside(const std::filesystem::path& file) {
+  const Claim claim({file, FileKind::run, IfExists::resume}, 0);
+  std::string aside;
+  for (int number = 1; aside.empty() || std::filesystem::exists(aside); ++number)
+    aside = fmt::format("{}.old{}", claim.path().string(), number);
+  for (const char* suffix : {"", journal_suffix, journal_state_suffix}) {
+    std::error_code error;
+    std::filesystem::rename(claim.path().string() + suffix, aside + suffix, error);
+    if (error && error != std::errc::no_such_file_or_directory) cannot_write(aside + suffix, error.value());
   }
-  const std::int64_t format = file.whole_attribute("format_version");
-  if (format < 1 || format > run_file_format) {
-    throw InputError(fmt::format("{} has format_version {}; this release reads up to {}", path.string(),
-                                 format, run_file_format));
-  }
+  return aside;
 }
 
 }  // namespace lockstep

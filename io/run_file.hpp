@@ -1,24 +1,16 @@
 // How a run file reaches the disk, and the root attributes that every run file has.
 #pragma once
 
-#include <optional>
-
-#include <lockstep/io/files.hpp>
-#include <lockstep/io/hdf5.hpp>
+#include <lockstep/io/output_file.hpp>
+#include <lockstep/io/stored_run.hpp>
 
 namespace lockstep {
 
-inline constexpr std::int64_t run_file_format = 1;
-
-/// What to do about a run file that is already there.
-enum class IfExists { refuse, resume, replace };
-
-/// Returns whether to resume the run in `path`. Throws `InputError` if the file exists and may be
-/// neither resumed nor replaced.
-bool must_resume(const std::filesystem::path& path, IfExists if_exists);
-
-/// A run file under construction, and the lock on it. It grows in a scratch file, and the destination only
-/// ever holds a whole checkpoint, so a kill or a full disk costs no more than the steps since the last one.
+/// A run file under construction, and the lock on it. It grows in a scratch file, which replaces the
+/// destination at the end, and which is never trusted after a kill.
+///
+/// A checkpoint is a new file with the state. If the run has little else, that gets a copy of the rest and
+/// replaces the destination. Otherwise the new rows go to the journal, and it replaces the journal's state.
 class RunFile {
  public:
   /// The attribute `status`. A checkpoint is unfinished.
@@ -29,32 +21,50 @@ class RunFile {
     std::string resolved_case, strategy, device;
   };
 
-  /// Takes the lock, and only then looks for an existing file, since another process may
-  /// just have written one.
-  RunFile(const std::filesystem::path& path, IfExists if_exists);
+  explicit RunFile(const OutputFile& output);
 
   [[nodiscard]] bool resumes() const { return resumes_; }
 
-  /// Makes the scratch file: an empty one, or a copy of the run that is resumed.
+  /// Makes the scratch file, which is empty.
   Hdf5File& open(const Origin& origin);
+  /// Once the scratch file has its datasets, fills them from the run that is resumed.
+  void take_over_stored_run();
 
-  /// Stamps the file and replaces the destination with a copy of it.
-  void checkpoint(std::int64_t steps_done, const std::string& state_hash);
-  /// Stamps the file, closes it and moves it to the destination.
+  /// Returns a file with empty datasets for the state, which the caller fills before it commits.
+  Hdf5File& begin_checkpoint();
+  void commit_checkpoint(std::int64_t steps_done, const std::string& state_hash);
+
+  /// Once the scratch file has the state, moves it to the destination.
   void finish(std::int64_t steps_done, const std::string& state_hash, Status status);
   /// After a large write.
-  void start_flush() const { staged_.start_flush(); }
+  void start_flush() const { scratch_->staged.start_flush(); }
 
  private:
-  void stamp(std::int64_t steps_done, const std::string& state_hash, Status status);
+  struct Draft {
+    Draft(const Claim& claim, const std::string& suffix);
+    void stamp(std::int64_t steps_done, const std::string& state_hash, Status status);
 
-  FileLock lock_;
+    StagedFile staged;
+    Hdf5File data;
+  };
+
+  [[nodiscard]] bool is_mostly_state() const;
+  void replace_destination(Draft& draft);
+  void append_to_journal();
+  void note_stored_rows();
+
+  Claim claim_;
   bool resumes_;
-  StagedFile staged_;
-  std::optional<Hdf5File> data_;
+  std::optional<Draft> scratch_, checkpoint_;
+  bool checkpoint_is_whole_ = false;
+
+  std::string identity_;                            ///< of the destination; empty until that is of this run
+  std::map<std::string, std::size_t> stored_rows_;  ///< of each dataset, in the destination and the journal
+  JournalExtent journal_extent_;
+  std::optional<JournalWriter> journal_;
 };
 
-/// Throws `InputError` unless `file` is a run file of a format that this release can read.
-void require_run_file(const Hdf5File& file, const std::filesystem::path& path);
+/// Renames a run file, with its journal, to the first free name of FILE.old1, FILE.old2 and so on.
+std::filesystem::path set_aside(const std::filesystem::path& file);
 
 }  // namespace lockstep

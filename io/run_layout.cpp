@@ -11,24 +11,28 @@ namespace lockstep {
 namespace {
 
 class MatrixLayout final : public RunLayout {
+  using Element = Hdf5File::Element;
+
  public:
   explicit MatrixLayout(Description description)
       : description_(std::move(description)), ranks_(*description_.ranks) {}
 
   void create(Hdf5File* file, const Fields& state) const override {
-    constexpr std::size_t most_in_chunk = std::size_t{1} << 17U;
     const bool snapshots = description_.schedule.snapshot_every != 0;
     for (const Field& field : state) {
       const std::size_t values = whole_row_values(ranks_, field);
       if (file == nullptr) continue;
-      file->create(dataset_of(field), Hdf5File::Element::real, {field.rows.size(), values});
-      if (!snapshots) continue;
-      // Equal chunks, so that the last one is not mostly empty.
-      const std::size_t chunks = values / most_in_chunk + 1;
-      file->create("/snapshots" + dataset_of(field), Hdf5File::Element::real, {0, field.rows.size(), values},
-                   {1, 1, std::max<std::size_t>((values + chunks - 1) / chunks, 1)});
+      const std::string name = dataset_of(field);
+      file->create({name, Element::real, {field.rows.size(), values}});
+      if (snapshots)
+        file->create({"/snapshots" + name, Element::real, {0, field.rows.size(), values}, {}, true});
     }
-    if (file != nullptr && snapshots) file->create("/snapshots/step", Hdf5File::Element::real, {0}, {1024});
+    if (file != nullptr && snapshots)
+      file->create({"/snapshots/step",
+                    Element::real,
+                    {0},
+                    {rows_in_chunk(description_.steps, description_.schedule.snapshot_every)},
+                    true});
   }
 
   void write_state(Hdf5File* file, const Fields& state) const override {
@@ -51,8 +55,7 @@ class MatrixLayout final : public RunLayout {
     });
   }
 
-  [[nodiscard]] Fields read_state(const std::filesystem::path& path, Fields like) const override {
-    const Hdf5File file(path, Hdf5File::Mode::read);
+  [[nodiscard]] Fields read_state(const Hdf5File& file, Fields like) const override {
     for (Field& field : like) {
       const std::string name = dataset_of(field);
       const std::vector<std::size_t> shares = ranks_.from_all(field.row_values);
@@ -61,7 +64,7 @@ class MatrixLayout final : public RunLayout {
       if (!file.has(name) || file.shape(name) != wanted)
         throw InputError(fmt::format(
             "cannot resume {}: it has no {} of shape ({}), so the solver has changed since it was written",
-            path.string(), name, fmt::join(wanted, ", ")));
+            file.name(), name, fmt::join(wanted, ", ")));
       for (std::size_t row = 0; row < field.rows.size() && field.row_values > 0; ++row)
         field.rows[row].values = file.read(name, {row, first}, {1, field.row_values});
     }
@@ -86,6 +89,12 @@ class MatrixLayout final : public RunLayout {
 };
 
 }  // namespace
+
+std::size_t rows_in_chunk(std::int64_t steps, std::int64_t every, std::size_t row_bytes) {
+  constexpr std::size_t most_bytes = std::size_t{1} << 22U;
+  return even_piece(every == 0 ? 1 : steps / every + 1,
+                    std::clamp<std::size_t>(most_bytes / std::max<std::size_t>(row_bytes, 1), 16, 1024));
+}
 
 std::unique_ptr<RunLayout> run_layout_of(const Workload& workload) {
   const auto* own = workload.as<HasRunLayout>();

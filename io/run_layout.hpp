@@ -12,12 +12,13 @@ class RunLayout {
  public:
   virtual ~RunLayout() = default;
 
-  /// Makes the datasets for states of this shape.
+  /// Makes the datasets for states of this shape, also for a run that is resumed. Those of the state are
+  /// /state, or are below it. Any other is either filled here, or grows.
   virtual void create(Hdf5File* file, const Fields& state) const = 0;
   virtual void write_state(Hdf5File* file, const Fields& state) const = 0;
   virtual void append_snapshot(Hdf5File* file, const Checkpoint& checkpoint) const = 0;
   /// This rank's share of the stored state. Throws `InputError` unless it has the shape of `like`.
-  [[nodiscard]] virtual Fields read_state(const std::filesystem::path& path, Fields like) const = 0;
+  [[nodiscard]] virtual Fields read_state(const Hdf5File& file, Fields like) const = 0;
 
   /// By default observations are not stored.
   virtual void append_observations(Hdf5File& /*file*/, const Fields& /*observations*/) const {}
@@ -37,6 +38,10 @@ class RunLayout {
 struct HasRunLayout : Capability {
   [[nodiscard]] virtual std::unique_ptr<RunLayout> run_layout() const = 0;
 };
+
+/// For a dataset that gains a row at step 0 and then after `every` so many steps. A short run gets short
+/// chunks, and so does one with wide rows, since a chunk takes its whole room on the disk and in memory.
+std::size_t rows_in_chunk(std::int64_t steps, std::int64_t every, std::size_t row_bytes = sizeof(double));
 
 /// The workload's own layout, or else one that stores each field as a real matrix of rows by values.
 std::unique_ptr<RunLayout> run_layout_of(const Workload& workload);

@@ -26,12 +26,10 @@ bool has_arrays_like(const Hdf5File& file, const ByteArrays& arrays) {
 }
 
 void write_other_arrays(Hdf5File& file, const ByteArrays& arrays) {
-  if (!has_arrays_like(file, arrays)) {
-    if (file.has("/restart")) file.remove("/restart");
-    for (std::size_t i = 0; i < arrays.size(); ++i)
-      file.create(restart_dataset(i), Hdf5File::Element::byte, {arrays[i].size()});
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    file.create({restart_dataset(i), Hdf5File::Element::byte, {arrays[i].size()}});
+    file.write_bytes(restart_dataset(i), {0}, {arrays[i].size()}, arrays[i]);
   }
-  for (std::size_t i = 0; i < arrays.size(); ++i) file.write_bytes(restart_dataset(i), arrays[i]);
   if (!arrays.empty()) file.set_attribute("restart_hash", restart_hash(arrays));
 }
 
@@ -42,18 +40,14 @@ std::string write_checkpoint(Hdf5File* file, const RunLayout& layout, const Rank
   layout.write_state(file, checkpoint.state);
   if (file != nullptr) {
     for (const auto& [name, value] : checkpoint.scalars) file->set_attribute(name, value);
-    if (!checkpoint.holds_addresses) {
-      write_other_arrays(*file, checkpoint.other_arrays);
-    } else if (file->has("/restart")) {
-      file->remove("/restart");  // so a resumed run is computed again from step 0
-    }
+    // Without them, a resumed run is computed again from step 0.
+    if (!checkpoint.holds_addresses) write_other_arrays(*file, checkpoint.other_arrays);
   }
   return state_hash(ranks, checkpoint.state);
 }
 
-StoredCheckpoint read_checkpoint(const std::filesystem::path& path, const RunLayout& layout,
-                                 const Ranks& ranks, Checkpoint like) {
-  const Hdf5File file(path, Hdf5File::Mode::read);
+StoredCheckpoint read_checkpoint(const Hdf5File& file, const RunLayout& layout, const Ranks& ranks,
+                                 Checkpoint like) {
   StoredCheckpoint stored{std::move(like), file.text_attribute("state_hash")};
   Checkpoint& checkpoint = stored.checkpoint;
   checkpoint.step = file.whole_attribute("steps_done");
@@ -64,16 +58,16 @@ StoredCheckpoint read_checkpoint(const std::filesystem::path& path, const RunLay
     if (stored.is_complete) value = file.real_attribute(name);
     summary += fmt::format(" {}", value);
   }
-  ranks.require_alike(summary, path.string());
+  ranks.require_alike(summary, file.name());
 
-  checkpoint.state = layout.read_state(path, std::move(checkpoint.state));
+  checkpoint.state = layout.read_state(file, std::move(checkpoint.state));
   if (checkpoint.step < 0 || state_hash(ranks, checkpoint.state) != stored.state_hash)
-    throw InputError(path.string() + " is damaged: its /state does not have its state_hash");
+    throw InputError(file.name() + " is damaged: its /state does not have its state_hash");
   if (!stored.is_complete || checkpoint.other_arrays.empty()) return stored;
   for (std::size_t i = 0; i < checkpoint.other_arrays.size(); ++i)
-    file.read_bytes(restart_dataset(i), checkpoint.other_arrays[i]);
+    file.read_bytes(restart_dataset(i), {0}, {checkpoint.other_arrays[i].size()}, checkpoint.other_arrays[i]);
   if (restart_hash(checkpoint.other_arrays) != file.text_attribute("restart_hash"))
-    throw InputError(path.string() + " is damaged: its /restart does not have its restart_hash");
+    throw InputError(file.name() + " is damaged: its /restart does not have its restart_hash");
   return stored;
 }
 

@@ -19,7 +19,7 @@ struct StoredCheckpoint {
 
 /// `like` is any checkpoint of the same case, and says what to read. Throws `InputError` if
 /// the file is damaged.
-StoredCheckpoint read_checkpoint(const std::filesystem::path& path, const RunLayout& layout,
-                                 const Ranks& ranks, Checkpoint like);
+StoredCheckpoint read_checkpoint(const Hdf5File& file, const RunLayout& layout, const Ranks& ranks,
+                                 Checkpoint like);
 
 }  // namespace lockstep

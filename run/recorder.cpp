@@ -34,7 +34,8 @@ class Recorder {
         layout_(run_layout_of(workload)),
         strategy_(strategy),
         request_(request),
-        file_(ranks_.leads() ? std::make_unique<RunFile>(request.out, request.if_exists) : nullptr),
+        file_(ranks_.leads() ? std::make_unique<RunFile>(run_output(workload, request.out, request.if_exists))
+                             : nullptr),
         resumed_(ranks_.any(file_ && file_->resumes())) {
     std::optional<EarlyState> early;
     if (resumed_) {
@@ -132,7 +133,10 @@ class Recorder {
   void store(Pause& pause) {
     std::optional<Checkpoint> now;
     if (pause.saved.valid()) now = pause.saved.get();
-    if (!watch_->kept() && !resumed_) layout_->create(data_, now.value().state);
+    if (!watch_->kept()) {
+      layout_->create(data_, now.value().state);
+      if (resumed_ && file_) file_->take_over_stored_run();
+    }
     if (data_ != nullptr) layout_->append_observations(*data_, pause.observations);
     if (!now) return;
     if (const auto reason = watch_->inspect(std::move(*now))) fail(*reason);
@@ -145,8 +149,9 @@ class Recorder {
       if (file_) file_->start_flush();
     }
     if (pause.checkpoint) {
-      const std::string hash = write_checkpoint(data_, *layout_, ranks_, kept());
-      if (file_) file_->checkpoint(kept().step, hash);
+      const std::string hash =
+          write_checkpoint(file_ ? &file_->begin_checkpoint() : nullptr, *layout_, ranks_, kept());
+      if (file_) file_->commit_checkpoint(kept().step, hash);
       since_checkpoint_ = {};
     }
   }
@@ -195,6 +200,10 @@ class Recorder {
 };
 
 }  // namespace
+
+OutputFile run_output(const Workload& workload, const std::filesystem::path& path, IfExists if_exists) {
+  return {path, FileKind::run, if_exists, workload.describe().input_files};
+}
 
 std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request) {
   if (const auto* ranks = workload.as<RecordsOnRanks>()) return ranks->record_on_ranks(strategy, request);

@@ -20,6 +20,9 @@ struct RunRequest {
   std::function<void(const std::string&)> note = [](const std::string&) {};
 };
 
+/// The run file of a case, which may be none of the case's own inputs.
+OutputFile run_output(const Workload& workload, const std::filesystem::path& path, IfExists if_exists);
+
 /// Runs the whole case, and returns a line that sums up the result. A state that stops being finite ends it:
 /// the file is kept up to the step before, and `CheckError` names that step.
 std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request);

@@ -5,8 +5,9 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
-#include <lockstep/io/run_file.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/io/run_layout.hpp>
+#include <lockstep/io/stored_run.hpp>
 #include <lockstep/run/batch_size.hpp>
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/resume.hpp>
@@ -36,6 +37,34 @@ void require_same_case(const CaseFile& stored, const CaseFile& wanted,
   }
 }
 
+void require_continuable(const Workload& workload, const Hdf5File& stored,
+                         const std::filesystem::path& path) {
+  const Description description = workload.describe();
+  std::vector<std::string> free_keys = description.free_keys;
+  free_keys.push_back(description.steps_key);
+
+  require_same_case(CaseFile(stored.text_attribute("case"), path.string()),
+                    CaseFile(description.resolved_case, "this case"), free_keys);
+  if (const auto reason = run_layout_of(workload)->resume_refusal(stored))
+    throw InputError(fmt::format("cannot resume {}: {}", path.string(), *reason));
+  if (const std::int64_t done = stored.whole_attribute("steps_done"); done > description.steps)
+    throw InputError(fmt::format("{} = {} must be at least the {} that {} has done", description.steps_key,
+                                 description.steps, done, path.string()));
+}
+
+/// False if there is no file, or a damaged one.
+template <class Test>
+bool holds_run_that(const std::filesystem::path& path, Test test) {
+  try {
+    std::error_code error;
+    return (std::filesystem::exists(path, error) || error) && test(StoredRun(path));
+  } catch (const Unreadable&) {
+    throw;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 class Resumption {
  public:
   Resumption(const Workload& workload, Strategy& strategy, const std::filesystem::path& path,
@@ -50,19 +79,21 @@ class Resumption {
         between_batches_(between_batches) {}
 
   ResumedRun resume() {
+    std::optional<StoredRun> file;
     refuse_if_invalid([&] {
+      file.emplace(path_);
       // Ranks that see different files must all say so, before one of them objects to its own file.
-      if (ranks_.count() > 1)
-        ranks_.require_alike(Hdf5File(path_, Hdf5File::Mode::read).text_attribute("state_hash"), path_);
-      check_resumable(workload_, path_);
+      ranks_.require_alike(file->checkpoint().text_attribute("state_hash"), path_);
+      require_continuable(workload_, file->checkpoint(), path_);
+      verify_once(*file);
     });
     run_ = workload_.start(strategy_);
     StoredCheckpoint stored;
     std::optional<EarlyState> early;
     refuse_if_invalid([&] {
-      stored = read_checkpoint(path_, *run_layout_of(workload_), ranks_, run_->save().get());
-      if (const Hdf5File file(path_, Hdf5File::Mode::read); file.has_attribute("early_hash"))
-        early = {file.whole_attribute("early_step"), file.text_attribute("early_hash")};
+      stored = read_checkpoint(file->checkpoint(), *run_layout_of(workload_), ranks_, run_->save().get());
+      if (const Hdf5File& last = file->checkpoint(); last.has_attribute("early_hash"))
+        early = {last.whole_attribute("early_step"), last.text_attribute("early_hash")};
     });
     if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
       refuse("its state is not finite");
@@ -70,7 +101,7 @@ class Resumption {
     if (early) require_same_solver(*early);
     run_->restore(stored.checkpoint);
     run_->take_observations();  // the file has them
-    return {std::move(run_)};
+    return {std::move(run_), early};
   }
 
  private:
@@ -78,9 +109,25 @@ class Resumption {
   static void refuse_if_invalid(Read read) {
     try {
       read();
+    } catch (const Unreadable&) {
+      throw;
     } catch (const InputError& error) {
       throw CannotResume(error.what());
     }
+  }
+
+  /// Rank 0 reads the whole file, and all ranks hear of any damage.
+  void verify_once(const StoredRun& file) const {
+    std::string damage;
+    try {
+      if (ranks_.leads()) file.verify();
+    } catch (const Unreadable&) {
+      throw;
+    } catch (const InputError& error) {
+      damage = error.what();
+    }
+    damage = ranks_.texts_from_all(damage).front();
+    if (!damage.empty()) throw InputError(damage);
   }
 
   [[noreturn]] void refuse(const std::string& reason) const {
@@ -142,39 +189,24 @@ class Resumption {
 }  // namespace
 
 void check_resumable(const Workload& workload, const std::filesystem::path& path) {
-  const Description description = workload.describe();
-  const Hdf5File stored(path, Hdf5File::Mode::read);
-  require_run_file(stored, path);
-  std::vector<std::string> free_keys = description.free_keys;
-  free_keys.push_back(description.steps_key);
-
-  require_same_case(CaseFile(stored.text_attribute("case"), path.string()),
-                    CaseFile(description.resolved_case, "this case"), free_keys);
-  if (const auto reason = run_layout_of(workload)->resume_refusal(stored))
-    throw InputError(fmt::format("cannot resume {}: {}", path.string(), *reason));
-  if (const std::int64_t done = stored.whole_attribute("steps_done"); done > description.steps)
-    throw InputError(fmt::format("{} = {} must be at least the {} that {} has done", description.steps_key,
-                                 description.steps, done, path.string()));
+  require_continuable(workload, StoredRun(path).checkpoint(), path);
 }
 
 bool is_finished(const Workload& workload, const std::filesystem::path& path) {
-  try {
-    const Hdf5File stored(path, Hdf5File::Mode::read);
-    require_run_file(stored, path);
-    return stored.text_attribute("status") == "finished" &&
-           stored.text_attribute("case") == workload.describe().resolved_case &&
-           !run_layout_of(workload)->resume_refusal(stored);
-  } catch (const InputError&) {
-    return false;
-  }
+  return holds_run_that(path, [&](const StoredRun& run) {
+    const Hdf5File& stored = run.checkpoint();
+    if (stored.text_attribute("status") != "finished" ||
+        stored.text_attribute("case") != workload.describe().resolved_case ||
+        run_layout_of(workload)->resume_refusal(stored))
+      return false;
+    run.verify();
+    return true;
+  });
 }
 
 bool has_failed(const std::filesystem::path& path) {
-  try {
-    return Hdf5File(path, Hdf5File::Mode::read).text_attribute("status") == "failed";
-  } catch (const InputError&) {
-    return false;
-  }
+  return holds_run_that(
+      path, [](const StoredRun& run) { return run.checkpoint().text_attribute("status") == "failed"; });
 }
 
 void EarlyState::write(Hdf5File& file) const {

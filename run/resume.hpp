@@ -17,7 +17,8 @@ class CannotResume : public InputError {
 /// Throws `InputError`, with the reason, unless the case can continue the run in `path`. It runs nothing.
 void check_resumable(const Workload& workload, const std::filesystem::path& path);
 
-/// Whether `path` holds the whole of this very case, run without failure.
+/// Whether `path` holds the whole of this very case, run without failure and undamaged. These two throw
+/// `Unreadable` if there is no telling now.
 bool is_finished(const Workload& workload, const std::filesystem::path& path);
 /// Whether `path` holds a run that failed.
 bool has_failed(const std::filesystem::path& path);
@@ -33,7 +34,7 @@ struct EarlyState {
 
 struct ResumedRun {
   std::unique_ptr<Run> run;
-  std::optional<EarlyState> early{};  ///< if the file lacked it
+  std::optional<EarlyState> early{};
 };
 
 /// Starts a run and takes it to the step that `path` holds. It is collective, and throws `CannotResume`.

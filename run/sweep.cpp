@@ -6,6 +6,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/run_file.hpp>
 #include <lockstep/run/resume.hpp>
 #include <lockstep/run/sweep.hpp>
 #include <lockstep/run/sweep_index.hpp>
@@ -30,23 +31,19 @@ std::string file_name(const AxisPoint& point) {
          ".h5";
 }
 
-void set_aside(const Sweep& sweep, const fs::path& file, const std::string& reason) {
-  fs::path aside;
-  for (int number = 1; aside.empty() || fs::exists(aside); ++number)
-    aside = fmt::format("{}.old{}", file.string(), number);
-  fs::rename(file, aside);
-  sweep.note(fmt::format("{}; it is now {}", reason, aside.string()));
+void keep_as_old(const Sweep& sweep, const fs::path& file, const std::string& reason) {
+  sweep.note(fmt::format("{}; it is now {}", reason, set_aside(file).string()));
 }
 
 /// A file that the case cannot continue is kept under a new name. So is the failed run of a user's solver,
 /// which has probably been mended since, perhaps in a way that its first steps do not show.
 void run_point(const Sweep& sweep, const NamedCase& subject, const fs::path& file) {
   if (subject.workload->describe().needs_audit && has_failed(file))
-    set_aside(sweep, file, file.string() + " holds a run that failed");
+    keep_as_old(sweep, file, file.string() + " holds a run that failed");
   try {
     sweep.run_point(subject, file);
   } catch (const CannotResume& reason) {
-    set_aside(sweep, file, reason.what());
+    keep_as_old(sweep, file, reason.what());
     sweep.run_point(subject, file);
   }
 }
@@ -68,35 +65,36 @@ SweepCounts run_sweep(Sweep sweep) {
   for (const AxisPoint& point : sweep.points)
     entries.push_back({point, file_name(point), sweep.cases.at(entries.size()).fingerprint});
   make_folder(sweep.folder);
-  update_index(sweep.folder, entries);
+  SweepIndex index(sweep.folder, entries);
 
   SweepCounts counts;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (!sweep.shard.has(i)) continue;
     const NamedCase subject = std::move(sweep.cases[i]);  // its tables are freed when it is done
     const fs::path file = sweep.folder / entries[i].file;
+    std::optional<std::string> failure;
     try {
+      require_no_input(file, subject.workload->describe().input_files);
       if (is_finished(*subject.workload, file)) {
         ++counts.finished_before;
       } else {
         run_point(sweep, subject, file);
         ++counts.ran;
       }
-      entries[i].status = "finished";
     } catch (const Interrupted&) {
+      index.save();
       throw;
     } catch (const Error& error) {
       sweep.report_failure(subject, error.what());
       ++counts.failed;
-      counts.status = std::max<int>(counts.status, dynamic_cast<const EnvironmentError*>(&error) != nullptr
-                                                       ? bad_environment
-                                                       : check_failed);
-      entries[i].status = "failed";
-      entries[i].error = error.what();
+      const bool of_machine = dynamic_cast<const EnvironmentError*>(&error) != nullptr ||
+                              dynamic_cast<const Unreadable*>(&error) != nullptr;
+      counts.status = std::max<int>(counts.status, of_machine ? bad_environment : check_failed);
+      failure = error.what();
     }
-    update_index(sweep.folder, entries);
-    if (entries[i].status == "failed") entries[i].status = "pending";  // another process may yet finish it
+    index.record(i, failure);
   }
+  index.save();
   return counts;
 }
 

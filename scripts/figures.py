@@ -84,7 +84,8 @@ def headline() -> str:
         lead = min(time for time in others if time is not None) / ours
         size = find("h200/bench.json", case, "fused-step")["size"]
         rows.append([f"`{case}`: {size}", *map(figure, others), f"**{figure(ours)}**", f"{lead:.1f}x"])
-    heading = ["Microseconds a step on an H200", *load("peers.json")["cards"]["h200"], "Lockstep", "Speed-up over the faster"]
+    names = load("peers.json")["cards"]["h200"]
+    heading = ["Microseconds a step on an H200", *names, "Lockstep", "Speed-up over the faster"]
     whole = (
         f"The published nonlinear run, 100,000 steps, takes {paper_runs('h200')['']:.1f} s from start to file closed."
     )

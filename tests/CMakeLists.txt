@@ -38,14 +38,23 @@ add_executable(lockstep_tests
   bench/auto_test.cpp bench/ceilings_test.cpp bench/compare_test.cpp bench/profile_test.cpp
   bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
+  files/damage_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp files/output_test.cpp
+  files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
-target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests)
-target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
+target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
+set(test_data LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
   LOCKSTEP_RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/release/c466309/files")
+target_compile_definitions(lockstep_tests PRIVATE ${test_data})
 lockstep_warnings(lockstep_tests)
 lockstep_sanitize(lockstep_tests)
 gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
+
+# scripts/fuzz builds this with Clang.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
+  lockstep_program(lockstep_fuzz SOURCES fuzz/main.cpp fuzz/readers.cpp LIBRARIES lockstep_api -fsanitize=fuzzer)
+  target_compile_definitions(lockstep_fuzz PRIVATE ${test_data})
+endif()
 
 add_executable(lockstep_pool_tests pools/pool_test.cpp)
 target_link_libraries(lockstep_pool_tests PRIVATE lockstep_flags GTest::gtest_main -fsanitize=thread)

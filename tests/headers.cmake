@@ -22,7 +22,7 @@ foreach(header IN LISTS headers)
 endforeach()
 
 add_library(lockstep_headers_alone OBJECT EXCLUDE_FROM_ALL ${header_units})
-target_link_libraries(lockstep_headers_alone PRIVATE lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
+target_link_libraries(lockstep_headers_alone PRIVATE lockstep_api fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json GTest::gtest)
 target_compile_options(lockstep_headers_alone PRIVATE -O0 $<$<COMPILE_LANGUAGE:CXX>:-g0 -Wno-psabi>)
 set_target_properties(lockstep_headers_alone PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF OPTIMIZE_DEPENDENCIES ON)
 add_test(NAME Sources.EachHeaderCompilesAlone

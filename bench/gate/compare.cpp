@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/bench/gate/compare.hpp>
+#include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/core/error.hpp>
 
 namespace lockstep {
@@ -63,8 +64,27 @@ void pool_times(const std::vector<const Row*>& twins, Row& row) {
 class FileComparison {
  public:
   FileComparison(const Results& before, const Results& after, const GateOptions& options)
-      : before_(before), after_(after), options_(options) {}
+      : before_(before), after_(after), options_(options), old_rows_(before), new_rows_(after) {
+    for (const Check& check : after.checks) {
+      if (check.kind == Check::Kind::hash) hash_verdicts_.emplace(check.subject, check.verdict);
+    }
+  }
 
+  [[nodiscard]] std::vector<Change> of_rows(const TimeJudge& judge) const {
+    std::vector<Change> changes;
+    for (const Row& old : before_.rows) {
+      const Row* now = new_rows_.find(old.group(), old.strategy);
+      changes.push_back(now != nullptr ? of_pair(old, *now, judge) : of_missing(old));
+    }
+    for (const Row& now : after_.rows) {
+      if (old_rows_.find(now.group(), now.strategy) == nullptr)
+        changes.push_back(
+            {now.name(), now.group(), now.strategy, "new", 0, options_.across_gpus ? 0 : now.time.median});
+    }
+    return changes;
+  }
+
+ private:
   [[nodiscard]] Change of_pair(const Row& old, const Row& now, const TimeJudge& judge) const {
     Change change{old.name(), old.group(), old.strategy, "inconclusive"};
     judge ? judge(old, now, change) : judge_time(old, now, change);
@@ -90,13 +110,10 @@ class FileComparison {
     return change;
   }
 
- private:
   void judge_hash(const Row& old, const Row& now, Change& change) const {
     const auto record_says = [&](const char* verdict) {
       const std::string label = NamedCase{now.case_name, "", "", nullptr, now.point}.label();
-      return std::any_of(after_.checks.begin(), after_.checks.end(), [&](const Check& check) {
-        return check.kind == Check::Kind::hash && check.subject == label && check.verdict == verdict;
-      });
+      return hash_verdicts_.contains({label, verdict});
     };
     if (options_.across_gpus && record_says("not portable")) return;
     const bool recorded = record_says("identical") && options_.allowed.contains("recorded-hash");
@@ -107,18 +124,18 @@ class FileComparison {
 
   void judge_time(const Row& old, const Row& now, Change& change) const {
     Spread spread;
-    const auto level = [&](const Results& results, const Row& row) {
+    const auto level = [&](const Results& results, const GroupedRows& rows, const Row& row) {
       spread.add(row);
       if (!options_.across_gpus) return row.time.median;
-      const Row* stream = results.find(row.group(), "stream");
+      const Row* stream = rows.find(row.group(), "stream");
       if (stream == nullptr)
         throw InputError(fmt::format("{} has no timing of {} under stream, to take ratios to", results.origin,
                                      row.group()));
       spread.add(*stream);
       return row.time.median / stream->time.median;
     };
-    change.before = level(before_, old);
-    change.after = level(after_, now);
+    change.before = level(before_, old_rows_, old);
+    change.after = level(after_, new_rows_, now);
     if (!spread.known) {
       change.notes.emplace_back("timed only once");
       return;
@@ -156,6 +173,8 @@ class FileComparison {
   const Results& before_;
   const Results& after_;
   const GateOptions& options_;
+  const GroupedRows old_rows_, new_rows_;
+  std::set<std::pair<std::string, std::string>> hash_verdicts_;  ///< of the newer file, each after its case
 };
 
 }  // namespace
@@ -167,28 +186,27 @@ void add_fault(Change& change, const GateOptions& options, const std::string& ki
 
 Results pool(const std::vector<Results>& runs) {
   Results pooled = runs.at(0);
-  for (auto run = runs.begin() + 1; run != runs.end(); ++run) {
-    if (run->machine() != pooled.machine())
+  pooled.rows.clear();
+  pooled.checks.clear();
+  std::unordered_map<std::string, std::vector<const Row*>> twins;
+  for (const Results& run : runs) {
+    if (run.machine() != pooled.machine())
       throw InputError(fmt::format(
           "{} and {} are from different machines; the runs of one build must all come from one machine",
-          pooled.origin, run->origin));
-    pooled.checks.insert(pooled.checks.end(), run->checks.begin(), run->checks.end());
-    for (const Row& row : run->rows) {
-      if (pooled.find(row.group(), row.strategy) == nullptr) pooled.rows.push_back(row);
-    }
-  }
-  for (Row& row : pooled.rows) {
-    std::vector<const Row*> twins;
-    for (const Results& run : runs) {
-      const Row* twin = run.find(row.group(), row.strategy);
-      if (twin == nullptr) continue;
-      if (twin->state_hash != row.state_hash)
+          pooled.origin, run.origin));
+    pooled.checks.insert(pooled.checks.end(), run.checks.begin(), run.checks.end());
+    for (const Row& row : run.rows) {
+      std::vector<const Row*>& same = twins[row.name()];
+      if (same.empty()) pooled.rows.push_back(row);
+      same.push_back(&row);
+      if (row.state_hash != same.front()->state_hash)
         throw InputError(
             fmt::format("{} has a different state hash for {} from the runs that it is pooled with",
                         run.origin, row.name()));
-      twins.push_back(twin);
     }
-    if (twins.size() > 1) pool_times(twins, row);
+  }
+  for (Row& row : pooled.rows) {
+    if (const auto& same = twins.at(row.name()); same.size() > 1) pool_times(same, row);
   }
   return pooled;
 }
@@ -200,17 +218,7 @@ std::vector<Change> compare(const Results& before, const Results& after, const G
         fmt::format("{} is from {} and {} from {}; --across-cards compares their ratios to stream",
                     before.origin, before.machine(), after.origin, after.machine()));
   }
-  const FileComparison comparison(before, after, options);
-  std::vector<Change> changes;
-  for (const Row& old : before.rows) {
-    const Row* now = after.find(old.group(), old.strategy);
-    changes.push_back(now != nullptr ? comparison.of_pair(old, *now, judge) : comparison.of_missing(old));
-  }
-  for (const Row& now : after.rows) {
-    if (before.find(now.group(), now.strategy) == nullptr)
-      changes.push_back(
-          {now.name(), now.group(), now.strategy, "new", 0, options.across_gpus ? 0 : now.time.median});
-  }
+  std::vector<Change> changes = FileComparison(before, after, options).of_rows(judge);
   // A strategy with wrong bits has no row. That must not be mistaken for an allowed missing row.
   for (const Check& check : after.checks) {
     if (check.status != Check::Status::failed ||

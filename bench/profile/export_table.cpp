@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <fstream>
+#include <sstream>
 
 #include <fmt/format.h>
 
 #include <lockstep/bench/profile/export_table.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/io/files.hpp>
 
 namespace lockstep {
 namespace {
@@ -31,8 +32,8 @@ std::vector<std::string> split(const std::string& line) {
 }  // namespace
 
 ExportTable::ExportTable(std::filesystem::path file) : file_(std::move(file)) {
-  std::ifstream in(file_);
-  if (!in) refuse("cannot be read");
+  if (!std::filesystem::exists(file_)) refuse("cannot be read");
+  std::istringstream in(read_text(file_));
   for (std::string line; std::getline(in, line);) {
     if (in.eof()) refuse("is cut short: its last line has no end");
     if (columns_.empty()) {

@@ -60,6 +60,6 @@ std::string to_json(const std::vector<Findings>& findings);
 /// These throw `InputError`, naming `origin`.
 TracedRun parse_traced_run(const std::string& json, const std::string& origin);
 std::vector<Findings> parse_findings(const std::string& json, const std::string& origin);
-bool is_findings_file(const std::string& json);
+bool is_findings_file(const std::string& json, const std::string& origin);
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include <lockstep/bench/profile/findings.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/io/json_nesting.hpp>
 
 namespace lockstep {
 
@@ -41,6 +42,7 @@ std::string wrapped(const char* key, const nlohmann::json& contents) {
 
 template <class T>
 T unwrapped(const char* key, const std::string& json, const std::string& origin) {
+  require_shallow_json(json, origin);
   try {
     const nlohmann::json root = nlohmann::json::parse(json);
     if (const int version = root.at("format_version"); version < 1 || version > format_version)
@@ -67,7 +69,8 @@ std::vector<Findings> parse_findings(const std::string& json, const std::string&
   return unwrapped<std::vector<Findings>>("findings", json, origin);
 }
 
-bool is_findings_file(const std::string& json) {
+bool is_findings_file(const std::string& json, const std::string& origin) {
+  require_shallow_json(json, origin);
   return nlohmann::json::parse(json, nullptr, false).contains("findings");
 }
 

@@ -5,6 +5,7 @@
 #include <lockstep/bench/profile/trace_folder.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 
 namespace lockstep {
 namespace {
@@ -36,7 +37,9 @@ void trace_into(const std::filesystem::path& folder, const Nsys& nsys, const Reg
                 const StrategyKind& kind, const Workload& workload, std::int64_t steps,
                 const std::function<std::vector<std::string>(const std::filesystem::path&)>& command) {
   const std::filesystem::path file = std::filesystem::absolute(traced_run_file(folder, kind.name));
-  require_writable(file);
+  const OutputFile output{file, FileKind::traced_run};
+  output.check();
+  const Claim traces({folder / (kind.name + ".nsys-rep"), FileKind::traced_run, IfExists::resume}, 0);
   std::filesystem::remove(file);
   nsys.capture(command(file), folder / kind.name);
 
@@ -44,7 +47,7 @@ void trace_into(const std::filesystem::path& folder, const Nsys& nsys, const Reg
   StrategyKind plain = registry.find("stream");
   plain.target = kind.target;
   count_planned(workload, plain, steps, run);
-  write_text(file, to_json(run));
+  output.write(to_json(run));
 }
 
 std::vector<Findings> analyse_folder(const std::filesystem::path& folder,

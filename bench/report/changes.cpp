@@ -3,38 +3,32 @@
 #include <fmt/format.h>
 
 #include <lockstep/bench/report/changes.hpp>
+#include <lockstep/bench/report/pictures.hpp>
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t fewest_commits_in_a_history = 3;
 
-void add_point(History& history, const Row& row, std::size_t commit) {
-  const std::string title = fmt::format("{} on {}", row.group(), history.machine);
-  auto chart = std::find_if(history.charts.begin(), history.charts.end(),
-                            [&](const Chart& one) { return one.title == title; });
-  if (chart == history.charts.end())
-    chart = history.charts.insert(chart, {title, {"commit"}, {"us for each step", true}});
-  auto line = std::find_if(chart->lines.begin(), chart->lines.end(),
-                           [&](const Chart::Line& one) { return one.name == row.strategy; });
-  if (line == chart->lines.end())
-    line = chart->lines.insert(line, {row.strategy, {}, row.strategy.starts_with("cpu")});
-  line->points.push_back({static_cast<double>(commit + 1), 1e6 * row.time.median});
-  std::sort(line->points.begin(), line->points.end());
-}
-
 /// `files` are those of one machine.
 History history_of(std::vector<const Results*> files) {
   std::stable_sort(files.begin(), files.end(),
                    [](const Results* a, const Results* b) { return a->fact("date") < b->fact("date"); });
   History history{files.front()->machine(), {}, {}};
+  std::map<std::string, std::size_t> commits;  // these hold indices into the history
+  std::map<std::string, std::size_t> charts;
   for (const Results* file : files) {
-    auto commit = std::find_if(history.commits.begin(), history.commits.end(),
-                               [&](const auto& one) { return one[0] == file->fact("commit"); });
-    if (commit == history.commits.end())
-      commit = history.commits.insert(commit, {file->fact("commit"), file->fact("date")});
-    for (const Row& row : file->rows) add_point(history, row, commit - history.commits.begin());
+    const auto [commit, is_new_commit] = commits.emplace(file->fact("commit"), commits.size());
+    if (is_new_commit) history.commits.push_back({file->fact("commit"), file->fact("date")});
+    for (const Row& row : file->rows) {
+      const auto [chart, is_new_chart] = charts.emplace(row.group(), charts.size());
+      if (is_new_chart)
+        history.charts.push_back(
+            {fmt::format("{} on {}", row.group(), history.machine), {"commit"}, {"us for each step", true}});
+      add_time(history.charts[chart->second], row, static_cast<double>(commit->second + 1));
+    }
   }
+  for (Chart& chart : history.charts) chart.sort_points();
   return history;
 }
 

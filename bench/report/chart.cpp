@@ -118,6 +118,10 @@ std::string svg_text(double x, double y, const std::string& text, const char* an
                      xml_escaped(text));
 }
 
+void Chart::sort_points() {
+  for (Line& line : lines) std::sort(line.points.begin(), line.points.end());
+}
+
 std::string Chart::to_svg() const {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   Point low{infinity, infinity};

@@ -23,6 +23,8 @@ struct Chart {
   std::vector<Line> lines{};
 
   [[nodiscard]] std::string to_svg() const;
+  /// From left to right.
+  void sort_points();
 };
 
 /// A colour for each index, for as many as there are strategies.

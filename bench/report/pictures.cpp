@@ -73,7 +73,7 @@ std::vector<std::string> crossovers_of(const Chart& chart) {
 
 }  // namespace
 
-std::string draw_bars(const std::vector<Results>& machines, const std::string& group) {
+std::string draw_bars(const std::vector<MachineRows>& machines, const std::string& group) {
   struct Bar {
     const Row* row;
     std::size_t machine;
@@ -84,11 +84,11 @@ std::string draw_bars(const std::vector<Results>& machines, const std::string& g
   std::vector<std::pair<std::string, const char*>> keys;
   double longest = 0;
   for (std::size_t machine = 0; machine < machines.size(); ++machine) {
-    const Row* baseline = machines[machine].baseline(group);
+    const Row* baseline = machines[machine].rows.baseline(group);
     if (baseline == nullptr) continue;
-    keys.emplace_back(fmt::format("{}, over {}", machines[machine].fact("title"), baseline->strategy),
+    keys.emplace_back(fmt::format("{}, over {}", machines[machine].title, baseline->strategy),
                       chart_colour(machine));
-    for (const Row* row : machines[machine].ranked(group)) {
+    for (const Row* row : machines[machine].rows.ranked(group)) {
       bars.push_back({row, machine, baseline->time.median / row->time.median,
                       std::exp(row->time.count > 1 ? std::min(row->time.half_width(), 0.9) : 0)});
       longest = std::max(longest, bars.back().speed_up * bars.back().spread);
@@ -149,6 +149,14 @@ std::string draw_timeline(const Findings& findings) {
   return svg + "</svg>\n";
 }
 
+void add_time(Chart& chart, const Row& row, double x) {
+  auto line = std::find_if(chart.lines.begin(), chart.lines.end(),
+                           [&](const Chart::Line& one) { return one.name == row.strategy; });
+  if (line == chart.lines.end())
+    line = chart.lines.insert(line, {row.strategy, {}, row.strategy.starts_with("cpu")});
+  line->points.push_back({x, 1e6 * row.time.median});
+}
+
 std::vector<Scaling> find_scalings(const Results& results) {
   std::map<std::string, Chart> charts;
   for (const Row& row : results.rows) {
@@ -163,18 +171,13 @@ std::vector<Scaling> find_scalings(const Results& results) {
       std::string title = row.group();
       title.erase(title.find("/" + part, row.case_name.size()), part.size() + 1);
       title = fmt::format("{} against {} on {}", title, key, results.fact("title"));
-      std::vector<Chart::Line>& lines =
-          charts.try_emplace(title, Chart{title, {key, true}, {"us for each step", true}})
-              .first->second.lines;
-      auto line = std::find_if(lines.begin(), lines.end(),
-                               [&](const Chart::Line& one) { return one.name == row.strategy; });
-      if (line == lines.end()) line = lines.insert(line, {row.strategy, {}, row.strategy.starts_with("cpu")});
-      line->points.push_back({value, 1e6 * row.time.median});
-      std::sort(line->points.begin(), line->points.end());
+      add_time(charts.try_emplace(title, Chart{title, {key, true}, {"us for each step", true}}).first->second,
+               row, value);
     }
   }
   std::vector<Scaling> scalings;
-  for (const auto& [title, chart] : charts) {
+  for (auto& [title, chart] : charts) {
+    chart.sort_points();
     if (chart.lines.front().points.size() > 1) scalings.push_back({chart, crossovers_of(chart)});
   }
   return scalings;

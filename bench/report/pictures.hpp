@@ -3,13 +3,18 @@
 
 #include <lockstep/bench/profile/findings.hpp>
 #include <lockstep/bench/report/chart.hpp>
-#include <lockstep/bench/timing/results.hpp>
+#include <lockstep/bench/timing/grouped_rows.hpp>
 
 namespace lockstep {
 
+struct MachineRows {
+  std::string title;
+  GroupedRows rows;
+};
+
 /// A bar for each strategy of `group` on each machine. The length of a bar is the strategy's speed-up over
 /// the baseline of that machine.
-std::string draw_bars(const std::vector<Results>& machines, const std::string& group);
+std::string draw_bars(const std::vector<MachineRows>& machines, const std::string& group);
 /// The calls of the host above the work of the GPU.
 std::string draw_timeline(const Findings& findings);
 
@@ -21,5 +26,8 @@ struct Scaling {
 
 /// One for each case and axis whose values are numbers; the other axes are held fixed.
 std::vector<Scaling> find_scalings(const Results& results);
+
+/// Adds the row's time to the line of its strategy.
+void add_time(Chart& chart, const Row& row, double x);
 
 }  // namespace lockstep

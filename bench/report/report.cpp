@@ -47,12 +47,17 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
 /// Files of one machine and commit become one, unless they time the same thing. Each gets the fact "title".
 std::vector<Results> by_machine(const std::vector<Results>& files) {
   std::vector<Results> machines;
+  std::vector<std::set<std::string>> row_names;  // of each of those
   for (const Results& file : files) {
     const auto same = std::find_if(machines.begin(), machines.end(), [&](const Results& one) {
+      const std::set<std::string>& names = row_names[&one - machines.data()];
       return one.machine() == file.machine() && one.fact("commit") == file.fact("commit") &&
              std::none_of(file.rows.begin(), file.rows.end(),
-                          [&](const Row& row) { return one.find(row.group(), row.strategy) != nullptr; });
+                          [&](const Row& row) { return names.contains(row.name()); });
     });
+    std::set<std::string>& names =
+        same == machines.end() ? row_names.emplace_back() : row_names[same - machines.begin()];
+    for (const Row& row : file.rows) names.insert(row.name());
     if (same == machines.end()) {
       const bool repeats = std::any_of(machines.begin(), machines.end(),
                                        [&](const Results& one) { return one.machine() == file.machine(); });
@@ -139,7 +144,7 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
 }
 
 /// "graph wins: 10 us, 2x the speed of stream"
-std::string outcome_of(const Results& machine, const std::string& group) {
+std::string outcome_of(const GroupedRows& machine, const std::string& group) {
   const Row& best = *machine.ranked(group).front();
   const Row& baseline = *machine.baseline(group);
   const std::string text = fmt::format("{}: {} us", machine.verdict(group), figure(1e6 * best.time.median));
@@ -148,22 +153,25 @@ std::string outcome_of(const Results& machine, const std::string& group) {
                      baseline.strategy);
 }
 
-std::string times(const std::vector<Results>& machines) {
+std::string times(const std::vector<Results>& results) {
+  std::vector<MachineRows> machines;
   std::vector<std::string> groups;
+  std::set<std::string> seen;
   std::vector<std::vector<std::string>> winners{{"Case"}};
-  for (const Results& machine : machines) {
-    winners[0].push_back(machine.fact("title"));
-    for (const std::string& group : machine.groups()) {
-      if (std::find(groups.begin(), groups.end(), group) == groups.end()) groups.push_back(group);
+  for (const Results& one : results) {
+    machines.push_back({one.fact("title"), GroupedRows(one)});
+    winners[0].push_back(machines.back().title);
+    for (const std::string& group : machines.back().rows.groups()) {
+      if (seen.insert(group).second) groups.push_back(group);
     }
   }
   std::string bars;
   for (const std::string& group : groups) {
     winners.push_back({group});
     bool on_axis = false;
-    for (const Results& machine : machines) {
-      const std::vector<const Row*> best = machine.ranked(group);
-      winners.back().push_back(best.empty() ? "" : outcome_of(machine, group));
+    for (const MachineRows& machine : machines) {
+      const std::vector<const Row*> best = machine.rows.ranked(group);
+      winners.back().push_back(best.empty() ? "" : outcome_of(machine.rows, group));
       on_axis = on_axis || (!best.empty() && !best[0]->point.empty());
     }
     bars += on_axis ? "<details>" + element("summary", group) + draw_bars(machines, group) + "</details>\n"

@@ -6,6 +6,7 @@
 
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/report/table.hpp>
+#include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
@@ -126,8 +127,9 @@ std::string format_skips(const std::vector<Check>& checks, SkipDetail detail) {
 
 std::string format_group(const Results& results, const std::string& group, const std::string& size,
                          const std::vector<Check>& checks) {
-  const std::vector<const Row*> ranked = results.ranked(group);
-  const Row* baseline = results.baseline(group);
+  const GroupedRows rows(results);
+  const std::vector<const Row*> ranked = rows.ranked(group);
+  const Row* baseline = rows.baseline(group);
   Table table{{"Strategy", "Bit check", "us/step", "95% CI",
                baseline != nullptr ? "Speed-up vs " + baseline->strategy : "Speed-up", "Host us/step",
                "Launches/step", "Steps timed"}};
@@ -139,10 +141,10 @@ std::string format_group(const Results& results, const std::string& group, const
   }
   for (const Check& first : checks) {
     const Check& check = latest_check(results, group, first);
-    if (check.status == Check::Status::failed && results.find(group, check.name) == nullptr)
+    if (check.status == Check::Status::failed && rows.find(group, check.name) == nullptr)
       table.push_back({check.name, check.verdict});
   }
-  return fmt::format("{} ({}): {}\n{}{}\n", group, size, results.verdict(group),
+  return fmt::format("{} ({}): {}\n{}{}\n", group, size, rows.verdict(group),
                      table.size() > 1 ? to_columns(table, {2, 3, 4, 5, 6, 7}) : "", notes_on(ranked));
 }
 

@@ -68,17 +68,6 @@ struct Results {
     return fact(fact("card") == "none" ? "cpu" : "card") +
            (facts.contains("ranks") ? ", " + fact("ranks") : "");
   }
-  [[nodiscard]] const Row* find(const std::string& group, const std::string& strategy) const;
-  /// In order, without repeats.
-  [[nodiscard]] std::vector<std::string> groups() const;
-  /// The rows of a group, the fastest first.
-  [[nodiscard]] std::vector<const Row*> ranked(const std::string& group) const;
-  /// The row that speed-ups refer to: `stream`, or else the group's first. Null if the group has none.
-  [[nodiscard]] const Row* baseline(const std::string& group) const;
-  /// "fused-step wins", or "graph and stream tie". Rows tie if their intervals overlap and their
-  /// medians are within 2%. If the intervals overlap and the medians are further apart, it says that
-  /// the times are too noisy.
-  [[nodiscard]] std::string verdict(const std::string& group) const;
 };
 
 /// Google Benchmark's JSON, from its own reporter: a row for each repetition, then one for their median.

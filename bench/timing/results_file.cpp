@@ -9,11 +9,13 @@
 
 #include <lockstep/bench/timing/results.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/io/json_nesting.hpp>
 
 namespace lockstep {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using ParsedJson = nlohmann::json;  // an ordered object takes linear time to find a key
 using BenchmarkRun = benchmark::BenchmarkReporter::Run;
 
 std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -94,7 +96,7 @@ Json rows_of(const Row& row, std::size_t family) {
   return rows;
 }
 
-Row parse_row(const Json& json) {
+Row parse_row(const ParsedJson& json) {
   const auto seconds = [&](const char* key) { return 1e-6 * json.at(key).get<double>(); };
   Row row{json.at("case"),
           json.at("strategy"),
@@ -116,9 +118,13 @@ Row parse_row(const Json& json) {
   row.host_baseline = seconds("yardstick_us");
   row.clock_mhz = json.at("clock_mhz");
   json.at("flags").get_to(row.flags);
-  if (json.at("time_unit") != "us" || row.time.median <= 0 || row.time.relative_error < 0 ||
-      row.time.count < 1)
+  // The bounds are far outside anything real, and keep the statistics finite.
+  constexpr double least = 1e-30, most = 1e30;
+  if (json.at("time_unit") != "us" || row.time.median < least || row.time.median > most)
     throw InputError("the time of " + row.name() + " is not a positive number of microseconds");
+  if (row.time.relative_error < 0 || row.time.relative_error > most || json.at("repetitions") < 1 ||
+      json.at("repetitions") > 1'000'000 || row.host_baseline < 0 || row.host_baseline > most)
+    throw InputError("the error or the repetitions of " + row.name() + " are out of range");
   return row;
 }
 
@@ -142,9 +148,9 @@ Json json_of(const GateRecord& record) {
           {"changes", changes}};
 }
 
-GateRecord parse_gate_record(const Json& json) {
+GateRecord parse_gate_record(const ParsedJson& json) {
   GateRecord record{json.at("base_commit"), json.at("summary"), json.at("threshold"), {}};
-  for (const Json& one : json.at("changes")) {
+  for (const ParsedJson& one : json.at("changes")) {
     record.changes.push_back({one.at("name"), one.at("case"), one.at("strategy"), one.at("verdict"),
                               1e-6 * one.at("base_us").get<double>(), 1e-6 * one.at("head_us").get<double>(),
                               one.at("low"), one.at("high"), one.at("faults").get<std::vector<std::string>>(),
@@ -153,8 +159,8 @@ GateRecord parse_gate_record(const Json& json) {
   return record;
 }
 
-Results parse_file(const Json& root) {
-  const Json& context = root.at("context");
+Results parse_file(const ParsedJson& root) {
+  const ParsedJson& context = root.at("context");
   if (!context.contains("format_version")) throw InputError("it has no format_version");
   if (const int version = context.at("format_version"); version < 1 || version > benchmark_file_format)
     throw InputError(fmt::format("it has format_version {}, and this release reads up to {}", version,
@@ -164,10 +170,10 @@ Results parse_file(const Json& root) {
     if (item.value().is_string()) results.facts[item.key()] = item.value();
     if (item.value().is_number()) results.figures[item.key()] = item.value();
   }
-  results.checks = parse_checks(dumped(context.at("verification")));
+  results.checks = parse_checks(context.at("verification").dump());
   if (context.contains("gate")) results.gate = parse_gate_record(context.at("gate"));
   std::set<std::string> names;
-  for (const Json& json : root.at("benchmarks")) {
+  for (const ParsedJson& json : root.at("benchmarks")) {
     if (json.at("run_type") != "aggregate" || json.at("aggregate_name") != "median") continue;
     const Row& row = results.rows.emplace_back(parse_row(json));
     if (!names.insert(row.name()).second) throw InputError("it holds " + row.name() + " twice");
@@ -197,8 +203,9 @@ std::string to_json(const Results& results) {
 }
 
 Results parse_results(const std::string& json, const std::string& origin) {
+  require_shallow_json(json, origin);
   try {
-    Results results = parse_file(Json::parse(json));
+    Results results = parse_file(ParsedJson::parse(json));
     results.origin = origin;
     return results;
   } catch (const std::exception& error) {

@@ -7,6 +7,7 @@
 #include <lockstep/bench/timing/timing.hpp>
 #include <lockstep/core/support/build_info.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {
@@ -20,7 +21,7 @@ std::string cuda_version(int version) {
 std::set<std::string> row_names_in(const std::string& text) {
   std::set<std::string> names;
   std::istringstream lines(text);
-  for (std::string name; std::getline(lines, name);) names.insert(name);
+  for (std::string line; std::getline(lines, line);) names.insert(trimmed(line));
   return names;
 }
 

@@ -10,7 +10,7 @@
 #include <lockstep/cli/built_in/program.hpp>
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 #include <lockstep/run/sweep_index.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
 
@@ -155,9 +155,8 @@ struct Outputs {
   }
 
   void require_files_writable() const {
-    for (const std::string& file : {plot, csv}) {
-      if (!file.empty()) require_writable(file);
-    }
+    OutputFile{plot, FileKind::plot}.check();
+    OutputFile{csv, FileKind::analysis_csv}.check();
   }
 
   void show(std::ostream& out, const Analysis& analysis) const {
@@ -165,8 +164,8 @@ struct Outputs {
     root.update(analysis.json);
     out << (json ? root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
                  : to_columns(analysis.table));
-    if (!plot.empty()) write_text(plot, analysis.chart.to_svg());
-    if (!csv.empty()) write_text(csv, to_csv(analysis.table));
+    if (!plot.empty()) OutputFile{plot, FileKind::plot}.write(analysis.chart.to_svg());
+    OutputFile{csv, FileKind::analysis_csv}.write(to_csv(analysis.table));
   }
 };
 

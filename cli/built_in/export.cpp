@@ -1,11 +1,6 @@
-#include <fstream>
-
-#include <fmt/format.h>
-
 #include <lockstep/cli/built_in/probe_options.hpp>
 #include <lockstep/cli/built_in/program.hpp>
-#include <lockstep/core/error.hpp>
-#include <lockstep/io/files.hpp>
+#include <lockstep/io/output_file.hpp>
 #include <lockstep/solver/teukolsky/output/csv.hpp>
 
 namespace lockstep::cli {
@@ -26,20 +21,12 @@ class ExportCommand final : public Command {
 
   [[nodiscard]] int run(const Context& context) const override {
     const teukolsky::ProbeFile file(file_);
-    if (out_.empty()) {
-      write_probes_as_csv(context.out, file, probe_.r_star, probe_.mode());
-      return success;
-    }
-    require_writable(out_);
-    if (std::filesystem::exists(out_) && !force_) throw InputError(out_ + " exists; --force replaces it");
-    const StagedFile staged(out_);
-    std::ofstream out(staged.path());
-    write_probes_as_csv(out, file, probe_.r_star, probe_.mode());
-    out.close();
-    if (!out)
-      throw EnvironmentError(
-          fmt::format("cannot write {}: {}", out_, std::generic_category().message(errno)));
-    staged.commit();
+    std::optional<TextOutput> out;
+    if (!out_.empty())
+      out.emplace(OutputFile{out_, FileKind::waveform_csv, force_ ? IfExists::force : IfExists::refuse});
+    write_probes_as_csv([&](std::string_view text) { out ? out->append(text) : void(context.out << text); },
+                        file, probe_.r_star, probe_.mode());
+    if (out) out->commit();
     return success;
   }
 

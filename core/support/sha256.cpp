@@ -25,6 +25,12 @@ Sha256& Sha256::add(std::span<const std::byte> bytes) {
   return *this;
 }
 
+std::string Sha256::so_far() const {
+  Sha256 copy;
+  require(EVP_MD_CTX_copy_ex(copy.context_.get(), context_.get()) == 1);
+  return copy.finish();
+}
+
 std::string Sha256::finish() {
   std::array<unsigned char, 32> digest{};
   require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);

@@ -15,6 +15,8 @@ class Sha256 {
   Sha256& add(std::span<const std::byte> bytes);
   /// The digest in lower-case hex. Nothing may be added after it.
   std::string finish();
+  /// The digest of what has been added until now.
+  [[nodiscard]] std::string so_far() const;
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <lockstep/core/support/text.hpp>
 
@@ -73,15 +74,33 @@ std::string figure(double value) {
   return value >= 99.95 && value < 1e18 ? with_commas(std::llround(value)) : fmt::format("{:.3g}", value);
 }
 
+std::string trimmed(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(space);
+  return first == std::string_view::npos
+             ? ""
+             : std::string(text.substr(first, text.find_last_not_of(space) - first + 1));
+}
+
+std::string as_utf8(const std::string& text) {
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
 std::string xml_escaped(const std::string& text) {
-  return rewritten(text, [](char c) {
+  std::string valid = as_utf8(text);
+  for (const char* forbidden : {"\uFFFE", "\uFFFF"}) {
+    for (std::size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;)
+      valid.replace(at, 3, "\uFFFD");
+  }
+  return rewritten(valid, [](char c) {
     if (is_among(c, "<>&\"'\t\n")) return fmt::format("&#{};", static_cast<int>(c));
     return std::string(1, is_control(c) ? '?' : c);  // XML has no way to write these
   });
 }
 
 std::string markdown_escaped(const std::string& text) {
-  return rewritten(text, [](char c) {
+  return rewritten(as_utf8(text), [](char c) {
     if (is_control(c)) return std::string(" ");
     return is_among(c, "\\`*_[]<>|&~#!$@") ? std::string{'\\', c} : std::string(1, c);
   });

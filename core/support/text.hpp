@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -21,6 +22,12 @@ std::string in_bytes(double bytes);
 
 /// Three significant digits, or all that stand before the point.
 std::string figure(double value);
+
+/// Without the white space at its ends.
+std::string trimmed(std::string_view text);
+
+/// With U+FFFD for each byte that is not UTF-8, as a file's name may have.
+std::string as_utf8(const std::string& text);
 
 // These escape arbitrary text: for XML or HTML, for a cell of a Markdown table, for a field of CSV, and as
 // one word of a shell command.

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/io/limits.hpp>
 #include <lockstep/solver/teukolsky/analysis/accuracy.hpp>
 #include <lockstep/solver/teukolsky/output/layout.hpp>
 #include <lockstep/solver/teukolsky/physics/warnings.hpp>
@@ -12,6 +14,16 @@
 
 namespace lockstep::teukolsky {
 namespace {
+
+/// The limit is not part of `read_case`, so that any stored run can still be read.
+Case read_case_to_run(const CaseFile& file) {
+  Case spec = read_case(file);
+  if (spec.sources.size() > limits::sources)
+    throw InputError(fmt::format("the case has {}, and the limit is {} ({})",
+                                 counted(std::ssize(spec.sources), "source"), with_commas(limits::sources),
+                                 file.origin()));
+  return spec;
+}
 
 class Teukolsky final : public Workload,
                         public HasAccuracyChecks,
@@ -23,7 +35,7 @@ class Teukolsky final : public Workload,
                         public HasWarnings {
  public:
   Teukolsky(const CaseFile& file, const Ranks& ranks)
-      : problem_(std::make_shared<Problem>(read_case(file), ranks)) {}
+      : problem_(std::make_shared<Problem>(read_case_to_run(file), ranks)) {}
 
   [[nodiscard]] Description describe() const override {
     const Case& spec = problem_->spec();
@@ -36,6 +48,8 @@ class Teukolsky final : public Workload,
         .steps_key = "time.steps",
         .free_keys = {"output.checkpoint_every", "time.t_end", "initial_state"},
         .schedule = {spec.output.snapshot_every, spec.output.checkpoint_every},
+        .input_files =
+            spec.initial_state ? std::vector{*spec.initial_state} : std::vector<std::filesystem::path>(),
         .ranks = &problem_->ranks()};
   }
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {

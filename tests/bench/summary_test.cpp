@@ -3,6 +3,7 @@
 
 #include <lockstep/bench/report/report.hpp>
 #include <lockstep/bench/report/summary.hpp>
+#include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/tests/support/support.hpp>
 
 namespace lockstep::test {
@@ -19,17 +20,19 @@ Results timed(const std::vector<std::pair<const char*, double>>& microseconds, d
   return results;
 }
 
+std::string verdict_of(const Results& results) { return GroupedRows(results).verdict("case"); }
+
 Check skipped(const char* subject, const char* name, const char* reason,
               Check::Kind kind = Check::Kind::strategy) {
   return {subject, kind, name, Check::Status::skipped, "skipped", reason};
 }
 
 TEST(Verdict, NeedsTwoRowsForAWinnerAndCloseTimesForATie) {
-  EXPECT_EQ(timed({}).verdict("case"), "nothing was timed");
-  EXPECT_EQ(timed({{"cpu", 5}}).verdict("case"), "only cpu was timed");
-  EXPECT_EQ(timed({{"a", 101}, {"b", 100}}).verdict("case"), "b wins");
-  EXPECT_EQ(timed({{"a", 101}, {"b", 100}, {"c", 200}}, 0.01).verdict("case"), "b and a tie");
-  EXPECT_EQ(timed({{"a", 89}, {"b", 66}, {"c", 70}, {"d", 80}, {"e", 82}}, 0.1).verdict("case"),
+  EXPECT_EQ(verdict_of(timed({})), "nothing was timed");
+  EXPECT_EQ(verdict_of(timed({{"cpu", 5}})), "only cpu was timed");
+  EXPECT_EQ(verdict_of(timed({{"a", 101}, {"b", 100}})), "b wins");
+  EXPECT_EQ(verdict_of(timed({{"a", 101}, {"b", 100}, {"c", 200}}, 0.01)), "b and a tie");
+  EXPECT_EQ(verdict_of(timed({{"a", 89}, {"b", 66}, {"c", 70}, {"d", 80}, {"e", 82}}, 0.1)),
             "b leads, but the times are too noisy to rule out c, d, e and a");
 }
 

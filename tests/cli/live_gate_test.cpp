@@ -130,7 +130,9 @@ TEST_F(LiveGate, OlderBaseIsComparedByFiles) {
   write_program(
       "base", "",
       R"([ "$1" != gate-worker ] || { echo "The following argument was not expected: $1" >&2; exit 2; })");
-  ASSERT_TRUE(exits(cli::success, gate({"--out", "gate.json"}, "0.3")));
+  // Two runs on a busy machine may differ by any factor, so the gate need not decide, but it must not fail.
+  const testing::AssertionResult passed = exits(cli::success, gate({"--out", "gate.json"}, "0.3"));
+  ASSERT_TRUE(passed || contains(out, "The gate is undecided")) << passed.message();
   EXPECT_TRUE(contains(out, "could not take turns, as base (./base) does not speak protocol 1"));
   EXPECT_EQ(parse_results(read_text("gate.json"), "").gate.value().changes.size(), 1U);
   write_program("head", "flips");

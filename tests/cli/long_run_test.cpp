@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/io/stored_run.hpp>
 #include <lockstep/run/recorder.hpp>
 #include <lockstep/tests/support/child.hpp>
 
@@ -24,7 +25,7 @@ class LongRun : public SubjectCommandTest {
   }
   static std::string fast() { return on_gpu() ? "fused-step" : "cpu-fused"; }
   static std::int64_t steps_done(const char* file) {
-    return fs::exists(file) ? Hdf5File(file, Hdf5File::Mode::read).whole_attribute("steps_done") : 0;
+    return fs::exists(file) ? StoredRun(file).checkpoint().whole_attribute("steps_done") : 0;
   }
 
   void expect_same_as_unbroken(const char* file, const Words& settings) {
@@ -47,11 +48,8 @@ TEST_F(LongRun, FiftyKillsLoseNothingButTheStepsSinceACheckpoint) {
     fs::remove("out.h5.partial");
     Child child(command("out.h5", strategies[kills % strategies.size()], settings));
     // Every fifth is killed while it starts. The others, some time after they have made a checkpoint.
-    const auto stamp = [] {
-      return fs::exists("out.h5") ? fs::last_write_time("out.h5") : fs::file_time_type();
-    };
-    ASSERT_TRUE(child.wait_until([&, before = stamp()] {
-      return kills % 5 == 3 ? fs::exists("out.h5.partial") : stamp() != before;
+    ASSERT_TRUE(child.wait_until([&] {
+      return kills % 5 == 3 ? fs::exists("out.h5.partial") : steps_done("out.h5") > done;
     })) << read_text("child.log");
     std::this_thread::sleep_for(std::chrono::microseconds(random() % (kills % 5 == 3 ? 2000 : 20'000)));
     ASSERT_EQ(child.end(SIGKILL), -SIGKILL) << read_text("child.log");
@@ -65,7 +63,8 @@ TEST_F(LongRun, FiftyKillsLoseNothingButTheStepsSinceACheckpoint) {
   ASSERT_TRUE(exits(cli::success, command("out.h5", fast(), settings)));
   settings[1] = "output.checkpoint_every=0";
   expect_same_as_unbroken("out.h5", settings);
-  for (const char* left : {"out.h5.partial", "out.h5.checkpoint", "out.h5.lock"})
+  for (const char* left :
+       {"out.h5.partial", "out.h5.checkpoint", "out.h5.journal", "out.h5.journal-state", "out.h5.lock"})
     EXPECT_FALSE(fs::exists(left)) << left;
 }
 

@@ -7,6 +7,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/io/file_lock.hpp>
 #include <lockstep/run/sweep_index.hpp>
 #include <lockstep/solver/teukolsky/analysis/fits.hpp>
 #include <lockstep/tests/support/command_test.hpp>
@@ -271,12 +272,12 @@ TEST_F(Sweep, GoesOnPastAFailureAndRepeatsOnlyWhatChanged) {
 
 TEST_F(Sweep, DoesNotMarkFailedWhatAnotherProcessHasSinceFinished) {
   make_folder("runs");
-  const FileLock other_process("runs/time.steps=3.h5", FileLock::IfHeld::refuse);
+  const FileLock other_process("runs/time.steps=3.h5", 0);
   program.adjust = [](StrategyKind& kind) {
     kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {
       std::vector<SweepEntry> entries = read_index("runs");
-      if (entries[0].status == "failed") entries[0].status = "finished";
-      update_index("runs", entries);
+      entries[0].status = "finished";
+      const SweepIndex of_other_process("runs", entries);
       return inner(target, options);
     };
   };

@@ -1,6 +1,6 @@
 // Files that release c466309 wrote. The hashes here are those of its own unbroken runs.
 #include <lockstep/bench/profile/findings.hpp>
-#include <lockstep/bench/timing/results.hpp>
+#include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/run/sweep_index.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
@@ -79,7 +79,7 @@ TEST_F(Release, HashFileStillHolds) {
   ASSERT_NE(hash, now.checks.end());
   EXPECT_EQ(hash->verdict, "identical");
   for (const Row& before : parse_results(read_text("bench.json"), "bench.json").rows) {
-    const Row* row = now.find(before.group(), before.strategy);
+    const Row* row = GroupedRows(now).find(before.group(), before.strategy);
     ASSERT_NE(row, nullptr) << before.name();
     EXPECT_EQ(row->fingerprint, before.fingerprint);
     EXPECT_EQ(row->state_hash, before.state_hash);

@@ -49,6 +49,12 @@ class Child {
     return WIFEXITED(status_) ? WEXITSTATUS(status_) : -WTERMSIG(status_);
   }
 
+  /// Stops it until it gets SIGCONT.
+  void pause() {
+    kill(id_, SIGSTOP);
+    waitpid(id_, &status_, WUNTRACED);
+  }
+
   /// False if it ends first.
   template <class Holds>
   bool wait_until(Holds holds) {

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 
 #include <lockstep/cli/built_in/program.hpp>
@@ -44,6 +45,11 @@ width = 1.5
 t_center = 0.5
 r_center = 2
 )";
+
+/// As another program would write it.
+inline void write_text(const std::filesystem::path& file, std::string_view text) {
+  std::ofstream(file, std::ios::binary) << text;
+}
 
 inline std::vector<double> read_all(const std::string& path, const std::string& name) {
   const Hdf5File file(path, Hdf5File::Mode::read);

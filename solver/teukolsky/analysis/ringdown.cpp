@@ -21,7 +21,12 @@ constexpr std::complex<double> i{0, 1};
 constexpr double largest_residual = 0.01;
 constexpr double largest_error = 0.02;  // of a mode, as a share of |omega|
 
-Svd decomposed(const Matrix& matrix) { return Svd(matrix, Eigen::ComputeThinU | Eigen::ComputeThinV); }
+/// Eigen's results are undefined, and their use crashes, for a matrix that is not finite.
+Svd decomposed(const Matrix& matrix) {
+  if (!matrix.allFinite())
+    throw CheckError("the waveform changes too abruptly there for a fit; the run may be unstable");
+  return Svd(matrix, Eigen::ComputeThinU | Eigen::ComputeThinV);
+}
 
 Matrix least_squares(const Matrix& a, const Matrix& b) {
   const Svd svd = decomposed(a);
@@ -59,7 +64,7 @@ Ringdown pencil(const Waveform& waveform, const Window& window, int terms) {
   Matrix u(count, 1);
   for (Eigen::Index k = 0; k < count; ++k) u(k) = waveform.at(window.from + step * static_cast<double>(k));
   const double size = u.cwiseAbs().maxCoeff();
-  u /= size;
+  u *= 1 / size;
 
   const Eigen::Index columns = std::min<Eigen::Index>(count / 3, 60);
   Matrix hankel(count - columns + 1, columns);
@@ -68,6 +73,7 @@ Ringdown pencil(const Waveform& waveform, const Window& window, int terms) {
 
   Svd svd = decomposed(hankel);
   const Eigen::Index rank = std::min<Eigen::Index>({terms, svd.setThreshold(1e-12).rank(), columns - 1});
+  if (rank == 0) throw CheckError("the waveform is zero between its samples there, so it cannot be fitted");
   // A shift by one row multiplies each term by its root.
   const Matrix basis = svd.matrixU().leftCols(rank);
   const Matrix roots =
@@ -89,16 +95,12 @@ Ringdown pencil(const Waveform& waveform, const Window& window, int terms) {
   return fit;
 }
 
-}  // namespace
-
-std::complex<double> Ringdown::at(double time) const {
-  std::complex<double> sum = 0;
-  for (const Term& mode : modes) sum += mode.amplitude * std::exp(-i * mode.omega * (time - from));
-  return sum;
+std::complex<double> times_power_of_two(std::complex<double> value, int exponent) {
+  return {std::ldexp(value.real(), exponent), std::ldexp(value.imag(), exponent)};
 }
 
-Ringdown fit_ringdown(const Waveform& waveform, const Window& window, int terms) {
-  waveform.require_signal(window);
+/// For a waveform of about unit size, whose squares neither overflow nor vanish.
+Ringdown fit_of_unit_size(const Waveform& waveform, const Window& window, int terms) {
   Ringdown fit = pencil(waveform, window, terms);
   if (!(fit.residual < largest_residual)) {
     throw CheckError(
@@ -140,6 +142,24 @@ Ringdown fit_ringdown(const Waveform& waveform, const Window& window, int terms)
     throw CheckError(
         "no damped sinusoid that matters stays put when the window moves: it holds a tail or noise, not a "
         "ringdown");
+  return fit;
+}
+
+}  // namespace
+
+std::complex<double> Ringdown::at(double time) const {
+  std::complex<double> sum = 0;
+  for (const Term& mode : modes) sum += mode.amplitude * std::exp(-i * mode.omega * (time - from));
+  return sum;
+}
+
+Ringdown fit_ringdown(const Waveform& waveform, const Window& window, int terms) {
+  waveform.require_signal(window);
+  const int exponent = std::ilogb(waveform.largest_part(window));
+  Waveform scaled = waveform;
+  for (std::complex<double>& value : scaled.u) value = times_power_of_two(value, -exponent);
+  Ringdown fit = fit_of_unit_size(scaled, window, terms);
+  for (Term& mode : fit.modes) mode.amplitude = times_power_of_two(mode.amplitude, exponent);
   return fit;
 }
 

@@ -5,7 +5,6 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/case_table.hpp>
-#include <lockstep/io/run_file.hpp>
 #include <lockstep/solver/teukolsky/analysis/waveform.hpp>
 #include <lockstep/solver/teukolsky/physics/warnings.hpp>
 
@@ -13,6 +12,7 @@ namespace lockstep::teukolsky {
 namespace {
 
 constexpr std::size_t fewest_samples = 30;
+constexpr std::size_t interpolation_nodes = 8;
 constexpr double rounding_noise = 1e-13;  // of the peak
 
 std::vector<std::complex<double>> as_complex(const std::vector<double>& parts, std::size_t count) {
@@ -23,7 +23,6 @@ std::vector<std::complex<double>> as_complex(const std::vector<double>& parts, s
 
 /// The file of its initial state need not exist any more, so a seed stands in for it.
 Case stored_case(const Hdf5File& file, const std::filesystem::path& path) {
-  require_run_file(file, path);
   CaseFile stored(file.text_attribute("case"), path.string());
   if (CaseTable(stored).text("workload") != "teukolsky")
     throw InputError(path.string() + " is not a Teukolsky run, so it has no probes");
@@ -51,6 +50,8 @@ std::pair<std::size_t, std::size_t> Waveform::samples_in(const Window& window) c
 void Waveform::require_signal(const Window& window) const {
   if (!(window.from >= 0 && window.from < window.to))
     throw InputError(fmt::format("--from {} must be at least 0, and below --to {}", window.from, window.to));
+  if (std::adjacent_find(t.begin(), t.end(), [](double a, double b) { return !(a < b); }) != t.end())
+    throw CheckError("the times of the samples do not increase");
   if (t.empty() || window.to > t.back() * (1 + 1e-12))
     throw InputError(
         fmt::format("--to {} is beyond the last sample, at t = {:g}", window.to, t.empty() ? 0 : t.back()));
@@ -64,12 +65,14 @@ void Waveform::require_signal(const Window& window) const {
         "--to {} is past the clean time: a reflection from an end of the grid reaches r* = {:g} at t = {:g}",
         window.to, r_star, clean));
   }
-  double peak = 0;
-  double inside = 0;
-  for (std::size_t i = 0; i < end; ++i) {
-    peak = std::max(peak, std::abs(u[i]));
-    if (i >= first) inside = std::max(inside, std::abs(u[i]));
+  // Interpolation reaches a few samples beyond the window.
+  for (std::size_t i = first - std::min(first, interpolation_nodes);
+       i < std::min(end + interpolation_nodes, u.size()); ++i) {
+    if (!std::isfinite(std::abs(u[i])))
+      throw CheckError(fmt::format("{} is not finite at r* = {:g} and t = {:g}", mode.label(), r_star, t[i]));
   }
+  const double peak = largest_part({0, window.to});
+  const double inside = largest_part(window);
   if (inside == 0)
     throw CheckError(fmt::format("{} is zero at r* = {:g} for t from {} to {}", mode.label(), r_star,
                                  window.from, window.to));
@@ -78,8 +81,15 @@ void Waveform::require_signal(const Window& window) const {
                                  mode.label(), inside / peak));
 }
 
+double Waveform::largest_part(const Window& window) const {
+  double largest = 0;
+  for (auto [k, end] = samples_in(window); k < end; ++k)
+    largest = std::max({largest, std::abs(u[k].real()), std::abs(u[k].imag())});
+  return largest;
+}
+
 std::complex<double> Waveform::at(double time) const {
-  constexpr std::ptrdiff_t nodes = 8;
+  constexpr std::ptrdiff_t nodes = interpolation_nodes;
   const std::ptrdiff_t after = std::lower_bound(t.begin(), t.end(), time) - t.begin();
   const std::ptrdiff_t first = std::clamp<std::ptrdiff_t>(after - nodes / 2, 0, std::ssize(t) - nodes);
   std::complex<double> sum = 0;
@@ -93,10 +103,22 @@ std::complex<double> Waveform::at(double time) const {
 }
 
 ProbeFile::ProbeFile(const std::filesystem::path& path)
-    : file_(path, Hdf5File::Mode::read), spec_(stored_case(file_, path)) {
+    : run_(path), spec_(stored_case(run_.checkpoint(), path)), file_(run_.group("/probes")) {
   if (spec_.output.probes.empty())
     throw InputError(path.string() + " has no probes: its case has no output.probes");
-  positions_ = file_.read("/probes/r_star", {0}, {spec_.output.probes.size()});
+  const Hdf5File::Extent shape{
+      static_cast<std::size_t>(run_.checkpoint().whole_attribute("steps_done") / spec_.output.probe_every +
+                               1),
+      spec_.output.probes.size(), static_cast<std::size_t>(spec_.equation.mode_count())};
+  const auto fits = [&](const char* name) {
+    const std::optional<Hdf5File::Dataset> dataset = file_.describe(name);
+    return file_.shape(name) == Hdf5File::Extent{samples(), shape[1], shape[2]} &&
+           (!dataset || dataset->element == Hdf5File::Element::complex);
+  };
+  if (samples() > shape[0] || !fits("/probes/u") || !fits("/probes/pi"))
+    throw InputError(path.string() +
+                     " is damaged: its probes do not have the shape that its case gives them");
+  positions_ = file_.read("/probes/r_star", {0}, {shape[1]});
 }
 
 std::vector<double> ProbeFile::values(const std::string& field, std::size_t probe, Mode mode,

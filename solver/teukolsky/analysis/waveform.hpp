@@ -4,7 +4,7 @@
 #include <complex>
 
 #include <lockstep/core/field.hpp>
-#include <lockstep/io/hdf5.hpp>
+#include <lockstep/io/stored_run.hpp>
 #include <lockstep/solver/teukolsky/physics/case.hpp>
 
 namespace lockstep::teukolsky {
@@ -18,12 +18,16 @@ struct Waveform {
   static Waveform of(const Case& spec, const Fields& observations, Mode mode, std::size_t probe = 0);
 
   /// Throws `InputError` for a window that is not inside the run or holds too few samples, and `CheckError`
-  /// if the mode is zero there, is down to rounding noise, or has met a reflection from an end.
+  /// if the mode is not finite, is zero there, is down to rounding noise, or has met a reflection from an
+  /// end.
   void require_signal(const Window& window) const;
   /// The indices of its samples, from the first to past the last.
   [[nodiscard]] std::pair<std::size_t, std::size_t> samples_in(const Window& window) const;
   /// Interpolated through the eight nearest samples.
   [[nodiscard]] std::complex<double> at(double time) const;
+
+  /// The largest real or imaginary part among the samples of a window.
+  [[nodiscard]] double largest_part(const Window& window) const;
 
   Case spec;
   Mode mode;
@@ -32,7 +36,8 @@ struct Waveform {
   std::vector<std::complex<double>> u{};
 };
 
-/// The probes of a run file. Throws `InputError` for any other file.
+/// The probes of a run file, up to its last checkpoint. Throws `InputError` for damage, or for any other
+/// file.
 class ProbeFile {
  public:
   explicit ProbeFile(const std::filesystem::path& path);
@@ -50,8 +55,9 @@ class ProbeFile {
   [[nodiscard]] Waveform waveform(Mode mode, std::size_t probe) const;
 
  private:
-  Hdf5File file_;
+  StoredRun run_;
   Case spec_;
+  const Hdf5File& file_;
   std::vector<double> positions_;
 };
 

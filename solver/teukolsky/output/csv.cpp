@@ -22,29 +22,32 @@ bool is_zero(const ProbeFile& file, std::size_t probe, Mode mode) {
 }
 
 /// Numbers have the digits that read back as the same double.
-void write_series(std::ostream& out, const ProbeFile& file, std::size_t probe, Mode mode) {
+void write_series(const std::function<void(std::string_view)>& write, const ProbeFile& file,
+                  std::size_t probe, Mode mode) {
   for (std::size_t first = 0; first < file.samples(); first += samples_in_memory) {
     const std::size_t count = std::min(samples_in_memory, file.samples() - first);
     const std::vector<double> t = file.times(first, count);
     const std::vector<double> u = file.values("u", probe, mode, first, count);
     const std::vector<double> pi = file.values("pi", probe, mode, first, count);
+    std::string lines;
     for (std::size_t k = 0; k < count; ++k)
-      out << fmt::format("{},{},{},{},{},{},{},{}\n", t[k], file.positions()[probe], mode.l, mode.m, u[2 * k],
-                         u[2 * k + 1], pi[2 * k], pi[2 * k + 1]);
+      lines += fmt::format("{},{},{},{},{},{},{},{}\n", t[k], file.positions()[probe], mode.l, mode.m,
+                           u[2 * k], u[2 * k + 1], pi[2 * k], pi[2 * k + 1]);
+    write(lines);
   }
 }
 
 }  // namespace
 
-void write_probes_as_csv(std::ostream& out, const ProbeFile& file, std::optional<double> r_star,
-                         std::optional<Mode> mode) {
+void write_probes_as_csv(const std::function<void(std::string_view)>& write, const ProbeFile& file,
+                         std::optional<double> r_star, std::optional<Mode> mode) {
   const std::vector<Mode> modes = mode ? std::vector{*mode} : all_modes(file.spec().equation);
   require_mode(file.spec(), modes[0]);
   const std::size_t first = find_probe(file.spec(), r_star);
-  out << "t,r_star,l,m,u_re,u_im,pi_re,pi_im\n";
+  write("t,r_star,l,m,u_re,u_im,pi_re,pi_im\n");
   for (std::size_t probe = first; probe < (r_star ? first + 1 : file.positions().size()); ++probe) {
     for (const Mode one : modes) {
-      if (mode || !is_zero(file, probe, one)) write_series(out, file, probe, one);
+      if (mode || !is_zero(file, probe, one)) write_series(write, file, probe, one);
     }
   }
 }

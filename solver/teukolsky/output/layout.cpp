@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -20,21 +21,26 @@ class Layout final : public RunLayout {
   void create(Hdf5File* file, const Fields& /*state*/) const override {
     if (file == nullptr) return;
     const auto points = static_cast<std::size_t>(spec_.grid.points);
-    const std::size_t stretch = std::min(points, stretch_points);
     std::vector<double> r_star(points);
     for (int i = 0; i < spec_.grid.points; ++i) r_star[i] = spec_.grid.r_star(i);
     std::vector<double> probed;
     for (const double position : spec_.output.probes) probed.push_back(r_star[spec_.grid.nearest(position)]);
     for (const auto& [name, values] : {std::pair{"/r_star", &r_star}, {"/probes/r_star", &probed}}) {
-      file->create(name, Element::real, {values->size()});
+      file->create({name, Element::real, {values->size()}});
       file->write(name, {0}, {values->size()}, *values);
     }
     // A chunk holds one mode, so the modes that stay zero take no room.
-    file->create("/state", Element::complex, {2, modes(), points}, {1, 1, stretch});
-    file->create("/snapshots/state", Element::complex, {0, 2, modes(), points}, {1, 1, 1, stretch});
+    file->create({"/state", Element::complex, {2, modes(), points}});
+    file->create({"/snapshots/state", Element::complex, {0, 2, modes(), points}, {}, true});
+    // An adaptive run to t_end may take any number of steps.
+    const std::int64_t steps = spec_.t_end ? std::llround(*spec_.t_end / spec_.dt) + 100 : spec_.steps;
+    const std::size_t samples = rows_in_chunk(steps, spec_.output.probe_every,
+                                              2 * sizeof(double) * probed.size() * problem_->slots().size());
     for (const char* name : probe_names)
-      file->create(name, Element::complex, {0, probed.size(), modes()}, {1024, 1, 1});
-    for (const char* name : {"/probes/t", "/snapshots/t"}) file->create(name, Element::real, {0}, {1024});
+      file->create({name, Element::complex, {0, probed.size(), modes()}, {samples, 1, 1}, true});
+    file->create({"/probes/t", Element::real, {0}, {samples}, true});
+    file->create(
+        {"/snapshots/t", Element::real, {0}, {rows_in_chunk(steps, spec_.output.snapshot_every)}, true});
     file->set_attribute("initial_state_hash", problem_->initial_state_hash());
   }
 
@@ -51,9 +57,9 @@ class Layout final : public RunLayout {
     write_into(file, "/snapshots/state", {index}, checkpoint.state);
   }
 
-  [[nodiscard]] Fields read_state(const std::filesystem::path& path, Fields like) const override {
+  [[nodiscard]] Fields read_state(const Hdf5File& file, Fields like) const override {
     like.clear();  // so that the host never holds two states
-    return teukolsky::read_state(path, spec_, problem_->slab()).share;
+    return teukolsky::read_state(file, spec_, problem_->slab()).share;
   }
 
   /// `probed` is what `Evolution::take_observations` returns.

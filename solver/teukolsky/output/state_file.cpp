@@ -8,22 +8,16 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/shares.hpp>
 #include <lockstep/core/support/sha256.hpp>
+#include <lockstep/io/stored_run.hpp>
 #include <lockstep/solver/teukolsky/output/state_file.hpp>
 
 namespace lockstep::teukolsky {
+namespace {
 
-Fields zero_state(const Case& spec, std::int64_t points) {
-  Field u{"u", 2 * static_cast<std::size_t>(points), true};
-  for (int index = 0; index < spec.equation.mode_count(); ++index)
-    u.rows.push_back({Mode::at(index).label(), {}});
-  Field pi = u;
-  pi.name = "Pi";
-  return {u, pi};
-}
+/// A row is read in pieces of this many points.
+constexpr std::size_t stretch_points = std::size_t{1} << 16U;
 
-void check_state_file(const std::filesystem::path& file, const Case& spec) {
-  if (!std::filesystem::exists(file)) throw InputError(file.string() + " does not exist");
-  const Hdf5File data(file, Hdf5File::Mode::read);
+void require_state_of_case(const Hdf5File& data, const Case& spec) {
   const Hdf5File::Extent shape = data.shape("/state");
   const Hdf5File::Extent wanted{2, static_cast<std::size_t>(spec.equation.mode_count()),
                                 static_cast<std::size_t>(spec.grid.points)};
@@ -36,9 +30,28 @@ void check_state_file(const std::filesystem::path& file, const Case& spec) {
     throw InputError("its /state is real; it must be complex");
 }
 
-StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab) {
-  check_state_file(file, spec);
-  const Hdf5File data(file, Hdf5File::Mode::read);
+}  // namespace
+
+Fields zero_state(const Case& spec, std::int64_t points) {
+  Field u{"u", 2 * static_cast<std::size_t>(points), true};
+  for (int index = 0; index < spec.equation.mode_count(); ++index)
+    u.rows.push_back({Mode::at(index).label(), {}});
+  Field pi = u;
+  pi.name = "Pi";
+  return {u, pi};
+}
+
+Hdf5File open_initial_state(const Case& spec) {
+  const std::filesystem::path& file = spec.initial_state.value();
+  if (std::error_code error; !std::filesystem::exists(file, error) && !error)
+    throw InputError(file.string() + " does not exist");
+  Hdf5File data(file_with_last_state(file), Hdf5File::Mode::read);
+  require_state_of_case(data, spec);
+  return data;
+}
+
+StoredState read_state(const Hdf5File& data, const Case& spec, const Slab& slab) {
+  require_state_of_case(data, spec);
   const auto absent_modes = static_cast<std::size_t>(spec.equation.spin_weight) * spec.equation.spin_weight;
   const auto points = static_cast<std::size_t>(spec.grid.points);
   const auto own_begin = static_cast<std::size_t>(2 * slab.first_owned);
@@ -55,10 +68,10 @@ StoredState read_state(const std::filesystem::path& file, const Case& spec, cons
           if (mode < absent_modes && std::exchange(values[k], 0.0) != 0) {
             throw InputError(
                 fmt::format("{} has data in {}, which does not exist for equation.spin_weight = {}",
-                            file.string(), row.label, spec.equation.spin_weight));
+                            data.name(), row.label, spec.equation.spin_weight));
           }
           if (!std::isfinite(values[k])) {
-            throw InputError(fmt::format("the /state of {} must be finite, but {}", file.string(),
+            throw InputError(fmt::format("the /state of {} must be finite, but {}", data.name(),
                                          NotFinite{field, mode, index, values[k]}.describe(state)));
           }
           if (values[k] == 0 && !std::signbit(values[k])) continue;

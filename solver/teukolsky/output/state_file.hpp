@@ -8,14 +8,11 @@
 
 namespace lockstep::teukolsky {
 
-/// A row is stored, and read, in chunks of this many points.
-inline constexpr std::size_t stretch_points = std::size_t{1} << 16U;
-
 /// u and Pi on `points` points, with a labelled row for every mode, and no values yet.
 Fields zero_state(const Case& spec, std::int64_t points);
 
-/// Throws `InputError` unless the file has a /state of the case's shape. It reads no values.
-void check_state_file(const std::filesystem::path& file, const Case& spec);
+/// Opens the case's `initial_state`. Throws `InputError` unless it has a /state of the case's shape.
+Hdf5File open_initial_state(const Case& spec);
 
 struct StoredState {
   Fields share;      ///< a row is empty if the whole of it holds nothing but +0
@@ -24,6 +21,6 @@ struct StoredState {
 
 /// Checks the whole, and keeps the points that `slab` owns. Throws `InputError` for a value that is not
 /// finite, or for data in a mode that does not exist.
-StoredState read_state(const std::filesystem::path& file, const Case& spec, const Slab& slab);
+StoredState read_state(const Hdf5File& data, const Case& spec, const Slab& slab);
 
 }  // namespace lockstep::teukolsky

@@ -153,7 +153,7 @@ void read_data(const CaseTable& root, Case& spec) {
       root.refuse("initial_state", "cannot be combined with [[initial]]; give one of the two");
     spec.initial_state = std::filesystem::absolute(root.file_path("initial_state"));
     try {
-      check_state_file(*spec.initial_state, spec);
+      open_initial_state(spec);
     } catch (const InputError& error) {
       root.refuse("initial_state", fmt::format("cannot be used: {}", error.what()));
     }

@@ -1,0 +1,131 @@
+#include <fstream>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <lockstep/bench/gate/compare.hpp>
+#include <lockstep/bench/gate/verdict.hpp>
+#include <lockstep/bench/profile/trace_folder.hpp>
+#include <lockstep/bench/report/report.hpp>
+#include <lockstep/io/axes.hpp>
+#include <lockstep/io/files.hpp>
+#include <lockstep/solver/built_in.hpp>
+#include <lockstep/solver/teukolsky/physics/case.hpp>
+#include <lockstep/tests/fuzz/readers.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+void require_property(bool holds, const char* property) {
+  if (!holds) throw std::logic_error(property);
+}
+
+/// A case that is accepted reads back the same from its resolved text. None is read that names a file.
+void use_case(const CaseFile& file) {
+  if (file.entries().contains("initial_state")) return;
+  const std::string resolved = to_toml(teukolsky::read_case(file));
+  try {
+    require_property(to_toml(teukolsky::read_case({resolved, "resolved"})) == resolved,
+                     "the resolved case reads back differently");
+  } catch (const InputError& error) {
+    throw std::logic_error(std::string("the resolved case is refused: ") + error.what());
+  }
+}
+
+void read_setting(const std::string& text) {
+  static const CaseFile original = built_in_catalog().open("teukolsky-sourced");
+  CaseFile file = original;
+  file.set(text);
+  use_case(file);
+}
+
+void read_axis(const std::string& text) {
+  const std::vector<AxisPoint> points = points_of({text});
+  Texts values;
+  for (const AxisPoint& point : points) values.push_back(point.settings.at(0).second);
+  const auto without_spaces = [](std::string all) {
+    std::erase(all, ' ');
+    return all;
+  };
+  require_property(without_spaces(fmt::format("{}={}", points[0].settings[0].first,
+                                              fmt::join(values, ","))) == without_spaces(text),
+                   "an axis lost something other than spaces");
+  read_setting(points.back().overrides({}).at(0));
+}
+
+void read_case_text(const std::string& text) { use_case({text, "case"}); }
+
+void read_results(const std::string& text) {
+  if (is_findings_file(text, "file")) {
+    make_report({}, parse_findings(text, "file"));
+    return;
+  }
+  const Results results = parse_results(text, "file");
+  make_report({results}, {});
+  const GateOptions options;
+  const GateVerdict verdict(compare(pool({results, results}), results, options), options);
+  require_property(!verdict.to_text().empty() && !verdict.to_markdown().empty(), "there is no verdict");
+}
+
+constexpr const char* traced_strategy = "graph-while";
+
+Texts trace_files() {
+  Texts names{fmt::format("{}_run.json", traced_strategy)};
+  for (const char* report : exported_reports)
+    names.push_back(fmt::format("{}_{}.csv", traced_strategy, report));
+  return names;
+}
+
+std::string real_trace_file(const std::string& name) {
+  return read_text(LOCKSTEP_PROFILES "/h200/jacobi-small/" + name);
+}
+
+/// The first character chooses the file that the rest replaces in a real profile.
+void read_trace(const std::string& text) {
+  static const TemporaryFolder folder;
+  const Texts names = trace_files();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const bool chosen = !text.empty() && static_cast<unsigned char>(text[0]) % names.size() == i;
+    std::filesystem::remove(folder.path() / names[i]);
+    std::ofstream(folder.path() / names[i]) << (chosen ? text.substr(1) : real_trace_file(names[i]));
+  }
+  make_report({}, analyse_folder(folder.path(), {traced_strategy}));
+}
+
+}  // namespace
+
+const std::vector<TextReader>& text_readers() {
+  static const std::vector<TextReader> readers{
+      {"set", read_setting,
+       [] {
+         return Texts{"equation.a=.3", "output.probes=[1.5, -2, 3e1]", "source.0.amplitude = -1e-3",
+                      "equation.modes=\"all\"", "time={dt=0.5, t_end=2.0, tolerance=1e-8}"};
+       }},
+      {"axis", read_axis,
+       [] {
+         return Texts{"equation.a=0.1, .2,0.3", "output.probes=[1, 2],[3]",
+                      "equation.modes='all',\"reachable\""};
+       }},
+      {"case", read_case_text,
+       [] {
+         return Texts{built_in_catalog().find("teukolsky-sourced")->text,
+                      built_in_catalog().find("paper-cubic")->text};
+       }},
+      {"bench", read_results,
+       [] {
+         return Texts{read_text(LOCKSTEP_RELEASED_FILES "/bench.json"),
+                      read_text(LOCKSTEP_RELEASED_FILES "/findings.json"),
+                      read_text(LOCKSTEP_PROFILES "/h200/largest.json")};
+       }},
+      {"nsys", read_trace, [] {
+         Texts texts;
+         for (const std::string& name : trace_files())
+           texts.push_back(static_cast<char>(texts.size()) + real_trace_file(name));
+         return texts;
+       }}};
+  return readers;
+}
+
+}  // namespace lockstep::test
