@@ -283,6 +283,16 @@ def splitting() -> str:
     return table(["Points on each GPU to break even", *(case.removeprefix("teukolsky-") for case in cases)], rows)
 
 
+def stored_table(path: str) -> str:
+    """Of a file with a row on each line, and a bar between its cells."""
+    heading, *rows = (line.split(" | ") for line in (PROFILES / path).read_text().splitlines())
+    return table(heading, rows)
+
+
+def scaling() -> str:
+    return stored_table("scaling.txt")
+
+
 def gate() -> str:
     lines = (PROFILES / "h200/gate.txt").read_text().splitlines()
     again = (PROFILES / "h200/against-itself.txt").read_text().splitlines()[-1]
@@ -306,6 +316,7 @@ BLOCKS = (
     launch_costs,
     overhead,
     handles,
+    scaling,
     gate,
 )
 

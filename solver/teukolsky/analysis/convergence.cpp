@@ -37,7 +37,7 @@ Convergence measure_convergence(const Case& spec, const StrategyKind& kind, std:
   Convergence result;
   Case coarse = spec;
   result.r_star = spec.grid.r_star(spec.grid.nearest(spec.output.probes.at(probe)));
-  coarse.output.probes = {result.r_star};
+  coarse.output.probes.assign(1, result.r_star);
   require_memory(Problem(refined(coarse, 4)), kind.target);
 
   const std::vector<Mode> modes = mode ? std::vector{*mode} : all_modes(spec.equation);
