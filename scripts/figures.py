@@ -294,9 +294,7 @@ def scaling() -> str:
 
 
 def gate() -> str:
-    lines = (PROFILES / "h200/gate.txt").read_text().splitlines()
-    again = (PROFILES / "h200/against-itself.txt").read_text().splitlines()[-1]
-    return f"- {' '.join(lines)}\n- The whole suite against itself: {again}"
+    return stored_table("h100/gate.txt")
 
 
 BLOCKS = (
