@@ -11,8 +11,9 @@ void Blocks::for_each(const std::function<void(const Block&)>& visit) const {
   if (first_row >= shape.at(0) || std::count(shape.begin(), shape.end(), 0) > 0) return;
   Hdf5File::Extent chunk = dataset.chunk;
   if (chunk.empty()) {
-    chunk.assign(shape.size(), 1);
-    chunk.back() = stretch;
+    chunk = shape;
+    for (std::size_t axis = shape.size(), left = stretch; axis-- > 0; left /= chunk[axis])
+      chunk[axis] = std::min(shape[axis], left);
   }
   Block block{Hdf5File::Extent(shape.size()), Hdf5File::Extent(shape.size()), {}};
   block.start[0] = first_row;

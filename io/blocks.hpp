@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-/// The rows of a dataset from `first_row` on, cut along the edges of its chunks. Without chunks, the last
-/// axis is cut into stretches.
+/// The rows of a dataset from `first_row` on, cut along the edges of its chunks. Without chunks, it is cut
+/// into stretches of consecutive elements.
 struct Blocks {
   struct Block {
     Hdf5File::Extent start, count;

@@ -57,13 +57,13 @@ std::optional<FileKind> kind_of_json(const std::filesystem::path& file) {
   }
 }
 
-/// "CASE/STRATEGY", and perhaps more after another slash.
+/// "CASE/STRATEGY", and perhaps more after another slash. Only the strategy tells it from a path.
 bool is_row_name(std::string_view line) {
+  constexpr std::array families{"cpu", "stream", "multi", "graph", "fused", "blocking", "threaded", "submit"};
   const std::size_t slash = line.find('/');
   if (slash == 0 || slash == std::string_view::npos) return false;
-  const std::string_view strategy = line.substr(slash + 1, line.find_first_of("/\r", slash + 1) - slash - 1);
-  return !strategy.empty() &&
-         strategy.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+  const std::string_view family = line.substr(slash + 1, line.find_first_of("-/\r", slash + 1) - slash - 1);
+  return std::find(families.begin(), families.end(), family) != families.end();
 }
 
 bool is_list_of_rows(const std::string& start, bool is_whole) {
@@ -94,14 +94,16 @@ std::optional<FileKind> kind_of_text(const std::filesystem::path& file, std::str
   return std::nullopt;
 }
 
-/// True also if it is HDF5 but too damaged to tell.
-bool may_be_run_file(const std::filesystem::path& file) {
+/// Nothing if it is not HDF5, or is too damaged to tell.
+std::optional<bool> is_run_file(const std::filesystem::path& path) {
   try {
-    return Hdf5File(file, Hdf5File::Mode::read).has_attribute("format_version");
+    const Hdf5File file(path, Hdf5File::Mode::read);
+    return file.has_attribute("format_version") && file.has_attribute("case") &&
+           file.has_attribute("state_hash");
   } catch (const Unreadable&) {
     throw;
   } catch (const InputError&) {
-    return true;
+    return std::nullopt;
   }
 }
 
@@ -119,11 +121,14 @@ void require_kind(const std::filesystem::path& file, FileKind kind, bool forced)
   start.resize(read_some(open_to_read(file), file, start));
   if (start.find_first_not_of(" \t\r\n") == std::string::npos) return;
 
+  // An HDF5 file may start with a block of anything, as MATLAB's do.
   const bool is_hdf5 = start.starts_with("\x89HDF");
+  const std::optional<bool> is_run = is_hdf5 || kind == FileKind::run ? is_run_file(file) : std::nullopt;
   std::optional<FileKind> found;
-  if (!is_hdf5) found = kind_of_text(file, start, start.size() < bytes_to_look_at);
-  if (is_hdf5 && may_be_run_file(file)) found = FileKind::run;
-  if (found == kind || (!found && !is_hdf5 && forced && has_extension_of(file, kind))) return;
+  if (is_run.value_or(false)) found = FileKind::run;
+  if (!is_run) found = kind_of_text(file, start, start.size() < bytes_to_look_at);
+  const bool is_unknown = !found && !is_run && (!is_hdf5 || kind == FileKind::run);
+  if (found == kind || (is_unknown && forced && has_extension_of(file, kind))) return;
   throw InputError(fmt::format(
       "{} is {}not {}, so it is not replaced; write to another file, or remove it first", file.string(),
       found ? fmt::format("{}, ", description_of(*found)) : "", description_of(kind)));

@@ -43,15 +43,18 @@ void keep_touching(const std::stop_token& stop, int descriptor) {
 
 }  // namespace
 
-FileLock::FileLock(std::filesystem::path file, double patience)
-    : file_(std::move(file)), path_(file_.string() + ".lock") {
+FileLock::FileLock(std::filesystem::path file, const char* suffix, double patience)
+    : file_(std::move(file)), path_(file_.string() + suffix) {
   constexpr double seconds_for_races = 5;
   std::random_device random;
   token_ = fmt::format("{}{}{}{}\n", token_start, getpid(), on_this_host(), random());
   const Stopwatch watch;
-  for (Attempt attempt{}; (attempt = try_to_take()) != Attempt::taken;) {
+  for (;;) {
+    const double left = patience - watch.seconds();
+    const Attempt attempt = try_to_take(left > 0);
+    if (attempt == Attempt::taken) return;
     descriptor_ = Descriptor();
-    if (watch.seconds() > patience + (attempt == Attempt::replaced ? seconds_for_races : 0)) refuse();
+    if (left + (attempt == Attempt::replaced ? seconds_for_races : 0) <= 0) refuse();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 20'000));
   }
 }
@@ -62,23 +65,29 @@ FileLock::~FileLock() {
 
 // A holder removes the file when it is done, so what was opened may be gone by the time that it is locked.
 // NFS reports that as ESTALE, from any call.
-FileLock::Attempt FileLock::try_to_take() {
+FileLock::Attempt FileLock::try_to_take(bool is_patient) {
   descriptor_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   const bool existed = descriptor_.get() < 0 && errno == EEXIST;
   if (existed) descriptor_ = Descriptor(open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  const bool of_another_user = existed && descriptor_.get() < 0 && errno == EACCES;
+  if (of_another_user) descriptor_ = Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
   if (descriptor_.get() < 0) {
     if (errno == ESTALE || (existed && errno == ENOENT)) return Attempt::replaced;
     cannot_write(existed ? path_ : file_, errno);
   }
-  if (const std::string found = holder(); !token_start.starts_with(found.substr(0, token_start.size())))
+  const std::string found = holder();
+  if (!token_start.starts_with(found.substr(0, token_start.size())))
     throw EnvironmentError(fmt::format("cannot write {}: its lock would replace {}, which is another file",
                                        file_.string(), path_.string()));
+  if (existed && is_patient && may_be_in_use(found)) return Attempt::held;
 
-  const int error = flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+  const int error =
+      flock(descriptor_.get(), (of_another_user ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 ? 0 : errno;
   if (error == EWOULDBLOCK) return Attempt::held;
   if (error == ESTALE || error == EINTR) return Attempt::replaced;
   const bool has_locks = error == 0;
-  if (!has_locks && existed) return remove_if_abandoned();
+  if (!has_locks && existed) return may_be_in_use(found) ? Attempt::held : remove(found);
+  if (of_another_user) return remove(found);
 
   if (ftruncate(descriptor_.get(), 0) != 0 ||
       write(descriptor_.get(), token_.data(), token_.size()) != std::ssize(token_) ||
@@ -93,16 +102,18 @@ FileLock::Attempt FileLock::try_to_take() {
   return Attempt::taken;
 }
 
-FileLock::Attempt FileLock::remove_if_abandoned() const {
-  const std::string found = holder();
+bool FileLock::may_be_in_use(const std::string& signature) const {
   std::error_code gone;
   const auto touched = std::filesystem::last_write_time(path_, gone);
-  if (gone) return Attempt::replaced;
+  if (gone) return true;  // so another process is at work
   // An empty file was never touched: its holder was killed before it could sign it.
-  const auto limit = found.empty() ? heartbeat_interval : abandoned_after;
-  if (!has_ended_here(found) && std::filesystem::file_time_type::clock::now() - touched < limit)
-    return Attempt::held;
-  if (holder() == found) unlink(path_.c_str());
+  const auto limit = signature.empty() ? heartbeat_interval : abandoned_after;
+  return !has_ended_here(signature) && std::filesystem::file_time_type::clock::now() - touched < limit;
+}
+
+FileLock::Attempt FileLock::remove(const std::string& signature) const {
+  if (holder() == signature && unlink(path_.c_str()) != 0 && errno != ENOENT && errno != ESTALE)
+    cannot_write(path_, errno);
   return Attempt::replaced;
 }
 

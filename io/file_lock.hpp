@@ -8,15 +8,16 @@
 
 namespace lockstep {
 
-/// Keeps other processes from writing `file`, by a lock on FILE.lock, which also names its holder. The lock
-/// ends with its process, for whatever reason.
+/// Keeps other processes from writing `file`, by a lock on a second file, which also names its holder. The
+/// lock ends with its process, for whatever reason.
 ///
-/// On a file system without locks, whoever creates FILE.lock holds it, and touches it every few seconds. It
+/// On a file system without locks, whoever creates that file holds it, and touches it every few seconds. It
 /// may be taken over if its holder is gone from this host, or has not touched it for a minute.
 class FileLock {
  public:
-  /// Throws `EnvironmentError` if another process still holds it after `patience` seconds.
-  FileLock(std::filesystem::path file, double patience);
+  /// Throws `EnvironmentError` if another process still holds it after `patience` seconds. Until then it also
+  /// waits for a holder whose lock it cannot see, as where each node has locks of its own.
+  FileLock(std::filesystem::path file, const char* suffix, double patience);
   ~FileLock();
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
@@ -28,9 +29,10 @@ class FileLock {
  private:
   enum class Attempt { taken, held, replaced };
 
-  Attempt try_to_take();
-  [[nodiscard]] Attempt remove_if_abandoned() const;
-  /// What FILE.lock says; empty if there is none.
+  Attempt try_to_take(bool is_patient);
+  [[nodiscard]] bool may_be_in_use(const std::string& signature) const;
+  [[nodiscard]] Attempt remove(const std::string& signature) const;
+  /// What the lock file says; empty if there is none.
   [[nodiscard]] std::string holder() const;
   [[noreturn]] void refuse() const;
 

@@ -46,6 +46,11 @@ void write_all(const Descriptor& to, const std::filesystem::path& name, std::spa
   }
 }
 
+void copy_permissions(const std::filesystem::path& from, const Descriptor& to) {
+  if (struct stat status{}; stat(from.c_str(), &status) == 0)
+    fchmod(to.get(), status.st_mode | S_IRUSR | S_IWUSR);
+}
+
 std::string read_text(const std::filesystem::path& file, std::size_t most_bytes) {
   const auto require_within_limit = [&](std::size_t bytes) {
     if (bytes > most_bytes)
@@ -85,13 +90,18 @@ std::filesystem::path follow_links(std::filesystem::path file) {
     std::error_code no_link;
     const std::filesystem::path target = std::filesystem::read_symlink(file, no_link);
     if (no_link || descriptor_named(file)) return file;
-    file = file.parent_path() / target;
+    std::filesystem::path next = file.parent_path() / target;
+    // The descriptors of another process are links to such names as "pipe:[17]".
+    if (std::filesystem::exists(file, no_link) && !std::filesystem::exists(next, no_link)) return file;
+    file = std::move(next);
   }
   cannot_read(file, ELOOP);
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "lockstep-XXXXXX";
+  std::error_code error;
+  std::string pattern = std::filesystem::temp_directory_path(error) / "lockstep-XXXXXX";
+  if (error) cannot_write("a temporary file in TMPDIR", error.value());
   if (mkdtemp(pattern.data()) == nullptr) cannot_write(pattern, errno);
   path_ = pattern;
 }

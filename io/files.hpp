@@ -25,6 +25,8 @@ Descriptor open_to_read(const std::filesystem::path& file);
 /// Fills `bytes` from the current position, and returns how many there were: fewer only at the end.
 std::size_t read_some(const Descriptor& from, const std::filesystem::path& name, std::span<char> bytes);
 void write_all(const Descriptor& to, const std::filesystem::path& name, std::span<const char> bytes);
+/// Does nothing if there is no such file. The owner can always read and write.
+void copy_permissions(const std::filesystem::path& from, const Descriptor& to);
 
 /// The whole of a UTF-8 file or pipe, without any byte order mark. Throws `InputError` if it cannot be read,
 /// is UTF-16, or is larger than `most_bytes`.

@@ -54,8 +54,9 @@ class Hdf5File {
   void remove(const std::string& name);
   /// The dataset at `path`, or all below it. In a file that `create` made, they are in the order of creation.
   [[nodiscard]] std::vector<std::string> datasets(const std::string& path) const;
-  /// Nothing for a dataset that Lockstep cannot have written: one of another type, or a compressed one.
+  /// Nothing for a dataset of a type that Lockstep does not write.
   [[nodiscard]] std::optional<Dataset> describe(const std::string& name) const;
+  [[nodiscard]] bool can_decompress(const std::string& name) const;
 
   /// The block of `count` elements at `start`. A complex element takes two doubles.
   void write(const std::string& name, const Extent& start, const Extent& count,
@@ -80,8 +81,9 @@ class Hdf5File {
   [[nodiscard]] std::string text_attribute(const std::string& name) const;
 
   /// Copies the objects and attributes, of whatever type, that `from` has and this file lacks. `except` has
-  /// the paths of objects and the names of root attributes to leave out.
-  void copy_missing(const Hdf5File& from, const std::set<std::string>& except);
+  /// the paths of objects and the names of root attributes to leave out. Links and references lead to the
+  /// same paths as before. Returns the bytes of the datasets that it has copied.
+  std::size_t copy_missing(const Hdf5File& from, const std::set<std::string>& except);
 
   /// A file that was created is whole only after this.
   void close();

@@ -27,6 +27,8 @@ fs::path replaceable_file(const OutputFile& output) {
 /// Returns whether the file exists, and throws if it must stay.
 bool judge_existing(const OutputFile& output) {
   const fs::path& file = output.path;
+  for (const char* suffix : {scratch_suffix, state_scratch_suffix})
+    require_no_input(follow_links(file).string() + suffix, output.inputs);
   if (access(file.c_str(), F_OK) != 0) {
     if (errno != ENOENT) cannot_write(file, errno);
     return false;
@@ -40,6 +42,11 @@ bool judge_existing(const OutputFile& output) {
   if (output.if_exists != IfExists::resume)
     require_kind(file, output.kind, output.if_exists == IfExists::force);
   return true;
+}
+
+/// Every release locks FILE.lock for a run or a sweep. For other outputs, a script may use that name itself.
+const char* lock_suffix(FileKind kind) {
+  return kind == FileKind::run || kind == FileKind::sweep_index ? ".lock" : ".partial-lock";
 }
 
 Descriptor create_new(const fs::path& file, const fs::path& name) {
@@ -87,7 +94,9 @@ void OutputFile::write(std::string_view text) const {
 }
 
 Claim::Claim(const OutputFile& output, double patience)
-    : path_(replaceable_file(output)), lock_(path_, patience), existed_(judge_existing(output)) {}
+    : path_(replaceable_file(output)),
+      lock_(path_, lock_suffix(output.kind), patience),
+      existed_(judge_existing(output)) {}
 
 // A scratch file that is already there is never reused: its writer may still have it open.
 StagedFile::StagedFile(const Claim& claim, const std::string& suffix)
@@ -95,6 +104,7 @@ StagedFile::StagedFile(const Claim& claim, const std::string& suffix)
   claim.confirm();
   unlink(path_.c_str());
   descriptor_ = create_new(path_, claim.path());
+  copy_permissions(claim.path(), descriptor_);
 }
 
 StagedFile::~StagedFile() {
@@ -119,7 +129,7 @@ void StagedFile::start_flush() const { sync_file_range(descriptor_.get(), 0, 0, 
 
 void StagedFile::commit(const std::string& suffix) {
   const fs::path destination = claim_.path().string() + suffix;
-  if (struct stat old{}; stat(claim_.path().c_str(), &old) == 0) fchmod(descriptor_.get(), old.st_mode);
+  copy_permissions(claim_.path(), descriptor_);
   if (fsync(descriptor_.get()) != 0) cannot_write(destination, errno);
   confirm();
   if (std::rename(path_.c_str(), destination.c_str()) != 0) cannot_write(destination, errno);

@@ -11,6 +11,10 @@
 
 namespace lockstep {
 
+inline constexpr const char* scratch_suffix = ".partial";
+/// For the checkpoint that a run is writing.
+inline constexpr const char* state_scratch_suffix = ".partial-state";
+
 /// What to do about a file that is already there.
 enum class IfExists {
   refuse,
@@ -58,7 +62,7 @@ class Claim {
 /// A new scratch file beside a claimed file. It is removed unless it is committed.
 class StagedFile {
  public:
-  explicit StagedFile(const Claim& claim, const std::string& suffix = ".partial");
+  explicit StagedFile(const Claim& claim, const std::string& suffix = scratch_suffix);
   ~StagedFile();
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;

@@ -30,18 +30,21 @@ void RunFile::Draft::stamp(std::int64_t steps_done, const std::string& state_has
 
 RunFile::RunFile(const OutputFile& output)
     : claim_(output, 0), resumes_(claim_.existed() && output.if_exists == IfExists::resume) {
+  const auto beside = [&](const char* suffix) { return claim_.path().string() + suffix; };
+  // A resume reads those, and --force must get past damaged ones.
+  const bool has_all_three = claim_.existed() && std::filesystem::exists(beside(journal_suffix)) &&
+                             std::filesystem::exists(beside(journal_state_suffix));
   for (const auto& [suffix, kind] : journal_files) {
-    const std::filesystem::path file = claim_.path().string() + suffix;
-    require_no_input(file, output.inputs);
-    // A resume reads them, and --force must get past damaged ones.
-    if (!claim_.existed() && std::filesystem::exists(file)) require_kind(file, kind, false);
+    require_no_input(beside(suffix), output.inputs);
+    if (!has_all_three && std::filesystem::exists(beside(suffix))) require_kind(beside(suffix), kind, false);
   }
 }
 
 Hdf5File& RunFile::open(const Origin& origin) {
   std::error_code ignored;
-  std::filesystem::remove(claim_.path().string() + ".checkpoint", ignored);  // a kill may have left one
-  Hdf5File& data = scratch_.emplace(claim_, ".partial").data;
+  std::filesystem::remove(claim_.path().string() + state_scratch_suffix,
+                          ignored);  // a kill may have left one
+  Hdf5File& data = scratch_.emplace(claim_, scratch_suffix).data;
   data.set_attribute("format_version", run_file_format);
   data.set_attribute("case", origin.resolved_case);
   data.set_attribute("strategy", origin.strategy);
@@ -52,7 +55,7 @@ Hdf5File& RunFile::open(const Origin& origin) {
 
 void RunFile::take_over_stored_run() {
   const StoredRun stored(claim_.path());
-  stored.copy_into(scratch_->data);
+  added_bytes_ = stored.copy_into(scratch_->data);
   identity_ = stored.identity();
   journal_extent_ = stored.journal();
   note_stored_rows();
@@ -75,12 +78,12 @@ bool RunFile::is_mostly_state() const {
       growing += bytes;
     }
   }
-  return 4 * growing <= state;
+  return 4 * (growing + added_bytes_) <= state;
 }
 
 Hdf5File& RunFile::begin_checkpoint() {
   const Hdf5File& source = scratch_->data;
-  Hdf5File& data = checkpoint_.emplace(claim_, ".checkpoint").data;
+  Hdf5File& data = checkpoint_.emplace(claim_, state_scratch_suffix).data;
   checkpoint_is_whole_ = identity_.empty() || is_mostly_state();
   for (const auto& [name, value] : source.attributes_set()) data.set_attribute(name, value);
   for (Hdf5File::Dataset dataset : source.created()) {
@@ -113,7 +116,7 @@ void RunFile::append_to_journal() {
   const std::string path = claim_.path();
   if (!journal_) {
     if (journal_extent_.bytes == 0) std::filesystem::remove(path + journal_state_suffix);  // of another run
-    journal_.emplace(path + journal_suffix, journal_extent_);
+    journal_.emplace(path, journal_extent_);
   }
   for (const Hdf5File::Dataset& dataset : scratch_->data.created()) {
     if (dataset.grows) journal_->append(scratch_->data, {dataset, stored_rows_.at(dataset.name)});

@@ -57,6 +57,7 @@ class RunFile {
   bool resumes_;
   std::optional<Draft> scratch_, checkpoint_;
   bool checkpoint_is_whole_ = false;
+  std::size_t added_bytes_ = 0;  ///< of the datasets that a user has added
 
   std::string identity_;                            ///< of the destination; empty until that is of this run
   std::map<std::string, std::size_t> stored_rows_;  ///< of each dataset, in the destination and the journal

@@ -101,13 +101,14 @@ void JournalReader::replay(Hdf5File& into) const {
   }
 }
 
-JournalWriter::JournalWriter(std::filesystem::path path, const JournalExtent& extent)
-    : path_(std::move(path)), bytes_(extent.bytes) {
+JournalWriter::JournalWriter(const std::filesystem::path& run_file, const JournalExtent& extent)
+    : path_(run_file.string() + journal_suffix), bytes_(extent.bytes) {
   // A new journal is a new file, since a reader may still have the old one open.
   if (bytes_ == 0) unlink(path_.c_str());
   file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (file_.get() < 0 || ftruncate(file_.get(), bytes_) != 0) cannot_write(path_, errno);
   if (bytes_ == 0) {
+    copy_permissions(run_file, file_);
     put(std::as_bytes(std::span(journal_heading)));
   } else {
     hash_ = hash_of_journal(file_, path_, extent);  // which reads to the end

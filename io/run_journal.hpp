@@ -40,7 +40,7 @@ class JournalReader {
 class JournalWriter {
  public:
   /// Continues after `extent`, or starts a new file if that is empty.
-  JournalWriter(std::filesystem::path path, const JournalExtent& extent);
+  JournalWriter(const std::filesystem::path& run_file, const JournalExtent& extent);
 
   void append(const Hdf5File& from, const Blocks& rows);
   /// Flushes it to the disk.

@@ -23,7 +23,7 @@ std::set<std::string> check_run_attributes(const Hdf5File& file) {
 
 void read_every_dataset(const Hdf5File& file) {
   for (const std::string& name : file.datasets("/")) {
-    if (const auto dataset = file.describe(name))
+    if (const auto dataset = file.describe(name); dataset && file.can_decompress(name))
       Blocks{*dataset}.read_each(file, [](const auto& /*block*/) {});
   }
 }
@@ -62,10 +62,15 @@ StoredRun::StoredRun(const std::filesystem::path& path) {
   const int journal_error = journal_.get() < 0 ? errno : 0;
   own_attributes_ = check_run_attributes(file_.emplace(path, Hdf5File::Mode::read));
 
-  if (journal_state_ &&
-      (journal_error == ENOENT || journal_state_->text_attribute("journal_of") != identity()))
+  if (journal_state_ && (journal_state_->text_attribute("journal_of") != identity() ||
+                         (journal_error == ENOENT && !std::filesystem::exists(state_path, absent))))
     journal_state_.reset();
   if (!journal_state_) return;
+  if (journal_error == ENOENT)
+    read_journal(journal_path_, [&] {
+      throw InputError(
+          fmt::format("{} is missing, and {} needs it", journal_path_.string(), state_path.string()));
+    });
   if (journal_error != 0) cannot_read(journal_path_, journal_error);
   extent_ = {journal_state_->whole_attribute("journal_bytes"),
              journal_state_->text_attribute("journal_hash")};
@@ -114,11 +119,11 @@ void StoredRun::copy_rows(Hdf5File& into) const {
     read_journal(journal_path_, [&] { JournalReader(journal_, journal_path_, extent_).replay(into); });
 }
 
-void StoredRun::copy_into(Hdf5File& into) const {
+std::size_t StoredRun::copy_into(Hdf5File& into) const {
   copy_rows(into);
   std::set<std::string> outdated = own_attributes_;
   outdated.insert("/restart");
-  into.copy_missing(*file_, outdated);
+  return into.copy_missing(*file_, outdated);
 }
 
 void StoredRun::verify() const {
@@ -133,19 +138,21 @@ void StoredRun::verify() const {
 }
 
 // A file of release c466309 does not keep the order of several arrays, so only a resume, which knows the
-// solver, can check those.
+// solver, can check those. In later files, any arrays that a user has added come last.
 void StoredRun::verify_state_hash() const {
   const Hdf5File& file = checkpoint();
   const std::vector<std::string> names = file.datasets("/state");
   if (names.size() > 1 && own_attributes_.empty()) return;
+  const std::string wanted = file.text_attribute("state_hash");
   Sha256 hash;
   for (const std::string& name : names) {
     std::optional<Hdf5File::Dataset> dataset = file.describe(name);
-    if (!dataset) return;
+    if (!dataset) break;
     dataset->chunk.clear();
     Blocks{*dataset}.read_each(file, [&](const Blocks::Block& block) { hash.add(block.bytes); });
+    if (hash.so_far() == wanted) return;
   }
-  if (hash.finish() != file.text_attribute("state_hash"))
+  if (hash.finish() != wanted)
     throw InputError(file.name() + " is damaged: its /state does not have its state_hash");
 }
 

@@ -21,8 +21,8 @@ class StoredRun {
   /// Reads everything.
   void verify() const;
   /// Fills the growing datasets that `into` has created. It also copies whatever a user has added to the
-  /// file.
-  void copy_into(Hdf5File& into) const;
+  /// file, and returns the bytes of that.
+  std::size_t copy_into(Hdf5File& into) const;
 
   /// Tells the run file apart from any that may replace it.
   [[nodiscard]] std::string identity() const;

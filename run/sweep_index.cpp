@@ -64,7 +64,7 @@ void SweepIndex::merge_and_write() {
   TextOutput out({index_file(folder_), FileKind::sweep_index, IfExists::resume}, patience);
   const Stopwatch saving;
   std::map<std::string, SweepEntry> known;
-  if (std::filesystem::exists(index_file(folder_))) {
+  if (std::filesystem::exists(index_file(folder_)) && !std::filesystem::is_empty(index_file(folder_))) {
     for (const SweepEntry& entry : read_index(folder_)) known.emplace(entry.file, entry);
   }
   Json points = Json::array();

@@ -38,8 +38,8 @@ add_executable(lockstep_tests
   bench/auto_test.cpp bench/ceilings_test.cpp bench/compare_test.cpp bench/profile_test.cpp
   bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
-  files/damage_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp files/output_test.cpp
-  files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
+  files/damage_test.cpp files/edits_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp
+  files/output_test.cpp files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)

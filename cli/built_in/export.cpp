@@ -23,7 +23,8 @@ class ExportCommand final : public Command {
     const teukolsky::ProbeFile file(file_);
     std::optional<TextOutput> out;
     if (!out_.empty())
-      out.emplace(OutputFile{out_, FileKind::waveform_csv, force_ ? IfExists::force : IfExists::refuse});
+      out.emplace(
+          OutputFile{out_, FileKind::waveform_csv, force_ ? IfExists::force : IfExists::refuse, {file_}});
     write_probes_as_csv([&](std::string_view text) { out ? out->append(text) : void(context.out << text); },
                         file, probe_.r_star, probe_.mode());
     if (out) out->commit();

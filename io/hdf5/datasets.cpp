@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/error.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/io/hdf5/parts.hpp>
 
 namespace lockstep {
@@ -45,19 +45,15 @@ Hdf5Handle access_for(const Parts& file, const Hdf5File::Dataset& dataset) {
   return access;
 }
 
-/// The first filter that is not a checksum, if there is one.
-std::optional<std::pair<H5Z_filter_t, std::string>> compression_of(const Parts& file, hid_t creation,
-                                                                   const std::string& name,
-                                                                   bool only_missing) {
+std::string missing_filter_of(const Parts& file, hid_t creation, const std::string& name) {
   for (int index = 0; index < file.checked(H5Pget_nfilters(creation), name); ++index) {
     std::array<char, 64> label{};
     const H5Z_filter_t filter = file.checked(
         H5Pget_filter2(creation, index, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr),
         name);
-    if (filter != H5Z_FILTER_FLETCHER32 && (!only_missing || H5Zfilter_avail(filter) <= 0))
-      return std::pair(filter, std::string(label.data()));
+    if (H5Zfilter_avail(filter) <= 0) return fmt::format("\"{}\" (filter {})", label.data(), filter);
   }
-  return std::nullopt;
+  return "";
 }
 
 /// A selection in a dataset, and a whole array in memory for it.
@@ -72,7 +68,12 @@ struct Block {
                     "it is smaller than the rest of the file says, so it is damaged or has been edited");
       elements *= count[axis];
     }
-    if (!dataset.is_own_kind) require_readable(file, name);
+    if (!dataset.missing_filter.empty())
+      throw Unreadable(
+          fmt::format("cannot read {} ({}): it is compressed with {}, which this HDF5 lacks; write it "
+                      "with gzip, or with no compression",
+                      file.name, name, dataset.missing_filter));
+    if (!dataset.has_own_type && is_complex()) require_complex(file, name);
     in_file = file.owned(H5Dget_space(dataset.id), name);
     file.checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, sizes(start).data(), nullptr,
                                      sizes(count).data(), nullptr),
@@ -81,16 +82,9 @@ struct Block {
         file.owned(H5Screate_simple(static_cast<int>(count.size()), sizes(count).data(), nullptr), name);
   }
 
-  void require_readable(const Parts& file, const std::string& name) const {
-    if (const auto filter =
-            compression_of(file, file.owned(H5Dget_create_plist(dataset.id), name), name, true))
-      file.refuse(name,
-                  fmt::format("it is compressed with \"{}\" (filter {}), which this HDF5 lacks; write it "
-                              "with gzip, or with no compression",
-                              filter->second, filter->first));
+  void require_complex(const Parts& file, const std::string& name) const {
     const Hdf5Handle stored = file.owned(H5Dget_type(dataset.id), name);
-    if (dataset.facts.element == Element::complex &&
-        (H5Tget_member_index(stored, "r") < 0 || H5Tget_member_index(stored, "i") < 0))
+    if (H5Tget_member_index(stored, "r") < 0 || H5Tget_member_index(stored, "i") < 0)
       file.refuse(name, "it must hold the compound {r, i}");
   }
 
@@ -122,7 +116,8 @@ std::size_t Hdf5File::Dataset::element_bytes() const {
 Parts::OpenDataset& Hdf5File::Parts::open(const std::string& path) {
   if (const auto found = open_datasets.find(path); found != open_datasets.end()) return found->second;
   Dataset facts{path, Element::real, {}};
-  bool is_own_kind = false;
+  bool has_own_type = false;
+  std::string missing_filter;
   {
     const Hdf5Handle id = owned(H5Dopen2(file, path.c_str(), H5P_DEFAULT), path);
     const Hdf5Handle space = owned(H5Dget_space(id), path);
@@ -141,12 +136,12 @@ Parts::OpenDataset& Hdf5File::Parts::open(const std::string& path) {
     const Hdf5Handle stored = owned(H5Dget_type(id), path);
     if (H5Tget_class(stored) == H5T_COMPOUND) facts.element = Element::complex;
     if (H5Tequal(stored, H5T_NATIVE_UINT8) > 0) facts.element = Element::byte;
-    is_own_kind = !extent.empty() && H5Tequal(stored, type_of(*this, facts.element)) > 0 &&
-                  !compression_of(*this, creation, path, false);
+    has_own_type = !extent.empty() && H5Tequal(stored, type_of(*this, facts.element)) > 0;
+    missing_filter = missing_filter_of(*this, creation, path);
   }
   // A cache can be set only when a dataset is opened.
   OpenDataset opened{owned(H5Dopen2(file, path.c_str(), access_for(*this, facts)), path),
-                     type_of(*this, facts.element), facts, is_own_kind};
+                     type_of(*this, facts.element), facts, has_own_type, missing_filter};
   return open_datasets.emplace(path, std::move(opened)).first->second;
 }
 
@@ -185,7 +180,11 @@ std::vector<Hdf5File::Dataset> Hdf5File::created() const {
 
 std::optional<Hdf5File::Dataset> Hdf5File::describe(const std::string& name) const {
   const Parts::OpenDataset& dataset = parts_->open(name);
-  return dataset.is_own_kind ? std::optional(dataset.facts) : std::nullopt;
+  return dataset.has_own_type ? std::optional(dataset.facts) : std::nullopt;
+}
+
+bool Hdf5File::can_decompress(const std::string& name) const {
+  return parts_->open(name).missing_filter.empty();
 }
 
 void Hdf5File::resize(const std::string& name, std::size_t length) {

@@ -64,10 +64,15 @@ void Hdf5File::Parts::fail(const std::string& what) const {
   if (failure.mentions("signature not found"))
     refuse(what, "it is not an HDF5 file, or its start is damaged");
   if (failure.mentions("conversion path")) refuse(what, "it has a type that cannot be used here");
-  if (failure.innermost.find("version") != std::string::npos)
-    refuse(what, fmt::format("it is damaged, or has a newer format than HDF5 {}.{} reads, as h5py's "
-                             "libver=\"latest\" can give; write it without that ({})",
-                             H5_VERS_MAJOR, H5_VERS_MINOR, failure.innermost));
+  if (failure.innermost.find("version") != std::string::npos) {
+    const std::string reason = fmt::format(
+        "it is damaged, or has a newer format than HDF5 {}.{} reads, as h5py's "
+        "libver=\"latest\" can give; write it without that ({})",
+        H5_VERS_MAJOR, H5_VERS_MINOR, failure.innermost);
+    // HDF5 decodes the messages of an object once its header has passed its checksum.
+    if (failure.innermost.find("message") == std::string::npos) refuse(what, reason);
+    throw Unreadable(fmt::format("cannot read {} ({}): {}", name, what, reason));
+  }
   refuse(what, "it is damaged: " + failure.innermost);
 }
 

@@ -28,12 +28,17 @@ class Hdf5Handle {
   hid_t id_;
 };
 
+inline std::string member_path(const std::string& group, const std::string& member) {
+  return (group == "/" ? "" : group) + "/" + member;
+}
+
 struct Hdf5File::Parts {
   /// A dataset stays open, so that its cache gathers small writes into whole chunks.
   struct OpenDataset {
     Hdf5Handle id, type;  ///< the type in memory
     Dataset facts;
-    bool is_own_kind;  ///< see `describe`
+    bool has_own_type;
+    std::string missing_filter{};  ///< one that it is compressed with, and that this HDF5 lacks
   };
 
   /// These throw unless a call has succeeded. `what` names the object, for the message.
@@ -51,7 +56,6 @@ struct Hdf5File::Parts {
   OpenDataset& open(const std::string& path);
   /// The names in a group.
   [[nodiscard]] std::vector<std::string> members(const std::string& group) const;
-  [[nodiscard]] bool is_group(const std::string& path) const;
   [[nodiscard]] H5L_info_t link(const std::string& path) const;
   /// The value of an attribute that is one string of variable length.
   [[nodiscard]] std::string text_of(hid_t attribute, const std::string& what) const;

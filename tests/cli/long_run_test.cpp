@@ -64,7 +64,7 @@ TEST_F(LongRun, FiftyKillsLoseNothingButTheStepsSinceACheckpoint) {
   settings[1] = "output.checkpoint_every=0";
   expect_same_as_unbroken("out.h5", settings);
   for (const char* left :
-       {"out.h5.partial", "out.h5.checkpoint", "out.h5.journal", "out.h5.journal-state", "out.h5.lock"})
+       {"out.h5.partial", "out.h5.partial-state", "out.h5.journal", "out.h5.journal-state", "out.h5.lock"})
     EXPECT_FALSE(fs::exists(left)) << left;
 }
 

@@ -272,7 +272,7 @@ TEST_F(Sweep, GoesOnPastAFailureAndRepeatsOnlyWhatChanged) {
 
 TEST_F(Sweep, DoesNotMarkFailedWhatAnotherProcessHasSinceFinished) {
   make_folder("runs");
-  const FileLock other_process("runs/time.steps=3.h5", 0);
+  const FileLock other_process("runs/time.steps=3.h5", ".lock", 0);
   program.adjust = [](StrategyKind& kind) {
     kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {
       std::vector<SweepEntry> entries = read_index("runs");

@@ -146,22 +146,26 @@ TEST_F(Journal, KilledRunThatIsKilledAgainKeepsAllItsRows) {
   EXPECT_EQ(contents("out.h5"), contents("whole.h5"));
 }
 
-TEST_F(Journal, WhatAUserAddedSurvivesAResume) {
-  for (const char* probes : {"output.probes=[]", "output.probes=[1]"}) {
-    fs::remove("out.h5");
-    ASSERT_TRUE(exits(cli::success, resume("out.h5", {probes, "time.steps=3"})));
-    {
-      Hdf5File file("out.h5", Hdf5File::Mode::update);
-      file.set_attribute("note", "mine");
-      file.create({"/probes/fit", Hdf5File::Element::real, {2}});
-      file.write("/probes/fit", {0}, {2}, std::vector{1.0, 2.0});
-    }
-    ASSERT_TRUE(exits(cli::success, resume("out.h5", {probes, "output.checkpoint_every=2"})));
-    EXPECT_EQ(Hdf5File("out.h5", Hdf5File::Mode::read).text_attribute("note"), "mine");
-    EXPECT_EQ(read_all("out.h5", "/probes/fit"), (std::vector{1.0, 2.0}));
-    Hdf5File("out.h5", Hdf5File::Mode::update).set_attribute("note", "changed");
-    EXPECT_EQ(steps_done("out.h5"), 20);
+TEST_F(Journal, MissingJournalIsNamedAndItsStateIsKept) {
+  leave_journal("out.h5", settings, 15);
+  fs::remove("out.h5.journal");
+  for (const Words& words : {Words{"export", "out.h5"}, resume("out.h5", settings)}) {
+    EXPECT_TRUE(exits(cli::bad_input, words));
+    EXPECT_TRUE(contains(err, "out.h5.journal is missing"));
   }
+  EXPECT_TRUE(fs::exists("out.h5.journal-state"));
+}
+
+TEST_F(Journal, IsAsPrivateAsItsRunFile) {
+  constexpr fs::perms secret = fs::perms::owner_read | fs::perms::owner_write;
+  ASSERT_TRUE(exits(cli::success, resume("out.h5", settings)));
+  fs::permissions("out.h5", secret);
+  Words endless = settings;
+  endless.emplace_back("time.steps=1e6");
+  Child child(resume("out.h5", endless));
+  ASSERT_TRUE(child.wait_until([] { return fs::exists("out.h5.journal-state"); }));
+  for (const char* name : {"out.h5.partial", "out.h5.journal", "out.h5.journal-state"})
+    EXPECT_EQ(fs::status(name).permissions(), secret) << name;
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ TEST_F(Locks, RunThatLosesItsLockStopsAndLeavesTheOtherRunsFile) {
 TEST_F(Locks, AllShardsFinishWhateverTheLocksSay) {
   std::string axis = "equation.a=0";
   for (int i = 1; i < 24; ++i) axis += fmt::format(",0.{:02}", i);
-  for (const int error : {0, ENOLCK}) {
+  for (const int error : {0, ENOLCK, SystemFaults::unshared_locks}) {
     fs::remove_all("runs");
     SystemFaults{.lock_error = error}.apply();
     std::list<Child> shards;
@@ -107,6 +107,38 @@ TEST_F(Locks, FileOfAnotherProgramIsNotTakenForALock) {
   write_text("poetry.lock", "[[package]]\n");
   EXPECT_TRUE(exits(cli::bad_environment, resume("poetry", {})));
   EXPECT_EQ(read_text("poetry.lock"), "[[package]]\n");
+}
+
+TEST_F(Locks, ScriptMayHoldALockOfItsOwnOnAnOutput) {
+  write_text("checks.json.lock", "");
+  const Descriptor script = open_to_read("checks.json.lock");
+  ASSERT_EQ(flock(script.get(), LOCK_EX), 0);
+  EXPECT_TRUE(exits(cli::success, {"verify", "rk4", "--strategies", "cpu", "--json", "checks.json"}));
+}
+
+TEST_F(Locks, LockOfAnotherUserCountsOnlyWhileItIsHeld) {
+  constexpr uid_t nobody = 65534;
+  fs::permissions(".", fs::perms::all);
+  write_text("out.h5.lock", "lockstep process 17 on another-node\n1\n");
+  fs::permissions("out.h5.lock", fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read);
+  const auto can_claim = [&] {
+    const uid_t own = geteuid();
+    EXPECT_TRUE(own != 0 || seteuid(nobody) == 0);  // root may write anything
+    bool claimed = true;
+    try {
+      const Claim claim({"out.h5", FileKind::run}, 0);
+    } catch (const EnvironmentError&) {
+      claimed = false;
+    }
+    EXPECT_EQ(seteuid(own), 0);
+    return claimed;
+  };
+  {
+    const Descriptor holder = open_to_read("out.h5.lock");
+    ASSERT_EQ(flock(holder.get(), LOCK_EX), 0);
+    EXPECT_FALSE(can_claim());
+  }
+  EXPECT_TRUE(can_claim());
 }
 
 }  // namespace

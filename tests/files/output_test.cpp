@@ -1,4 +1,5 @@
 // What an output may replace.
+#include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/files/files_test.hpp>
 
 namespace lockstep::test {
@@ -65,7 +66,11 @@ TEST_F(Outputs, EachReplacesItsOwnKindAndNoOther) {
         expect_kept(then(commands[own], files[other]), files[other], files[other].c_str());
     }
   }
-  write_text("rows.txt", "wave/cpu\nwave/cpu-fused/grid.points:41/cold\n");
+  std::string rows = "wave/cpu-fused/grid.points:41/cold\n";
+  const Registry registry;
+  for (const StrategyKind& kind : registry.kinds()) rows += "wave/" + kind.name + "\n";
+  write_text("rows.txt", rows);
+  write_text(files.emplace_back("paths.txt"), "runs/a\ndata/raw/mine.csv\n");
   EXPECT_TRUE(exits(cli::success, then(compare("--inconclusive"), "rows.txt")));
   for (const std::string& file : files)
     expect_kept(then(compare("--inconclusive"), file), file, "a list of rows");
@@ -102,7 +107,39 @@ TEST_F(Outputs, ForceReplacesADamagedRunFileButNoOtherHdf5File) {
   fs::resize_file("finished.h5", 1000);
   EXPECT_TRUE(exits(cli::success, {"run", "wave.toml", "--force", "--out", "finished.h5"}));
   Hdf5File("mine.h5", Hdf5File::Mode::create).close();
-  expect_kept({"run", "wave.toml", "--force", "--out", "mine.h5"}, "mine.h5", "is not a run file");
+  Hdf5File("mine.h5", Hdf5File::Mode::update).set_attribute("format_version", "2.1");
+  write_text("matlab.h5", std::string(512, 'm') + read_text("mine.h5"));
+  write_text("cut.nc", read_text("mine.h5").substr(0, 100));
+  for (const char* file : {"mine.h5", "matlab.h5", "cut.nc"})
+    expect_kept({"run", "wave.toml", "--force", "--out", file}, file, "is not a run file");
+}
+
+TEST_F(Outputs, FileWithTheNameOfAScratchFileOrAJournalIsNotLost) {
+  for (const std::string name : {"out.h5.partial", "out.h5.partial-state"}) {
+    fs::copy_file("finished.h5", name);
+    expect_kept(
+        {"run", "wave.toml", "--out", "out.h5", "--set", "initial=[]", "--set", "initial_state=" + name},
+        name, "is also an input");
+  }
+  expect_kept({"export", "out.h5.partial", "--out", "out.h5"}, "out.h5.partial", "is also an input");
+  write_text("finished.h5.journal", "notes\n");
+  for (const char* how : {"--force", "--resume"})
+    expect_kept({"run", "wave.toml", how, "--out", "finished.h5", "--set", "output.snapshot_every=20"},
+                "finished.h5.journal", "is not the journal");
+}
+
+TEST_F(Outputs, PipeOfAnotherProcessIsWritten) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const Descriptor from(ends[0]);
+  {
+    const Descriptor to(ends[1]);
+    const std::string name = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(to.get());
+    ASSERT_EQ(Child({"verify", "rk4", "--strategies", "cpu", "--json", name}).end(), cli::success);
+  }
+  std::string text(30, ' ');
+  read_some(from, "the pipe", text);
+  EXPECT_TRUE(contains(text, "format_version"));
 }
 
 TEST_F(Outputs, LinkAndPermissionsStay) {

@@ -105,6 +105,7 @@ int faulty_rename(const char* from, const char* to) {
 int faulty_flock(int descriptor, int operation) {
   SystemFaults& faults = SystemFaults::current();
   if (faults.lock_error == 0 || faults.lock_errors-- <= 0) return syscall(SYS_flock, descriptor, operation);
+  if (faults.lock_error == SystemFaults::unshared_locks) return 0;
   errno = faults.lock_error;
   return -1;
 }

@@ -13,6 +13,8 @@ struct SystemFaults {
   /// What flock fails with, if not 0, and how often.
   int lock_error = 0;
   std::int64_t lock_errors = INT64_MAX;
+  /// As `lock_error`, it has flock succeed and lock nothing, as if each process had a node of its own.
+  static constexpr int unshared_locks = -1;
 
   /// So far.
   std::int64_t calls = 0;
