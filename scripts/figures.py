@@ -297,6 +297,10 @@ def gate() -> str:
     return stored_table("h100/gate.txt")
 
 
+def gate_resolution() -> str:
+    return stored_table("h100/resolution.txt")
+
+
 BLOCKS = (
     headline,
     teukolsky,
@@ -316,6 +320,7 @@ BLOCKS = (
     handles,
     scaling,
     gate,
+    gate_resolution,
 )
 
 

@@ -1,5 +1,6 @@
 // Copying what one file has and another lacks, whatever it holds.
 #include <cstring>
+#include <deque>
 
 #include <lockstep/io/hdf5/parts.hpp>
 
@@ -41,7 +42,7 @@ class TreeCopy {
 
   std::size_t run() {
     find_missing("/");
-    for (std::size_t next = 0; next < missing_.size(); ++next) copy_link(std::string(missing_[next]));
+    for (; !missing_.empty(); missing_.pop_front()) copy_link(missing_.front());
     for (const auto& [address, path] : paths_) copy_attributes(path);
     for (const std::string& path : with_references_) copy_references(path);
     return bytes_;
@@ -205,7 +206,8 @@ class TreeCopy {
   const Parts& to_;
   const std::set<std::string>& except_;
   std::map<hobj_ref_t, std::string> paths_;  ///< of the objects that both files have, by address in `from_`
-  std::vector<std::string> missing_, with_references_;
+  std::deque<std::string> missing_;  ///< links that are still to be copied
+  std::vector<std::string> with_references_;
   std::size_t bytes_ = 0;
 };
 

@@ -89,8 +89,8 @@ TEST_F(Journal, TenTimesTheCheckpointsWriteAtMostTwelveTimesTheBytes) {
 }
 
 TEST_F(Journal, ManyProbesOfFewSamplesTakeUnderTwiceTheirData) {
-  std::vector<double> probes;
-  for (int i = 0; i < 1000; ++i) probes.push_back(-5 + 0.01 * i);
+  std::vector<double> probes(1000);
+  for (int i = 0; i < 1000; ++i) probes[i] = -5 + 0.01 * i;
   ASSERT_TRUE(exits(cli::success, resume("out.h5", {fmt::format("output.probes=[{}]", fmt::join(probes, ",")),
                                                     "equation.modes=all", "seed=1", "time.steps=10"})));
   EXPECT_LT(fs::file_size("out.h5"), 2 * (2 * 11 * 1000 * 9 * 16));
