@@ -21,9 +21,19 @@ if(LOCKSTEP_X86)
 endif()
 
 # The step kernel is inlined into a few huge functions. UBSan would take a quarter of an hour over them, so they get
-# only AddressSanitizer, whose checks become calls.
+# only AddressSanitizer, whose checks become calls. That makes a step some thirty times slower, so the widest vectors of
+# this CPU, which every long run uses, get none. The tests of identical bits run the other copies too.
 if(LOCKSTEP_SANITIZE)
-  set_property(SOURCE kernels/step/avx512_code.cpp kernels/step/baseline_code.cpp kernels/step/gpu_code.cpp APPEND PROPERTY
+  set(checked kernels/step/gpu_code.cpp)
+  set(unchecked kernels/step/avx512_code.cpp)
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512f LIMIT_COUNT 1)
+  if(has_avx512)
+    list(APPEND checked kernels/step/baseline_code.cpp)
+  else()
+    list(APPEND unchecked kernels/step/baseline_code.cpp)
+  endif()
+  set_property(SOURCE ${checked} APPEND PROPERTY
     COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope -U_GLIBCXX_ASSERTIONS
                     --param=asan-instrumentation-with-call-threshold=0)
+  set_property(SOURCE ${unchecked} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -O2)
 endif()

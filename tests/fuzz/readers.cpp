@@ -22,13 +22,16 @@ void require_property(bool holds, const char* property) {
   if (!holds) throw std::logic_error(property);
 }
 
-/// A case that is accepted reads back the same from its resolved text. None is read that names a file.
+/// A case that is accepted reads back the same from its resolved text, key by key, as a resume compares it:
+/// -0 is stored as a whole number, and so is 0. None is read that names a file.
 void use_case(const CaseFile& file) {
   if (file.entries().contains("initial_state")) return;
   const std::string resolved = to_toml(teukolsky::read_case(file));
   try {
-    require_property(to_toml(teukolsky::read_case({resolved, "resolved"})) == resolved,
-                     "the resolved case reads back differently");
+    const CaseFile stored(resolved, "resolved");
+    require_property(
+        CaseFile(to_toml(teukolsky::read_case(stored)), "again").fingerprint() == stored.fingerprint(),
+        "the resolved case reads back differently");
   } catch (const InputError& error) {
     throw std::logic_error(std::string("the resolved case is refused: ") + error.what());
   }

@@ -6,6 +6,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/tests/support/command_test.hpp>
 #include <lockstep/tests/support/planted.hpp>
 
 namespace lockstep::test {
