@@ -54,12 +54,13 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
               const std::filesystem::path& file, IfExists if_exists) {
   const Stopwatch watch;
   const Workload& workload = *subject.workload;
-  const StrategyKind kind = choose_strategy(registry, registry.select(call.options.strategies), subject);
+  const auto candidates = registry.select(call.options.strategies);
+  const StrategyKind kind = choose_strategy(registry, candidates, subject);
   for (const std::string& warning : warnings_of(workload)) call.note("warning: " + warning);
   RunRequest request{file, if_exists, kind.name, registry.processor_name(kind.target.place)};
-  call.note(fmt::format("running {} ({}) with {} on {}{}", subject.label(), workload.describe().size,
-                        kind.name, request.device,
-                        registry.why_no_gpu() ? ", since " + *registry.why_no_gpu() : ""));
+  call.note(fmt::format(
+      "running {} ({}) with {} on {}{}", subject.label(), workload.describe().size, kind.name, request.device,
+      registry.why_no_gpu() && candidates.size() > 1 ? ", since " + *registry.why_no_gpu() : ""));
   std::string summary;
   {
     Progress progress(call.err, is_terminal(call.err));

@@ -122,7 +122,7 @@ Check check_hash(const NamedCase& subject, const std::string& state_hash, const 
   if (hash.fingerprint != subject.fingerprint)
     return result(Status::skipped, "skipped", "the recorded one is for other settings of this case");
   const std::string origin = fmt::format("{} on {}", hash.strategy, hash.device);
-  if (hash.state_hash == state_hash) return result(Status::passed, "identical", origin);
+  if (hash.state_hash == state_hash) return result(Status::passed, "identical", "recorded with " + origin);
   return result(Status::failed, "DIFFERS",
                 fmt::format("{} after {}, but {} recorded {} after {}. If the arithmetic was meant to "
                             "change, run verify --record",

@@ -7,7 +7,7 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* reason = "this build has no CUDA (nvcc was not found)";
+constexpr const char* reason = "this build has no CUDA: nvcc was not found, or LOCKSTEP_CUDA is OFF";
 
 }  // namespace
 

@@ -2,6 +2,11 @@
 
 #include <lockstep/tests/support/planted.hpp>
 
+#ifdef __SANITIZE_ADDRESS__
+/// HDF5 leaks the header of an object that fails its checksum.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5"; }
+#endif
+
 /// With --as-lockstep first it is the program itself, for the tests that need a process to signal.
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "--as-lockstep")

@@ -49,8 +49,9 @@ class Mpirun : public SubjectCommandTest {
 
   /// Returns the exit status, and puts all that was printed in `out`. A hang is a failure.
   int finish(Child& child) {
+    constexpr double patience = 400;  // enough under the sanitizers, on a busy machine
     const Stopwatch watch;
-    const bool hangs = child.wait_until([&] { return watch.seconds() > 120; });
+    const bool hangs = child.wait_until([&] { return watch.seconds() > patience; });
     const int status = child.end(SIGTERM);
     out = read_text("child.log");
     EXPECT_FALSE(hangs) << out;
