@@ -41,7 +41,7 @@ LoopGraph::LoopGraph(const Loop& loop, Counters& counters)
   {
     const NvtxRange range("graph build");
     Nodes after;
-    for (While& part : parts_) after = {add(part, after)};
+    for (While& part : parts_) after = Nodes{add(part, after)};
     ++counters.graphs_built;
   }
   exec_ = instantiate(graph_.get(), counters);
