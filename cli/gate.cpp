@@ -7,6 +7,7 @@
 #include <lockstep/cli/verdict_options.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/output_file.hpp>
+#include <lockstep/run/stop_signals.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -38,12 +39,20 @@ class GateCommand final : public Command {
               .variable = &timeout_,
               .help = "The seconds after which a silent program counts as hung (default: 300)",
               .range = {{0.1, 86'400}}});
+    line.add(
+        {.names = "--base-dir",
+         .variable = &base_folder_,
+         .help = "The folder in which base starts, and so finds its case and data files (default: this one)",
+         .value_name = "DIR"});
     verdict_.declare(line, "Has no effect: both programs use one GPU");
   }
 
   [[nodiscard]] int run(const Context& context) const override {
     if (launched_ranks() > 1) throw InputError("gate compares two single processes; run it without mpirun");
     rows_.check();
+    if (!std::filesystem::is_directory(base_folder_))
+      throw InputError("--base-dir " + base_folder_ + " is not a folder");
+    const StopSignals signals;
     if (!options_.gpu.all()) return gate(context, options_.gpu.device, out_, verdict_);
     // With no device, the first turn says why. A failure outranks an undecided run.
     int status = success;
@@ -75,7 +84,11 @@ class GateCommand final : public Command {
                   rows_.file,
                   seconds_,
                   timeout_,
-                  [&](const std::string& line) { context.note(line); }});
+                  [&](const std::string& line) { context.note(line); },
+                  {base_folder_, "."},
+                  [] {
+                    if (StopSignals::received() != 0) throw Interrupted("stopped, with both programs");
+                  }});
     const GateVerdict verdict(outcome.changes, options, {.must_decide = true, .method = outcome.method});
     context.out << verdict.to_text();
     files.write_files(verdict, "gate");
@@ -91,6 +104,7 @@ class GateCommand final : public Command {
   RowOptions rows_;
   VerdictOptions verdict_;
   std::string out_;
+  std::string base_folder_ = ".";
   std::optional<double> seconds_;
   double timeout_ = 300;
 };

@@ -14,6 +14,12 @@
 namespace lockstep {
 namespace {
 
+[[noreturn]] void refuse_empty_comparison() {
+  throw EnvironmentError(
+      "the two programs have no row in common, so nothing could be compared; bench of each shows which "
+      "strategies and cases it can run");
+}
+
 class PairedGate {
  public:
   PairedGate(const GateRequest& request, LivePair& pair) : request_(request), pair_(pair) {}
@@ -21,10 +27,7 @@ class PairedGate {
   GateOutcome run() {
     request_.note("verifying both programs");
     take_rows(pair_.verify());
-    if (pair_.rows.empty() && !any_failed(sides_[head_role].checks))
-      throw EnvironmentError(
-          "the two programs have no row in common, so nothing could be compared; bench of each shows which "
-          "strategies and cases it can run");
+    if (pair_.rows.empty() && !any_failed(sides_[head_role].checks)) refuse_empty_comparison();
     request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
     const DecisionRule rule{.threshold = request_.options.threshold, .seconds = time_limit()};
     int pairs = 0;
@@ -34,6 +37,7 @@ class PairedGate {
                                 pair_.seconds(), counted(static_cast<std::int64_t>(open), "row")));
     });
 
+    const std::map<std::string, std::string> faults = check_states_within_head();
     GateOutcome outcome{
         {},
         {},
@@ -42,18 +46,19 @@ class PairedGate {
         fmt::format("The programs took turns in {} of processes, for {:.0f} s in all. The chance of any "
                     "false \"slower\" or \"faster\" is under {:g}%.",
                     counted(pairs, "pair"), pair_.seconds(), 100 * rule.false_alarm_rate)};
+    for (Change& change : outcome.changes) {
+      if (faults.contains(change.name)) change.faults.push_back(faults.at(change.name));
+    }
     outcome.base = with_times(base_role);
     outcome.head = with_times(head_role);
     return outcome;
   }
 
  private:
-  /// The cases share it, so the time that easy ones save goes to the rest.
   [[nodiscard]] double time_limit() const {
     std::set<std::size_t> cases;
     for (const PairedRow& row : pair_.rows) cases.insert(row.cases[head_role]);
-    const auto count = static_cast<double>(cases.size());
-    return request_.seconds ? *request_.seconds * count : std::max(60.0, 24 * count);
+    return request_.seconds_for(cases.size());
   }
 
   /// Gives each verified row a copy for each state of the cache, and pairs those that both programs have.
@@ -62,6 +67,7 @@ class PairedGate {
         request_.rows_file.empty() ? std::nullopt
                                    : std::optional(row_names_in(read_text(request_.rows_file)));
     std::map<std::string, std::size_t> cases_in_base;
+    std::map<std::string, std::string> hashes_in_base;
     for (const Role role : {base_role, head_role}) {
       Results& side = sides_[role] = verified_of(replies[role]);
       side.origin = name_of(request_, role);
@@ -73,8 +79,13 @@ class PairedGate {
           row.cold = cache == "cold";
           if (named && !named->contains(row.name())) continue;
           side.rows.push_back(row);
-          if (role == base_role) cases_in_base[row.name()] = own_case;
-          if (role == base_role || !cases_in_base.contains(row.name())) continue;
+          if (role == base_role) {
+            cases_in_base[row.name()] = own_case;
+            hashes_in_base[row.name()] = row.state_hash;
+            continue;
+          }
+          if (hashes_in_base[row.name()] != row.state_hash) unlike_base_.emplace_back(row, own_case);
+          if (!cases_in_base.contains(row.name())) continue;
           index_of_[row.name()] = pair_.rows.size();
           pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
         }
@@ -87,6 +98,60 @@ class PairedGate {
     seconds.reserve(samples.size());
     for (const Sample& sample : samples) seconds.push_back(sample.step_seconds());
     return seconds;
+  }
+
+  /// Head's fastest other strategy on the same case, or else its reference; empty if that is the row itself.
+  [[nodiscard]] std::string checker_of(const Row& row) const {
+    std::string checker;
+    const std::string label = NamedCase{row.case_name, "", "", nullptr, row.point}.label();
+    for (const Check& check : sides_[head_role].checks) {
+      if (check.subject == label && check.verdict == "reference" && check.name != row.strategy)
+        checker = check.name;
+    }
+    double best = HUGE_VAL;
+    for (const Row& other : sides_[head_role].rows) {
+      if (other.group() != row.group() || other.strategy == row.strategy) continue;
+      double seconds = HUGE_VAL;
+      if (const auto found = index_of_.find(other.name());
+          found != index_of_.end() && !evidence_[found->second].pairs.empty())
+        seconds = median(step_seconds(pair_.rows[found->second].samples[head_role]));
+      if (seconds > best) continue;
+      best = seconds;
+      checker = other.strategy;
+    }
+    return checker;
+  }
+
+  /// Base cannot vouch for the timed state of a row that is new or has other bits. Returns faults by row.
+  std::map<std::string, std::string> check_states_within_head() {
+    std::map<std::string, std::string> faults;
+    for (const auto& [row, own_case] : unlike_base_) {
+      const auto paired = index_of_.find(row.name());
+      const TimedState own = pair_.turn_of_head(
+          own_case, row.strategy, row.cold, paired == index_of_.end() ? 0 : pair_.rows[paired->second].steps);
+      const std::string after_steps = "after " + counted(own.steps, "timed step");
+      if (paired == index_of_.end() && !own.not_finite.empty()) {
+        faults[row.name()] = fmt::format("{} the state is not finite: {}", after_steps, own.not_finite);
+      } else if (const std::string checker = checker_of(row);
+                 !checker.empty() &&
+                 pair_.turn_of_head(own_case, checker, row.cold, own.steps).hash != own.hash) {
+        faults[row.name()] =
+            fmt::format("{} the state differs from head's own under {}", after_steps, checker);
+      }
+    }
+    return faults;
+  }
+
+  /// The verdict stands even if a program breaks down now.
+  std::string explain(const PairedRow& row) {
+    try {
+      if (breakdown_.empty()) return explain_slowdown(row.samples, pair_.time_operations(row));
+    } catch (const CheckError& error) {
+      breakdown_ = error.what();
+    } catch (const EnvironmentError& error) {
+      breakdown_ = error.what();
+    }
+    return "its operations could not be timed, as " + breakdown_;
   }
 
   void judge(const Row& old, const Row& now, Change& change) {
@@ -107,6 +172,12 @@ class PairedGate {
       change.notes.emplace_back("it has no time");
       return;
     }
+    if (const std::int64_t before = row.samples[base_role].back().steps,
+        after = row.samples[head_role].back().steps;
+        before != after)
+      change.notes.push_back(
+          fmt::format("a turn ended after {} in base and {} in head; the ratio is of whole turns",
+                      counted(before, "step"), after));
     // Head's time follows from the paired ratio, which drift does not disturb as it does two separate
     // medians.
     const double ratio = std::exp(evidence.mean());
@@ -118,8 +189,7 @@ class PairedGate {
     }
     if (evidence.verdict == "slower")
       change.faults.push_back(fmt::format("it is {:.1f}% slower, and at least {:.1f}%; {}", 100 * (ratio - 1),
-                                          100 * (change.low - 1),
-                                          explain_slowdown(row.samples, pair_.time_operations(row))));
+                                          100 * (change.low - 1), explain(row)));
   }
 
   /// The rows that were timed. Each keeps no more samples than `bench` would write.
@@ -142,6 +212,8 @@ class PairedGate {
   std::array<Results, 2> sides_;
   std::map<std::string, std::size_t> index_of_;  ///< in `pair_.rows` and `evidence_`, by the name of the row
   std::vector<RowEvidence> evidence_;
+  std::vector<std::pair<Row, std::size_t>> unlike_base_;  ///< rows of head, each with the index of its case
+  std::string breakdown_;
 };
 
 }  // namespace
@@ -150,9 +222,13 @@ GateOutcome run_gate(const GateRequest& request) {
   if (!request.rows_file.empty()) static_cast<void>(read_text(request.rows_file));  // before any work
   auto pair = std::make_unique<LivePair>(request);
   const std::optional<Role> too_old = pair->start();
-  if (!too_old) return PairedGate(request, *pair).run();
-  pair.reset();
-  return compare_by_files(request, *too_old);
+  if (too_old) pair.reset();
+  GateOutcome outcome = too_old ? compare_by_files(request, *too_old) : PairedGate(request, *pair).run();
+  const auto says_nothing = [](const Change& change) {
+    return change.faults.empty() && (change.verdict == "new" || change.verdict == "missing");
+  };
+  if (std::all_of(outcome.changes.begin(), outcome.changes.end(), says_nothing)) refuse_empty_comparison();
+  return outcome;
 }
 
 }  // namespace lockstep

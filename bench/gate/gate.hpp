@@ -1,6 +1,7 @@
 // Compares two programs that are alive at once and take turns. docs/gate.md has the method.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include <lockstep/bench/gate/compare.hpp>
@@ -19,6 +20,14 @@ struct GateRequest {
   std::optional<double> seconds{};  ///< for each case, after which the open rows stay inconclusive
   double timeout = 0;               ///< the longest that a program may take to answer
   std::function<void(const std::string&)> note{};
+  std::array<std::string, 2> folders{".", "."};  ///< in which the programs start
+  std::function<void()> throw_if_interrupted = [] {};
+
+  /// The cases share it, so the time that easy ones save goes to the rest.
+  [[nodiscard]] double seconds_for(std::size_t cases) const {
+    const auto count = static_cast<double>(cases);
+    return seconds ? *seconds * count : std::max(60.0, 24 * count);
+  }
 };
 
 struct GateOutcome {

@@ -104,8 +104,8 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
       sides_[role]->send(turn, "was timing " + row.name);
       samples[role].push_back(sample_of(sides_[role]->receive()));
     }
-    ratios.push_back(
-        std::log(samples[head_role].back().step_seconds() / samples[base_role].back().step_seconds()));
+    // Of whole turns, since one solve may need more steps to converge than the other.
+    ratios.push_back(std::log(samples[head_role].back().seconds / samples[base_role].back().seconds));
   }
   const bool throttled = throttled_before || is_throttling(row);
   row.turn_seconds = samples[base_role].back().seconds;
@@ -114,6 +114,25 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
   for (const Role role : {base_role, head_role})
     row.samples[role].insert(row.samples[role].end(), samples[role].begin(), samples[role].end());
   return median(ratios);
+}
+
+TimedState LivePair::turn_of_head(std::size_t own_case, const std::string& strategy, bool cold,
+                                  std::int64_t steps) {
+  const auto ask = [&](const Message& request) {
+    sides_[head_role]->send(request, "was checking a timed state under " + strategy);
+    return sides_[head_role]->receive();
+  };
+  steps = ask({{"do", "open"},
+               {"case", own_case},
+               {"strategy", strategy},
+               {"cold", cold},
+               {"steps", steps},
+               {"seed", random_()},
+               {"warm_up", false}})
+              .at("steps");
+  ask({{"do", "turn"}, {"steps", steps}, {"core", allowed_cores().front()}});
+  const Message state = ask({{"do", "state"}});
+  return {steps, state.at("hash"), state.at("not_finite")};
 }
 
 std::array<std::map<std::string, double>, 2> LivePair::time_operations(const PairedRow& row) {

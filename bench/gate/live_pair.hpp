@@ -23,6 +23,12 @@ struct PairedRow {
   std::string not_finite{};                      ///< where head's is not, unless base's is not either
 };
 
+/// Head's state after a turn.
+struct TimedState {
+  std::int64_t steps = 0;
+  std::string hash, not_finite;
+};
+
 class LivePair final : public BlockSource {
  public:
   explicit LivePair(const GateRequest& request) : request_(request) {}
@@ -40,6 +46,8 @@ class LivePair final : public BlockSource {
   std::optional<double> measure_block(std::size_t index) override;
   [[nodiscard]] double seconds() const override { return watch_.seconds(); }
 
+  /// One turn of head alone. With 0 steps, it chooses how many.
+  TimedState turn_of_head(std::size_t own_case, const std::string& strategy, bool cold, std::int64_t steps);
   /// The seconds of each operation in one step of a row, by name, for each program.
   std::array<std::map<std::string, double>, 2> time_operations(const PairedRow& row);
 

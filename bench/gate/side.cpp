@@ -36,7 +36,8 @@ Side::Side(const GateRequest& request, Role role) : Side(request, role, connecte
 Side::Side(const GateRequest& request, Role role, std::pair<Descriptor, Descriptor> sockets)
     : request_(request),
       role_(role),
-      process_({request.programs.at(role), gate_worker_command_name}, sockets.second),
+      process_({request.programs.at(role), gate_worker_command_name}, request.folders.at(role),
+               sockets.second),
       socket_(std::move(sockets.first)) {}
 
 void Side::fail(const std::string& what) const {
@@ -47,12 +48,21 @@ void Side::fail(const std::string& what) const {
 std::optional<ChildProcess::End> Side::await() {
   constexpr double seconds_between_looks = 0.1;
   for (const Stopwatch watch; watch.seconds() < request_.timeout;) {
+    request_.throw_if_interrupted();
     const MessageSocket::Wait found = socket_.wait(seconds_between_looks);
     if (found == MessageSocket::Wait::message) return std::nullopt;
     if (auto end = process_.wait(found == MessageSocket::Wait::closed ? seconds_between_looks : 0))
       return end;
   }
   fail(fmt::format("hung: it gave no answer within --timeout {:g} s", request_.timeout));
+}
+
+Message Side::take() {
+  try {
+    return socket_.take();
+  } catch (const Message::exception&) {
+    fail("wrote something that is not a message to descriptor 3");
+  }
 }
 
 bool Side::speaks_protocol() {
@@ -62,7 +72,7 @@ bool Side::speaks_protocol() {
       return false;
     fail(end->describe());
   }
-  const Message greeting = socket_.take();
+  const Message greeting = take();
   return greeting.at("oldest_protocol") <= gate_protocol && gate_protocol <= greeting.at("protocol");
 }
 
@@ -73,7 +83,7 @@ void Side::send(const Message& request, std::string activity) {
 
 Message Side::receive() {
   if (const auto end = await()) fail(end->describe());
-  Message reply = socket_.take();
+  Message reply = take();
   if (!reply.contains("error")) return reply;
   const std::string error = reply.at("error");
   // Before any work, an error is one of the input or of the machine, whichever program meets it.

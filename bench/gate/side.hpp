@@ -32,6 +32,7 @@ class Side {
   Side(const GateRequest& request, Role role, std::pair<Descriptor, Descriptor> sockets);
   /// How it ended, or nothing if a message has come.
   std::optional<ChildProcess::End> await();
+  Message take();
   [[noreturn]] void fail(const std::string& what) const;
 
   const GateRequest& request_;

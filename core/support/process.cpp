@@ -2,6 +2,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <thread>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/affinity.hpp>
 #include <lockstep/core/support/process.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
@@ -47,9 +49,17 @@ Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
 }
 
 // posix_spawn cannot ask for a signal when the parent dies.
-ChildProcess::ChildProcess(std::vector<std::string> command, const Descriptor& pass)
+ChildProcess::ChildProcess(std::vector<std::string> command, const std::string& folder,
+                           const Descriptor& pass)
     : output_(out_of_the_way(
           Descriptor(checked_call(memfd_create("output", MFD_CLOEXEC), "memfd_create")).get())) {
+  const std::string program = command.at(0);
+  command[0] = std::filesystem::current_path() / program;
+  cpu_set_t cores{};
+  for (const int core : allowed_cores()) CPU_SET(core, &cores);
+  // A process that inherits SIG_IGN is never told how its children end.
+  if (struct sigaction now{}; sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
+    std::signal(SIGCHLD, SIG_DFL);
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (std::string& word : command) argv.push_back(word.data());
@@ -70,7 +80,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const Descriptor& p
     dup2(output_.get(), STDOUT_FILENO);
     dup2(output_.get(), STDERR_FILENO);
     if (passed.get() >= 0) dup2(passed.get(), passed_descriptor);
-    execvp(argv[0], argv.data());
+    sched_setaffinity(0, sizeof cores, &cores);
+    if (chdir(folder.c_str()) == 0) execvp(argv[0], argv.data());
     const int error = errno;
     _exit(write(failure_out.get(), &error, sizeof error) > 0 ? 127 : 126);
   }
@@ -78,7 +89,7 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const Descriptor& p
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(failure_in.get(), &error, sizeof error)) <= 0) return;
   waitpid(id_, nullptr, 0);
-  throw InputError(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
+  throw InputError(fmt::format("cannot start {}: {}", program, std::strerror(error)));
 }
 
 // The child is reaped only here, so its number cannot have gone to another process group.

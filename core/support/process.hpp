@@ -28,9 +28,10 @@ class ChildProcess {
  public:
   static constexpr int passed_descriptor = 3;
 
-  /// The program is looked up on PATH unless it has a slash. The child finds `pass`, if it is given, as its
-  /// `passed_descriptor`. Throws `InputError` if the program cannot be started.
-  explicit ChildProcess(std::vector<std::string> command, const Descriptor& pass = Descriptor());
+  /// The program is a path, and is not looked up on PATH. The child starts in `folder`, and finds `pass`, if
+  /// it is given, as its `passed_descriptor`. Throws `InputError` if the program cannot be started.
+  ChildProcess(std::vector<std::string> command, const std::string& folder,
+               const Descriptor& pass = Descriptor());
   ~ChildProcess();
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;

@@ -87,6 +87,34 @@ TEST_F(LiveGate, OtherBitsFailUnlessTheyAreAllowed) {
   ASSERT_TRUE(judges(cli::success, "flips", "", gate({"--allow", "hash"})));
 }
 
+TEST_F(LiveGate, TimedStateOfOtherBitsIsHeldToHeadsOwnStrategies) {
+  const Words words{"gate",          "./base",      "./head", "jacobi-small", "--strategies",
+                    "cpu,cpu-fused", "--threshold", "1e6",    "--seconds",    "0",
+                    "--allow",       "hash"};
+  ASSERT_TRUE(judges(cli::success, "flips", "", words));
+  ASSERT_TRUE(judges(cli::check_failed, "flips", "fused-cheats", words));
+  EXPECT_TRUE(contains(out, "the state differs from head's own under cpu"));
+}
+
+TEST_F(LiveGate, BaseReadsTheCaseInItsOwnFolder) {
+  std::filesystem::create_directory("old");
+  write_text("old/mine.toml", "workload = \"rk4\"\n[rk4]\nrotors = 8\npasses = 4\n");
+  write_text("mine.toml", "workload = \"rk4\"\n[rk4]\nrotors = 9\npasses = 4\n");
+  ASSERT_TRUE(judges(
+      cli::check_failed, "", "",
+      {"gate", "base", "head", "mine.toml", "--base-dir", "old", "--strategies", "cpu", "--seconds", "0"}));
+  EXPECT_TRUE(contains(out, "as did the case's settings"));
+}
+
+TEST_F(LiveGate, StoppedGateLeavesNothingThatAProgramStarted) {
+  write_program("base");
+  write_program("head", "hangs", "sleep 1000 & echo $! >>pids");
+  Child child(gate());
+  ASSERT_TRUE(child.wait_until([] { return std::filesystem::exists("hanging"); })) << read_text("child.log");
+  EXPECT_EQ(child.end(SIGTERM), 128 + SIGTERM);
+  EXPECT_TRUE(none_left_soon());
+}
+
 TEST_F(LiveGate, RowThatCannotBeDecidedExitsThree) {
   // At a threshold of 0, a build cannot be shown to be either slower or faster than itself.
   const bool undecided =
@@ -148,6 +176,14 @@ TEST_F(LiveGate, BadInputAndAMissingGpuAreNoPass) {
   write_text("rows.txt", "no/such row\n");
   EXPECT_TRUE(exits(cli::bad_environment, gate({"--rows", "rows.txt"})));
   EXPECT_TRUE(contains(err, "no row in common"));
+  ASSERT_TRUE(
+      exits(cli::success, {"verify", "rk4", "--strategies", "cpu", "--record", "--hashes", "stale.json"}));
+  write_program("head", "flips");
+  EXPECT_TRUE(
+      exits(cli::bad_environment, gate({"--rows", "rows.txt", "--hashes", "stale.json", "--allow", "hash"})));
+  write_program("head", "", "echo hello >&3");
+  EXPECT_TRUE(exits(cli::check_failed, gate()));
+  EXPECT_TRUE(contains(err, "head (./head) wrote something that is not a message"));
   write_program("head", "", "export CUDA_VISIBLE_DEVICES=");
   EXPECT_TRUE(exits(cli::bad_environment, {"gate", "./base", "./head", "rk4", "--strategies", "cpu,graph"}));
   EXPECT_TRUE(contains(err, "strategy 'graph' needs a GPU"));

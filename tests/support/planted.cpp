@@ -79,7 +79,9 @@ cli::Program planted_program() {
   cli::Program program = cli::full_program();
   if (fault == nullptr) return program;
   program.adjust = [fault](StrategyKind& kind) {
-    kind.factory = [fault, inner = kind.factory](
+    const bool only_fused = std::string_view(fault) == "fused-cheats";
+    if (only_fused && kind.name != "cpu-fused") return;
+    kind.factory = [fault = only_fused ? "cheats" : fault, inner = kind.factory](
                        const Target& target, const StrategyOptions& options) -> std::unique_ptr<Strategy> {
       if (FaultInOneBuild::knows(fault))
         return std::make_unique<FaultInOneBuild>(inner(target, options), fault);
