@@ -39,7 +39,7 @@ TEST_F(Outputs, EachReplacesItsOwnKindAndNoOther) {
   };
   const std::vector<Words> commands{{"run", "wave.toml", "--strategy", "cpu", "--force", "--out"},
                                     {"export", "finished.h5", "--force", "--out"},
-                                    {"bench", "wave.toml", "--strategies", "cpu", "--seconds", "0", "--out"},
+                                    {"bench", "rk4", "--strategies", "cpu", "--seconds", "0", "--out"},
                                     {"verify", "rk4", "--strategies", "cpu", "--record", "--hashes"},
                                     {"trace", "wave.toml", "--strategy", "cpu", "--out"},
                                     {"report", "bench.json", "--out"},
