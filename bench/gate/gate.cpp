@@ -67,7 +67,6 @@ class PairedGate {
         request_.rows_file.empty() ? std::nullopt
                                    : std::optional(row_names_in(read_text(request_.rows_file)));
     std::map<std::string, std::size_t> cases_in_base;
-    std::map<std::string, std::string> hashes_in_base;
     for (const Role role : {base_role, head_role}) {
       Results& side = sides_[role] = verified_of(replies[role]);
       side.origin = name_of(request_, role);
@@ -81,10 +80,9 @@ class PairedGate {
           side.rows.push_back(row);
           if (role == base_role) {
             cases_in_base[row.name()] = own_case;
-            hashes_in_base[row.name()] = row.state_hash;
             continue;
           }
-          if (hashes_in_base[row.name()] != row.state_hash) unlike_base_.emplace_back(row, own_case);
+          cases_in_head_[row.name()] = own_case;
           if (!cases_in_base.contains(row.name())) continue;
           index_of_[row.name()] = pair_.rows.size();
           pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
@@ -125,8 +123,13 @@ class PairedGate {
   /// Base cannot vouch for the timed state of a row that is new or has other bits. Returns faults by row.
   std::map<std::string, std::string> check_states_within_head() {
     std::map<std::string, std::string> faults;
-    for (const auto& [row, own_case] : unlike_base_) {
+    for (const Row& row : sides_[head_role].rows) {
+      const std::size_t own_case = cases_in_head_.at(row.name());
       const auto paired = index_of_.find(row.name());
+      if (paired != index_of_.end()) {
+        const auto& [of_base, of_head] = pair_.rows[paired->second].timed_hashes;
+        if (of_base == of_head) continue;
+      }
       const TimedState own = pair_.turn_of_head(
           own_case, row.strategy, row.cold, paired == index_of_.end() ? 0 : pair_.rows[paired->second].steps);
       const std::string after_steps = "after " + counted(own.steps, "timed step");
@@ -212,7 +215,7 @@ class PairedGate {
   std::array<Results, 2> sides_;
   std::map<std::string, std::size_t> index_of_;  ///< in `pair_.rows` and `evidence_`, by the name of the row
   std::vector<RowEvidence> evidence_;
-  std::vector<std::pair<Row, std::size_t>> unlike_base_;  ///< rows of head, each with the index of its case
+  std::map<std::string, std::size_t> cases_in_head_;  ///< the index of each row's case
   std::string breakdown_;
 };
 

@@ -206,7 +206,7 @@ class TreeCopy {
   const Parts& to_;
   const std::set<std::string>& except_;
   std::map<hobj_ref_t, std::string> paths_;  ///< of the objects that both files have, by address in `from_`
-  std::deque<std::string> missing_;  ///< links that are still to be copied
+  std::deque<std::string> missing_;          ///< links that are still to be copied
   std::vector<std::string> with_references_;
   std::size_t bytes_ = 0;
 };

@@ -91,8 +91,8 @@ TEST_F(LiveGate, TimedStateOfOtherBitsIsHeldToHeadsOwnStrategies) {
   const Words words{"gate",          "./base",      "./head", "jacobi-small", "--strategies",
                     "cpu,cpu-fused", "--threshold", "1e6",    "--seconds",    "0",
                     "--allow",       "hash"};
-  ASSERT_TRUE(judges(cli::success, "flips", "", words));
-  ASSERT_TRUE(judges(cli::check_failed, "flips", "fused-cheats", words));
+  ASSERT_TRUE(judges(cli::success, "cheats", "", words));
+  ASSERT_TRUE(judges(cli::check_failed, "", "fused-cheats", words));
   EXPECT_TRUE(contains(out, "the state differs from head's own under cpu"));
 }
 
