@@ -147,7 +147,7 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
 std::string outcome_of(const GroupedRows& machine, const std::string& group) {
   const Row& best = *machine.ranked(group).front();
   const Row& baseline = *machine.baseline(group);
-  const std::string text = fmt::format("{}: {} us", machine.verdict(group), figure(1e6 * best.time.median));
+  std::string text = fmt::format("{}: {} us", machine.verdict(group), figure(1e6 * best.time.median));
   if (&best == &baseline) return text;
   return fmt::format("{}, {}x the speed of {}", text, figure(baseline.time.median / best.time.median),
                      baseline.strategy);
