@@ -13,15 +13,17 @@ using Cause = CaptureNotSupported::Cause;
 
 Settings settings_of(const Definition& definition, const std::vector<std::string>& assignments) {
   custom::check_definition(definition);
+  if (definition.adopted) throw InputError("an adopted program cannot be embedded: call its step yourself");
   CaseFile file(custom::default_case(definition), definition.name);
   for (const std::string& assignment : assignments) file.set(assignment);
-  return {Place::device, custom::read_values(definition, file)};
+  return custom::read_settings(definition, file);
 }
 
 StrategyKind kind_of(const std::string& name) {
   const Registry registry(current_device_index());
   const StrategyKind& kind = registry.find(name);
-  if (kind.target.place != Place::device || kind.target.grain != Grain::fine || kind.only_calls)
+  if (kind.target.place != Place::device || kind.target.grain != Grain::fine || kind.only_calls ||
+      kind.target.foreign_code == ForeignCode::relaunched)
     throw NotSupported("strategy '" + name +
                        "' cannot be embedded: it needs one that queues unfused plans on a GPU");
   return kind;
@@ -46,6 +48,17 @@ struct Embedded::Parts {
     needed = arena.bytes_needed();
     strategy = kind.make();
     moved = false;
+    const std::int64_t no_steps = 0;
+    if (solver.step_number.size() > 0)
+      strategy->write(std::as_bytes(std::span(&no_steps, 1)), solver.step_number.range(0, 1));
+  }
+
+  [[nodiscard]] std::vector<Range> kept_ranges() const {
+    std::vector<Range> ranges;
+    ranges.reserve(solver.state.size() + 1);
+    for (const StateArray& array : solver.state) ranges.push_back(array.range);
+    if (solver.step_number.size() > 0) ranges.push_back(solver.step_number.range(0, 1));
+    return ranges;
   }
 
   void require_room() const {
@@ -98,12 +111,11 @@ void Embedded::warm_up() {
   Parts& parts = *parts_;
   parts.require_room();
   std::vector<std::vector<std::byte>> saved;
-  for (const StateArray& array : parts.solver.state)
-    saved.push_back(parts.strategy->read<std::byte>(array.range));
+  for (const Range& range : parts.kept_ranges()) saved.push_back(parts.strategy->read<std::byte>(range));
   if (parts.moved) parts.build();
   const auto restore = [&] {
-    for (std::size_t i = 0; i < saved.size(); ++i)
-      parts.strategy->write(saved[i], parts.solver.state.at(i).range);
+    const std::vector<Range> ranges = parts.kept_ranges();
+    for (std::size_t i = 0; i < saved.size(); ++i) parts.strategy->write(saved[i], ranges.at(i));
   };
   restore();
   parts.strategy->submit(parts.solver.step);

@@ -3,7 +3,7 @@ lockstep_library(bench
           gate/sequential.cpp gate/side.cpp gate/verdict.cpp gate/worker.cpp
           profile/export_table.cpp profile/findings.cpp profile/findings_file.cpp profile/nsys.cpp
           profile/trace_folder.cpp profile/traced_run.cpp
-          report/changes.cpp report/chart.cpp report/pictures.cpp report/report.cpp report/summary.cpp report/table.cpp
+          report/advice.cpp report/changes.cpp report/chart.cpp report/pictures.cpp report/report.cpp report/summary.cpp report/table.cpp
           timing/auto.cpp timing/ceilings.cpp timing/choice.cpp timing/graph_costs.cpp timing/grouped_rows.cpp
           timing/operation_times.cpp
           timing/results.cpp timing/results_file.cpp timing/statistics.cpp timing/suite.cpp timing/timing.cpp timing/trial.cpp

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/bench/report/advice.hpp>
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/timing/suite.hpp>
 #include <lockstep/cli/checks.hpp>
@@ -74,13 +75,16 @@ class BenchCommand final : public Command {
     results.checks = verification.checks();
     if (call.team != nullptr)
       results.facts["ranks"] = fmt::format("{} ranks by {}", call.team->world().count(), options_.halo);
+    std::string advice;
     for (VerifiedCase& verified : verification.cases) {
       const NamedCase& subject = verified.subject;
       call.note("timing " + subject.label());
       for (const std::string& cache : rows_.caches) {
         suite.time(verified, cache == "cold");
-        call.out << format_group(results, Row{subject.name, "", subject.point, cache == "cold"}.group(),
-                                 subject.workload->describe().size, verified.strategies);
+        const std::string group = Row{subject.name, "", subject.point, cache == "cold"}.group();
+        const Description description = subject.workload->describe();
+        call.out << format_group(results, group, description.size, verified.strategies);
+        if (description.needs_audit) advice += format_advice(results, group);
       }
       if (rows_.file.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
       verified.expected.reset();
@@ -91,7 +95,7 @@ class BenchCommand final : public Command {
                               registry.processor_name(place), in_bytes(at.bytes_per_second),
                               at.fmas_per_second, 1e6 * at.launch_seconds);
     }
-    call.out << format_checks(results.checks, SkipDetail::brief);
+    call.out << format_checks(results.checks, SkipDetail::brief) << advice;
     if (!out.empty()) file.write(to_json(results));
     return any_failed(results.checks) ? check_failed : success;
   }

@@ -6,6 +6,7 @@
 #include <lockstep/bench/profile/trace_folder.hpp>
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/cli/case_options.hpp>
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
@@ -23,7 +24,11 @@ struct TracedSteps {
               .range = {{1, 1'000'000}}});
   }
   [[nodiscard]] std::int64_t of(const Workload& workload) const {
-    return steps != 0 ? steps : workload.describe().verify_steps;
+    const Description description = workload.describe();
+    if (steps > description.steps && workload.as<HasAdoptedStep>() != nullptr)
+      throw InputError(
+          fmt::format("--steps {} is more than {} = {}", steps, description.steps_key, description.steps));
+    return steps != 0 ? steps : description.verify_steps;
   }
 };
 
@@ -78,8 +83,8 @@ class ProfileCommand final : public Command {
     std::vector<std::string> traced;
     for (const std::string& name : names) {
       const StrategyKind kind = resolve_strategy(registry, name, workload);
-      if (const auto reason =
-              kind.target.place == Place::host ? "it does not run on the GPU" : refusal(kind, workload)) {
+      if (const auto reason = kind.target.place == Place::host ? "it does not run on the GPU"
+                                                               : refusal_of_first_step(kind, workload)) {
         call.out << fmt::format("Skipped {}: {}.\n", kind.name, *reason);
         continue;
       }

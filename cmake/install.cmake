@@ -5,9 +5,10 @@ include(GNUInstallDirs)
 
 # api/, and what its headers include.
 set(headers
-  api/embedded.hpp api/odeint.hpp api/program.hpp
-  core/buffer.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp core/math.hpp core/plan.hpp core/portable.hpp
-  solver/custom/definition.hpp
+  api/adopt.hpp api/embedded.hpp api/odeint.hpp api/program.hpp
+  core/buffer.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp core/math.hpp
+  core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
+  solver/custom/adopted.hpp solver/custom/definition.hpp
   solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/weighted_sum.hpp)
 foreach(header IN LISTS headers)
   cmake_path(GET header PARENT_PATH folder)

@@ -12,14 +12,16 @@ set_target_properties(lockstep_build_info PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
-  SOURCES address_jitter.cpp buffer.cpp capabilities.cpp dot.cpp edges.cpp field.cpp kernel.cpp plan.cpp strategy.cpp
-          workload.cpp
-          cuda/gpu_status.cpp
+  SOURCES address_jitter.cpp buffer.cpp capabilities.cpp difference.cpp dot.cpp edges.cpp element_type.cpp field.cpp
+          kernel.cpp plan.cpp strategy.cpp workload.cpp
+          cuda/call_watch.cpp cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
           support/affinity.cpp support/cgroup.cpp support/host.cpp support/process.cpp
-          support/sha256.cpp support/shared_library.cpp support/text.cpp
-  CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/device.cpp cuda/device_memory.cpp cuda/graph.cpp cuda/kernels.cu
-               cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp cuda/pools.cpp cuda/stream.cpp
+          support/sha256.cpp support/shared_library.cpp support/symbols.cpp support/text.cpp
+  CUDA_SOURCES cuda/capture.cpp cuda/captured_kernel.cpp cuda/captured_transfers.cpp cuda/check.cpp cuda/conditional.cpp
+               cuda/device.cpp cuda/device_memory.cpp cuda/driver.cpp cuda/foreign_stream.cpp cuda/graph.cpp
+               cuda/graph_reader.cpp cuda/kernels.cu cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp
+               cuda/pools.cpp cuda/stream.cpp cuda/until_graph.cpp
   PUBLIC lockstep_build_info
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
@@ -29,7 +31,19 @@ else()
   target_sources(lockstep_core PRIVATE cuda/no_cuda.cpp)
 endif()
 
-# cuBLAS, cuSOLVER and NCCL are loaded when they are first needed. Only their headers are used here.
+# CUPTI, cuBLAS, cuSOLVER and NCCL are loaded when they are first needed. Only their headers are used here.
+set(has_cupti 0)
+if(LOCKSTEP_HAS_CUDA AND TARGET CUDA::cupti)
+  find_path(LOCKSTEP_CUPTI_INCLUDE_DIR cupti.h NO_DEFAULT_PATH
+    PATHS ${CUDAToolkit_INCLUDE_DIRS} "${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include")
+  if(LOCKSTEP_CUPTI_INCLUDE_DIR)
+    set(has_cupti 1)
+    target_include_directories(lockstep_core SYSTEM PRIVATE "${LOCKSTEP_CUPTI_INCLUDE_DIR}")
+    lockstep_loads(lockstep_core LOCKSTEP_CUPTI "${CUDA_cupti_LIBRARY}")
+  endif()
+endif()
+target_compile_definitions(lockstep_core PRIVATE LOCKSTEP_CUPTI=${has_cupti})
+
 option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUBLAS AND TARGET CUDA::cublas)
   lockstep_library(blas SOURCES cuda/blas.cpp PUBLIC lockstep_core)

@@ -41,10 +41,9 @@ Buffer::Buffer(Place place, std::size_t bytes, bool is_scratch)
       is_scratch_(is_scratch),
       block_(is_scratch ? ScratchArena::take(place, bytes + 2 * margin) : nullptr,
              [](std::byte* /*borrowed*/) {}) {
-  if (!block_) {
-    skipped_ = AddressJitter::next_offset();
-    block_ = allocate(place, skipped_ + bytes + 2 * margin);
-  }
+  const std::size_t skipped = block_ ? 0 : AddressJitter::next_offset();
+  if (!block_) block_ = allocate(place, skipped + bytes + 2 * margin);
+  data_ = block_.get() + skipped + margin;
   if (place == Place::device) {
     device_memory::fill(data() - margin, poison, bytes + 2 * margin);
   } else {
@@ -63,9 +62,19 @@ Buffer::Buffer(Place place, std::span<const std::byte> contents) : Buffer(place,
   }
 }
 
-Buffer::~Buffer() { in_use(place_) -= bytes_; }
+Buffer::Buffer(Place place, Borrowed memory)
+    : place_(place),
+      bytes_(memory.bytes),
+      is_scratch_(false),
+      block_(nullptr, nullptr),
+      data_(static_cast<std::byte*>(memory.data)) {}
+
+Buffer::~Buffer() {
+  if (!is_borrowed()) in_use(place_) -= bytes_;
+}
 
 bool Buffer::margins_intact() const {
+  if (is_borrowed()) return true;
   const auto intact = [&](const std::byte* start) {
     std::array<std::byte, margin> seen{};
     if (place_ == Place::device) {

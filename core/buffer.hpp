@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,24 +10,33 @@ namespace lockstep {
 
 enum class Place { host, device };
 
-/// Owns memory on the host or on the current device. Plans share ownership through their ranges, so a
-/// graph never replays into freed memory.
+/// Memory on the host or on the current device. Plans share ownership through their ranges, so a graph never
+/// replays into freed memory, unless the buffer only borrows it.
 class Buffer {
  public:
+  struct Borrowed {
+    void* data;
+    std::size_t bytes;
+  };
+
   /// Every byte starts as 0xff, which is a NaN in each floating-point type: a value that is read before it is
   /// written spoils the result instead of being mistaken for zero.
   Buffer(Place place, std::size_t bytes);
   Buffer(Place place, std::span<const std::byte> contents);
+  /// It neither touches the memory nor frees it.
+  Buffer(Place place, Borrowed memory);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
   [[nodiscard]] Place place() const { return place_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  [[nodiscard]] std::byte* data() const { return block_.get() + skipped_ + margin; }
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] bool is_borrowed() const { return block_ == nullptr; }
   /// Whether it was made without contents.
   [[nodiscard]] bool is_scratch() const { return is_scratch_; }
   /// False if something has written just before its start or just after its end. No work may be queued.
+  /// Borrowed memory has no margins.
   [[nodiscard]] bool margins_intact() const;
 
   /// The bytes that this process holds in buffers at `place`.
@@ -40,8 +50,8 @@ class Buffer {
   Place place_;
   std::size_t bytes_;
   bool is_scratch_;
-  std::size_t skipped_ = 0;  ///< the bytes of the block before the first margin
   std::unique_ptr<std::byte, void (*)(std::byte*)> block_;
+  std::byte* data_ = nullptr;
 };
 
 /// While one exists, it counts the scratch buffers that its thread creates at `place`. If it was given
@@ -75,8 +85,10 @@ struct Range {
 
   [[nodiscard]] std::byte* data() const { return buffer->data() + offset; }
   bool operator==(const Range&) const = default;
+  /// By address, since two buffers may borrow the same memory.
   [[nodiscard]] bool overlaps(const Range& other) const {
-    return buffer == other.buffer && offset < other.offset + other.bytes && other.offset < offset + bytes;
+    return buffer && other.buffer && std::less()(data(), other.data() + other.bytes) &&
+           std::less()(other.data(), data() + bytes);
   }
 };
 
@@ -91,6 +103,13 @@ class Array {
   Array(Place place, std::size_t size) : buffer_(std::make_shared<Buffer>(place, size * sizeof(T))) {}
   Array(Place place, const std::vector<T>& contents)
       : buffer_(std::make_shared<Buffer>(place, std::as_bytes(std::span(contents)))) {}
+
+  /// A view of the caller's memory, which must outlive it.
+  static Array borrowed(Place place, T* data, std::size_t size) {
+    Array array;
+    array.buffer_ = std::make_shared<Buffer>(place, Buffer::Borrowed{data, size * sizeof(T)});
+    return array;
+  }
 
   [[nodiscard]] T* data() const { return buffer_ ? reinterpret_cast<T*>(buffer_->data()) : nullptr; }
   [[nodiscard]] std::size_t size() const { return buffer_ ? buffer_->bytes() / sizeof(T) : 0; }

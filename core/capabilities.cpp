@@ -14,6 +14,8 @@ std::optional<std::string> refusal(const StrategyKind& kind, const Workload& wor
   if (kind.unavailable) return kind.unavailable;
   if (kind.only_calls && !workload.describe().may_be_calls)
     return "the workload is not made of independent calls";
+  if (kind.target.foreign_code == ForeignCode::relaunched && !workload.describe().has_foreign_code)
+    return "the workload has no launch code of a user's to bypass";
   const SpansRanks* ranks = on_all_ranks(kind, workload);
   return ranks != nullptr ? ranks->refusal_on_ranks(kind) : workload.refusal(kind.target);
 }
@@ -34,6 +36,11 @@ bool fits_in_memory(const StrategyKind& kind, const Workload& workload) {
 
 void release_caches(const Workload& workload) {
   if (const auto* caches = workload.as<HasCaches>()) caches->release_caches();
+}
+
+void count_inner_launches(const StrategyKind& kind, const Workload& workload) {
+  const auto* operations = workload.as<HasLaunchOperations>();
+  if (operations != nullptr && kind.target.place == Place::device) operations->look_inside();
 }
 
 std::vector<AccuracyCheck> accuracy_checks_of(const Workload& workload) {

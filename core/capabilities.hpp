@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include <lockstep/core/step_cost.hpp>
 #include <lockstep/core/workload.hpp>
 
 namespace lockstep {
@@ -15,13 +16,8 @@ class Capability {
   virtual ~Capability() = default;
 };
 
-/// The least that one step must do at some grain, which gives lower bounds on its time.
-struct StepCost {
-  double bytes_moved = 0;  ///< read from memory plus written to it
-  double fp64_instructions = 0;
-};
-
 struct HasCostModel : Capability {
+  [[nodiscard]] virtual bool knows_cost() const { return true; }
   [[nodiscard]] virtual StepCost step_cost(const Target& target) const = 0;
 };
 
@@ -72,6 +68,29 @@ struct HasSampleGraphs : Capability {
   [[nodiscard]] virtual std::vector<SampleGraph> sample_graphs() const = 0;
 };
 
+/// For a user's solver, whose `launch` operations hide their kernels.
+struct HasLaunchOperations : Capability {
+  /// Captures each once, so that runs that start later count its launches. It needs a GPU.
+  virtual void look_inside() const = 0;
+};
+
+/// What watching and capturing an adopted step have shown.
+struct StepSurvey {
+  std::optional<std::string> not_repeatable{};  ///< why a second run differs from the first; then none starts
+  std::optional<std::string> not_captured{};    ///< why only its own function can run it
+  std::optional<std::string> variation{};       ///< a launch that changes without a short period
+  std::string summary{};                        ///< of the captures, and of the steps that they cover
+  bool declares_variation = false;
+  bool can_seek = false;
+
+  [[nodiscard]] bool varies() const { return declares_variation || variation.has_value(); }
+};
+
+struct HasAdoptedStep : Capability {
+  /// The first call runs some steps, on the current GPU.
+  [[nodiscard]] virtual StepSurvey survey() const = 0;
+};
+
 /// For a workload that represents the shares of several ranks. Each rank has a processor of its own, so each
 /// is asked about its own strategy of that kind.
 struct SpansRanks : Capability {
@@ -86,6 +105,8 @@ void require_memory(const StrategyKind& kind, const Workload& workload);
 /// The same question, without the exception.
 bool fits_in_memory(const StrategyKind& kind, const Workload& workload);
 void release_caches(const Workload& workload);
+/// Before a run under `kind` whose counters matter.
+void count_inner_launches(const StrategyKind& kind, const Workload& workload);
 std::vector<AccuracyCheck> accuracy_checks_of(const Workload& workload);
 std::vector<std::string> warnings_of(const Workload& workload);
 

@@ -9,8 +9,8 @@ namespace lockstep {
 /// What a strategy did, counted exactly.
 struct Counters {
   std::int64_t kernel_launches = 0;  ///< made by the host one by one; nodes of a graph are not among them
-  std::int64_t copies = 0;           ///< likewise
-  std::int64_t calls = 0;            ///< likewise
+  std::int64_t copies = 0;           ///< likewise, with fills
+  std::int64_t calls = 0;  ///< likewise, but for those whose contents are known and are counted above
   std::int64_t graph_launches = 0;
   std::int64_t graphs_built = 0;
   std::int64_t instantiations = 0;

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/dot.hpp>
 
 namespace lockstep {
@@ -11,6 +12,7 @@ namespace {
 const char* shape_of(const Op& op) {
   if (std::holds_alternative<Barrier>(op.what)) return "diamond";
   if (std::holds_alternative<Call>(op.what)) return "component";
+  if (const CapturedNode* node = captured_node(op)) return node->is_kernel ? "box" : "parallelogram";
   return std::holds_alternative<Copy>(op.what) ? "parallelogram" : "box";
 }
 

@@ -5,12 +5,26 @@
 
 namespace lockstep {
 
+Field Field::of_array(std::string name, const ElementType& type, std::vector<std::byte> contents) {
+  Field field{std::move(name), contents.size() / bytes_of(type.scalar), type.is_complex, {{}}, "index", type};
+  field.rows[0].values = widen(type.scalar, contents);
+  if (!type.as_doubles) field.bytes = std::move(contents);
+  return field;
+}
+
+std::vector<std::byte> Field::array() const {
+  return type.as_doubles ? narrow(type.scalar, rows.at(0).values) : bytes;
+}
+
 std::string Field::describe(std::size_t row, std::size_t value) const {
   const std::string& label = rows[row].label;
-  std::string text = fmt::format("{}, {}{}{} {}", name, label, label.empty() ? "" : ", ", element,
-                                 is_complex ? value / 2 : value);
-  if (is_complex) text += value % 2 == 0 ? ", real part" : ", imaginary part";
-  return text;
+  const std::size_t lanes = is_complex ? 2 : type.lanes;
+  const std::size_t lane = value % lanes;
+  std::string text =
+      fmt::format("{}, {}{}{} {}", name, label, label.empty() ? "" : ", ", element, value / lanes);
+  if (is_complex) return text + (lane == 0 ? ", real part" : ", imaginary part");
+  if (type.scalar == Scalar::opaque) return text + fmt::format(", byte {}", lane);
+  return lanes == 1 ? text : text + fmt::format(", component {}", std::string_view("xyzw").at(lane));
 }
 
 std::string state_hash(const Fields& fields) { return state_hash(Ranks::alone(), fields); }

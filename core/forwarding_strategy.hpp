@@ -16,6 +16,7 @@ class ForwardingStrategy : public Strategy {
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
     return inner_->refusal(plan);
   }
+  void use_stream(const std::shared_ptr<CUstream_st>& stream) override { inner_->use_stream(stream); }
   void wait() override { inner_->wait(); }
   void read(const Range& from, std::span<std::byte> to) override { inner_->read(from, to); }
   void write(std::span<const std::byte> from, const Range& to) override { inner_->write(from, to); }

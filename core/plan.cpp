@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <set>
+
 #include <fmt/format.h>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/edges.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/plan.hpp>
@@ -49,12 +53,18 @@ void append_form(std::string& key, const Op& op) {
   if (const auto* kernel = std::get_if<Kernel>(&op.what))
     append(key, kernel->device, kernel->host, kernel->shape.cluster);
   if (const auto* call = std::get_if<Call>(&op.what)) append(key, call->body.get());
+  if (const auto* captured = std::get_if<Captured>(&op.what)) {
+    append(key, captured->node->form.size());
+    key += captured->node->form;
+  }
 }
 
 void append_buffers(std::string& key, const Op& op) {
   append(key, op.reads.size(), op.writes.size());
   for (const Range& range : op.reads) append(key, range.data(), range.bytes);
   for (const Range& range : op.writes) append(key, range.data(), range.bytes);
+  // Any of its arguments may be a pointer.
+  if (const auto* captured = std::get_if<Captured>(&op.what)) key += captured->node->arguments;
 }
 
 void append_arguments(std::string& key, const Op& op) {
@@ -70,17 +80,34 @@ bool Op::same_work(const Op& other) const {
   if (what.index() != other.what.index()) return false;
   if (const auto* kernel = std::get_if<Kernel>(&what)) return *kernel == std::get<Kernel>(other.what);
   if (const auto* call = std::get_if<Call>(&what)) return call->body == std::get<Call>(other.what).body;
+  if (const auto* captured = std::get_if<Captured>(&what))
+    return *captured->node == *std::get<Captured>(other.what).node;
   return std::holds_alternative<Barrier>(what) || (reads == other.reads && writes == other.writes);
 }
 
 Segment::Segment(std::string name, std::vector<Op> ops, Launch launch) {
   for (const Op& op : ops) validate(op);
-  const auto data = std::make_shared<Data>();
-  data->name = std::move(name);
-  data->ops = std::move(ops);
-  data->launch = launch;
-  data->edges = find_edges(data->ops);
-  data->narrow_edges = data->ops.size() > graph_lanes ? find_edges(data->ops, graph_lanes) : data->edges;
+  Edges edges = find_edges(ops);
+  Edges narrow = ops.size() > graph_lanes ? find_edges(ops, graph_lanes) : edges;
+  data_ = indexed({std::move(name), std::move(ops), launch, std::move(edges), std::move(narrow)});
+}
+
+Segment::Segment(std::string name, std::vector<Op> ops, Edges edges,
+                 std::shared_ptr<const cuda::CapturedGraph> source) {
+  for (const Op& op : ops) validate(op);
+  bool lead_back = edges.size() == ops.size();
+  for (int later = 0; later < std::ssize(edges); ++later) {
+    for (const int earlier : edges[later]) lead_back = lead_back && earlier >= 0 && earlier < later;
+  }
+  if (!lead_back)
+    throw InputError(
+        fmt::format("segment '{}' needs a list of earlier operations for each of its own", name));
+  data_ = indexed(
+      {std::move(name), std::move(ops), Launch::graphed, edges, std::move(edges), true, std::move(source)});
+}
+
+std::shared_ptr<const Segment::Data> Segment::indexed(Data given) {
+  auto data = std::make_shared<Data>(std::move(given));
   for (const Op& op : data->ops) {
     append_form(data->form.bytes, op);
     append_buffers(data->buffers.bytes, op);
@@ -95,15 +122,41 @@ Segment::Segment(std::string name, std::vector<Op> ops, Launch launch) {
   }
   for (Key* key : {&data->form, &data->buffers, &data->arguments})
     key->hash = std::hash<std::string>()(key->bytes);
-  data_ = data;
+  return data;
 }
 
 Segment merge(std::span<const Plan> plans) {
-  std::vector<Op> ops;
-  for (const Plan& plan : plans) {
-    for (const Segment& segment : plan) ops.insert(ops.end(), segment.ops().begin(), segment.ops().end());
+  Plan parts;
+  for (const Plan& plan : plans) parts.insert(parts.end(), plan.begin(), plan.end());
+  if (std::any_of(parts.begin(), parts.end(), std::mem_fn(&Segment::has_explicit_edges))) {
+    Edges chain(parts.size());
+    for (std::size_t i = 1; i < chain.size(); ++i) chain[i] = {static_cast<int>(i) - 1};
+    return parts.size() == 1 ? parts[0] : compose("step", parts, chain);
   }
+  std::vector<Op> ops;
+  for (const Segment& part : parts) ops.insert(ops.end(), part.ops().begin(), part.ops().end());
   return {"step", std::move(ops), Segment::Launch::graphed};
+}
+
+Segment compose(std::string name, std::span<const Segment> parts, const Edges& between) {
+  std::vector<Op> ops;
+  Edges edges;
+  std::vector<std::set<int>> ends;  // of each part: the operations that nothing in it waits for
+  for (const Segment& part : parts) {
+    std::set<int> before;
+    for (const int earlier : between.at(ends.size()))
+      before.insert(ends[earlier].begin(), ends[earlier].end());
+    std::set<int>& end = ends.emplace_back(part.ops().empty() ? before : std::set<int>());
+    const int first = static_cast<int>(ops.size());
+    ops.insert(ops.end(), part.ops().begin(), part.ops().end());
+    for (std::vector<int> after : part.edges()) {
+      for (int& earlier : after) end.erase(earlier += first);
+      if (after.empty()) after.assign(before.begin(), before.end());
+      end.insert(static_cast<int>(edges.size()));
+      edges.push_back(std::move(after));
+    }
+  }
+  return {std::move(name), std::move(ops), std::move(edges)};
 }
 
 }  // namespace lockstep

@@ -18,9 +18,12 @@ struct CUstream_st;
 
 namespace lockstep {
 
+class CapturedNode;
+
 namespace cuda {
 class SolverHandle;
-}
+struct CapturedGraph;
+}  // namespace cuda
 
 /// Copies the operation's one read range to its one write range.
 struct Copy {};
@@ -31,6 +34,12 @@ struct Barrier {};
 /// Work that Lockstep cannot look into, such as a cuBLAS product. Two calls count as the same work only if
 /// they share their `Body`, so keep a call and use it again.
 struct Call {
+  /// What a capture has shown of it.
+  struct Contents {
+    std::vector<std::string> kernels;
+    std::int64_t copies = 0;  ///< and fills
+  };
+
   struct Body {
     std::function<void(CUstream_st*)> enqueue;  ///< queues the work on this cudaStream_t, and on no other
     std::function<void()> host;                 ///< does it on the CPU; may be empty
@@ -38,10 +47,16 @@ struct Call {
     /// The same work with a handle that the strategy has leased. It is for Lockstep's own workloads.
     std::function<void(const cuda::SolverHandle&, CUstream_st*)> with_handle{};
     double cost = 0;  ///< in any unit; of independent calls, the costliest may be submitted first
+    std::optional<Contents> contents{};
   };
 
   explicit Call(Body work) : body(std::make_shared<const Body>(std::move(work))) {}
   std::shared_ptr<const Body> body;
+};
+
+/// A kernel, a copy or a fill that another program's code has queued, as a capture has shown it.
+struct Captured {
+  std::shared_ptr<const CapturedNode> node;
 };
 
 /// The ranges are all that a strategy knows of an operation: they give the graph its edges and keep the
@@ -49,7 +64,7 @@ struct Call {
 /// An operation that updates each element in place lists the range under `writes` alone.
 struct Op {
   std::string name;
-  std::variant<Kernel, Copy, Barrier, Call> what;
+  std::variant<Kernel, Copy, Barrier, Call, Captured> what;
   std::vector<Range> reads{};
   std::vector<Range> writes{};
 
@@ -70,6 +85,10 @@ class Segment {
 
   /// Throws `InputError` for an operation whose ranges break the rules of `Op`.
   Segment(std::string name, std::vector<Op> ops, Launch launch = Launch::plain);
+  /// With these edges, in place of those that the ranges would give. `source` is the graph that the
+  /// operations were read from, if it can serve as the segment's own.
+  Segment(std::string name, std::vector<Op> ops, Edges edges,
+          std::shared_ptr<const cuda::CapturedGraph> source = nullptr);
 
   [[nodiscard]] const std::string& name() const { return data_->name; }
   [[nodiscard]] const std::vector<Op>& ops() const { return data_->ops; }
@@ -79,6 +98,8 @@ class Segment {
   /// run time is erratic.
   [[nodiscard]] const Edges& narrow_edges() const { return data_->narrow_edges; }
   [[nodiscard]] bool graphed() const { return data_->launch == Launch::graphed; }
+  [[nodiscard]] bool has_explicit_edges() const { return data_->has_explicit_edges; }
+  [[nodiscard]] const cuda::CapturedGraph* source() const { return data_->source.get(); }
 
   /// The operations that are calls, in order.
   [[nodiscard]] const std::vector<const Op*>& calls() const { return data_->calls; }
@@ -109,11 +130,17 @@ class Segment {
     std::string name;
     std::vector<Op> ops;
     Launch launch = Launch::plain;
-    Edges edges, narrow_edges;
-    std::vector<const Op*> calls;
+    Edges edges{}, narrow_edges{};
+    bool has_explicit_edges = false;
+    std::shared_ptr<const cuda::CapturedGraph> source{};
+    std::vector<const Op*> calls{};
     const Op* uncapturable = nullptr;
-    Key form, buffers, arguments;
+    Key form{}, buffers{}, arguments{};
   };
+
+  /// Finds the calls and the keys.
+  static std::shared_ptr<const Data> indexed(Data given);
+
   std::shared_ptr<const Data> data_;
 };
 
@@ -122,6 +149,8 @@ using Plan = std::vector<Segment>;
 
 /// All the operations of `plans` as one segment.
 Segment merge(std::span<const Plan> plans);
+/// One segment with explicit edges, in which all of a part waits for all of the parts that `between` names.
+Segment compose(std::string name, std::span<const Segment> parts, const Edges& between);
 
 /// Pass i runs `cycle[i % cycle.size()]`. A cycle of two serves a step that alternates between two buffers.
 struct Loop {

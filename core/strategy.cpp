@@ -10,12 +10,30 @@ void Strategy::submit(const Plan& plan) {
   queue(plan);
 }
 
-void Strategy::repeat(const Loop& loop) {
-  if (loop.cycle.empty() || loop.max_passes <= 0) return;
+bool Strategy::accept(const Loop& loop) const {
+  if (loop.cycle.empty() || loop.max_passes <= 0) return false;
   for (const Plan& plan : loop.cycle) {
     if (const auto reason = refusal(plan)) throw NotSupported(*reason);
   }
-  queue_loop(loop);
+  return true;
+}
+
+void Strategy::repeat(const Loop& loop) {
+  if (accept(loop)) queue_loop(loop);
+}
+
+LoopOutcome Strategy::repeat_until(const Loop& loop, const StopCondition& stop) {
+  return accept(loop) ? run_until(loop, stop) : LoopOutcome();
+}
+
+LoopOutcome Strategy::run_until(const Loop& loop, const StopCondition& stop) {
+  LoopOutcome outcome;
+  for (; outcome.passes < loop.max_passes && !outcome.stopped; ++outcome.passes) {
+    const NvtxRange range("step");
+    queue(loop.cycle[outcome.passes % loop.cycle.size()]);
+    outcome.stopped = stop.test(read<std::byte>(stop.value).data());
+  }
+  return outcome;
 }
 
 void Strategy::queue_loop(const Loop& loop) {

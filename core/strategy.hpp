@@ -9,6 +9,7 @@
 
 #include <lockstep/core/counters.hpp>
 #include <lockstep/core/plan.hpp>
+#include <lockstep/core/stop_condition.hpp>
 #include <lockstep/core/target.hpp>
 
 namespace lockstep {
@@ -23,6 +24,11 @@ struct StrategyOptions {
   /// Under MPI, the strategy's index in the registry, from which the other ranks make the same strategy. If
   /// it is not set, rank 0 runs the whole grid alone.
   std::optional<int> team_index{};
+};
+
+struct LoopOutcome {
+  std::int64_t passes = 0;
+  bool stopped = false;  ///< by its condition, which the last pass that is allowed may meet too
 };
 
 /// A way to launch plans. Work runs in the order of submission. One thread at a time may use a strategy;
@@ -49,6 +55,11 @@ class Strategy {
   void submit(const Plan& plan);
   /// The same for a loop. Every plan of the cycle is checked before the first pass is queued.
   void repeat(const Loop& loop);
+  /// Likewise, but it tests `stop` after every pass, in place of the loop's own flag, and waits.
+  LoopOutcome repeat_until(const Loop& loop, const StopCondition& stop);
+
+  /// From now on, a strategy for a GPU orders its work on this cudaStream_t. No work may be queued.
+  virtual void use_stream(const std::shared_ptr<CUstream_st>& /*stream*/) {}
 
   /// Queues a plan in the order of the caller's cudaStream_t, which may be capturing. It neither allocates
   /// nor waits, provided that the strategy makes no graphs and has run the plan before.
@@ -74,8 +85,13 @@ class Strategy {
   virtual void queue(const Plan& plan) = 0;
   /// Queues a loop of at least one pass whose plans were accepted. By default the host queues each pass.
   virtual void queue_loop(const Loop& loop);
+  /// By default the host also reads the value after each pass.
+  virtual LoopOutcome run_until(const Loop& loop, const StopCondition& stop);
 
  private:
+  /// False for a loop with nothing to do.
+  [[nodiscard]] bool accept(const Loop& loop) const;
+
   Target target_;
   StrategyOptions options_;
 };

@@ -23,12 +23,23 @@ struct Processor {
   std::size_t cache_bytes = std::size_t{64} << 20U;  ///< of the last level
 };
 
+/// What becomes of a user's code that launches kernels in its own way.
+enum class ForeignCode {
+  called,      ///< on every step
+  unexamined,  ///< likewise, and never captured, since a profiler may hold what Lockstep would watch it with
+  recaptured,  ///< an adopted step is captured on every step, so its arguments may vary
+  replayed,    ///< an adopted step is captured once
+  relaunched,  ///< so is each `launch` operation
+  itemized,    ///< as many of its kernels as possible become operations, in order to name them
+};
+
 /// Where a plan runs, and how finely it is cut.
 struct Target {
   Grain grain = Grain::fine;
   Place place = Place::host;
   Processor processor{};
   bool loops_on_device = false;  ///< so the host cannot look at one pass before it plans the next
+  ForeignCode foreign_code = ForeignCode::called;
 };
 
 }  // namespace lockstep

@@ -29,6 +29,8 @@ struct Description {
   std::optional<std::string> not_portable{};
   bool needs_audit = false;   ///< `verify` checks its ranges and its determinism, as for any user's solver
   bool may_be_calls = false;  ///< its plans may consist of independent calls
+  bool has_foreign_code = false;  ///< a user's own code may launch its kernels
+  bool has_tolerance = false;     ///< its states agree within one, so their hashes mean nothing
   /// The memory that one run under `cpu` needs. It is set if such runs are slow, and several may run at
   /// once on separate threads.
   std::optional<double> reference_bytes{};

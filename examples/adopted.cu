@@ -7,6 +7,7 @@
 //   }
 //
 // The allocations became arrays. Each launch got a stream, and a list of what it reads and writes.
+// To keep your own allocations and write no such lists, use `lockstep::Adopted`, as fft_filter.cu does.
 #include <lockstep/api/program.hpp>
 
 using namespace lockstep;

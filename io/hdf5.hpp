@@ -20,7 +20,8 @@ class Hdf5File {
  public:
   enum class Mode { read, create, update };
   /// A complex number is the compound {r, i}, which h5py reads as complex.
-  enum class Element { real, complex, byte };
+  /// Journals store these numbers. Those after `byte` are for the arrays of a user's state.
+  enum class Element { real, complex, byte, f32, complex_f32, f16, bf16, i8, i16, u16, i32, u32, i64, u64 };
   using Extent = std::vector<std::size_t>;
   using Value = std::variant<std::int64_t, double, std::string>;
 

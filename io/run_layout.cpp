@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -10,9 +11,36 @@
 namespace lockstep {
 namespace {
 
-class MatrixLayout final : public RunLayout {
-  using Element = Hdf5File::Element;
+using Element = Hdf5File::Element;
 
+/// How a row of a field is stored.
+struct StoredRow {
+  StoredRow(const Field& field, std::size_t values) : length(values) {
+    constexpr std::array of_scalars{Element::real, Element::f32, Element::f16, Element::bf16, Element::i8,
+                                    Element::byte, Element::i16, Element::u16, Element::i32,  Element::u32,
+                                    Element::i64,  Element::u64, Element::byte};
+    if (field.type.as_doubles) return;
+    element = of_scalars.at(static_cast<std::size_t>(field.type.scalar));
+    if (!field.type.is_complex || (element != Element::real && element != Element::f32)) return;
+    element = element == Element::real ? Element::complex : Element::complex_f32;
+    length /= 2;
+  }
+
+  Element element = Element::real;
+  std::size_t length;
+};
+
+/// `start` is the piece's index along the axes before those of the rows and the values.
+void write_piece(Hdf5File& file, const std::string& name, Hdf5File::Extent start, const Field& field,
+                 const Piece& piece) {
+  Hdf5File::Extent count(start.size() + 2, 1);
+  start.insert(start.end(), {piece.row, piece.first});
+  count.back() = field.type.as_doubles ? piece.values.size() : StoredRow(field, field.row_values).length;
+  if (field.type.as_doubles) return file.write(name, start, count, piece.values);
+  file.write_bytes(name, start, count, field.bytes);
+}
+
+class MatrixLayout final : public RunLayout {
  public:
   explicit MatrixLayout(Description description)
       : description_(std::move(description)), ranks_(*description_.ranks) {}
@@ -20,12 +48,11 @@ class MatrixLayout final : public RunLayout {
   void create(Hdf5File* file, const Fields& state) const override {
     const bool snapshots = description_.schedule.snapshot_every != 0;
     for (const Field& field : state) {
-      const std::size_t values = whole_row_values(ranks_, field);
+      const auto [element, length] = StoredRow(field, whole_row_values(ranks_, field));
       if (file == nullptr) continue;
       const std::string name = dataset_of(field);
-      file->create({name, Element::real, {field.rows.size(), values}});
-      if (snapshots)
-        file->create({"/snapshots" + name, Element::real, {0, field.rows.size(), values}, {}, true});
+      file->create({name, element, {field.rows.size(), length}});
+      if (snapshots) file->create({"/snapshots" + name, element, {0, field.rows.size(), length}, {}, true});
     }
     if (file != nullptr && snapshots)
       file->create({"/snapshots/step",
@@ -37,8 +64,7 @@ class MatrixLayout final : public RunLayout {
 
   void write_state(Hdf5File* file, const Fields& state) const override {
     for_each_piece(ranks_, state, [&](const Piece& piece) {
-      file->write(dataset_of(state[piece.field]), {piece.row, piece.first}, {1, piece.values.size()},
-                  piece.values);
+      write_piece(*file, dataset_of(state[piece.field]), {}, state[piece.field], piece);
     });
   }
 
@@ -50,8 +76,7 @@ class MatrixLayout final : public RunLayout {
       for (const Field& field : state) file->resize("/snapshots" + dataset_of(field), index + 1);
     }
     for_each_piece(ranks_, state, [&](const Piece& piece) {
-      file->write("/snapshots" + dataset_of(state[piece.field]), {index, piece.row, piece.first},
-                  {1, 1, piece.values.size()}, piece.values);
+      write_piece(*file, "/snapshots" + dataset_of(state[piece.field]), {index}, state[piece.field], piece);
     });
   }
 
@@ -60,11 +85,21 @@ class MatrixLayout final : public RunLayout {
       const std::string name = dataset_of(field);
       const std::vector<std::size_t> shares = ranks_.from_all(field.row_values);
       const std::size_t first = std::reduce(shares.begin(), shares.begin() + ranks_.index());
-      const Hdf5File::Extent wanted{field.rows.size(), std::reduce(shares.begin(), shares.end())};
+      const StoredRow stored(field, std::reduce(shares.begin(), shares.end()));
+      const Hdf5File::Extent wanted{field.rows.size(), stored.length};
       if (!file.has(name) || file.shape(name) != wanted)
         throw InputError(fmt::format(
             "cannot resume {}: it has no {} of shape ({}), so the solver has changed since it was written",
             file.name(), name, fmt::join(wanted, ", ")));
+      if (const auto dataset = file.describe(name); dataset && dataset->element != stored.element)
+        throw InputError(fmt::format(
+            "cannot resume {}: its {} has another type, so the solver has changed since it was written",
+            file.name(), name));
+      if (!field.type.as_doubles) {
+        file.read_bytes(name, {0, 0}, wanted, field.bytes);
+        field.rows[0].values = widen(field.type.scalar, field.bytes);
+        continue;
+      }
       for (std::size_t row = 0; row < field.rows.size() && field.row_values > 0; ++row)
         field.rows[row].values = file.read(name, {row, first}, {1, field.row_values});
     }

@@ -43,7 +43,7 @@ struct HasRunLayout : Capability {
 /// chunks, and so does one with wide rows, since a chunk takes its whole room on the disk and in memory.
 std::size_t rows_in_chunk(std::int64_t steps, std::int64_t every, std::size_t row_bytes = sizeof(double));
 
-/// The workload's own layout, or else one that stores each field as a real matrix of rows by values.
+/// The workload's own layout, or else one that stores each field as a matrix of rows by values.
 std::unique_ptr<RunLayout> run_layout_of(const Workload& workload);
 
 }  // namespace lockstep

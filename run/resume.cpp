@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/difference.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
@@ -87,6 +88,10 @@ class Resumption {
       require_continuable(workload_, file->checkpoint(), path_);
       verify_once(*file);
     });
+    const auto* adopted = workload_.as<HasAdoptedStep>();
+    const StepSurvey survey = adopted != nullptr ? adopted->survey() : StepSurvey();
+    if (survey.varies() && !survey.can_seek)
+      refuse("the step varies, and the program has no .seek to put its host variables at the stored step");
     run_ = workload_.start(strategy_);
     StoredCheckpoint stored;
     std::optional<EarlyState> early;
@@ -98,6 +103,8 @@ class Resumption {
     if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
       refuse("its state is not finite");
     if (!stored.is_complete || (description_.needs_audit && !early)) return recompute(stored);
+    if (adopted != nullptr && ((survey.not_captured && !survey.can_seek) || !restores_faithfully()))
+      return recompute(stored);
     if (early) require_same_solver(*early);
     run_->restore(stored.checkpoint);
     run_->take_observations();  // the file has them
@@ -150,16 +157,36 @@ class Resumption {
     return state_hash(ranks_, run_->state());
   }
 
+  /// An adopted program may carry values that it has not named, and that its reset hides from a restart.
+  bool restores_faithfully() {
+    const std::int64_t first = (description_.verify_steps - 1) / 2 | 1;  // odd, for swapped pointers
+    const std::int64_t second = description_.verify_steps - first;
+    run_->advance(first);
+    const Checkpoint middle = run_->save().get();
+    run_->advance(second);
+    const Fields unbroken = run_->state();
+    run_->restart();
+    run_->restore(middle);
+    run_->advance(second);
+    const bool agrees = !first_difference(unbroken, run_->state());
+    run_->restart();
+    return agrees;
+  }
+
+  void warn_of_unknown_solver(const char* why) const {
+    note_(fmt::format(
+        "warning: the solver {}, so there is no telling whether it has changed since {} was written", why,
+        path_.string()));
+  }
+
   void require_same_solver(const EarlyState& early) {
+    if (description_.has_tolerance) return warn_of_unknown_solver("has a tolerance");
     const std::string first = hash_at(early.step);
     if (first == early.hash) return;
     run_.reset();
     run_ = workload_.start(strategy_);
     if (hash_at(early.step) == first) refuse_other_solver(early.step);
-    note_(
-        fmt::format("warning: the solver is not deterministic, so there is no telling whether it has changed "
-                    "since {} was written",
-                    path_.string()));
+    warn_of_unknown_solver("is not deterministic");
   }
 
   ResumedRun recompute(const StoredCheckpoint& stored) {
@@ -171,7 +198,9 @@ class Resumption {
     std::optional<EarlyState> early;
     if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.needs_audit)
       early = {step, hash_at(step)};
-    if (hash_at(steps) != stored.state_hash) refuse_other_solver(steps);
+    if (hash_at(steps) != stored.state_hash &&
+        (!description_.has_tolerance || first_difference(stored.checkpoint.state, run_->state())))
+      refuse_other_solver(steps);
     run_->take_observations();
     return {std::move(run_), early};
   }

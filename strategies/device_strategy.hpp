@@ -16,6 +16,7 @@ class DeviceStrategy : public Strategy {
   [[nodiscard]] Counters counters() const final { return counters_; }
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override;
   void submit_to(CUstream_st* stream, const Plan& plan) final;
+  void use_stream(const std::shared_ptr<CUstream_st>& stream) final { stream_ = cuda::Stream(stream); }
   void wait() final;
   void read(const Range& from, std::span<std::byte> to) final;
   void write(std::span<const std::byte> from, const Range& to) final;

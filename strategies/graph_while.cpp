@@ -1,5 +1,6 @@
 #include <lockstep/core/cuda/loop_graph.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/cuda/until_graph.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/executable_cache.hpp>
 #include <lockstep/strategies/factories.hpp>
@@ -27,7 +28,21 @@ class GraphWhile final : public DeviceStrategy {
     graph->launch(stream_, counters_);
   }
 
+  LoopOutcome run_until(const Loop& loop, const StopCondition& stop) override {
+    if (loop.cycle.size() > cuda::UntilGraph::longest_cycle) return Strategy::run_until(loop, stop);
+    const NvtxRange range("loop");
+    cuda::UntilGraph* graph =
+        with_stops_.find([&](const cuda::UntilGraph& one) { return one.runs(loop.cycle, stop); });
+    if (graph != nullptr) {
+      ++counters_.cache_hits;
+    } else {
+      graph = &with_stops_.add({loop.cycle, stop, counters_}, counters_);
+    }
+    return graph->run(loop.max_passes, stream_, counters_);
+  }
+
   ExecutableCache<cuda::LoopGraph> cache_;
+  ExecutableCache<cuda::UntilGraph> with_stops_;
 };
 
 }  // namespace

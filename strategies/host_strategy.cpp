@@ -5,6 +5,9 @@
 namespace lockstep {
 
 std::optional<std::string> HostStrategy::refusal(const Plan& plan) const {
+  for (const Segment& segment : plan) {
+    if (segment.has_explicit_edges()) return "segment '" + segment.name() + "' was captured for a GPU";
+  }
   return first_refused_call(
       plan, [](const Call::Body& call) { return call.host != nullptr; }, "has no code for a CPU");
 }

@@ -26,8 +26,14 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   const auto on_gpu = [&](const char* name, const char* summary, Grain grain, auto factory) {
     return StrategyKind{name, summary, {grain, Place::device, processor}, factory, options, why_no_gpu_};
   };
-  const auto in_graphs = [&](const char* name, const char* summary, auto factory) {
+  const auto capturing = [&](const char* name, const char* summary, auto factory, ForeignCode foreign_code) {
     StrategyKind kind = on_gpu(name, summary, Grain::fine, factory);
+    kind.target.foreign_code = foreign_code;
+    return kind;
+  };
+  const auto in_graphs = [&](const char* name, const char* summary, auto factory,
+                             ForeignCode foreign_code = ForeignCode::replayed) {
+    StrategyKind kind = capturing(name, summary, factory, foreign_code);
     kind.makes_graphs = true;
     return kind;
   };
@@ -36,8 +42,8 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
     kind.only_calls = true;
     return kind;
   };
-  StrategyKind pdl =
-      on_gpu("stream-pdl", "Launches that overlap the kernel ahead", Grain::fine, WITH_CUDA(make_stream_pdl));
+  StrategyKind pdl = capturing("stream-pdl", "Launches that overlap the kernel ahead",
+                               WITH_CUDA(make_stream_pdl), ForeignCode::replayed);
   if (gpu_ && gpu_->code_capability < 90)
     pdl.unavailable = "it needs a GPU and a build for compute capability 9.0 or later";
   StrategyKind loop = in_graphs("graph-while", "The whole loop in one graph; the device decides when to stop",
@@ -53,14 +59,18 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
        make_cpu_parallel,
        options},
       on_gpu("stream", "Plain launches on one stream", Grain::fine, WITH_CUDA(make_stream)),
+      capturing("stream-replay", "The nodes of a captured step, launched one by one without its host code",
+                WITH_CUDA(make_stream), ForeignCode::relaunched),
       pdl,
-      on_gpu("multi-stream", "Independent operations on several streams", Grain::fine,
-             WITH_CUDA(make_multi_stream)),
-      in_graphs("graph-rebuild", "A new graph for each right-hand side", WITH_CUDA(make_graph_rebuild)),
+      capturing("multi-stream", "Independent operations on several streams", WITH_CUDA(make_multi_stream),
+                ForeignCode::replayed),
+      in_graphs("graph-rebuild", "A new graph for each right-hand side", WITH_CUDA(make_graph_rebuild),
+                ForeignCode::recaptured),
       in_graphs("graph", "A cached graph for each right-hand side", WITH_CUDA(make_graph)),
-      in_graphs("graph-update", "One executable, updated from each new graph", WITH_CUDA(make_graph_update)),
+      in_graphs("graph-update", "One executable, updated from each new graph", WITH_CUDA(make_graph_update),
+                ForeignCode::recaptured),
       in_graphs("graph-node-update", "One executable, whose changed nodes are patched",
-                WITH_CUDA(make_graph_node_update)),
+                WITH_CUDA(make_graph_node_update), ForeignCode::recaptured),
       in_graphs("graph-step", "A cached graph for each whole step", WITH_CUDA(make_graph_step)),
       loop,
       on_pools("blocking", "Independent calls, one after another", WITH_CUDA(make_blocking)),

@@ -9,6 +9,15 @@ class StreamPdl final : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
 
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
+    for (const Segment& segment : plan) {
+      if (segment.has_explicit_edges() && !segment.ops().empty())
+        return "'" + segment.ops()[0].name +
+               "' is not Lockstep's kernel, so it may not wait for the one ahead";
+    }
+    return DeviceStrategy::refusal(plan);
+  }
+
  private:
   void queue(const Plan& plan) override {
     for (const Segment& segment : plan) submit_plain(segment, cuda::Ordering::dependent);

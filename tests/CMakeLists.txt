@@ -5,7 +5,7 @@ set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:l
 
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
-  api/library_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
+  api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
   ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
   support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
@@ -18,7 +18,9 @@ lockstep_sanitize(lockstep_shared_tests)
 add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
-  target_sources(lockstep_gpu_tests PRIVATE api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp)
+  target_sources(lockstep_gpu_tests PRIVATE
+    api/adopt_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp support/foreign_kernels.cu)
+  set_source_files_properties(support/foreign_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
 endif()
 lockstep_warnings(lockstep_gpu_tests)
@@ -40,7 +42,8 @@ add_executable(lockstep_tests
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
   files/damage_test.cpp files/edits_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp
   files/output_test.cpp files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
-  ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp solver/sectors_test.cpp
+  ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp
+  solver/repetition_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
 set(test_data LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
@@ -66,7 +69,7 @@ add_test(NAME Pools.UnderThreadSanitizer
 
 # The time goes into the library, and optimising the tests would only slow the build.
 foreach(target lockstep_shared_tests lockstep_gpu_tests lockstep_tests)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 endforeach()
 
 include(headers.cmake)
@@ -82,24 +85,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
 endif()
 
-# The examples.
-foreach(example heat duffing)
-  lockstep_warnings(${example})
-  add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
-endforeach()
-set(kill_and_resume "${CMAKE_CURRENT_SOURCE_DIR}/scripts/kill_and_resume.sh" $<TARGET_FILE:heat>)
-add_test(NAME Examples.KilledAndResumed COMMAND ${kill_and_resume} --strategy cpu)
-if(LOCKSTEP_HAS_CUDA)
-  lockstep_warnings(adopted)
-  lockstep_warnings(capture)
-  foreach(example heat duffing adopted)
-    add_test(NAME gpu.Examples.${example} COMMAND ${needs_gpu} $<TARGET_FILE:${example}> verify --require-gpu)
-  endforeach()
-  add_test(NAME gpu.Examples.capture COMMAND ${needs_gpu} $<TARGET_FILE:capture>)
-  add_test(NAME gpu.Examples.KilledAndResumed COMMAND ${needs_gpu} ${kill_and_resume} --require-gpu)
-  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture gpu.Examples.KilledAndResumed
-    PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
-endif()
+include(examples.cmake)
 
 # The tests whose tiles depend on shared memory, under the limits of smaller GPUs.
 set(tile_tests --gtest_filter=*.EveryFusedKernel:Identity.LMaxFromTwoToEight:*ChosenTiles:*InOneLaunch:*InClusters:*SubsetsOfModes)

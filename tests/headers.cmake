@@ -10,7 +10,7 @@ set(header_units "")
 foreach(header IN LISTS headers)
   if(NOT LOCKSTEP_HAS_CUDA)
     file(STRINGS "${PROJECT_SOURCE_DIR}/${header}" needs_toolkit
-      REGEX "^#include <(cuda_|cublas|lockstep/core/cuda/(check|compat|graph|launch|nodes|stream)\\.hpp)")
+      REGEX "^#include <(cuda_|cublas|lockstep/core/cuda/(captured_nodes|check|compat|graph|launch|nodes|stream)\\.hpp)")
     if(needs_toolkit OR header MATCHES "\\.cuh$")
       continue()
     endif()

@@ -46,9 +46,12 @@ class RangeGuard final : public ForwardingStrategy {
 
   void check(const Op& op, const std::shared_ptr<Buffer>& buffer, Bytes& before) {
     const Bytes after = whole(buffer);
-    const auto here = [&](const Range& range) { return range.buffer == buffer; };
+    const auto here = [&](const Range& range) { return range.overlaps({buffer, 0, buffer->bytes()}); };
     for (const Range& range : op.writes) {
-      if (here(range)) std::copy_n(after.data() + range.offset, range.bytes, before.data() + range.offset);
+      if (!here(range)) continue;
+      const std::ptrdiff_t first = std::max<std::ptrdiff_t>(range.data() - buffer->data(), 0);
+      const std::ptrdiff_t end = std::min(range.data() + range.bytes - buffer->data(), std::ssize(after));
+      std::copy(after.begin() + first, after.begin() + end, before.begin() + first);
     }
     const auto fail = [&](const std::string& where) {
       const char* role = std::any_of(op.writes.begin(), op.writes.end(), here)
@@ -82,6 +85,20 @@ Check audit_ranges(const NamedCase& subject, const StrategyKind& kind) {
   } catch (const CheckError& error) {
     return result(Check::Status::failed, "STRAY WRITE", error.what());
   }
+}
+
+Check audit_adopted_step(const NamedCase& subject, const StepSurvey& survey) {
+  const auto result = [&](Check::Status status, const char* verdict, const std::string& detail) {
+    return Check{subject.label(), Check::Kind::audit, "captures", status, verdict, detail};
+  };
+  if (survey.not_repeatable) return result(Check::Status::failed, "NOT REPEATABLE", *survey.not_repeatable);
+  if (survey.not_captured) return result(Check::Status::skipped, "skipped", *survey.not_captured);
+  if (survey.variation && !survey.declares_variation) {
+    return result(
+        Check::Status::failed, "VARIES",
+        *survey.variation + ". A graph would freeze that: set .varies, or keep the value on the device");
+  }
+  return result(Check::Status::passed, "passed", survey.summary);
 }
 
 }  // namespace lockstep

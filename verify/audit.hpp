@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/core/workload.hpp>
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/verify/check.hpp>
 
 namespace lockstep {
@@ -9,5 +9,8 @@ namespace lockstep {
 /// the ranges that it says it writes. It watches every buffer that the plan or the state names, and their
 /// margins. Each operation costs a copy of them all.
 Check audit_ranges(const NamedCase& subject, const StrategyKind& kind);
+
+/// An adopted step has no ranges. It must give the same state twice, and vary only if it says so.
+Check audit_adopted_step(const NamedCase& subject, const StepSurvey& survey);
 
 }  // namespace lockstep

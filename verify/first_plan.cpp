@@ -24,6 +24,7 @@ Plan plan_of_first_step(const Registry& registry, const Workload& workload, Targ
   target.place = Place::host;
   if (workload.refusal(target) && !registry.why_no_gpu()) target.place = Place::device;
   if (const auto reason = workload.refusal(target)) throw NotSupported(*reason);
+  target.foreign_code = ForeignCode::itemized;
   StrategyKind plain = registry.find(target.place == Place::host ? "cpu" : "stream");
   plain.target = target;
   require_memory(plain, workload);

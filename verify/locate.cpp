@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/verify/locate.hpp>
 
@@ -50,6 +52,9 @@ class Tracer final : public ForwardingStrategy {
       if (std::any_of(op.writes.begin(), op.writes.end(),
                       [&](const Range& other) { return range.overlaps(other); })) {
         names.push_back("'" + op.name + "'");
+        const auto* call = std::get_if<Call>(&op.what);
+        if (call != nullptr && call->body->contents && !call->body->contents->kernels.empty())
+          names.back() += fmt::format(" (which launches {})", fmt::join(call->body->contents->kernels, ", "));
       }
     }
     return fmt::format("{}", fmt::join(names, " or "));
@@ -68,9 +73,47 @@ std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& k
   return std::move(tracer.trace);
 }
 
+/// Runs each operation alone, and notes those after which a field of the state has changed.
+class WriterFinder final : public ForwardingStrategy {
+ public:
+  using ForwardingStrategy::ForwardingStrategy;
+
+  void queue(const Plan& plan) override {
+    if (!read_field) return ForwardingStrategy::queue(plan);
+    const Segment all = merge({&plan, 1});
+    for (const Op& op : all.ops()) {
+      const std::vector<std::byte> before = read_field();
+      ForwardingStrategy::queue({Segment(op.name, {op})});
+      if (read_field() != before) writers.insert("'" + op.name + "'");
+    }
+  }
+
+  std::function<std::vector<std::byte>()> read_field;
+  std::set<std::string> writers;
+};
+
+/// An adopted step declares no ranges, so all that can be told is which of its kernels write the array.
+std::optional<std::string> adopted_writers(const Workload& workload, StrategyKind reference,
+                                           const Divergence& found) {
+  reference.target.foreign_code = ForeignCode::itemized;
+  WriterFinder finder(reference.make());
+  const auto run = workload.start(finder);
+  run->advance(found.step - 1);
+  finder.read_field = [&] {
+    for (const Field& field : run->state()) {
+      if (field.name == found.difference.field) return field.array();
+    }
+    return std::vector<std::byte>();
+  };
+  run->advance(std::min<std::int64_t>(found.step, 1));
+  if (finder.writers.empty()) return std::nullopt;
+  return fmt::format("{} or an earlier one", fmt::join(finder.writers, ", "));
+}
+
 std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,
                                            const StrategyKind& suspect, std::int64_t step) {
-  if (reference.target.grain != suspect.target.grain || suspect.options.team_index || step == 0)
+  if (reference.target.grain != suspect.target.grain || suspect.options.team_index || step == 0 ||
+      suspect.target.foreign_code == ForeignCode::relaunched || workload.describe().has_tolerance)
     return std::nullopt;
   // A slope that went wrong at the end of one step shows in the state only after the next.
   const std::int64_t first = std::max<std::int64_t>(step - 1, 1);
@@ -102,7 +145,9 @@ Divergence locate(const Workload& workload, const StrategyKind& reference, const
       agrees = middle;
     }
   }
-  found.operation = first_operation(workload, reference, suspect, found.step);
+  found.operation = workload.as<HasAdoptedStep>() != nullptr
+                        ? adopted_writers(workload, reference, found)
+                        : first_operation(workload, reference, suspect, found.step);
   return found;
 }
 

@@ -14,15 +14,6 @@
 namespace lockstep {
 namespace {
 
-/// Under mpirun it is rank 0 alone, so that split runs are compared with the bits of one process.
-StrategyKind reference_for(const Registry& registry, const Workload& workload) {
-  const bool on_cpu =
-      workload.describe().portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
-  StrategyKind reference = registry.find(on_cpu ? "cpu" : "stream");
-  if (std::exchange(reference.options.team_index, std::nullopt)) reference.name = "one process";
-  return reference;
-}
-
 using PendingRun = std::future<std::shared_ptr<const ShortRun>>;
 
 /// `cpu` takes seconds on one thread, so all cases run it concurrently if there is ample memory.
@@ -42,7 +33,14 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
                  const RecordedHashes& hashes) {
   const NamedCase& subject = verified.subject;
   const StrategyKind& reference = verified.kinds.front();
-  if (const auto reason = refusal(reference, *subject.workload)) {
+  std::optional<std::string> reason = refusal(reference, *subject.workload);
+  const auto* adopted = subject.workload->as<HasAdoptedStep>();
+  if (adopted != nullptr && !reason) {
+    const StepSurvey survey = adopted->survey();
+    verified.audits.push_back(audit_adopted_step(subject, survey));
+    if (survey.not_repeatable) reason = "a run cannot be repeated";
+  }
+  if (reason) {
     for (const StrategyKind& kind : verified.kinds)
       verified.strategies.push_back({subject.label(), Check::Kind::strategy, kind.name,
                                      Check::Status::skipped, "skipped",
@@ -50,7 +48,7 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
     verified.hash = check_hash(subject, "", {});
     return;
   }
-  if (subject.workload->describe().needs_audit) {
+  if (subject.workload->describe().needs_audit && adopted == nullptr) {
     verified.audits.push_back(audit_ranges(subject, reference));
     if (reference.name != "stream") verified.audits.push_back(audit_ranges(subject, registry.find("stream")));
   }
@@ -60,6 +58,14 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
 }
 
 }  // namespace
+
+StrategyKind reference_for(const Registry& registry, const Workload& workload) {
+  const bool on_cpu =
+      workload.describe().portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
+  StrategyKind reference = registry.find(on_cpu ? "cpu" : "stream");
+  if (std::exchange(reference.options.team_index, std::nullopt)) reference.name = "one process";
+  return reference;
+}
 
 const StrategyKind& VerifiedCase::best_kind() const {
   const auto rank = [](const StrategyKind& kind) { return std::pair(kind.target.place, kind.target.grain); };
@@ -116,8 +122,9 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
       verified.kinds.back().name = name;
     }
     verify_case(registry, verified, pending[result.cases.size()], request.hashes);
-    if (verified.expected && workload.as<HasAccuracyChecks>() != nullptr &&
-        checked_for_accuracy.insert(subject.kind).second) {
+    // A built-in workload's checks are the same for all its cases. A user's are of the case itself.
+    if (verified.expected && !accuracy_checks_of(workload).empty() &&
+        (checked_for_accuracy.insert(subject.kind).second || workload.describe().needs_audit)) {
       request.note("checking the accuracy of " + subject.kind);
       for (Check& check : check_accuracy(subject, verified.best_kind(), request.long_accuracy_checks))
         result.accuracy.push_back(std::move(check));

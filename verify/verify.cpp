@@ -25,6 +25,7 @@ double thread_clock() {
 }  // namespace
 
 ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind) {
+  count_inner_launches(kind, workload);
   const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);
@@ -45,7 +46,8 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
   const Description description = workload.describe();
   std::optional<ShortRun> own;
   if (expected == nullptr) expected = &own.emplace(workload, reference);
-  const std::string hash = state_hash(expected->outcome.state);
+  const std::string hash =
+      description.has_tolerance ? hash_within_tolerance : state_hash(expected->outcome.state);
   std::optional<std::string> not_finite = first_not_finite(expected->outcome.state);
   if (not_finite) not_finite = fmt::format("after step {}, {}", expected->steps, *not_finite);
 
@@ -59,6 +61,11 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
         not_finite.value_or(counted(run.steps, "step")), hash);
     checks.back().counters = run.counters;
   };
+  const auto deviation = [&](const ShortRun& run, const char* from) {
+    const auto largest = largest_deviation(expected->outcome.state, run.outcome.state);
+    return largest ? fmt::format("; differs from {} {}", from, *largest)
+                   : fmt::format("; did not differ from {} this time", from);
+  };
   add_agreement(reference, "reference", *expected);
 
   // Before a strategy is blamed, the reference must agree with itself.
@@ -66,11 +73,19 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
   bool deterministic = true;
   const auto is_deterministic = [&] {
     if (std::exchange(repeated, true)) return deterministic;
-    const auto difference = first_difference(expected->outcome, ShortRun(workload, reference).outcome);
-    if (!difference) return true;
+    const ShortRun again(workload, reference);
+    const auto difference = first_difference(expected->outcome, again.outcome);
+    if (!difference) {
+      if (description.has_tolerance && !not_finite) checks[0].detail += deviation(again, "itself");
+      return true;
+    }
     checks[0].status = Status::failed;
     checks[0].verdict = "NOT DETERMINISTIC";
-    checks[0].detail = "the reference is not deterministic: two runs differ at " + difference->describe();
+    checks[0].detail =
+        fmt::format("the reference is not deterministic: two runs differ at {}{}", difference->describe(),
+                    description.needs_audit && !description.has_tolerance
+                        ? ". If it sums floating-point numbers with atomics, give it a tolerance"
+                        : "");
     return deterministic = false;
   };
   if (description.needs_audit) is_deterministic();
@@ -92,7 +107,9 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
             locate(workload, reference, kind, description.verify_steps, *difference).describe(),
             state_hash(actual.outcome.state));
       } else {
-        add_agreement(kind, "identical", actual);
+        add_agreement(kind, description.has_tolerance ? "within tolerance" : "identical", actual);
+        if (description.has_tolerance && !not_finite)
+          checks.back().detail += deviation(actual, "the reference");
       }
     } catch (const NotSupported& reason) {
       add(kind, Status::skipped, "skipped", reason.what(), "");
@@ -135,8 +152,9 @@ std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& 
   for (const AccuracyCheck& one : accuracy_checks_of(*subject.workload)) {
     if (one.takes_long && !long_ones) continue;
     const AccuracyCheck::Outcome outcome = one.check(kind);
-    checks.push_back({subject.kind, Check::Kind::accuracy, one.name,
-                      outcome.passed ? Status::passed : Status::failed, outcome.passed ? "passed" : "FAILED",
+    checks.push_back({subject.workload->describe().needs_audit ? subject.label() : subject.kind,
+                      Check::Kind::accuracy, one.name, outcome.passed ? Status::passed : Status::failed,
+                      outcome.passed ? "passed" : "FAILED",
                       fmt::format("{} ({})", outcome.detail, kind.name)});
   }
   return checks;

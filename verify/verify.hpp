@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+/// In place of the hash of a state that has agreed with the reference's within the solver's tolerance.
+inline constexpr const char* hash_within_tolerance = "within tolerance";
+
 /// A fresh run of the case's `verify_steps`.
 struct ShortRun {
   ShortRun(const Workload& workload, const StrategyKind& kind);

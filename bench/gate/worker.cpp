@@ -122,9 +122,21 @@ class Worker {
     return to_message(measure(request.at("steps")));
   }
 
+  /// Such a state has no fixed bits for the other program to repeat, so this program's reference vouches for
+  /// it.
+  bool is_within_tolerance(const Fields& state) {
+    const Workload& workload = *loaded_->cases.at(current_case_).workload;
+    return workload.describe().has_tolerance &&
+           !first_difference(
+               Outcome::after(trial_->run().step(), workload, reference_for(loaded_->registry, workload))
+                   .state,
+               state);
+  }
+
   Message state() {
     const Fields fields = trial_->run().state();
-    return {{"hash", state_hash(fields)}, {"not_finite", first_not_finite(fields).value_or("")}};
+    return {{"hash", is_within_tolerance(fields) ? hash_within_tolerance : state_hash(fields)},
+            {"not_finite", first_not_finite(fields).value_or("")}};
   }
 
   Message operations(const Message& request) {
@@ -134,6 +146,7 @@ class Worker {
                                                 : target.grain == Grain::fine ? "cpu"
                                                                               : "cpu-fused");
     plain.target = target;
+    plain.target.foreign_code = ForeignCode::itemized;
     return {{"seconds", time_operations(workload, plain, request.at("steps"))}};
   }
 

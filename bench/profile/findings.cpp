@@ -126,11 +126,12 @@ std::vector<std::string> mismatches(const TracedRun& run, const Events& host, co
       found.push_back(fmt::format("the trace has {} {}, and Lockstep counted {}", traced, what, counted));
   };
   const Counters& counters = run.counters;
-  expect("kernel launches", count_named(host, "cudaLaunchKernel"), counters.kernel_launches, run.has_calls);
+  expect("kernel launches", count_named(host, "cudaLaunchKernel") + count_named(host, "cuLaunchKernel"),
+         counters.kernel_launches, run.has_calls);
   expect("graph launches", count_named(host, "cudaGraphLaunch"), counters.graph_launches);
   expect("instantiations", count_named(host, "cudaGraphInstantiate"), counters.instantiations);
   expect("waits", count_named(host, "cudaStreamSynchronize"), counters.host_waits,
-         counters.instantiations > 0);
+         counters.instantiations > 0 || run.has_calls);
   if (!run.loops_on_device)
     expect("kernels", std::ssize(gpu) - count_named(gpu, "[CUDA "), run.planned_kernels, run.has_calls);
 
@@ -145,7 +146,9 @@ std::vector<std::string> mismatches(const TracedRun& run, const Events& host, co
 }
 
 const char* kind_of_call(const std::string& name) {
-  if (name.starts_with("cudaLaunchKernel") || name.starts_with("cudaGraphLaunch")) return "launch";
+  if (name.starts_with("cudaLaunchKernel") || name.starts_with("cuLaunchKernel") ||
+      name.starts_with("cudaGraphLaunch"))
+    return "launch";
   if (name.starts_with("cudaGraph")) return "graph";
   if (name.starts_with("cudaMemcpy")) return "copy";
   return name.starts_with("cudaStreamSynchronize") ? "wait" : nullptr;

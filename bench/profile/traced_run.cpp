@@ -1,4 +1,5 @@
 #include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 
@@ -12,7 +13,8 @@ class PlanCounter final : public ForwardingStrategy {
   void queue(const Plan& plan) override {
     for (const Segment& segment : plan) {
       for (const Op& op : segment.ops()) {
-        kernels += std::holds_alternative<Kernel>(op.what) ? 1 : 0;
+        const CapturedNode* node = captured_node(op);
+        kernels += std::holds_alternative<Kernel>(op.what) || (node != nullptr && node->is_kernel) ? 1 : 0;
         has_calls = has_calls || std::holds_alternative<Call>(op.what);
       }
     }
@@ -27,9 +29,14 @@ class PlanCounter final : public ForwardingStrategy {
 
 TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
   const NvtxRange whole((subject.name + "/" + kind.name).c_str());
-  const auto strategy = kind.make();
+  StrategyKind traced_kind = kind;
+  if (kind.target.foreign_code == ForeignCode::called)
+    traced_kind.target.foreign_code = ForeignCode::unexamined;
+  const auto strategy = traced_kind.make();
   const auto run = subject.workload->start(*strategy);
-  run->advance(2);  // builds the graphs and loads the kernels
+  const Description description = subject.workload->describe();
+  // These build the graphs and load the kernels.
+  run->advance(std::min<std::int64_t>(2, std::max(description.steps, description.verify_steps)));
   run->restart();
   strategy->wait();
   TracedRun traced{subject.name, kind.name};

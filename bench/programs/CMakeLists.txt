@@ -8,3 +8,12 @@ if(LOCKSTEP_HAS_CUDA)
   lockstep_program(lockstep-overhead
     SOURCES overhead.cu LIBRARIES lockstep_launch_cost lockstep_strategies benchmark::benchmark)
 endif()
+
+# It has the flags of the examples that it times, and not Lockstep's.
+if(LOCKSTEP_HAS_CUDA AND TARGET CUDA::cublas AND TARGET CUDA::cusparse AND TARGET CUDA::cufft)
+  add_executable(lockstep-adoption adoption.cu)
+  target_include_directories(lockstep-adoption PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  target_link_libraries(lockstep-adoption PRIVATE lockstep::harness CUDA::cublas CUDA::cusparse CUDA::cufft)
+  lockstep_warnings(lockstep-adoption)
+  lockstep_sanitize(lockstep-adoption)
+endif()

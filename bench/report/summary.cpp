@@ -8,6 +8,7 @@
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/verify.hpp>
 
 namespace lockstep {
 namespace {
@@ -144,8 +145,12 @@ std::string format_group(const Results& results, const std::string& group, const
     if (check.status == Check::Status::failed && rows.find(group, check.name) == nullptr)
       table.push_back({check.name, check.verdict});
   }
+  std::string notes = notes_on(ranked);
+  if (!checks.empty() && checks[0].status == Check::Status::passed &&
+      checks[0].state_hash == hash_within_tolerance)
+    notes += fmt::format("The reference, {}, took {}.\n", checks[0].name, checks[0].detail);
   return fmt::format("{} ({}): {}\n{}{}\n", group, size, rows.verdict(group),
-                     table.size() > 1 ? to_columns(table, {2, 3, 4, 5, 6, 7}) : "", notes_on(ranked));
+                     table.size() > 1 ? to_columns(table, {2, 3, 4, 5, 6, 7}) : "", notes);
 }
 
 std::string format_graph_costs(const std::vector<MeasuredGraph>& graphs) {

@@ -45,7 +45,9 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
            steps *= 4) {
         sample = trial.measure(steps);
       }
-      if (sample.step_seconds() >= hopeless * best && kind->makes_graphs) given_up = kind->target.grain;
+      if (sample.step_seconds() >= hopeless * best && kind->makes_graphs &&
+          kind->target.grain != fastest->target.grain)
+        given_up = kind->target.grain;
       if (sample.step_seconds() >= best) continue;
       best = sample.step_seconds();
       fastest = &*kind;

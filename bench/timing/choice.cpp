@@ -6,6 +6,7 @@
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/verify/difference.hpp>
 
 namespace lockstep {
 namespace {
@@ -54,6 +55,14 @@ void require_some_strategy(const Registry& registry, const std::vector<std::stri
     }
   }
   std::rethrow_exception(first_reason);
+}
+
+std::optional<std::string> refusal_of_first_step(const StrategyKind& kind, const Workload& workload) try {
+  if (auto reason = refusal(kind, workload)) return reason;
+  if (workload.describe().has_foreign_code) Outcome::after(1, workload, kind);
+  return std::nullopt;
+} catch (const NotSupported& reason) {
+  return reason.what();
 }
 
 StrategyKind choose_strategy(const Registry& registry, const std::vector<std::string>& names,

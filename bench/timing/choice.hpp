@@ -13,6 +13,9 @@ StrategyKind resolve_strategy(const Registry& registry, const std::string& name,
 void require_some_strategy(const Registry& registry, const std::vector<std::string>& names,
                            const NamedCase& subject);
 
+/// Why `kind` cannot run the workload. For a user's own launch code, only trying it can tell.
+std::optional<std::string> refusal_of_first_step(const StrategyKind& kind, const Workload& workload);
+
 /// The one that is named, or the fastest of several. Throws if the choice cannot run the case.
 StrategyKind choose_strategy(const Registry& registry, const std::vector<std::string>& names,
                              const NamedCase& subject);

@@ -33,6 +33,7 @@ struct Row {
   double call_seconds = 0;
   double launches = 0;
   double setup_seconds = 0;
+  double startup_seconds = 0;  ///< what its first steps take beyond any others, to build graphs; not written
   double memory_bytes = 0;
   std::optional<Floor> floor{};
   /// For a host-bound row: `host_baseline_seconds`, in the same rounds. Otherwise 0.

@@ -94,7 +94,7 @@ void BenchSuite::time(const VerifiedCase& verified, bool cold) {
   const std::size_t first = results_.rows.size();
   time_case(comparison, {seconds_, {}, cold, registry_.gpu()}, results_);
   const auto* model = verified.subject.workload->as<HasCostModel>();
-  if (model == nullptr) return;
+  if (model == nullptr || !model->knows_cost()) return;
   for (const auto& [kind, check] : comparison.candidates) {
     for (Row& row : std::span(results_.rows).subspan(first)) {
       if (row.strategy == kind.name)

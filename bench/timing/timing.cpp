@@ -83,6 +83,7 @@ class Round {
     Row row;
     std::int64_t steps = 0;
     double step_seconds = 0;  ///< roughly
+    std::vector<double> first_steps_seconds{};
   };
 
   /// The fastest other runner repeats a runner's steps to check them. If there is no other, the runner must
@@ -116,6 +117,13 @@ class Round {
              static_cast<double>(runner.steps) * checker_of(runner)->step_seconds > check_seconds)
         runner.steps /= 2;
     }
+    // The steps of a user's solver may differ in cost, as those of a search do.
+    const auto plain = std::find_if(runners_.begin(), runners_.end(),
+                                    [](const Runner& one) { return one.kind.name == "stream"; });
+    if (plain == runners_.end() || !workload_.describe().needs_audit) return;
+    for (Runner& runner : runners_) {
+      if (runner.kind.target.place == Place::device) runner.steps = plain->steps;
+    }
   }
 
   /// One repetition, in new allocations. Where a buffer lies can change the time for as long as it stays
@@ -127,6 +135,7 @@ class Round {
     };
     runner.trial.reset();
     runner.trial = std::make_unique<Trial>(workload_, runner.kind, random_());
+    runner.first_steps_seconds.push_back(runner.trial->first_steps_seconds());
     const Stopwatch watch;
     const Sample first = runner.trial->measure(runner.steps);
     if (first.seconds > needs_no_warm_up && !options_.cold) return first;
@@ -157,6 +166,8 @@ class Round {
     for (Runner& runner : runners_) {
       Row& row = runner.row;
       row.summarize();
+      row.startup_seconds =
+          std::max(median(runner.first_steps_seconds) - Trial::first_steps * row.time.median, 0.0);
       if (row.submit_seconds > 0.5 * row.time.median)
         row.host_baseline =
             times[runners_.size() + static_cast<std::size_t>(runner.kind.target.place)].median;

@@ -3,6 +3,7 @@
 
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/address_jitter.hpp>
+#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
@@ -10,14 +11,17 @@ namespace lockstep {
 
 Trial::Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement)
     : most_steps_(std::max(workload.describe().steps, workload.describe().verify_steps)) {
+  count_inner_launches(kind, workload);
   std::optional<AddressJitter> jitter;
   if (placement) jitter.emplace(*placement);
   const Stopwatch watch;
   const std::size_t held_before = Buffer::bytes_in_use(kind.target.place);
   strategy_ = kind.make();
   run_ = workload.start(*strategy_);
-  if (kind.target.place == Place::device) run_->advance(2);  // once each way between two buffers
+  const Stopwatch first;
+  if (kind.target.place == Place::device) run_->advance(std::min(first_steps, most_steps_));
   strategy_->wait();
+  first_steps_seconds_ = first.seconds();
   setup_seconds_ = watch.seconds();
   memory_bytes_ = Buffer::bytes_in_use(kind.target.place) - held_before;
 }

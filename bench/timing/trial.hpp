@@ -19,6 +19,8 @@ struct Sample {
 /// A workload under a strategy, set up and warm, ready to be timed.
 class Trial {
  public:
+  static constexpr std::int64_t first_steps = 2;  ///< on a GPU: once each way between two buffers
+
   /// With a `placement`, its buffers lie at random addresses, for which that is the seed.
   Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement = {});
 
@@ -32,6 +34,8 @@ class Trial {
   [[nodiscard]] Run& run() const { return *run_; }
   /// Up to the end of the first steps, which build the graphs and load the kernels.
   [[nodiscard]] double setup_seconds() const { return setup_seconds_; }
+  /// Of those steps alone.
+  [[nodiscard]] double first_steps_seconds() const { return first_steps_seconds_; }
   /// Excludes what runs share, if another run allocated that.
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
@@ -42,7 +46,7 @@ class Trial {
   std::unique_ptr<Buffer> cache_filler_;
   std::unique_ptr<Strategy> strategy_;
   std::unique_ptr<Run> run_;
-  double setup_seconds_ = 0;
+  double setup_seconds_ = 0, first_steps_seconds_ = 0;
   std::size_t memory_bytes_ = 0;
 };
 

@@ -6,6 +6,8 @@
 #include <cuda_runtime_api.h>
 
 #define LOCKSTEP_CONDITIONAL_NODES (CUDART_VERSION >= 12040)
+/// The layout of any kernel's arguments.
+#define LOCKSTEP_READS_CAPTURES (CUDART_VERSION >= 12040)
 #define LOCKSTEP_DETERMINISTIC_SOLVER (CUDART_VERSION >= 12030)
 /// Asynchronous stores to another block of a cluster.
 #define LOCKSTEP_CLUSTER_STORES (CUDART_VERSION >= 12010)

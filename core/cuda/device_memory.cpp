@@ -32,13 +32,12 @@ void fill(std::byte* data, unsigned char value, std::size_t bytes) {
 
 void upload(std::byte* data, std::span<const std::byte> contents) {
   LOCKSTEP_CUDA_CHECK(
-      cudaMemcpyAsync(data, contents.data(), contents.size(), cudaMemcpyHostToDevice, cudaStreamPerThread));
+      cudaMemcpyAsync(data, contents.data(), contents.size(), cudaMemcpyDefault, cudaStreamPerThread));
   LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
 void download(const std::byte* data, std::span<std::byte> to) {
-  LOCKSTEP_CUDA_CHECK(
-      cudaMemcpyAsync(to.data(), data, to.size(), cudaMemcpyDeviceToHost, cudaStreamPerThread));
+  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), data, to.size(), cudaMemcpyDefault, cudaStreamPerThread));
   LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
 }
 

@@ -19,14 +19,15 @@ Graph::Graph(Segment segment, Counters& counters, GraphBuild build, Width width)
     : segment_(std::move(segment)) {
   const NvtxRange range("graph build");
   require_capturable(segment_);
+  ++counters.graphs_built;
+  if (segment_.source() != nullptr) return;
   const Edges& edges = width == Width::narrow ? segment_.narrow_edges() : segment_.edges();
   if (build == GraphBuild::capture) {
-    graph_ = capture(segment_, edges, nodes_);
+    own_.graph = capture(segment_, edges, own_.nodes);
   } else {
-    graph_ = empty_graph();
-    nodes_ = add_nodes(get(), segment_, edges);
+    own_.graph = empty_graph();
+    own_.nodes = add_nodes(get(), segment_, edges);
   }
-  ++counters.graphs_built;
 }
 
 GraphExec::GraphExec(const Graph& graph, Counters& counters)
@@ -42,8 +43,11 @@ void GraphExec::patch(const Graph& source, const Segment& segment, Counters& cou
 
 bool GraphExec::try_update(const Graph& graph, Counters& counters) {
   const NvtxRange range("update");
+  // CUDA may accept a captured kernel whose cluster size has changed, and keep the old size.
+  const bool may_update = !segment_.has_explicit_edges() || segment_.same_form(graph.segment());
   cudaGraphExecUpdateResultInfo info{};
-  const cudaError_t status = cudaGraphExecUpdate(exec_.get(), graph.get(), &info);
+  const cudaError_t status =
+      may_update ? cudaGraphExecUpdate(exec_.get(), graph.get(), &info) : cudaErrorGraphExecUpdateFailure;
   if (status == cudaErrorGraphExecUpdateFailure) {
     discard(status);
     ++counters.updates_refused;

@@ -15,7 +15,7 @@ std::optional<std::string> capture_refusal(const Segment& segment);
 void require_capturable(const Segment& segment);
 
 /// A segment as a CUDA graph. Each operation is one node, except that a call that is captured in place
-/// becomes as many nodes as it launches.
+/// becomes as many nodes as it launches. A segment that was read from a capture keeps that graph.
 class Graph {
  public:
   /// See `Segment::narrow_edges`.
@@ -24,16 +24,19 @@ class Graph {
   Graph(Segment segment, Counters& counters, GraphBuild build = GraphBuild::nodes,
         Width width = Width::narrow);
 
-  [[nodiscard]] cudaGraph_t get() const { return graph_.get(); }
+  [[nodiscard]] cudaGraph_t get() const { return built().graph.get(); }
   [[nodiscard]] const Segment& segment() const { return segment_; }
   /// The node of each operation.
-  [[nodiscard]] const Nodes& nodes() const { return nodes_; }
+  [[nodiscard]] const Nodes& nodes() const { return built().nodes; }
   [[nodiscard]] std::size_t node_count() const { return nodes_of(get()).size(); }
 
  private:
+  [[nodiscard]] const CapturedGraph& built() const {
+    return segment_.source() != nullptr ? *segment_.source() : own_;
+  }
+
   Segment segment_;
-  OwnedGraph graph_;
-  Nodes nodes_;
+  CapturedGraph own_;
 };
 
 /// An executable graph. It keeps alive the buffers of the segment that it now runs.

@@ -1,3 +1,4 @@
+#include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/steer.hpp>
 #include <lockstep/core/empty_kernel.hpp>
 #include <lockstep/core/ranks/halo_kernel.hpp>
@@ -6,6 +7,6 @@
 LOCKSTEP_DEVICE_KERNEL(lockstep::EmptyKernel);
 LOCKSTEP_DEVICE_KERNEL(lockstep::LargestOf);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::HaloCopy>);
-#if LOCKSTEP_CONDITIONAL_NODES
+LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::CountStep>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::cuda::Steer);
-#endif
+LOCKSTEP_DEVICE_KERNEL(lockstep::cuda::SteerUntil);

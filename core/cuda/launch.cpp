@@ -1,5 +1,6 @@
 #include <array>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/error.hpp>
@@ -55,7 +56,15 @@ void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering orde
     // A launch with <<<>>> returns no status.
     if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess)
       fail(status, ("operation '" + op.name + "'").c_str(), __FILE__, __LINE__);
-    ++counters.calls;
+    if (const auto& contents = call->body->contents) {
+      counters.kernel_launches += std::ssize(contents->kernels);
+      counters.copies += contents->copies;
+    } else {
+      ++counters.calls;
+    }
+  } else if (const CapturedNode* node = captured_node(op)) {
+    node->launch(stream);
+    ++(node->is_kernel ? counters.kernel_launches : counters.copies);
   }
 }
 

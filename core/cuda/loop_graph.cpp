@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/core/cuda/conditional.hpp>
 #include <lockstep/core/cuda/loop_graph.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/cuda/steer.hpp>
-#include <lockstep/core/error.hpp>
 
 namespace lockstep::cuda {
 namespace {
@@ -13,20 +12,6 @@ std::int64_t full_cycles(const Loop& loop) {
   return loop.max_passes / static_cast<std::int64_t>(loop.cycle.size());
 }
 std::size_t left_over(const Loop& loop) { return loop.max_passes % loop.cycle.size(); }
-
-/// A body may not hold host, event or allocation nodes, which a call can bring in.
-[[maybe_unused]] bool allowed_in_body(cudaGraphNode_t node) {
-  cudaGraphNodeType type{};
-  LOCKSTEP_CUDA_CHECK(cudaGraphNodeGetType(node, &type));
-  if (type != cudaGraphNodeTypeGraph) {
-    return type == cudaGraphNodeTypeKernel || type == cudaGraphNodeTypeMemcpy ||
-           type == cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeEmpty;
-  }
-  cudaGraph_t child = nullptr;
-  LOCKSTEP_CUDA_CHECK(cudaGraphChildGraphNodeGetGraph(node, &child));
-  const Nodes nodes = nodes_of(child);
-  return std::all_of(nodes.begin(), nodes.end(), allowed_in_body);
-}
 
 }  // namespace
 
@@ -47,7 +32,6 @@ LoopGraph::LoopGraph(const Loop& loop, Counters& counters)
   exec_ = instantiate(graph_.get(), counters);
 }
 
-#if LOCKSTEP_CONDITIONAL_NODES
 Op LoopGraph::steer(const While& part, std::int64_t cycles) const {
   const auto* keep_going =
       loop_.keep_going ? reinterpret_cast<const std::int32_t*>(loop_.keep_going->data()) : nullptr;
@@ -55,37 +39,13 @@ Op LoopGraph::steer(const While& part, std::int64_t cycles) const {
 }
 
 cudaGraphNode_t LoopGraph::add(While& part, const Nodes& after) {
-  require_capturable(part.body);
-  LOCKSTEP_CUDA_CHECK(cudaGraphConditionalHandleCreate(&part.handle, graph_.get(), 0, 0));
+  part.handle = new_condition(graph_.get());
   part.entry = add_node(graph_.get(), steer(part, part.cycles), after);
-  cudaGraphNodeParams params{};
-  params.type = cudaGraphNodeTypeConditional;
-  params.conditional.handle = part.handle;
-  params.conditional.type = cudaGraphCondTypeWhile;
-  params.conditional.size = 1;
-  cudaGraphNode_t node = nullptr;
-  LOCKSTEP_CUDA_CHECK(compat::add_node(&node, graph_.get(), &part.entry, 1, &params));
-
-  cudaGraph_t body = params.conditional.phGraph_out[0];
-  part.nodes = add_nodes(body, part.body, part.body.edges());  // the device launches these, at any width
-  Nodes last = part.nodes;                                     // those that nothing waits for
-  for (std::size_t i = 0; i < part.nodes.size(); ++i) {
-    if (!allowed_in_body(part.nodes[i])) {
-      throw NotSupported("operation '" + part.body.ops()[i].name +
-                         "' makes a host, event or allocation node, which a WHILE node cannot hold");
-    }
-    for (const int earlier : part.body.edges()[i]) last[earlier] = nullptr;
-  }
-  std::erase(last, nullptr);
-  add_node(body, steer(part, Steer::count_down), last);
-  return node;
+  Conditional loop(graph_.get(), {part.entry}, part.handle, Conditional::Runs::repeatedly);
+  loop.fill(part.body, steer(part, Steer::count_down));
+  part.nodes = loop.nodes;
+  return loop.node;
 }
-#else
-Op LoopGraph::steer(const While& /*part*/, std::int64_t /*cycles*/) const { return {}; }
-cudaGraphNode_t LoopGraph::add(While& /*part*/, const Nodes& /*after*/) {
-  throw NotSupported("a WHILE node needs CUDA 12.4");
-}
-#endif
 
 bool LoopGraph::try_patch(const Loop& loop, Counters& counters) {
   const auto same_buffers = [](const Plan& a, const Plan& b) {

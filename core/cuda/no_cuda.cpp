@@ -1,6 +1,7 @@
 // Takes the place of cuda/ in a build without CUDA.
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/cuda/foreign_stream.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 
@@ -26,6 +27,15 @@ void device_memory::fill(std::byte* /*data*/, unsigned char /*value*/, std::size
 void device_memory::upload(std::byte* /*data*/, std::span<const std::byte> /*contents*/) {}
 void device_memory::download(const std::byte* /*data*/, std::span<std::byte> /*to*/) {}
 std::size_t device_memory::free_bytes() { return 0; }
+
+ForeignStream::ForeignStream() { throw EnvironmentError(reason); }
+void ForeignStream::launch(const Op& /*op*/) const {}
+void ForeignStream::wait() const {}
+Segment ForeignStream::capture(const std::string& /*name*/, const std::function<void()>& /*enqueue*/) const {
+  throw EnvironmentError(reason);
+}
+void ForeignStream::capture_and_drop(const std::function<void()>& /*enqueue*/) const {}
+std::optional<std::string> not_device_memory(const Range& /*range*/) { throw EnvironmentError(reason); }
 
 void NvtxRange::push(const char* /*name*/) {}
 void NvtxRange::pop() {}

@@ -1,3 +1,4 @@
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/nodes.hpp>
@@ -55,6 +56,7 @@ OwnedExec instantiate(cudaGraph_t graph, Counters& counters) {
 
 cudaGraphNode_t add_node(cudaGraph_t graph, const Op& op, const Nodes& after) {
   if (const auto* kernel = std::get_if<Kernel>(&op.what)) return add_kernel(graph, *kernel, after);
+  if (const CapturedNode* captured = captured_node(op)) return captured->add_to(graph, after);
   cudaGraphNode_t node = nullptr;
   if (std::holds_alternative<Copy>(op.what)) {
     LOCKSTEP_CUDA_CHECK(cudaGraphAddMemcpyNode1D(&node, graph, after.data(), after.size(),
@@ -86,7 +88,9 @@ void patch_node(cudaGraphExec_t exec, cudaGraphNode_t node, const Op& op, Counte
     with_params(*kernel, [&](const cudaKernelNodeParams& params) {
       LOCKSTEP_CUDA_CHECK(cudaGraphExecKernelNodeSetParams(exec, node, &params));
     });
-  } else {  // within one form, only kernels and copies can differ
+  } else if (const CapturedNode* captured = captured_node(op)) {
+    captured->patch(exec, node);
+  } else {  // within one form, calls and barriers cannot differ
     LOCKSTEP_CUDA_CHECK(cudaGraphExecMemcpyNodeSetParams1D(
         exec, node, op.writes[0].data(), op.reads[0].data(), op.reads[0].bytes, cudaMemcpyDeviceToDevice));
   }

@@ -13,6 +13,12 @@ using Nodes = std::vector<cudaGraphNode_t>;
 using OwnedGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using OwnedExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
+/// The graph of a capture, and the node of each operation that was read from it.
+struct CapturedGraph {
+  OwnedGraph graph;
+  Nodes nodes;
+};
+
 OwnedGraph empty_graph();
 Nodes nodes_of(cudaGraph_t graph);
 OwnedExec instantiate(cudaGraph_t graph, Counters& counters);

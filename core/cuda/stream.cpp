@@ -15,11 +15,13 @@ double Event::seconds_since(const Event& start) const {
   return milliseconds * 1e-3;
 }
 
-Stream::Stream() {
+std::shared_ptr<CUstream_st> new_stream(unsigned flags) {
   cudaStream_t stream = nullptr;
-  LOCKSTEP_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  stream_.reset(stream);
+  LOCKSTEP_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, flags));
+  return Owned<cudaStream_t, cudaStreamDestroy>(stream);
 }
+
+Stream::Stream() : stream_(new_stream(cudaStreamNonBlocking)) {}
 
 void Stream::record(const Event& event) const { LOCKSTEP_CUDA_CHECK(cudaEventRecord(event.get(), get())); }
 
@@ -31,13 +33,13 @@ void Stream::synchronize() const { LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(get
 
 void Stream::read(const Range& from, std::span<std::byte> to) const {
   require_same_size(from, to);
-  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), from.bytes, cudaMemcpyDeviceToHost, get()));
+  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), from.bytes, cudaMemcpyDefault, get()));
   synchronize();
 }
 
 void Stream::write(std::span<const std::byte> from, const Range& to) const {
   require_same_size(to, from);
-  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), to.bytes, cudaMemcpyHostToDevice, get()));
+  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), to.bytes, cudaMemcpyDefault, get()));
   synchronize();
 }
 

@@ -20,10 +20,13 @@ class Event {
   Owned<cudaEvent_t, cudaEventDestroy> event_;
 };
 
-/// A stream that does not synchronise with the default stream.
 class Stream {
  public:
+  /// A new one, which does not synchronise with the default stream.
   Stream();
+  explicit Stream(std::shared_ptr<CUstream_st> shared) : stream_(std::move(shared)) {}
+  Stream(Stream&&) = default;
+  Stream& operator=(Stream&&) = default;
 
   [[nodiscard]] cudaStream_t get() const { return stream_.get(); }
   void record(const Event& event) const;
@@ -35,7 +38,9 @@ class Stream {
   void write(std::span<const std::byte> from, const Range& to) const;
 
  private:
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  std::shared_ptr<CUstream_st> stream_;
 };
+
+std::shared_ptr<CUstream_st> new_stream(unsigned flags);
 
 }  // namespace lockstep::cuda

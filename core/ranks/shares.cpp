@@ -17,6 +17,10 @@ void visit_pieces(const Ranks& ranks, const Fields& share, bool with_zeros,
                   const std::function<void(const Piece&)>& visit) {
   std::vector<double> received;
   for (std::size_t field = 0; field < share.size(); ++field) {
+    if (!share[field].type.as_doubles) {
+      visit({field, 0, 0, {}});
+      continue;
+    }
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
     for (std::size_t row = 0; row < share[field].rows.size(); ++row) {
       const std::vector<double>& own = share[field].rows[row].values;
@@ -61,7 +65,9 @@ Fields gather(const Ranks& ranks, const Fields& share) {
 std::string state_hash(const Ranks& ranks, const Fields& share) {
   static_assert(std::endian::native == std::endian::little);
   Sha256 hash;
-  visit_pieces(ranks, share, true, [&](const Piece& piece) { hash.add(std::as_bytes(piece.values)); });
+  visit_pieces(ranks, share, true, [&](const Piece& piece) {
+    hash.add(std::as_bytes(piece.values)).add(share[piece.field].bytes);
+  });
   return ranks.texts_from_all(hash.finish()).front();
 }
 
@@ -75,6 +81,7 @@ std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share
   };
   std::optional<NotFinite> own;
   for (std::size_t field = 0; field < share.size(); ++field) {
+    if (share[field].may_be_not_finite) continue;
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
     const std::size_t first = std::accumulate(sizes.begin(), sizes.begin() + ranks.index(), std::size_t{0});
     for (std::size_t row = 0; !own && row < share[field].rows.size(); ++row) {

@@ -17,7 +17,7 @@ struct Piece {
 };
 
 /// Rank 0 visits the pieces in the order of the whole. A row that is empty, as it must be on all ranks
-/// alike, has none.
+/// alike, has none. A field that has `bytes` is never split, and is one piece without values.
 void for_each_piece(const Ranks& ranks, const Fields& share, const std::function<void(const Piece&)>& visit);
 
 /// The `row_values` of the whole of `share`.

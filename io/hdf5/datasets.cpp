@@ -16,13 +16,41 @@ using Parts = Hdf5File::Parts;
 
 std::vector<hsize_t> sizes(const Extent& extent) { return {extent.begin(), extent.end()}; }
 
+constexpr std::array<std::size_t, 14> element_sizes{8, 16, 1, 4, 8, 2, 2, 1, 2, 2, 4, 4, 8, 8};
+
 Hdf5Handle type_of(const Parts& file, Element element) {
-  if (element != Element::complex)
-    return file.owned(H5Tcopy(element == Element::real ? H5T_NATIVE_DOUBLE : H5T_NATIVE_UINT8), "a type");
-  Hdf5Handle type = file.owned(H5Tcreate(H5T_COMPOUND, 2 * sizeof(double)), "a type");
-  file.checked(H5Tinsert(type, "r", 0, H5T_NATIVE_DOUBLE), "a type");
-  file.checked(H5Tinsert(type, "i", sizeof(double), H5T_NATIVE_DOUBLE), "a type");
+  const std::array<hid_t, element_sizes.size()> scalars{
+      H5T_NATIVE_DOUBLE, H5T_NATIVE_DOUBLE, H5T_NATIVE_UINT8, H5T_NATIVE_FLOAT, H5T_NATIVE_FLOAT,
+      H5T_NATIVE_FLOAT,  H5T_NATIVE_FLOAT,  H5T_NATIVE_INT8,  H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
+      H5T_NATIVE_INT32,  H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64};
+  const hid_t scalar = scalars.at(static_cast<std::size_t>(element));
+  if (element == Element::complex || element == Element::complex_f32) {
+    Hdf5Handle type = file.owned(H5Tcreate(H5T_COMPOUND, 2 * H5Tget_size(scalar)), "a type");
+    file.checked(H5Tinsert(type, "r", 0, scalar), "a type");
+    file.checked(H5Tinsert(type, "i", H5Tget_size(scalar), scalar), "a type");
+    return type;
+  }
+  Hdf5Handle type = file.owned(H5Tcopy(scalar), "a type");
+  if (element == Element::f16 || element == Element::bf16) {
+    const std::size_t mantissa = element == Element::f16 ? 10 : 7;
+    const std::size_t exponent = 15 - mantissa;
+    file.checked(H5Tset_fields(type, 15, mantissa, exponent, 0, mantissa), "a type");
+    file.checked(H5Tset_size(type, 2), "a type");
+    file.checked(H5Tset_ebias(type, (std::size_t{1} << (exponent - 1)) - 1), "a type");
+  }
   return type;
+}
+
+/// Anything that is not of one of our types is read through HDF5's conversions. Outside a user's state, so
+/// are the types that only a user's state has, since a file may have been rewritten in single precision.
+Element element_of(const Parts& file, hid_t stored, const std::string& path) {
+  const bool is_users = path.starts_with("/state/") || path.starts_with("/snapshots/state/");
+  for (std::size_t index = 0; index < element_sizes.size(); ++index) {
+    const auto element = static_cast<Element>(index);
+    if ((is_users || element <= Element::byte) && H5Tequal(stored, type_of(file, element)) > 0)
+      return element;
+  }
+  return H5Tget_class(stored) == H5T_COMPOUND ? Element::complex : Element::real;
 }
 
 /// A cache for all the chunks that two stretches of the first axis touch. Rows are written and read across
@@ -110,7 +138,7 @@ std::size_t even_piece(std::size_t length, std::size_t most) {
 }
 
 std::size_t Hdf5File::Dataset::element_bytes() const {
-  return element == Element::byte ? 1 : sizeof(double) * (element == Element::complex ? 2 : 1);
+  return element_sizes.at(static_cast<std::size_t>(element));
 }
 
 Parts::OpenDataset& Hdf5File::Parts::open(const std::string& path) {
@@ -134,8 +162,7 @@ Parts::OpenDataset& Hdf5File::Parts::open(const std::string& path) {
         refuse(path, "it is damaged: its chunks are empty");
     }
     const Hdf5Handle stored = owned(H5Dget_type(id), path);
-    if (H5Tget_class(stored) == H5T_COMPOUND) facts.element = Element::complex;
-    if (H5Tequal(stored, H5T_NATIVE_UINT8) > 0) facts.element = Element::byte;
+    facts.element = element_of(*this, stored, path);
     has_own_type = !extent.empty() && H5Tequal(stored, type_of(*this, facts.element)) > 0;
     missing_filter = missing_filter_of(*this, creation, path);
   }

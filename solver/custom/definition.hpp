@@ -2,13 +2,17 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include <lockstep/core/field.hpp>
 #include <lockstep/core/plan.hpp>
+#include <lockstep/core/step_cost.hpp>
+#include <lockstep/core/stop_condition.hpp>
 
 namespace lockstep {
 
@@ -21,59 +25,108 @@ struct Parameter {
   static Parameter real(std::string name, double fallback, double low, double high) {
     return {std::move(name), fallback, low, high, false};
   }
+  /// Without `choices`, it may be any string.
+  static Parameter text(std::string name, std::string fallback, std::vector<std::string> choices = {}) {
+    return {std::move(name), 0, 0, 0, false, std::move(fallback), std::move(choices)};
+  }
 
   std::string name;
   double fallback, low, high;
   bool is_whole;
+  std::optional<std::string> text_fallback{};  ///< set for a string
+  std::vector<std::string> choices{};
 };
 
 /// The values of one case, checked, and where it is to run.
 class Settings {
  public:
-  Settings(Place place, std::map<std::string, double> values) : place_(place), values_(std::move(values)) {}
+  Settings(Place place, std::map<std::string, double> values, std::map<std::string, std::string> texts = {})
+      : place_(place), values_(std::move(values)), texts_(std::move(texts)) {}
 
   [[nodiscard]] Place place() const { return place_; }
-  /// Both throw `InputError` for a name that is not among the parameters.
+  /// These throw `InputError` for a name that is not among the parameters of that kind.
   [[nodiscard]] double real(const std::string& name) const;
   [[nodiscard]] std::int64_t whole(const std::string& name) const {
     return static_cast<std::int64_t>(real(name));
   }
+  [[nodiscard]] const std::string& text(const std::string& name) const;
+
+  /// The same values, for another place.
+  [[nodiscard]] Settings at(Place place) const { return {place, values_, texts_}; }
+  /// A line "KEY = VALUE" for each.
+  [[nodiscard]] std::string to_toml() const;
 
  private:
   Place place_;
   std::map<std::string, double> values_;
+  std::map<std::string, std::string> texts_;
 };
 
-/// An array that carries over from step to step. It is compared, hashed and stored as doubles.
+/// An array that carries over from step to step, of any trivially copyable type.
 struct StateArray {
   template <class T>
   StateArray(std::string label, const Array<T>& values)
-      : name(std::move(label)),
-        range(values.range()),
-        widen([](std::span<const std::byte> bytes) {
-          const auto* first = reinterpret_cast<const T*>(bytes.data());
-          return std::vector<double>(first, first + bytes.size() / sizeof(T));
-        }),
-        narrow([](std::span<const double> wide) {
-          std::vector<std::byte> bytes(wide.size() * sizeof(T));
-          std::transform(wide.begin(), wide.end(), reinterpret_cast<T*>(bytes.data()),
-                         [](double value) { return static_cast<T>(value); });
-          return bytes;
-        }) {
-    static_assert(std::is_same_v<T, double> || (std::is_arithmetic_v<T> && sizeof(T) <= 4),
-                  "a double must hold each value exactly");
+      : name(std::move(label)), range(values.range()), type(ElementType::of<T>()) {}
+
+  /// The same array, in which a NaN or an infinity is no fault.
+  [[nodiscard]] StateArray allow_not_finite() const {
+    StateArray allowed = *this;
+    allowed.may_be_not_finite = true;
+    return allowed;
+  }
+  [[nodiscard]] std::vector<double> widen(std::span<const std::byte> bytes) const {
+    return lockstep::widen(type.scalar, bytes);
   }
 
   std::string name;
   Range range;
-  std::vector<double> (*widen)(std::span<const std::byte>);
-  std::vector<std::byte> (*narrow)(std::span<const double>);  ///< its inverse
+  ElementType type;
+  bool may_be_not_finite = false;
 };
+
+/// `count` elements of the caller's device memory, as an array of the state. It touches no device.
+template <class T>
+StateArray borrow(std::string name, T* device_pointer, std::size_t count) {
+  static_assert(!std::is_void_v<T> && !std::is_const_v<T>, "pass a pointer to the type that the step writes");
+  return {std::move(name), Array<T>::borrowed(Place::device, device_pointer, count)};
+}
 
 struct Solver {
   Plan step;  ///< the same for every step
   std::vector<StateArray> state;
+  std::optional<StopCondition> stop{};
+  /// If it is given, its first element holds the number of steps done, from 0, for the kernels to read.
+  Array<std::int64_t> step_number{};
 };
+
+/// A run that has ended, on the host.
+struct FinalState {
+  Settings settings;
+  std::int64_t steps = 0;
+  Fields fields{};
+
+  /// An array of the state. Throws `InputError` unless it has that name and that type.
+  template <class T>
+  [[nodiscard]] std::vector<T> array(const std::string& name) const {
+    const std::vector<std::byte> bytes = bytes_of(name, ElementType::of<T>());
+    std::vector<T> values(bytes.size() / sizeof(T));
+    std::memcpy(static_cast<void*>(values.data()), bytes.data(), bytes.size());
+    return values;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::byte> bytes_of(const std::string& name, const ElementType& type) const;
+};
+
+/// A check against a known answer. It passes if `error` returns at most `limit`.
+struct Accuracy {
+  std::string name;
+  std::function<double(const FinalState&)> error;
+  double limit = 0;
+  std::int64_t steps = 0;  ///< after which it is made; 0 for the whole case
+};
+
+struct Adopted;
 
 struct Definition {
   std::string name;  ///< of the workload, of its table of keys, and of the case that has the defaults
@@ -83,6 +136,10 @@ struct Definition {
   std::int64_t steps = 1000;            ///< its default
   std::int64_t verify_steps = 10;
   bool device_only = false;  ///< some operation has no code for a CPU, so `stream` is the reference
+  std::optional<Tolerance> tolerance{};  ///< for atomic sums; without it, every bit must agree
+  std::vector<Accuracy> accuracy{};
+  std::function<StepCost(const Settings& settings)> cost{};
+  std::shared_ptr<const Adopted> adopted{};  ///< in place of `build`; `definition_of` sets it
 };
 
 /// An operation that launches kernels in the caller's own way. `enqueue` gets a cudaStream_t, and must queue

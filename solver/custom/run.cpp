@@ -22,6 +22,8 @@ std::vector<Range> other_written_arrays(const Solver& solver) {
       }
     }
   }
+  if (solver.stop && seen.insert(solver.stop->value.buffer.get()).second)
+    arrays.push_back(solver.stop->value);
   return arrays;
 }
 
@@ -60,28 +62,79 @@ class AddressMap {
   std::map<std::uintptr_t, std::uintptr_t> ends_;  ///< by start
 };
 
-class CustomRun final : public Run {
+class CustomRun final : public Run, MemoryTurns::Holder {
  public:
-  CustomRun(Solver solver, Strategy& strategy)
-      : solver_(std::move(solver)), other_arrays_(other_written_arrays(solver_)), strategy_(strategy) {
-    for (const StateArray& array : solver_.state) start_.push_back(strategy_.read<std::byte>(array.range));
-    restart();  // which shows an audit the arrays that no operation names
+  CustomRun(RunParts parts, Strategy& strategy)
+      : parts_(std::move(parts)),
+        solver_(parts_.solver),
+        other_arrays_(other_written_arrays(solver_)),
+        strategy_(strategy) {
+    const auto keep = [&](const Range& range) {
+      start_.emplace_back(range, strategy_.read<std::byte>(range));
+    };
+    for (const StateArray& array : solver_.state) keep(array.range);
+    for (const Range& range : other_arrays_) {
+      if (!range.buffer->is_scratch()) keep(range);
+    }
+    if (solver_.step_number.size() > 0) keep(solver_.step_number.range(0, 1));
+    borrows_ = std::any_of(start_.begin(), start_.end(),
+                           [](const auto& one) { return one.first.buffer->is_borrowed(); });
+    go_to_start();  // which shows an audit the arrays that no operation names
+    if (borrows_) parts_.turns->holder = this;
   }
+
+  ~CustomRun() override {
+    if (parts_.turns->holder != this) return;
+    try {
+      leave();
+    } catch (const std::exception&) {
+      // The GPU or the program's reset has failed, and will again at its next use.
+    }
+  }
+  CustomRun(const CustomRun&) = delete;
+  CustomRun& operator=(const CustomRun&) = delete;
 
   void advance(std::int64_t steps) override {
-    strategy_.repeat({{solver_.step}, steps});
-    step_ += steps;
+    if (parked_) restore(Checkpoint(*parked_));
+    for (const std::int64_t end = step_ + steps; step_ < end && !stopped_;) {
+      const Loop loop =
+          parts_.source ? parts_.source->loop_from(step_, end - step_) : Loop{{solver_.step}, end - step_};
+      LoopOutcome outcome{loop.max_passes};
+      if (solver_.stop) {
+        outcome = strategy_.repeat_until(loop, *solver_.stop);
+      } else {
+        strategy_.repeat(loop);
+      }
+      step_ += outcome.passes;
+      stopped_ = outcome.stopped;
+    }
   }
+
   std::int64_t step() override { return step_; }
-  Fields state() override { return read_state(solver_, strategy_); }
+  std::optional<std::int64_t> stopped_after() override {
+    return stopped_ ? std::optional(step_) : std::nullopt;
+  }
+  Fields state() override {
+    return parked_ ? parked_->state : read_state(solver_, strategy_, parts_.tolerance);
+  }
+
+  /// Within a tolerance, a run may rightly stop a step sooner or later.
+  Fields take_observations() override {
+    if (!solver_.stop || parts_.tolerance) return {};
+    const std::span<const std::byte> steps = std::as_bytes(std::span(&step_, 1));
+    return {Field::of_array("the number of steps taken", ElementType::of<std::int64_t>(),
+                            {steps.begin(), steps.end()})};
+  }
 
   void restart() override {
-    for (std::size_t i = 0; i < start_.size(); ++i) strategy_.write(start_[i], solver_.state[i].range);
-    step_ = 0;
+    take_turn();
+    go_to_start();
   }
 
   std::future<Checkpoint> save() override {
+    if (parked_) return ready(*parked_);
     Checkpoint checkpoint{step_, state()};
+    if (solver_.stop) checkpoint.scalars["stopped"] = stopped_ ? 1 : 0;
     for (const Range& range : other_arrays_)
       checkpoint.other_arrays.push_back(strategy_.read<std::byte>(range));
     const AddressMap addresses(solver_);
@@ -92,36 +145,83 @@ class CustomRun final : public Run {
   }
 
   void restore(const Checkpoint& checkpoint) override {
-    for (std::size_t i = 0; i < solver_.state.size(); ++i) {
-      const StateArray& array = solver_.state[i];
-      strategy_.write(array.narrow(checkpoint.state.at(i).rows.at(0).values), array.range);
+    take_turn();
+    if (parts_.source && !parts_.source->go_to(checkpoint.step)) {
+      go_to_start();
+      advance(checkpoint.step);
     }
+    for (std::size_t i = 0; i < solver_.state.size(); ++i)
+      strategy_.write(checkpoint.state.at(i).array(), solver_.state[i].range);
     for (std::size_t i = 0; i < other_arrays_.size(); ++i)
       strategy_.write(checkpoint.other_arrays.at(i), other_arrays_[i]);
-    step_ = checkpoint.step;
+    set_step(checkpoint.step);
+    stopped_ = solver_.stop && checkpoint.scalars.at("stopped") != 0;
   }
 
  private:
-  Solver solver_;
+  void set_step(std::int64_t step) {
+    step_ = step;
+    if (solver_.step_number.size() > 0)
+      strategy_.write(std::as_bytes(std::span(&step_, 1)), solver_.step_number.range(0, 1));
+  }
+
+  void write_start() {
+    if (parts_.source) parts_.source->go_to(0);
+    for (const auto& [range, bytes] : start_) strategy_.write(bytes, range);
+  }
+
+  void go_to_start() {
+    write_start();
+    set_step(0);
+    stopped_ = false;
+  }
+
+  void take_turn() {
+    if (!borrows_ || parts_.turns->holder == this) return;
+    parts_.turns->vacate();
+    parts_.turns->holder = this;
+    parked_.reset();
+  }
+
+  void leave() {
+    parts_.turns->holder = nullptr;
+    write_start();
+  }
+
+  void give_back() override {
+    parked_ = save().get();
+    leave();
+  }
+
+  RunParts parts_;
+  const Solver& solver_;
   std::vector<Range> other_arrays_;
   Strategy& strategy_;
-  std::vector<std::vector<std::byte>> start_;
+  std::vector<std::pair<Range, std::vector<std::byte>>> start_;
+  bool borrows_ = false;
+  std::optional<Checkpoint> parked_;  ///< while another run has the memory
   std::int64_t step_ = 0;
+  bool stopped_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Run> start_run(Solver solver, Strategy& strategy) {
-  return std::make_unique<CustomRun>(std::move(solver), strategy);
+std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy) {
+  return std::make_unique<CustomRun>(std::move(parts), strategy);
 }
 
-Fields read_state(const Solver& solver, Strategy& strategy) {
+Field field_of(const StateArray& array, std::vector<std::byte> contents,
+               const std::optional<Tolerance>& tolerance) {
+  Field field = Field::of_array(array.name, array.type, std::move(contents));
+  field.may_be_not_finite = array.may_be_not_finite;
+  field.tolerance = tolerance;
+  return field;
+}
+
+Fields read_state(const Solver& solver, Strategy& strategy, const std::optional<Tolerance>& tolerance) {
   Fields fields;
-  for (const StateArray& array : solver.state) {
-    Field& field = fields.emplace_back(Field{array.name, 0, false, {{}}, "index"});
-    field.rows[0].values = array.widen(strategy.read<std::byte>(array.range));
-    field.row_values = field.rows[0].values.size();
-  }
+  for (const StateArray& array : solver.state)
+    fields.push_back(field_of(array, strategy.read<std::byte>(array.range), tolerance));
   return fields;
 }
 

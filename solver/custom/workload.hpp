@@ -10,9 +10,11 @@ namespace lockstep::custom {
 void check_definition(const Definition& definition);
 /// The case with every default.
 std::string default_case(const Definition& definition);
-/// The parameters' values. Throws `InputError` for the first rule that the case breaks.
-std::map<std::string, double> read_values(const Definition& definition, const CaseFile& file);
-/// Calls `definition.build`, and checks what it returns.
+/// The parameters' values, for the device. Throws `InputError` for the first rule that the case breaks.
+Settings read_settings(const Definition& definition, const CaseFile& file);
+/// Throws `InputError` unless the solver's state, stop condition and step number can be used at `place`.
+void check_state(const Definition& definition, const Solver& solver, Place place);
+/// Calls `definition.build`, checks what it returns, and adds the count of its steps if it wants one.
 Solver build(const Definition& definition, const Settings& settings);
 
 /// Whose floating-point flags a program's kernels were compiled with. Only Lockstep's make CPU and GPU agree.

@@ -1,6 +1,7 @@
 // The table of `bench`, and the bars of the report.
 #include <regex>
 
+#include <lockstep/bench/report/advice.hpp>
 #include <lockstep/bench/report/report.hpp>
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/timing/grouped_rows.hpp>
@@ -34,6 +35,23 @@ TEST(Verdict, NeedsTwoRowsForAWinnerAndCloseTimesForATie) {
   EXPECT_EQ(verdict_of(timed({{"a", 101}, {"b", 100}, {"c", 200}}, 0.01)), "b and a tie");
   EXPECT_EQ(verdict_of(timed({{"a", 89}, {"b", 66}, {"c", 70}, {"d", 80}, {"e", 82}}, 0.1)),
             "b leads, but the times are too noisy to rule out c, d, e and a");
+}
+
+TEST(Advice, NamesTheWinnerItsGainAndWhenItPays) {
+  Results results = timed({{"stream", 40}, {"graph", 10}});
+  results.rows[0].submit_seconds = 35e-6;
+  results.rows[1].startup_seconds = 275e-6;
+  EXPECT_EQ(
+      format_advice(results, "case"),
+      "Advice for case: use graph. It is 4 times as fast as your own loop (stream), gives the same bits, "
+      "and pays for its 310 us of set-up after 11 steps.\n");
+  results.checks[0].status = Check::Status::failed;
+  EXPECT_TRUE(contains(format_advice(results, "case"), "mend what has failed"));
+  EXPECT_TRUE(
+      contains(format_advice(timed({{"stream", 40}, {"graph", 39.5}}), "case"), "keep your own loop"));
+  EXPECT_TRUE(
+      contains(format_advice(timed({{"stream", 40}, {"graph", 35}}, 0.1), "case"), "keep your own loop"));
+  EXPECT_EQ(format_advice(timed({{"cpu", 40}}), "case"), "");
 }
 
 TEST(BenchTable, IsSortedByTimeWithFailuresLast) {

@@ -1,0 +1,238 @@
+// What adoption costs: each adopted example in its own loop and in a graph captured by hand, against the same
+// steps under `stream` and `graph-step`. It exits 1 if their final states disagree, and 3 without a GPU.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+
+#include <lockstep/bench/timing/statistics.hpp>
+#include <lockstep/bench/timing/trial.hpp>
+#include <lockstep/core/cuda/nodes.hpp>
+#include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/solver/custom/adopted.hpp>
+#include <lockstep/solver/custom/workload.hpp>
+#include <lockstep/strategies/registry.hpp>
+
+#include "conjugate_gradient.cuh"
+#include "fft_filter.cuh"
+#include "histogram.cuh"
+#include "stencil.cuh"
+
+namespace {
+
+using namespace lockstep;
+
+constexpr int repetitions = 51;
+
+// Each call makes a new instance of the program, so that no two runs share memory or host variables.
+
+template <class Program>
+std::shared_ptr<Program> set_up() {
+  auto program = std::make_shared<Program>();
+  program->set_up();
+  return program;
+}
+
+Adopted conjugate_gradient() {
+  using poisson::n;
+  const auto cg = set_up<poisson::ConjugateGradient>();
+  return {
+      .name = "cg",
+      .step = [cg](cudaStream_t stream) { cg->step(stream); },
+      .state = {borrow("x", cg->x, n), borrow("r", cg->r, n), borrow("p", cg->p, n), borrow("rr", cg->rr, 1)},
+      .stop = stop_when_below(cg->rr, poisson::converged)};
+}
+
+Adopted stencil() {
+  const auto heat = set_up<plate::Stencil>();
+  return {.name = "stencil",
+          .step = [heat](cudaStream_t stream) { heat->step(stream); },
+          .state = {borrow("even", heat->even, plate::n), borrow("odd", heat->odd, plate::n)},
+          .seek = [heat](std::int64_t steps_done) { heat->seek(steps_done); },
+          .varies = true};
+}
+
+Adopted histogram() {
+  const auto sums = set_up<sampling::Histogram>();
+  return {.name = "histogram",
+          .step = [sums](cudaStream_t stream) { sums->step(stream); },
+          .state = {borrow("totals", sums->totals, sampling::bins), borrow("batches", sums->batches, 1)},
+          .tolerance = Tolerance{.relative = sampling::rounding}};
+}
+
+Adopted fft_filter() {
+  const auto filter = set_up<low_pass::Filter>();
+  return {.name = "fft",
+          .step = [filter](cudaStream_t stream) { filter->step(stream); },
+          .state = {borrow("signal", filter->signal, low_pass::n)}};
+}
+
+/// One way to run a program.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  /// Times a whole run from the initial state.
+  virtual Sample measure() = 0;
+  /// At the end of the last run.
+  virtual Fields state() = 0;
+};
+
+/// What the program's owner would write. The timed part calls only the step and CUDA.
+class ByHand final : public Runner {
+ public:
+  ByHand(Adopted program, bool as_graph) : program_(std::move(program)), start_(read_state()) {
+    program_.step(stream_.get());  // loads the kernels
+    stream_.synchronize();
+    if (!as_graph) return;
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
+    program_.step(stream_.get());
+    check(cudaStreamEndCapture(stream_.get(), &graph));
+    const cuda::OwnedGraph graph_owner(graph);
+    cudaGraphExec_t exec = nullptr;
+    check(cudaGraphInstantiateWithFlags(&exec, graph, 0));
+    exec_.reset(exec);
+  }
+
+  Sample measure() override {
+    for (std::size_t i = 0; i < start_.size(); ++i) stream_.write(start_[i].array(), program_.state[i].range);
+    if (program_.seek) program_.seek(0);
+    Sample sample;
+    const Stopwatch watch;
+    do {
+      if (exec_) {
+        check(cudaGraphLaunch(exec_.get(), stream_.get()));
+      } else {
+        program_.step(stream_.get());
+      }
+    } while (++sample.steps < program_.steps && !has_converged());
+    check(cudaStreamSynchronize(stream_.get()));
+    sample.seconds = watch.seconds();
+    return sample;
+  }
+
+  Fields state() override { return read_state(); }
+
+ private:
+  [[nodiscard]] bool has_converged() const {
+    if (!program_.stop) return false;
+    double value = 0;
+    check(cudaMemcpyAsync(&value, program_.stop->value.data(), sizeof value, cudaMemcpyDeviceToHost,
+                          stream_.get()));
+    check(cudaStreamSynchronize(stream_.get()));
+    return value < program_.stop->test.limit;
+  }
+
+  [[nodiscard]] Fields read_state() const {
+    Fields fields;
+    for (const StateArray& array : program_.state) {
+      std::vector<std::byte> bytes(array.range.bytes);
+      stream_.read(array.range, bytes);
+      fields.push_back(Field::of_array(array.name, array.type, std::move(bytes)));
+    }
+    return fields;
+  }
+
+  Adopted program_;
+  cuda::Stream stream_;
+  Fields start_;
+  cuda::OwnedExec exec_;
+};
+
+class ThroughLockstep final : public Runner {
+ public:
+  ThroughLockstep(const Adopted& program, const StrategyKind& kind)
+      : case_(custom::with_definitions({}, {definition_of(program)}, custom::FloatFlags::user)
+                  .load(program.name)),
+        trial_(*case_.workload, kind),
+        steps_(program.steps) {}
+
+  Sample measure() override { return trial_.measure(steps_); }
+  Fields state() override { return trial_.run().state(); }
+
+ private:
+  NamedCase case_;
+  Trial trial_;
+  std::int64_t steps_;
+};
+
+bool agree(const Fields& reference, const Fields& other, const std::optional<Tolerance>& tolerance) {
+  return std::ranges::equal(reference, other, [&](const Field& expected, const Field& found) {
+    if (!tolerance) return expected.array() == found.array();
+    return std::ranges::equal(expected.rows.at(0).values, found.rows.at(0).values, [&](double a, double b) {
+      return std::abs(a - b) <= tolerance->absolute + tolerance->relative * std::abs(a);
+    });
+  });
+}
+
+std::string decimal(double value, int digits) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(digits) << value;
+  return text.str();
+}
+
+void print_row(const std::string& name, const std::array<std::string, 7>& numbers,
+               const std::string& verdict) {
+  std::cout << std::left << std::setw(9) << name << std::right;
+  for (const std::string& number : numbers) std::cout << std::setw(11) << number;
+  std::cout << "  " << verdict << '\n' << std::flush;
+}
+
+/// Prints the row of one example, and returns whether all its runs end as its own loop does.
+bool compare_runs(Adopted (*make)(), const Registry& registry) {
+  const Adopted program = make();
+  std::vector<std::unique_ptr<Runner>> runners;
+  runners.push_back(std::make_unique<ByHand>(program, false));
+  runners.push_back(std::make_unique<ThroughLockstep>(make(), registry.find("stream")));
+  if (!program.varies) {
+    runners.push_back(std::make_unique<ByHand>(make(), true));
+    runners.push_back(std::make_unique<ThroughLockstep>(make(), registry.find("graph-step")));
+  }
+
+  const std::int64_t steps = runners[0]->measure().steps;
+  const Fields reference = runners[0]->state();
+  bool all_agree = true;
+  const auto measure = [&](std::size_t i) {
+    const Sample sample = runners[i]->measure();
+    all_agree = all_agree && sample.steps == steps;
+    return 1e6 * sample.step_seconds();
+  };
+  std::mt19937_64 random;
+  const StoppingRule rule{.fewest = repetitions, .enough = repetitions, .most = repetitions};
+  const std::vector<Estimate> times =
+      interleave(runners.size(), runners.size(), rule, random, measure, [] { return false; });
+  for (const auto& runner : runners)
+    all_agree = all_agree && agree(reference, runner->state(), program.tolerance);
+
+  const auto time = [&](std::size_t i) { return i < times.size() ? decimal(times[i].median, 2) : "-"; };
+  const auto ratio = [&](std::size_t i) {
+    return i < times.size() ? decimal(times[i].median / times[i - 1].median, 3) : "-";
+  };
+  const char* agreement = program.tolerance ? "within tolerance" : "identical";
+  print_row(program.name, {std::to_string(steps), time(0), time(1), ratio(1), time(2), time(3), ratio(3)},
+            all_agree ? agreement : "DIFFERENT");
+  return all_agree;
+}
+
+}  // namespace
+
+int main() try {
+  const Registry registry;
+  if (registry.why_no_gpu()) {
+    std::cerr << "lockstep-adoption needs a GPU, but " << *registry.why_no_gpu() << '\n';
+    return 3;
+  }
+  std::cout << registry.gpu()->name << ": us/step, medians of " << repetitions << " interleaved runs\n\n";
+  print_row("Example", {"Steps", "Own loop", "stream", "Ratio", "Own graph", "graph-step", "Ratio"},
+            "Final states");
+  bool all_agree = true;
+  for (const auto make : {conjugate_gradient, stencil, histogram, fft_filter})
+    all_agree = compare_runs(make, registry) && all_agree;
+  return all_agree ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,55 @@
+// The driver API. Unlike the runtime API, it can read the kernel nodes of any library.
+#pragma once
+
+#include <cuda.h>
+
+#include <lockstep/core/cuda/compat.hpp>
+#include <lockstep/core/support/shared_library.hpp>
+
+namespace lockstep::cuda {
+
+struct Driver {
+  SharedLibrary library{"libcuda.so.1", "/usr/lib/wsl/lib"};
+
+  LOCKSTEP_LOADED_FUNCTION(cuCtxGetCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuGetErrorName);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphAddKernelNode);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphAddMemcpyNode);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphAddMemsetNode);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphExecKernelNodeSetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphExecMemcpyNodeSetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphExecMemsetNodeSetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeGetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeGetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeSetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphMemcpyNodeGetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphMemsetNodeGetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphNodeGetType);
+  LOCKSTEP_LOADED_FUNCTION(cuKernelGetFunction);
+  LOCKSTEP_LOADED_FUNCTION(cuLaunchKernelEx);
+  LOCKSTEP_LOADED_FUNCTION(cuMemcpy3DAsync);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD16Async);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD2D16Async);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD2D32Async);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD2D8Async);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD32Async);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD8Async);
+  LOCKSTEP_LOADED_FUNCTION(cuPointerGetAttribute);
+#if LOCKSTEP_READS_CAPTURES
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetName);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetParamInfo);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphNodeGetDependencies_v2);
+#endif
+};
+
+/// Throws `NotSupported` if the toolkit or the driver is too old to read a capture.
+const Driver& driver();
+CUcontext current_context();
+
+/// Throws `EnvironmentError` unless the call has succeeded.
+void check_driver(CUresult status, const char* call);
+
+}  // namespace lockstep::cuda
+
+#define LOCKSTEP_DRIVER_CALL(name, ...) \
+  ::lockstep::cuda::check_driver(::lockstep::cuda::driver().name(__VA_ARGS__), #name)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <lockstep/core/plan.hpp>
+
+namespace lockstep {
+
+namespace cuda {
+class KernelReader;
+}
+
+/// The stream that a user's own launch code is given, both to run on and to be captured from, so that
+/// libraries see only one. It synchronises with the default stream: a launch that has forgotten its stream
+/// then still runs in order, and breaks a capture instead of escaping it.
+class ForeignStream {
+ public:
+  ForeignStream();
+
+  [[nodiscard]] const std::shared_ptr<CUstream_st>& get() const { return stream_; }
+
+  void launch(const Op& op) const;
+  /// Waits for this stream, and for the default streams, on which a program sets itself up.
+  void wait() const;
+
+  /// What `enqueue` queues, as operations with explicit edges; nothing runs. Throws `NotSupported`, with the
+  /// cause and a remedy, if it cannot be captured, or if a node cannot be launched again.
+  [[nodiscard]] Segment capture(const std::string& name, const std::function<void()>& enqueue) const;
+  /// Only for what `enqueue` does on the host.
+  void capture_and_drop(const std::function<void()>& enqueue) const;
+
+ private:
+  std::shared_ptr<CUstream_st> stream_;
+  std::shared_ptr<cuda::KernelReader> kernels_;
+};
+
+/// Why the current GPU cannot use a range that borrows memory, if it cannot: "is a null pointer".
+std::optional<std::string> not_device_memory(const Range& range);
+
+}  // namespace lockstep

@@ -1,0 +1,150 @@
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/difference.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
+
+namespace lockstep {
+namespace {
+
+std::uint64_t ulps_between(std::uint64_t a, std::uint64_t b, std::size_t bytes) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * bytes - 1);
+  const auto rank = [&](std::uint64_t bits) { return (bits & sign) != 0 ? ~bits & (sign - 1) : bits | sign; };
+  return rank(a) > rank(b) ? rank(a) - rank(b) : rank(b) - rank(a);
+}
+
+/// One value of a field.
+struct FieldValue {
+  const Field& field;
+  std::size_t row, index;
+
+  [[nodiscard]] double number() const {
+    const std::vector<double>& values = field.rows[row].values;
+    return values.empty() ? 0.0 : values.at(index);
+  }
+
+  /// As it is stored.
+  [[nodiscard]] std::uint64_t bits() const {
+    if (field.type.as_doubles) return std::bit_cast<std::uint64_t>(number());
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &field.bytes.at(index * bytes_of(field.type.scalar)), bytes_of(field.type.scalar));
+    return bits;
+  }
+
+  /// As the solver held it, for a floating-point value.
+  [[nodiscard]] std::uint64_t own_bits() const {
+    if (!field.type.as_doubles) return bits();
+    std::uint64_t bits = 0;
+    const std::vector<std::byte> own = narrow(field.type.scalar, std::vector{number()});
+    std::memcpy(&bits, own.data(), own.size());
+    return bits;
+  }
+
+  [[nodiscard]] std::string text() const {
+    const Scalar scalar = field.type.scalar;
+    if (scalar == Scalar::opaque) return fmt::format("{:#04x}", bits());
+    if (scalar == Scalar::u64) return fmt::to_string(bits());
+    if (scalar == Scalar::i64) return fmt::to_string(static_cast<std::int64_t>(bits()));
+    if (!is_floating(scalar)) return fmt::to_string(static_cast<std::int64_t>(number()));
+    return fmt::format(
+        "{:#0{}x} ({})", own_bits(), 2 + 2 * bytes_of(scalar),
+        scalar == Scalar::f64 ? fmt::to_string(number()) : fmt::to_string(static_cast<float>(number())));
+  }
+};
+
+bool has_tolerance(const Field& field) { return field.tolerance && is_floating(field.type.scalar); }
+
+/// 1 at the limit of the tolerance. It is NaN or infinite where one value is, and the other is not the same.
+double share_of_tolerance(const FieldValue& want, const FieldValue& got) {
+  const double a = want.number();
+  const double b = got.number();
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  const Tolerance tolerance = want.field.tolerance.value_or(Tolerance());
+  return std::abs(b - a) / (tolerance.absolute + tolerance.relative * std::abs(a));
+}
+
+std::string both_values(const FieldValue& want, const FieldValue& got) {
+  std::string text = fmt::format("expected {}, got {}", want.text(), got.text());
+  if (!is_floating(want.field.type.scalar)) return text;
+  if (has_tolerance(want.field))
+    return fmt::format("{}, {:.3g} times the tolerance apart", text, share_of_tolerance(want, got));
+  const std::uint64_t ulps = ulps_between(want.own_bits(), got.own_bits(), bytes_of(want.field.type.scalar));
+  return fmt::format("{}, {} ULP{} apart", text, ulps, ulps == 1 ? "" : "s");
+}
+
+/// Calls `visit(want, got)` for the values whose bits differ.
+template <class Visit>
+void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
+  for (std::size_t row = 0; row < expected.rows.size(); ++row) {
+    const auto stored = [&](const Field& field) {
+      return field.type.as_doubles ? std::as_bytes(std::span(field.rows[row].values))
+                                   : std::span(field.bytes);
+    };
+    const std::span<const std::byte> a = stored(expected);
+    const std::span<const std::byte> b = stored(actual);
+    if (a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0)) continue;
+    for (std::size_t i = 0; i < expected.row_values; ++i) {
+      const FieldValue want{expected, row, i};
+      const FieldValue got{actual, row, i};
+      if (want.bits() != got.bits()) visit(want, got);
+    }
+  }
+}
+
+}  // namespace
+
+std::uint64_t ulp_distance(double a, double b) {
+  return ulps_between(std::bit_cast<std::uint64_t>(a), std::bit_cast<std::uint64_t>(b), sizeof a);
+}
+
+std::string Difference::describe() const {
+  return fmt::format("{}: {}; {} in all", where,
+                     values.empty() ? fmt::format("expected {}, got {}", expected, actual) : values,
+                     counted(static_cast<std::int64_t>(count), "differing value"));
+}
+
+std::optional<Difference> first_difference(const Fields& expected, const Fields& actual) {
+  if (expected.size() != actual.size()) throw CheckError("the states have different numbers of fields");
+  std::optional<Difference> found;
+  for (std::size_t f = 0; f < expected.size(); ++f) {
+    const Field& field = expected[f];
+    if (field.row_values != actual[f].row_values) {  // one run made more attempts, say
+      return found.value_or(Difference{"the length of " + field.name, static_cast<double>(field.row_values),
+                                       static_cast<double>(actual[f].row_values), 1});
+    }
+    if (field.rows.size() != actual[f].rows.size() || field.type != actual[f].type)
+      throw CheckError(fmt::format("{} has a different shape from the reference's", field.name));
+    for_each_unequal(field, actual[f], [&](const FieldValue& want, const FieldValue& got) {
+      if (has_tolerance(field) && share_of_tolerance(want, got) <= 1) return;
+      if (!found)
+        found = {field.describe(want.row, want.index),
+                 want.number(),
+                 got.number(),
+                 0,
+                 both_values(want, got),
+                 field.name};
+      ++found->count;
+    });
+  }
+  return found;
+}
+
+std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual) {
+  double share = 0;
+  double deviation = 0;
+  for (std::size_t f = 0; f < expected.size(); ++f) {
+    for_each_unequal(expected[f], actual.at(f), [&](const FieldValue& want, const FieldValue& got) {
+      if (share_of_tolerance(want, got) <= share) return;
+      share = share_of_tolerance(want, got);
+      deviation = std::abs(got.number() - want.number());
+    });
+  }
+  if (share == 0) return std::nullopt;
+  return fmt::format("by up to {:.2g} ({}% of the tolerance)", deviation, figure(100 * share));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+// Comparison of states: bit for bit, or within a field's tolerance.
+#pragma once
+
+#include <cstdint>
+
+#include <lockstep/core/field.hpp>
+
+namespace lockstep {
+
+/// How many doubles lie between `a` and `b`. +0 and -0 are 1 apart.
+std::uint64_t ulp_distance(double a, double b);
+
+struct Difference {
+  std::string where;  ///< of the first value that differs
+  double expected = 0;
+  double actual = 0;
+  std::size_t count = 0;  ///< of all that differ
+  std::string values{};   ///< those two, in their own type
+  std::string field{};
+
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Compares bits, so +0 differs from -0, except in the floating-point values of a field of `expected` that
+/// has a tolerance. Throws `CheckError` if the fields or rows are not the same ones.
+std::optional<Difference> first_difference(const Fields& expected, const Fields& actual);
+
+/// For states that agree within their tolerance, the value that comes nearest to it: "by up to 2e-06 (12% of
+/// the tolerance)". Nothing if all are equal.
+std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual);
+
+}  // namespace lockstep

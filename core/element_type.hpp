@@ -1,0 +1,91 @@
+// What the elements of an array are, as far as comparing, reporting and storing them goes.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+// CUDA's 16-bit floats, which need not be included.
+struct __half;
+struct __nv_bfloat16;
+
+namespace lockstep {
+
+/// The integers are in order of size, signed before unsigned. `opaque` is one byte of an unknown struct.
+enum class Scalar { f64, f32, f16, bf16, i8, u8, i16, u16, i32, u32, i64, u64, opaque };
+
+std::size_t bytes_of(Scalar scalar);
+inline bool is_floating(Scalar scalar) { return scalar <= Scalar::bf16; }
+
+/// Exact, with the bits of a NaN too, except for 64-bit integers. Opaque bytes give nothing.
+std::vector<double> widen(Scalar scalar, std::span<const std::byte> bytes);
+/// The inverse, for the scalars that are stored as doubles.
+std::vector<std::byte> narrow(Scalar scalar, std::span<const double> values);
+
+namespace detail {
+
+template <class T>
+constexpr Scalar scalar_of() {
+  if constexpr (std::is_enum_v<T>) {
+    return scalar_of<std::underlying_type_t<T>>();
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= sizeof(std::int64_t)) {
+    return static_cast<Scalar>(static_cast<int>(Scalar::i8) + 2 * std::countr_zero(sizeof(T)) +
+                               (std::is_signed_v<T> ? 0 : 1));
+  } else {
+    return std::is_same_v<T, double>          ? Scalar::f64
+           : std::is_same_v<T, float>         ? Scalar::f32
+           : std::is_same_v<T, __half>        ? Scalar::f16
+           : std::is_same_v<T, __nv_bfloat16> ? Scalar::bf16
+                                              : Scalar::opaque;
+  }
+}
+
+template <class T, std::size_t Count, class First, class... Others>
+concept ConsistsOf = sizeof(T) == Count * sizeof(First) &&
+                     (std::is_same_v<First, Others> && ...) && scalar_of<First>() != Scalar::opaque;
+
+template <class T>
+concept ComplexNumber = requires(const T& z) {
+  z.imag();
+}
+&&ConsistsOf<T, 2, typename T::value_type>;
+
+/// float4, int2, __half2 and their like.
+template <class T>
+concept CudaVector = ConsistsOf<T, 1, decltype(T::x)> || ConsistsOf<T, 2, decltype(T::x), decltype(T::y)> ||
+    ConsistsOf<T, 3, decltype(T::x), decltype(T::y), decltype(T::z)> ||
+    ConsistsOf<T, 4, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>;
+
+}  // namespace detail
+
+struct ElementType {
+  Scalar scalar = Scalar::f64;
+  std::size_t lanes = 1;  ///< scalars in each element
+  bool is_complex = false;
+  /// It is hashed and stored as doubles, as are `double` and the arithmetic types of up to four bytes.
+  bool as_doubles = true;
+
+  template <class T>
+  static constexpr ElementType of() {
+    if constexpr (detail::scalar_of<T>() != Scalar::opaque) {
+      return {detail::scalar_of<T>(), 1, false,
+              std::is_same_v<T, double> || (std::is_arithmetic_v<T> && sizeof(T) <= 4)};
+    } else if constexpr (detail::ComplexNumber<T>) {
+      return {detail::scalar_of<typename T::value_type>(), 2, true, false};
+    } else {
+      static_assert(std::is_trivially_copyable_v<T> || detail::CudaVector<T>, "a state is copied as bytes");
+      if constexpr (detail::CudaVector<T>) {
+        return {detail::scalar_of<decltype(T::x)>(), sizeof(T) / sizeof(T::x), false, false};
+      } else {
+        return {Scalar::opaque, sizeof(T), false, false};
+      }
+    }
+  }
+
+  bool operator==(const ElementType&) const = default;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,107 @@
+#include <cooperative_groups.h>
+#include <cub/device/device_scan.cuh>
+#include <thrust/execution_policy.h>
+#include <thrust/reduce.h>
+#include <thrust/transform.h>
+
+#include <lockstep/tests/support/foreign_kernels.hpp>
+
+namespace {
+
+using lockstep::test::foreign::size;
+
+__device__ int point() { return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); }
+
+__global__ void blend(const float* from, float* to, float source) {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+#endif
+  to[point()] = from[point()] / 2 + from[(point() + 1) % size] / 4 + source;
+}
+
+__global__ void add_index(float* x) {
+  const auto index = cooperative_groups::this_grid().thread_rank();
+  x[index] += static_cast<float>(index);
+}
+
+__global__ void add_cluster(float* x) {
+#if __CUDA_ARCH__ >= 900
+  x[point()] += static_cast<float>(cooperative_groups::this_cluster().num_blocks());
+#else
+  x[point()] += 1;
+#endif
+}
+
+__global__ void add_step(float* x, const std::int64_t* step) { x[point()] += static_cast<float>(*step); }
+
+__global__ void count(float* x, float limit, int* flag) { *flag = ++*x >= limit ? 1 : 0; }
+
+__global__ void sum(float* x) {
+  if (point() > 0) atomicAdd(x, x[point()]);
+}
+
+struct Negate {
+  __device__ float operator()(float value) const { return -value; }
+};
+
+struct Larger {
+  __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
+};
+
+cudaLaunchConfig_t with(cudaLaunchAttribute& attribute, cudaStream_t stream) {
+  return {dim3(size / 64), dim3(64), 0, stream, &attribute, 1};
+}
+
+}  // namespace
+
+namespace lockstep::test {
+
+void foreign::blend(cudaStream_t stream, const float* from, float* to, float source, int blocks) {
+  ::blend<<<blocks, size / blocks, 0, stream>>>(from, to, source);
+}
+
+void foreign::add_index_in_3d(cudaStream_t stream, float* x) {
+  add_index<<<dim3(2, 2, 2), dim3(8, 4, 2), 0, stream>>>(x);
+}
+
+void foreign::add_cluster_size(cudaStream_t stream, float* x, int cluster) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeClusterDimension;
+  attribute.val.clusterDim = {static_cast<unsigned>(cluster), 1, 1};
+  const cudaLaunchConfig_t config = with(attribute, stream);
+  cudaLaunchKernelEx(&config, add_cluster, x);
+}
+
+void foreign::blend_overlapped(cudaStream_t stream, const float* from, float* to) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = with(attribute, stream);
+  cudaLaunchKernelEx(&config, ::blend, from, to, 1.0F);
+}
+
+void foreign::add_step_number(cudaStream_t stream, float* x, const std::int64_t* step) {
+  add_step<<<1, size, 0, stream>>>(x, step);
+}
+
+void foreign::count_to(cudaStream_t stream, float* x, float limit, int* flag) {
+  count<<<1, 1, 0, stream>>>(x, limit, flag);
+}
+
+void foreign::sum_with_atomics(cudaStream_t stream, float* x) { sum<<<size / 4, 4, 0, stream>>>(x); }
+
+void foreign::negate_with_thrust(cudaStream_t stream, float* x) {
+  thrust::transform(thrust::cuda::par_nosync.on(stream), x, x + size, x, Negate());
+}
+
+float foreign::sum_with_thrust(cudaStream_t stream, const float* x) {
+  return thrust::reduce(thrust::cuda::par.on(stream), x, x + size);
+}
+
+void foreign::scan_with_cub(cudaStream_t stream, const float* from, float* to, void* workspace,
+                            std::size_t bytes) {
+  cub::DeviceScan::InclusiveScan(workspace, bytes, from, to, Larger(), size, stream);
+}
+
+}  // namespace lockstep::test

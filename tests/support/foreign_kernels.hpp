@@ -1,0 +1,33 @@
+// Launches as another program would write them, for the tests of adoption.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+
+namespace lockstep::test::foreign {
+
+inline constexpr int size = 512;  ///< of every array
+
+/// to[i] = from[i] / 2 + from[i + 1] / 4 + source. The kernel is called `blend`.
+void blend(cudaStream_t stream, const float* from, float* to, float source, int blocks = 2);
+/// x[i] += the index of its thread in a grid and block of three dimensions.
+void add_index_in_3d(cudaStream_t stream, float* x);
+/// x[i] += the number of blocks in its cluster.
+void add_cluster_size(cudaStream_t stream, float* x, int cluster);
+/// As `blend`, by programmatic dependent launch.
+void blend_overlapped(cudaStream_t stream, const float* from, float* to);
+/// x[i] += *step
+void add_step_number(cudaStream_t stream, float* x, const std::int64_t* step);
+/// Adds 1 to x[0], and sets the flag to whether it has reached `limit`.
+void count_to(cudaStream_t stream, float* x, float limit, int* flag);
+/// x[0] += all the others, in any order.
+void sum_with_atomics(cudaStream_t stream, float* x);
+
+void negate_with_thrust(cudaStream_t stream, float* x);
+/// It allocates and waits.
+float sum_with_thrust(cudaStream_t stream, const float* x);
+void scan_with_cub(cudaStream_t stream, const float* from, float* to, void* workspace, std::size_t bytes);
+
+}  // namespace lockstep::test::foreign
