@@ -2,6 +2,7 @@
 """Writes the figures of README.md and docs/ from profiles/.
 
 A page marks each block with `<!-- figures: NAME -->` and `<!-- end -->`, and the function NAME below fills it.
+Any words after NAME are its argument.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -19,6 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PROFILES = ROOT / "profiles"
 GPUS = ("h200", "h100")
 TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
+DEFINED = ("heat", "duffing", "adopted")
+ADOPTED = ("conjugate_gradient", "fft_filter", "histogram", "stencil")
 Row = dict[str, Any]
 
 
@@ -92,17 +96,11 @@ def headline() -> str:
     return f"{table(heading, rows)}\n\n{whole}"
 
 
-def bench_table() -> str:
-    """The table of one case, as `lockstep bench` printed it."""
-    blocks = (PROFILES / "h200/bench.txt").read_text().split("\n\n")
-    return "```text\n" + next(block for block in blocks if block.startswith("jacobi-small (")) + "\n```"
-
-
-def example_gains() -> list[tuple[str, Row, Row]]:
+def example_gains(gpu: str, names: tuple[str, ...]) -> list[tuple[str, Row, Row]]:
     """For each example and size: its file, the row of `stream`, and the fastest row."""
     gains = []
-    for example in ("heat", "duffing", "adopted"):
-        rows = medians(f"h200/example-{example}.json")
+    for example in names:
+        rows = medians(f"{gpu}/example-{example}.json")
         for plain in (row for row in rows if row["strategy"] == "stream"):
             best = min((row for row in rows if row["point"] == plain["point"]), key=lambda row: row["real_time"])
             gains.append((f"{example}.cu", plain, best))
@@ -110,25 +108,53 @@ def example_gains() -> list[tuple[str, Row, Row]]:
 
 
 def own_solver() -> str:
-    ratios = [plain["real_time"] / best["real_time"] for _, plain, best in example_gains()]
+    def span(gpu: str, names: tuple[str, ...]) -> str:
+        ratios = [plain["real_time"] / best["real_time"] for _, plain, best in example_gains(gpu, names)]
+        return f"{min(ratios):.1f} to {max(ratios):.1f}"
+
     return (
-        f"On an H200, the fastest strategy runs the three example solvers {min(ratios):.1f} to {max(ratios):.1f} times "
-        "as fast as plain `stream` launches."
+        f"The fastest strategy runs the four adopted examples {span('h100', ADOPTED)} times as fast as their own loops "
+        f"(H100), and the three\nthat are written as plans {span('h200', DEFINED)} times as fast as plain launches "
+        "(H200)."
     )
 
 
-def examples() -> str:
+def gains_table(gpu: str, names: tuple[str, ...]) -> str:
     rows = [
         [
-            f"`{name}`, {plain['size']}",
+            f"`{name}`, {plain['size']}".removesuffix(", fixed size"),
             figure(plain["real_time"]),
             figure(best["real_time"]),
             f"`{best['strategy']}`",
             f"{plain['real_time'] / best['real_time']:.1f}x",
         ]
-        for name, plain, best in example_gains()
+        for name, plain, best in example_gains(gpu, names)
     ]
-    return table(["H200, us a step", "`stream`", "The fastest", "Its strategy", "Speed-up"], rows)
+    return table([f"{gpu.upper()}, us a step", "`stream`", "The fastest", "Its strategy", "Speed-up"], rows)
+
+
+def examples() -> str:
+    return gains_table("h200", DEFINED)
+
+
+def adopted() -> str:
+    return gains_table("h100", ADOPTED)
+
+
+def adopted_table() -> str:
+    blocks = (PROFILES / "h100/example-conjugate_gradient.txt").read_text().strip().split("\n\n")
+    return "```text\n" + "\n\n".join(block for block in blocks if block.startswith(("cg (", "Advice"))) + "\n```"
+
+
+def adoption_cost() -> str:
+    return "```text\n" + (PROFILES / "h100/adoption.txt").read_text() + "```"
+
+
+def plain_cuda(*name: str) -> str:
+    """The lines of the example between `// [NAME]` and `// [end]`."""
+    lines = (ROOT / "examples/plain_cuda.cu").read_text().split(f"// [{' '.join(name)}]\n")[1].split("// [end]")[0]
+    directives = re.sub(r"^#", "    #", lines.rstrip(), flags=re.MULTILINE)
+    return f"```cpp\n{textwrap.dedent(directives)}\n```"
 
 
 def teukolsky() -> str:
@@ -301,12 +327,15 @@ def gate_resolution() -> str:
     return stored_table("h100/resolution.txt")
 
 
-BLOCKS = (
+BLOCKS: tuple[Callable[..., str], ...] = (
     headline,
     teukolsky,
-    bench_table,
     own_solver,
     examples,
+    adopted,
+    adopted_table,
+    adoption_cost,
+    plain_cuda,
     costs,
     paper,
     largest,
@@ -327,8 +356,8 @@ BLOCKS = (
 def filled(page: Path) -> str:
     blocks = {block.__name__: block for block in BLOCKS}
     return re.sub(
-        r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)",
-        lambda match: f"{match[1]}{blocks[match[2]]()}\n{match[3]}",
+        r"(<!-- figures: (\w+)([\w -]*?) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{blocks[match[2]](*match[3].split())}\n{match[4]}",
         page.read_text(),
         flags=re.DOTALL,
     )

@@ -107,7 +107,8 @@ if(PROJECT_IS_TOP_LEVEL)
   foreach(way installed fetched)
     add_test(NAME Package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/package.sh" ${way} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
   endforeach()
-  add_test(NAME Docs.CommandsRun COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/docs.sh" "${PROJECT_SOURCE_DIR}")
+  add_test(NAME Docs.CommandsRun COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scripts/docs.sh" "${PROJECT_SOURCE_DIR}"
+    $<IF:$<BOOL:${LOCKSTEP_HAS_CUDA}>,with-cuda,without-cuda>)
   # These compile the whole project again. `ctest -LE build` leaves them out.
   set_tests_properties(Package.fetched Docs.CommandsRun PROPERTIES COST 1000 LABELS build)
   add_test(NAME Benchmarks.Exchange

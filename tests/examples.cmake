@@ -44,3 +44,8 @@ if(TARGET stencil)
     set_tests_properties(gpu.Examples.ResumedAtAnOddStep.${strategy} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
   endforeach()
 endif()
+
+if(TARGET plain_cuda)
+  add_test(NAME gpu.Examples.plain_cuda COMMAND ${needs_gpu} $<TARGET_FILE:plain_cuda>)
+  set_tests_properties(gpu.Examples.plain_cuda PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+endif()

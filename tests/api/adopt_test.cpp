@@ -129,6 +129,22 @@ TEST_F(Adoption, GetsEveryCommandAndTheBitsOfItsOwnLoop) {
   EXPECT_EQ(read_all("runs/loop.steps=7.h5", "/state/a"), std::vector<double>(own.begin(), own.end()));
 }
 
+using SanitizedAdoption = Adoption;
+
+TEST_F(SanitizedAdoption, ReplayedNodesAndAStopOnTheDevice) {
+  Adopted loop = adopted([&](cudaStream_t stream) {
+    foreign::blend(stream, a, b, 1);
+    cudaMemsetAsync(b + 9, 0, 12, stream);
+    cudaMemcpyAsync(c, b, bytes, cudaMemcpyDeviceToDevice, stream);
+    foreign::count_to(stream, reinterpret_cast<float*>(flag + 1), 7, flag);
+    std::swap(a, b);
+  });
+  loop.state.push_back(borrow("count", reinterpret_cast<float*>(flag + 1), 1));
+  loop.stop = stop_when_set(flag);
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_TRUE(says(freezing, "identical +7 steps"));
+}
+
 TEST_F(Adoption, PointersMayRotateWithoutAReset) {
   const auto rotate = [&](cudaStream_t stream) {
     foreign::blend(stream, a, b, 1);

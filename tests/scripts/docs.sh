@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Runs the commands of the README and of docs/library.md as a new user would: in order, in a fresh copy of the
+# Runs the commands of the README and of the guides as a new user would: in order, in a fresh copy of the
 # sources, and with an empty home folder. A ```sh block is run. A block after <!-- file: NAME --> is saved as NAME.
-# Usage: docs.sh SOURCE_DIR
+# Usage: docs.sh SOURCE_DIR with-cuda|without-cuda
 set -euo pipefail
 source_dir=$1
 work=$(mktemp -d)
@@ -30,7 +30,9 @@ if [[ ${CMAKE_CXX_COMPILER_LAUNCHER:-} == ccache ]]; then
   CCACHE_DIR=$(ccache --get-config cache_dir) # before HOME changes
   export CCACHE_DIR CCACHE_BASEDIR=$work/lockstep
 fi
-for page in README.md docs/library.md; do
+pages=(README.md docs/library.md)
+[[ $2 == without-cuda ]] || pages+=(docs/adopt.md)
+for page in "${pages[@]}"; do
   script_of "$page" >"$work/commands.sh"
   # A failure on the left of && would not stop the shell.
   if grep -nE '^(scripts|cmake|build|mkdir|cd).*&&' "$work/commands.sh"; then
