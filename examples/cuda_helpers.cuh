@@ -1,7 +1,6 @@
 // What every CUDA program has in some form. Nothing here belongs to Lockstep.
 #pragma once
 
-#include <source_location>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -11,12 +10,11 @@
 
 /// Throws unless a call of CUDA, or of one of its libraries, has succeeded. They all return 0 for success.
 template <class Status>
-void check(Status status, std::source_location where = std::source_location::current()) {
+void check(Status status, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   if (status == Status{}) return;
   std::string reason = "a CUDA library returned status " + std::to_string(status);
   if constexpr (std::is_same_v<Status, cudaError_t>) reason = cudaGetErrorString(status);
-  throw std::runtime_error(std::string(where.file_name()) + ':' + std::to_string(where.line()) + ": " +
-                           reason);
+  throw std::runtime_error(std::string(file) + ':' + std::to_string(line) + ": " + reason);
 }
 
 inline bool has_gpu() {
