@@ -10,6 +10,7 @@
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
+#include <lockstep/verify/coverage.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -69,6 +70,8 @@ class BenchCommand final : public Command {
     if (cases.empty()) throw InputError(rows_.file + " names no row of these cases");
     Verification verification =
         verify_cases(registry, cases, verify_request(call, registry, hashes_.load(call.catalog), false));
+    if (!any_failed(verification.checks()))
+      require_coverage(registry, verification, options_.strategies, !options_.cases.empty());
 
     BenchSuite suite(registry, selection, seconds_, blank_results(registry, call.program.commit));
     Results& results = suite.results();

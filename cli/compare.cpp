@@ -20,6 +20,12 @@ class CompareCommand final : public Command {
   }
 
   [[nodiscard]] int run(const Context& context) const override {
+    CheckReports reports("compare", "", verdict_.junit);
+    return reports.guard([&] { return compare_files(context, reports); });
+  }
+
+ private:
+  [[nodiscard]] int compare_files(const Context& context, CheckReports& reports) const {
     if (files_.size() % 2 != 0)
       throw InputError("compare takes files in pairs: OLD.json NEW.json, and more runs of each in turn");
     std::array<std::vector<Results>, 2> sides;
@@ -30,11 +36,10 @@ class CompareCommand final : public Command {
     const GateVerdict verdict(compare(pool(sides[0]), pool(sides[1]), options), options);
 
     context.out << verdict.to_text();
-    verdict_.write_files(verdict, "compare");
+    verdict_.write_files(verdict, reports);
     return verdict.passed() ? success : check_failed;
   }
 
- private:
   std::vector<std::string> files_;
   VerdictOptions verdict_;
 };

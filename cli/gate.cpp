@@ -70,6 +70,12 @@ class GateCommand final : public Command {
  private:
   [[nodiscard]] int gate(const Context& context, const std::string& device, const std::string& out,
                          const VerdictOptions& files) const {
+    CheckReports reports("gate", "", files.junit);
+    return reports.guard([&] { return decide(context, device, out, files, reports); });
+  }
+
+  [[nodiscard]] int decide(const Context& context, const std::string& device, const std::string& out,
+                           const VerdictOptions& files, CheckReports& reports) const {
     files.require_files_writable();
     const OutputFile file{out, FileKind::results};
     file.check();
@@ -91,7 +97,7 @@ class GateCommand final : public Command {
                   }});
     const GateVerdict verdict(outcome.changes, options, {.must_decide = true, .method = outcome.method});
     context.out << verdict.to_text();
-    files.write_files(verdict, "gate");
+    files.write_files(verdict, reports);
     outcome.head.gate = {outcome.base.fact("commit"), verdict.summary, options.threshold, outcome.changes};
     if (!out.empty()) file.write(to_json(outcome.head));
     if (!verdict.passed()) return check_failed;

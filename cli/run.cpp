@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/bench/timing/checked_choice.hpp>
 #include <lockstep/cli/progress.hpp>
 #include <lockstep/cli/run.hpp>
-#include <lockstep/core/support/text.hpp>
+#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/run/resume.hpp>
 #include <lockstep/run/stop_signals.hpp>
-#include <lockstep/verify/suite.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -50,27 +50,6 @@ class RunCommand final : public Command {
   bool resume_ = false, force_ = false;
 };
 
-/// A strategy that captures an adopted step leaves out whatever the step does in another way, so it must
-/// first agree with the program's own loop.
-void check_adopted(const Invocation& call, const Registry& registry, const NamedCase& subject,
-                   const StrategyKind& kind) {
-  const Workload& workload = *subject.workload;
-  const auto* adopted = workload.as<HasAdoptedStep>();
-  if (adopted == nullptr) return;
-  const StepSurvey survey = adopted->survey();
-  if (survey.not_repeatable)
-    throw CheckError(fmt::format("{} cannot be run: {}", subject.label(), *survey.not_repeatable));
-  if (kind.target.foreign_code == ForeignCode::called) return;
-  if (const auto reason = refusal_of_first_step(kind, workload))
-    throw NotSupported(fmt::format("strategy '{}' cannot run {}: {}", kind.name, subject.name, *reason));
-  const ShortRun expected(workload, reference_for(registry, workload));
-  if (const auto difference = first_difference(expected.outcome, ShortRun(workload, kind).outcome))
-    throw CheckError(fmt::format("after {}, {} differs from the program's own loop at {}; verify tells more",
-                                 counted(expected.steps, "step"), kind.name, difference->describe()));
-  call.note(fmt::format("{} agrees with the program's own loop for {} ({})", kind.name,
-                        counted(expected.steps, "step"), survey.summary));
-}
-
 }  // namespace
 
 void run_case(const Invocation& call, const Registry& registry, const NamedCase& subject,
@@ -78,8 +57,8 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
   const Stopwatch watch;
   const Workload& workload = *subject.workload;
   const auto candidates = registry.select(call.options.strategies);
-  const StrategyKind kind = choose_strategy(registry, candidates, subject);
-  check_adopted(call, registry, subject, kind);
+  const StrategyKind kind = choose_checked_strategy(registry, candidates, subject,
+                                                    [&](const std::string& line) { call.note(line); });
   for (const std::string& warning : warnings_of(workload)) call.note("warning: " + warning);
   RunRequest request{file, if_exists, kind.name, registry.processor_name(kind.target.place)};
   call.note(fmt::format(

@@ -6,9 +6,8 @@
 namespace lockstep::cli {
 namespace {
 
-std::array<OutputFile, 4> outputs_of(const VerdictOptions& options) {
+std::array<OutputFile, 3> outputs_of(const VerdictOptions& options) {
   return {{{options.markdown, FileKind::comparison_markdown},
-           {options.junit, FileKind::junit},
            {options.csv, FileKind::comparison_csv},
            {options.inconclusive, FileKind::row_names}}};
 }
@@ -39,10 +38,10 @@ void VerdictOptions::require_files_writable() const {
   for (const OutputFile& file : outputs_of(*this)) file.check();
 }
 
-void VerdictOptions::write_files(const GateVerdict& verdict, const std::string& command) const {
-  const auto [markdown_file, junit_file, csv_file, names_file] = outputs_of(*this);
+void VerdictOptions::write_files(const GateVerdict& verdict, CheckReports& reports) const {
+  reports.write(verdict.checks);
+  const auto [markdown_file, csv_file, names_file] = outputs_of(*this);
   markdown_file.write(verdict.to_markdown());
-  junit_file.write(to_junit(verdict.checks, "lockstep " + command));
   csv_file.write(to_csv(verdict.table));
   std::string names;
   for (const std::string& name : verdict.inconclusive) names += name + "\n";

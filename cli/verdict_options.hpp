@@ -3,6 +3,7 @@
 
 #include <lockstep/bench/gate/verdict.hpp>
 #include <lockstep/cli/command_line.hpp>
+#include <lockstep/cli/reports.hpp>
 
 namespace lockstep::cli {
 
@@ -17,7 +18,7 @@ struct VerdictOptions {
     return {threshold / 100, {allowed.begin(), allowed.end()}, across_gpus};
   }
   void require_files_writable() const;
-  void write_files(const GateVerdict& verdict, const std::string& command) const;
+  void write_files(const GateVerdict& verdict, CheckReports& reports) const;
 };
 
 }  // namespace lockstep::cli

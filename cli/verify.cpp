@@ -1,8 +1,9 @@
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/checks.hpp>
+#include <lockstep/cli/reports.hpp>
 #include <lockstep/io/files.hpp>
-#include <lockstep/io/output_file.hpp>
+#include <lockstep/verify/coverage.hpp>
 
 namespace lockstep::cli {
 namespace {
@@ -19,23 +20,29 @@ class VerifyCommand final : public Command {
   }
 
   [[nodiscard]] int run(const Context& context) const override {
-    return run_on_ranks(context, options_, {.has_reference_run = true},
-                        [&](const Invocation& call) { return verify(call); });
+    return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
+      CheckReports reports("verify", json_, junit_);
+      return reports.guard([&] { return verify(call, reports); });
+    });
   }
 
  private:
-  [[nodiscard]] int verify(const Invocation& call) const {
+  [[nodiscard]] int verify(const Invocation& call, CheckReports& reports) const {
     const Registry registry = call.registry();
     const RecordedHashes hashes = hashes_.load(call.catalog, record_);
     if (record_ && hashes_.file.empty()) make_folder(hashes_.path().parent_path());
-    const OutputFile json{json_, FileKind::checks};
-    const OutputFile junit{junit_, FileKind::junit};
     const OutputFile hash_file{record_ ? hashes_.path() : "", FileKind::hashes};
-    for (const OutputFile* file : {&json, &junit, &hash_file}) file->check();
+    hash_file.check();
 
     const std::vector<NamedCase> cases = call.cases();
-    Verification verification = verify_cases(registry, cases, verify_request(call, registry, hashes, true));
+    VerifyRequest request = verify_request(call, registry, hashes, true);
+    request.progress = [&](const Verification& so_far) { reports.so_far = so_far.checks(); };
+    Verification verification = verify_cases(registry, cases, request);
+    const auto require_all_ran = [&] {
+      require_coverage(registry, verification, options_.strategies, !options_.cases.empty());
+    };
     if (record_) {
+      require_all_ran();
       // Another process may have recorded other cases meanwhile.
       TextOutput file(hash_file);
       RecordedHashes latest = hashes_.load(call.catalog, true);
@@ -49,10 +56,10 @@ class VerifyCommand final : public Command {
     Table rows{{"Case", "Check", "Result", "Detail"}};
     for (const Check& check : checks)
       rows.push_back({check.subject, check.name, check.verdict,
-                      check.status == Check::Status::passed ? check.detail : ""});
+                      check.status == Check::Status::passed && !check.is_warning() ? check.detail : ""});
     call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
-    json.write(to_json(checks));
-    junit.write(to_junit(checks));
+    if (!any_failed(checks)) require_all_ran();
+    reports.write(checks);
     return any_failed(checks) ? check_failed : success;
   }
 

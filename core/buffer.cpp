@@ -21,6 +21,7 @@ constexpr std::align_val_t host_alignment{alignment};
 constexpr unsigned char poison = 0xff;
 
 thread_local ScratchArena* current_arena = nullptr;
+thread_local ArrayLog* current_log = nullptr;
 
 std::atomic<std::size_t>& in_use(Place place) {
   static std::array<std::atomic<std::size_t>, 2> bytes{};
@@ -105,6 +106,12 @@ std::byte* ScratchArena::take(Place place, std::size_t bytes) {
     throw NotSupported(fmt::format("the workspace of {} bytes would have to grow", arena->memory_.size()));
   return start + (-reinterpret_cast<std::uintptr_t>(start) % alignment + offset);
 }
+
+ArrayLog::ArrayLog() : outer_(std::exchange(current_log, this)) {}
+
+ArrayLog::~ArrayLog() { current_log = outer_; }
+
+ArrayLog* ArrayLog::current() { return current_log; }
 
 std::size_t Buffer::bytes_in_use(Place place) { return in_use(place); }
 

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include <lockstep/core/element_type.hpp>
+
 namespace lockstep {
 
 enum class Place { host, device };
@@ -42,6 +44,11 @@ class Buffer {
   /// The bytes that this process holds in buffers at `place`.
   static std::size_t bytes_in_use(Place place);
 
+  /// Of the elements of the `Array` that made it.
+  ElementType type{Scalar::opaque, 1, false, false};
+  /// Lockstep has added it to a user's solver.
+  bool is_internal = false;
+
  private:
   static constexpr std::size_t margin = 256;  ///< a multiple of every alignment
 
@@ -77,6 +84,24 @@ class ScratchArena {
   ScratchArena* outer_;
 };
 
+/// While one exists, it keeps the buffer of every `Array` that its thread creates.
+class ArrayLog {
+ public:
+  ArrayLog();
+  ~ArrayLog();
+  ArrayLog(const ArrayLog&) = delete;
+  ArrayLog& operator=(const ArrayLog&) = delete;
+
+  /// That of this thread, or null.
+  static ArrayLog* current();
+
+  std::vector<std::shared_ptr<Buffer>> buffers;
+  bool has_multistep_history = false;  ///< an Odeint stepper rotates some of them on the host
+
+ private:
+  ArrayLog* outer_;
+};
+
 /// Part of a buffer, which it keeps alive.
 struct Range {
   std::shared_ptr<Buffer> buffer;
@@ -100,14 +125,15 @@ template <class T>
 class Array {
  public:
   Array() = default;
-  Array(Place place, std::size_t size) : buffer_(std::make_shared<Buffer>(place, size * sizeof(T))) {}
-  Array(Place place, const std::vector<T>& contents)
-      : buffer_(std::make_shared<Buffer>(place, std::as_bytes(std::span(contents)))) {}
+  Array(Place place, std::size_t size) { own(std::make_shared<Buffer>(place, size * sizeof(T))); }
+  Array(Place place, const std::vector<T>& contents) {
+    own(std::make_shared<Buffer>(place, std::as_bytes(std::span(contents))));
+  }
 
   /// A view of the caller's memory, which must outlive it.
   static Array borrowed(Place place, T* data, std::size_t size) {
     Array array;
-    array.buffer_ = std::make_shared<Buffer>(place, Buffer::Borrowed{data, size * sizeof(T)});
+    array.own(std::make_shared<Buffer>(place, Buffer::Borrowed{data, size * sizeof(T)}));
     return array;
   }
 
@@ -121,6 +147,12 @@ class Array {
   }
 
  private:
+  void own(std::shared_ptr<Buffer> buffer) {
+    buffer_ = std::move(buffer);
+    if constexpr (std::is_trivially_copyable_v<T>) buffer_->type = ElementType::of<T>();
+    if (ArrayLog* log = ArrayLog::current()) log->buffers.push_back(buffer_);
+  }
+
   std::shared_ptr<Buffer> buffer_;
 };
 

@@ -38,9 +38,11 @@ void release_caches(const Workload& workload) {
   if (const auto* caches = workload.as<HasCaches>()) caches->release_caches();
 }
 
-void count_inner_launches(const StrategyKind& kind, const Workload& workload) {
-  const auto* operations = workload.as<HasLaunchOperations>();
-  if (operations != nullptr && kind.target.place == Place::device) operations->look_inside();
+void survey_for(const StrategyKind& kind, const Workload& workload) {
+  const auto* foreign = workload.as<HasForeignCode>();
+  if (foreign != nullptr && kind.target.place == Place::device &&
+      kind.target.foreign_code != ForeignCode::unexamined)
+    static_cast<void>(foreign->survey());
 }
 
 std::vector<AccuracyCheck> accuracy_checks_of(const Workload& workload) {

@@ -68,27 +68,50 @@ struct HasSampleGraphs : Capability {
   [[nodiscard]] virtual std::vector<SampleGraph> sample_graphs() const = 0;
 };
 
-/// For a user's solver, whose `launch` operations hide their kernels.
-struct HasLaunchOperations : Capability {
-  /// Captures each once, so that runs that start later count its launches. It needs a GPU.
-  virtual void look_inside() const = 0;
+/// A fault that an audit has found, or a warning.
+struct Finding {
+  enum class Harm {
+    none,          ///< it is a warning
+    if_reordered,  ///< only the strategies that run each operation in turn, as it is, are right
+    always,
+  };
+
+  Harm harm = Harm::always;
+  std::string verdict;  ///< a word or two: "RACE"
+  std::string detail;   ///< with the likely cause and the remedy
 };
 
-/// What watching and capturing an adopted step have shown.
+/// What watching and capturing a user's own launch code have shown.
 struct StepSurvey {
+  std::optional<Finding> fault{};               ///< in the user's own loop
   std::optional<std::string> not_repeatable{};  ///< why a second run differs from the first; then none starts
-  std::optional<std::string> not_captured{};    ///< why only its own function can run it
+  std::optional<std::string> not_captured{};    ///< why some of it can only be called
   std::optional<std::string> variation{};       ///< a launch that changes without a short period
   std::string summary{};                        ///< of the captures, and of the steps that they cover
+  std::int64_t steps_of_all_forms = 0;          ///< after so many, no step is unlike the earlier ones
+  bool has_host_state = false;                  ///< some `launch` operation queues other work in later steps
   bool declares_variation = false;
   bool can_seek = false;
 
   [[nodiscard]] bool varies() const { return declares_variation || variation.has_value(); }
 };
 
-struct HasAdoptedStep : Capability {
-  /// The first call runs some steps, on the current GPU.
+/// For a user's solver, whose own code may launch its kernels.
+struct HasForeignCode : Capability {
+  /// The first call runs some steps, on the current GPU. Runs that start later count the launches of that
+  /// code, and refuse a strategy that would get it wrong. If there is no such code, the survey is empty.
   [[nodiscard]] virtual StepSurvey survey() const = 0;
+};
+
+/// Its whole step is such code, and declares no ranges.
+struct HasAdoptedStep : HasForeignCode {};
+
+/// For a built-in workload, whose cases may be too large to check before every run.
+struct HasReducedCase : Capability {
+  enum class Keeping { kernels, kinds_of_operation };
+
+  /// The case on a small grid, for one process.
+  [[nodiscard]] virtual std::unique_ptr<Workload> reduced(Keeping keeping) const = 0;
 };
 
 /// For a workload that represents the shares of several ranks. Each rank has a processor of its own, so each
@@ -105,8 +128,8 @@ void require_memory(const StrategyKind& kind, const Workload& workload);
 /// The same question, without the exception.
 bool fits_in_memory(const StrategyKind& kind, const Workload& workload);
 void release_caches(const Workload& workload);
-/// Before a run under `kind` whose counters matter.
-void count_inner_launches(const StrategyKind& kind, const Workload& workload);
+/// Before a run under `kind` whose counters or results matter.
+void survey_for(const StrategyKind& kind, const Workload& workload);
 std::vector<AccuracyCheck> accuracy_checks_of(const Workload& workload);
 std::vector<std::string> warnings_of(const Workload& workload);
 

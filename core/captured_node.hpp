@@ -22,13 +22,21 @@ class CapturedNode {
   /// How each argument differs from that of a node of the same form: "argument 2 is 4, and was 3".
   [[nodiscard]] virtual std::vector<std::string> changes_since(const CapturedNode& earlier) const = 0;
 
+  /// The same node with other bytes where `in_struct` is set. Only a kernel has such bytes.
+  [[nodiscard]] virtual std::shared_ptr<const CapturedNode> with_arguments(
+      const std::string& /*bytes*/) const {
+    return nullptr;
+  }
+
   bool operator==(const CapturedNode& other) const {
     return form == other.form && arguments == other.arguments;
   }
 
   bool is_kernel = false;
-  std::string form;                          ///< the bytes that a patch cannot change
-  std::string arguments;                     ///< those that it can
+  bool starts_early = false;  ///< by programmatic dependent launch, while the operation ahead still runs
+  std::string form;           ///< the bytes that a patch cannot change
+  std::string arguments;      ///< those that it can
+  std::span<const char> in_struct{};         ///< for the first so many of them, whether each may be padding
   std::span<const std::byte> host_source{};  ///< what a copy from page-locked memory reads
 };
 

@@ -40,4 +40,10 @@ class EnvironmentError : public Error {
   using Error::Error;
 };
 
+/// A CUDA call has failed, which may be the fault of one kernel or one strategy.
+class DeviceError : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
+
 }  // namespace lockstep

@@ -106,6 +106,11 @@ Segment::Segment(std::string name, std::vector<Op> ops, Edges edges,
       {std::move(name), std::move(ops), Launch::graphed, edges, std::move(edges), true, std::move(source)});
 }
 
+Segment Segment::with_ops(std::vector<Op> ops) const {
+  if (has_explicit_edges()) return {name(), std::move(ops), edges()};
+  return {name(), std::move(ops), data_->launch};
+}
+
 std::shared_ptr<const Segment::Data> Segment::indexed(Data given) {
   auto data = std::make_shared<Data>(std::move(given));
   for (const Op& op : data->ops) {

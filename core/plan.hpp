@@ -48,6 +48,8 @@ struct Call {
     std::function<void(const cuda::SolverHandle&, CUstream_st*)> with_handle{};
     double cost = 0;  ///< in any unit; of independent calls, the costliest may be submitted first
     std::optional<Contents> contents{};
+    std::string why_not_capturable{};
+    std::string variation{};  ///< how what it queues changes from step to step, if it is known to
   };
 
   explicit Call(Body work) : body(std::make_shared<const Body>(std::move(work))) {}
@@ -100,6 +102,9 @@ class Segment {
   [[nodiscard]] bool graphed() const { return data_->launch == Launch::graphed; }
   [[nodiscard]] bool has_explicit_edges() const { return data_->has_explicit_edges; }
   [[nodiscard]] const cuda::CapturedGraph* source() const { return data_->source.get(); }
+
+  /// The same segment, with a replacement for each operation.
+  [[nodiscard]] Segment with_ops(std::vector<Op> ops) const;
 
   /// The operations that are calls, in order.
   [[nodiscard]] const std::vector<const Op*>& calls() const { return data_->calls; }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/core/buffer.hpp>
 #include <lockstep/core/field.hpp>
 
 namespace lockstep {
@@ -28,6 +29,11 @@ inline std::future<Checkpoint> ready(Checkpoint checkpoint) {
   promise.set_value(std::move(checkpoint));
   return promise.get_future();
 }
+
+struct RunArray {
+  Range range;
+  std::string name{};  ///< if it is part of the state
+};
 
 /// A computation in progress. The strategy that it was started with must outlive it.
 class Run {
@@ -51,6 +57,9 @@ class Run {
   /// Returns what else was gathered since the last call, such as probes. It may wait. Observations are
   /// compared between strategies as the state is, but they are not part of the state hash.
   virtual Fields take_observations() { return {}; }
+
+  /// For the audits: the state of a user's solver, and then its other arrays, which no range need name.
+  [[nodiscard]] virtual std::vector<RunArray> arrays() const { return {}; }
 
   /// Goes back to step 0, with the same buffers.
   virtual void restart() = 0;

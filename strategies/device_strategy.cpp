@@ -10,7 +10,7 @@ std::optional<std::string> DeviceStrategy::refusal(const Plan& plan) const {
 
 std::optional<std::string> DeviceStrategy::refusal_as_one_graph(const Plan& plan) const {
   for (const Segment& segment : plan) {
-    if (auto reason = cuda::capture_refusal(segment)) return reason;
+    if (auto reason = cuda::replay_refusal(segment)) return reason;
   }
   return DeviceStrategy::refusal(plan);
 }
@@ -22,7 +22,8 @@ void DeviceStrategy::queue(const Plan& plan) {
 std::optional<std::string> SegmentGraphStrategy::refusal(const Plan& plan) const {
   for (const Segment& segment : plan) {
     if (!segment.graphed()) continue;
-    if (auto reason = cuda::capture_refusal(segment)) return reason;
+    if (auto reason = captures_each_time() ? cuda::capture_refusal(segment) : cuda::replay_refusal(segment))
+      return reason;
   }
   return DeviceStrategy::refusal(plan);
 }

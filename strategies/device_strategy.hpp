@@ -45,6 +45,7 @@ class SegmentGraphStrategy : public DeviceStrategy {
 
  protected:
   void queue(const Plan& plan) final;
+  [[nodiscard]] virtual bool captures_each_time() const { return false; }
   virtual void submit_graphed(const Segment& segment) = 0;
   [[nodiscard]] cuda::Graph build(const Segment& segment) {
     return {segment, counters_, options().graph_build};

@@ -10,6 +10,8 @@ class GraphRebuild final : public SegmentGraphStrategy {
   using SegmentGraphStrategy::SegmentGraphStrategy;
 
  private:
+  [[nodiscard]] bool captures_each_time() const override { return true; }
+
   void submit_graphed(const Segment& segment) override {
     cuda::GraphExec(build(segment), counters_).launch(stream_, counters_);
   }

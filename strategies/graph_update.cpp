@@ -13,6 +13,8 @@ class GraphUpdate final : public SegmentGraphStrategy {
   using SegmentGraphStrategy::SegmentGraphStrategy;
 
  private:
+  [[nodiscard]] bool captures_each_time() const override { return true; }
+
   void submit_graphed(const Segment& segment) override {
     const cuda::Graph graph = build(segment);
     if (!exec_ || !exec_->try_update(graph, counters_)) exec_.emplace(graph, counters_);

@@ -1,12 +1,14 @@
 #include <algorithm>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/strategies/host_strategy.hpp>
 
 namespace lockstep {
 
 std::optional<std::string> HostStrategy::refusal(const Plan& plan) const {
   for (const Segment& segment : plan) {
-    if (segment.has_explicit_edges()) return "segment '" + segment.name() + "' was captured for a GPU";
+    if (std::any_of(segment.ops().begin(), segment.ops().end(), captured_node))
+      return "segment '" + segment.name() + "' was captured for a GPU";
   }
   return first_refused_call(
       plan, [](const Call::Body& call) { return call.host != nullptr; }, "has no code for a CPU");

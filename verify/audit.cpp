@@ -1,104 +1,123 @@
 #include <algorithm>
-#include <map>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/forwarding_strategy.hpp>
-#include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit.hpp>
+#include <lockstep/verify/audit/audits.hpp>
 
 namespace lockstep {
 namespace {
 
-class RangeGuard final : public ForwardingStrategy {
+class Auditor {
  public:
-  using ForwardingStrategy::ForwardingStrategy;
+  explicit Auditor(const NamedCase& subject) : label_(subject.label()) {}
 
-  void queue(const Plan& plan) override {
-    const Segment all = merge({&plan, 1});
-    for (const Op& op : all.ops()) {
-      for (const auto* ranges : {&op.reads, &op.writes}) {
-        for (const Range& range : *ranges) {
-          if (!contents_.contains(range.buffer)) watch(range.buffer);
-        }
-      }
+  void audit(const Workload& workload, const StrategyKind& plain, bool is_last_place) {
+    const Description description = workload.describe();
+    const bool on_gpu = plain.target.place == Place::device;
+    const bool is_adopted = workload.as<HasAdoptedStep>() != nullptr;
+    const auto* foreign = workload.as<HasForeignCode>();
+    const StepSurvey survey = foreign != nullptr && on_gpu ? foreign->survey() : StepSurvey();
+    judge(survey, is_adopted);
+
+    // The second step is the first to find in scratch what another has left there.
+    const std::int64_t most =
+        is_adopted ? description.steps : std::max(description.steps, description.verify_steps);
+    const std::int64_t few = std::min<std::int64_t>(most, 2);
+    const std::int64_t many =
+        on_gpu && description.needs_audit
+            ? std::clamp(std::max(description.verify_steps, survey.steps_of_all_forms), few, most)
+            : few;
+    if (!is_adopted) {
+      run("ranges under " + plain.name, audit::ranges, {workload, plain, few});
+      if (is_last_place) run("scratch", audit::scratch, {workload, plain, many});
+      if (is_last_place) run("races", audit::races, {workload, plain, many});
     }
-    for (const Op& op : all.ops()) {
-      ForwardingStrategy::queue({Segment(op.name, {op})});
-      for (auto& [buffer, before] : contents_) check(op, buffer, before);
-      ++operations;
-    }
+    if (survey.summary.empty()) return;
+    StrategyKind itemized = plain;
+    itemized.target.foreign_code = ForeignCode::itemized;
+    const std::int64_t all_phases =
+        std::clamp<std::int64_t>(std::min<std::int64_t>(survey.steps_of_all_forms, 16) + 1, few, most);
+    run("dependent launches", audit::dependent_launches, {workload, itemized, all_phases});
+    run(is_adopted ? "races" : "races of kernels", audit::races, {workload, itemized, many}, true);
   }
 
-  void write(std::span<const std::byte> from, const Range& to) override {
-    ForwardingStrategy::write(from, to);
-    watch(to.buffer);
-  }
-
-  std::int64_t operations = 0;
+  Audit result;
 
  private:
-  using Bytes = std::vector<std::byte>;
-
-  Bytes whole(const std::shared_ptr<Buffer>& buffer) { return read<std::byte>({buffer, 0, buffer->bytes()}); }
-  void watch(const std::shared_ptr<Buffer>& buffer) { contents_[buffer] = whole(buffer); }
-
-  void check(const Op& op, const std::shared_ptr<Buffer>& buffer, Bytes& before) {
-    const Bytes after = whole(buffer);
-    const auto here = [&](const Range& range) { return range.overlaps({buffer, 0, buffer->bytes()}); };
-    for (const Range& range : op.writes) {
-      if (!here(range)) continue;
-      const std::ptrdiff_t first = std::max<std::ptrdiff_t>(range.data() - buffer->data(), 0);
-      const std::ptrdiff_t end = std::min(range.data() + range.bytes - buffer->data(), std::ssize(after));
-      std::copy(after.begin() + first, after.begin() + end, before.begin() + first);
-    }
-    const auto fail = [&](const std::string& where) {
-      const char* role = std::any_of(op.writes.begin(), op.writes.end(), here)
-                             ? "outside the ranges that it writes"
-                         : std::any_of(op.reads.begin(), op.reads.end(), here) ? "which it only reads"
-                                                                               : "which it does not name";
-      throw CheckError(fmt::format("operation '{}' wrote {} a buffer of {} bytes, {}", op.name, where,
-                                   buffer->bytes(), role));
-    };
-    if (before != after)
-      fail(fmt::format("byte {} of",
-                       std::mismatch(before.begin(), before.end(), after.begin()).first - before.begin()));
-    if (!buffer->margins_intact()) fail("beyond an end of");
+  void add(const std::string& name, Check::Status status, const std::string& verdict,
+           const std::string& detail) {
+    result.checks.push_back({label_, Check::Kind::audit, name, status, verdict, detail});
   }
 
-  std::map<std::shared_ptr<Buffer>, Bytes> contents_;
+  void add(const std::string& name, const Finding& finding) {
+    const bool is_fault = finding.harm != Finding::Harm::none;
+    add(name, is_fault ? Check::Status::failed : Check::Status::passed, finding.verdict, finding.detail);
+    if (is_fault && (!result.fault || finding.harm > result.fault->harm)) result.fault = finding;
+  }
+
+  void judge(const StepSurvey& survey, bool is_adopted) {
+    const char* name = "captures";
+    result.captures = survey.summary;
+    if (survey.fault) return add(name, *survey.fault);
+    if (survey.not_repeatable)
+      return add(name, {Finding::Harm::always, "NOT REPEATABLE", *survey.not_repeatable});
+    if (survey.variation && !survey.declares_variation) {
+      // It ends nothing, since the strategies that would freeze it refuse it.
+      return add(name, Check::Status::failed, "VARIES",
+                 *survey.variation + ". A graph would freeze that: " +
+                     (is_adopted ? "set .varies, or keep the value on the device"
+                                 : "keep the value on the device, where Solver::step_number counts the "
+                                   "steps, or adopt the step with .varies"));
+    }
+    if (survey.not_captured) return add(name, Check::Status::skipped, "skipped", *survey.not_captured);
+    if (!survey.summary.empty()) add(name, Check::Status::passed, "passed", survey.summary);
+  }
+
+  /// With `own_loop_overlaps`, no strategy runs the operations in turn.
+  void run(const std::string& name, audit::Report (*check)(const audit::Subject&),
+           const audit::Subject& subject, bool own_loop_overlaps = false) {
+    if (result.fault) return;
+    try {
+      audit::Report report = check(subject);
+      if (report.findings.empty() && !report.summary.empty())
+        add(name, Check::Status::passed, "passed", report.summary);
+      for (Finding& finding : report.findings) {
+        if (own_loop_overlaps && finding.harm == Finding::Harm::if_reordered)
+          finding.harm = Finding::Harm::always;
+        add(name, finding);
+      }
+    } catch (const NotSupported& reason) {
+      add(name, Check::Status::skipped, "skipped", reason.what());
+    }
+  }
+
+  std::string label_;
 };
 
 }  // namespace
 
-Check audit_ranges(const NamedCase& subject, const StrategyKind& kind) {
-  const auto result = [&](Check::Status status, const char* verdict, const std::string& detail) {
-    return Check{subject.label(), Check::Kind::audit, "ranges under " + kind.name, status, verdict, detail};
-  };
-  try {
-    RangeGuard guard(kind.make());
-    subject.workload->start(guard)->advance(2);
-    return result(Check::Status::passed, "passed", counted(guard.operations, "operation"));
-  } catch (const NotSupported& reason) {
-    return result(Check::Status::skipped, "skipped", reason.what());
-  } catch (const CheckError& error) {
-    return result(Check::Status::failed, "STRAY WRITE", error.what());
-  }
+StrategyKind plain_kind(const Registry& registry, Place place) {
+  StrategyKind kind = registry.find(place == Place::host ? "cpu" : "stream");
+  kind.options.team_index.reset();
+  return kind;
 }
 
-Check audit_adopted_step(const NamedCase& subject, const StepSurvey& survey) {
-  const auto result = [&](Check::Status status, const char* verdict, const std::string& detail) {
-    return Check{subject.label(), Check::Kind::audit, "captures", status, verdict, detail};
-  };
-  if (survey.not_repeatable) return result(Check::Status::failed, "NOT REPEATABLE", *survey.not_repeatable);
-  if (survey.not_captured) return result(Check::Status::skipped, "skipped", *survey.not_captured);
-  if (survey.variation && !survey.declares_variation) {
-    return result(
-        Check::Status::failed, "VARIES",
-        *survey.variation + ". A graph would freeze that: set .varies, or keep the value on the device");
+Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places) {
+  const auto* reducible = subject.workload->as<HasReducedCase>();
+  if (reducible == nullptr && !subject.workload->describe().needs_audit) return {};
+  const std::shared_ptr<const Workload> workload =
+      reducible != nullptr ? reducible->reduced(HasReducedCase::Keeping::kinds_of_operation)
+                           : subject.workload;
+  std::vector<StrategyKind> kinds;
+  for (const Place place : places) {
+    const StrategyKind plain = plain_kind(registry, place);
+    if (!refusal(plain, *workload) && (reducible == nullptr || kinds.empty())) kinds.push_back(plain);
   }
-  return result(Check::Status::passed, "passed", survey.summary);
+  Auditor auditor(subject);
+  for (const StrategyKind& plain : kinds) auditor.audit(*workload, plain, &plain == &kinds.back());
+  return std::move(auditor.result);
 }
 
 }  // namespace lockstep

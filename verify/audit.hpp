@@ -1,16 +1,23 @@
+// Looks on purpose for the faults that a comparison of strategies would find only by luck.
 #pragma once
 
 #include <lockstep/core/capabilities.hpp>
+#include <lockstep/strategies/registry.hpp>
 #include <lockstep/verify/check.hpp>
 
 namespace lockstep {
 
-/// Runs the first two steps under `kind`, one operation at a time, and fails if one changes a byte outside
-/// the ranges that it says it writes. It watches every buffer that the plan or the state names, and their
-/// margins. Each operation costs a copy of them all.
-Check audit_ranges(const NamedCase& subject, const StrategyKind& kind);
+struct Audit {
+  std::vector<Check> checks;
+  std::optional<Finding> fault{};  ///< the first, which ends the audit
+  std::string captures{};          ///< what those of a user's launch code have covered
+};
 
-/// An adopted step has no ranges. It must give the same state twice, and vary only if it says so.
-Check audit_adopted_step(const NamedCase& subject, const StepSurvey& survey);
+/// Runs every audit that applies, at each of `places` where the case can run. A built-in workload is audited
+/// on a reduced grid, and at one place.
+Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places);
+
+/// `cpu` or `stream`, for one process.
+StrategyKind plain_kind(const Registry& registry, Place place);
 
 }  // namespace lockstep

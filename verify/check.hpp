@@ -20,6 +20,8 @@ struct Check {
   std::string detail{};
   std::string state_hash{};  ///< where a state was computed
   Counters counters{};       ///< of the run that computed it
+
+  [[nodiscard]] bool is_warning() const { return verdict == "warning"; }
 };
 
 bool any_failed(const std::vector<Check>& checks);

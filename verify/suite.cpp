@@ -29,32 +29,45 @@ bool references_fit_together(const std::vector<NamedCase>& cases) {
   }
 }
 
+void skip_all(VerifiedCase& verified, const std::string& reason) {
+  const NamedCase& subject = verified.subject;
+  verified.expected.reset();
+  verified.strategies.clear();
+  for (const StrategyKind& kind : verified.kinds)
+    verified.strategies.push_back({subject.label(), Check::Kind::strategy, kind.name, Check::Status::skipped,
+                                   "skipped", refusal(kind, *subject.workload).value_or(reason)});
+  verified.hash = check_hash(subject, "", {});
+}
+
 void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& pending,
-                 const RecordedHashes& hashes) {
+                 const VerifyRequest& request) {
   const NamedCase& subject = verified.subject;
   const StrategyKind& reference = verified.kinds.front();
-  std::optional<std::string> reason = refusal(reference, *subject.workload);
-  const auto* adopted = subject.workload->as<HasAdoptedStep>();
-  if (adopted != nullptr && !reason) {
-    const StepSurvey survey = adopted->survey();
-    verified.audits.push_back(audit_adopted_step(subject, survey));
-    if (survey.not_repeatable) reason = "a run cannot be repeated";
-  }
-  if (reason) {
-    for (const StrategyKind& kind : verified.kinds)
-      verified.strategies.push_back({subject.label(), Check::Kind::strategy, kind.name,
-                                     Check::Status::skipped, "skipped",
-                                     refusal(kind, *subject.workload).value_or(*reason)});
-    verified.hash = check_hash(subject, "", {});
+  if (const auto reason = refusal(reference, *subject.workload)) return skip_all(verified, *reason);
+  try {
+    Audit audit = audit_case(registry, subject, {Place::host, Place::device});
+    verified.audits = std::move(audit.checks);
+    // Whichever of them differed would only repeat it, and those that agreed would do so by luck.
+    if (audit.fault) return skip_all(verified, "an audit has failed");
+    verified.expected = pending.get();
+  } catch (const DeviceError& error) {
+    require_working_gpu(error);
+    skip_all(verified, "the reference has failed");
+    verified.strategies[0] = {subject.label(), Check::Kind::strategy, reference.name, Check::Status::failed,
+                              "FAILED",        error.what()};
     return;
   }
-  if (subject.workload->describe().needs_audit && adopted == nullptr) {
-    verified.audits.push_back(audit_ranges(subject, reference));
-    if (reference.name != "stream") verified.audits.push_back(audit_ranges(subject, registry.find("stream")));
+  for (StrategyKind& kind : verified.kinds) {
+    if (kind.name != auto_name) continue;
+    try {
+      kind = request.choose_auto(*subject.workload);
+      kind.name = auto_name;
+    } catch (const CheckError& error) {
+      kind.factory = [error](auto&&...) -> std::unique_ptr<Strategy> { throw error; };
+    }
   }
-  verified.expected = pending.get();
   verified.strategies = compare_strategies(subject, reference, verified.kinds, verified.expected.get());
-  verified.hash = check_hash(subject, verified.strategies[0].state_hash, hashes);
+  verified.hash = check_hash(subject, verified.strategies[0].state_hash, request.hashes);
 }
 
 }  // namespace
@@ -118,10 +131,10 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     VerifiedCase verified{subject, {reference_for(registry, workload)}, {}, {}};
     for (const std::string& name : request.strategies) {
       if (name == verified.kinds.front().name) continue;
-      verified.kinds.push_back(name == auto_name ? request.choose_auto(workload) : registry.find(name));
+      verified.kinds.push_back(name == auto_name ? verified.kinds.front() : registry.find(name));
       verified.kinds.back().name = name;
     }
-    verify_case(registry, verified, pending[result.cases.size()], request.hashes);
+    verify_case(registry, verified, pending[result.cases.size()], request);
     // A built-in workload's checks are the same for all its cases. A user's are of the case itself.
     if (verified.expected && !accuracy_checks_of(workload).empty() &&
         (checked_for_accuracy.insert(subject.kind).second || workload.describe().needs_audit)) {
@@ -131,6 +144,7 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     }
     release_caches(workload);
     result.cases.push_back(std::move(verified));
+    if (request.progress) request.progress(result);
   }
   return result;
 }

@@ -37,7 +37,8 @@ struct VerifyRequest {
   std::function<StrategyKind(const Workload&)> choose_auto;
   RecordedHashes hashes;
   bool long_accuracy_checks = true;
-  std::function<void(const std::string&)> note;  ///< says what is being checked
+  std::function<void(const std::string&)> note;         ///< says what is being checked
+  std::function<void(const Verification&)> progress{};  ///< after each case, with all so far
 };
 
 /// All input is checked before the first step.

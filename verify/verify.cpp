@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/locate.hpp>
@@ -22,10 +21,52 @@ double thread_clock() {
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
+/// A state that has come round to its first values has changed on the way.
+bool changes_nothing(const Workload& workload, const StrategyKind& reference, const ShortRun& whole) {
+  const auto strategy = reference.make();
+  const auto run = workload.start(*strategy);
+  const Fields start = run->state();
+  const auto is_start = [&](const Fields& state) {
+    return std::ranges::equal(start, state, [](Field a, const Field& b) {
+      a.tolerance.reset();
+      return !first_difference({std::move(a)}, {b});
+    });
+  };
+  bool same = is_start(whole.outcome.state);
+  for (std::int64_t step = 1; same && step < std::min<std::int64_t>(whole.steps, 8); ++step) {
+    run->advance(1);
+    same = is_start(run->state());
+  }
+  return same;
+}
+
+/// The likely cause, if the GPU's strategies all differ from `cpu` in the same way.
+void explain_common_difference(std::vector<Check>& checks, const Description& description) {
+  const auto stream = std::ranges::find(checks, "stream", &Check::name);
+  if (!description.needs_audit || stream == checks.end() || stream->verdict != "DIFFERS") return;
+  const std::string hash = stream->state_hash;
+  for (Check& check : checks) {
+    if (check.verdict != "DIFFERS" || check.state_hash != hash) continue;
+    check.detail +=
+        ". Plain launches differ from the CPU, so the likely cause is arithmetic that rounds differently on "
+        "the two, "
+        "such as exp, sin or pow: use the functions of lockstep/core/math.hpp, or set device_only";
+  }
+}
+
 }  // namespace
 
+void require_working_gpu(const DeviceError& error) {
+  try {
+    static_cast<void>(Buffer(Place::device, 1));
+  } catch (const DeviceError&) {
+    throw EnvironmentError(
+        fmt::format("{}. That has left the GPU unusable; compute-sanitizer names the kernel", error.what()));
+  }
+}
+
 ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind) {
-  count_inner_launches(kind, workload);
+  survey_for(kind, workload);
   const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);
@@ -67,6 +108,16 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
                    : fmt::format("; did not differ from {} this time", from);
   };
   add_agreement(reference, "reference", *expected);
+  const bool is_idle = !not_finite && changes_nothing(workload, reference, *expected);
+  if (is_idle) {
+    checks[0].status = Status::failed;
+    checks[0].verdict = "NO CHANGE";
+    checks[0].detail = fmt::format(
+        "the step changed nothing in {}, so nothing was checked; see that the state names what the step "
+        "writes, "
+        "and that the first values are not at rest",
+        counted(expected->steps, "step"));
+  }
 
   // Before a strategy is blamed, the reference must agree with itself.
   bool repeated = false;
@@ -88,12 +139,13 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
                         : "");
     return deterministic = false;
   };
-  if (description.needs_audit) is_deterministic();
+  if (description.needs_audit && !is_idle) is_deterministic();
 
   for (const StrategyKind& kind : kinds) {
     if (kind.name == reference.name) continue;
     try {
       if (const auto reason = refusal(kind, workload)) throw NotSupported(*reason);
+      if (is_idle) throw NotSupported("the step changed nothing");
       if (!description.portable() && kind.target.place != reference.target.place) {
         add(kind, Status::skipped, "not compared", *description.not_portable, "");
         continue;
@@ -103,9 +155,16 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
       if (!deterministic || (difference && !is_deterministic())) {
         add(kind, Status::skipped, "not compared", "the reference is not deterministic", "");
       } else if (difference) {
+        // The same wrong state has the same cause.
+        const std::string wrong = state_hash(actual.outcome.state);
+        const auto same = std::ranges::find_if(checks, [&](const Check& other) {
+          return other.verdict == "DIFFERS" && other.state_hash == wrong;
+        });
         add(kind, Status::failed, "DIFFERS",
-            locate(workload, reference, kind, description.verify_steps, *difference).describe(),
-            state_hash(actual.outcome.state));
+            same != checks.end()
+                ? std::string(same->detail)
+                : locate(workload, reference, kind, description.verify_steps, *difference).describe(),
+            wrong);
       } else {
         add_agreement(kind, description.has_tolerance ? "within tolerance" : "identical", actual);
         if (description.has_tolerance && !not_finite)
@@ -115,8 +174,12 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
       add(kind, Status::skipped, "skipped", reason.what(), "");
     } catch (const CheckError& error) {
       add(kind, Status::failed, "FAILED", error.what(), "");
+    } catch (const DeviceError& error) {
+      require_working_gpu(error);
+      add(kind, Status::failed, "FAILED", error.what(), "");
     }
   }
+  explain_common_difference(checks, description);
   if (checks[0].status == Status::passed &&
       std::all_of(checks.begin() + 1, checks.end(),
                   [](const Check& check) { return check.status == Status::skipped; })) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/verify/check.hpp>
 #include <lockstep/verify/difference.hpp>
 #include <lockstep/verify/hash_file.hpp>
@@ -23,11 +24,14 @@ struct ShortRun {
 
 /// Runs the reference and each of `kinds` for the case's `verify_steps`, and compares every bit of state and
 /// observations. Returns a check for the reference, then one for each other kind. A state that is not
-/// finite fails even if all agree, and so does a reference that differs from itself. `expected` is the
-/// reference's run, if that has been made.
+/// finite fails even if all agree, and so does a reference that differs from itself or changes nothing.
+/// `expected` is the reference's run, if that has been made.
 std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
                                       const std::vector<StrategyKind>& kinds,
                                       const ShortRun* expected = nullptr);
+
+/// After `error`, throws it again if it has left the GPU unusable, as an illegal address does.
+void require_working_gpu(const DeviceError& error);
 
 /// Checks the hash of the reference's state against the recorded one.
 Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded);

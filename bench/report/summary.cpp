@@ -170,14 +170,23 @@ std::string format_graph_costs(const std::vector<MeasuredGraph>& graphs) {
 std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
   std::map<Check::Status, int> counts;
   std::string failures;
+  std::string warnings;
+  std::vector<std::pair<std::string, NamesByReason>> failed;  // by case
   for (const Check& check : checks) {
     ++counts[check.status];
-    if (check.status == Check::Status::failed)
-      failures += fmt::format("FAILED {}, {}: {}\n", check.subject, check.name, check.detail);
+    if (check.is_warning()) warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
+    if (check.status != Check::Status::failed) continue;
+    if (failed.empty() || failed.back().first != check.subject)
+      failed.emplace_back(check.subject, NamesByReason());
+    failed.back().second.add(check.detail, check.name);
   }
-  return fmt::format("{}{}Checks: {} passed, {} failed, {} skipped\n", failures, format_skips(checks, detail),
-                     counts[Check::Status::passed], counts[Check::Status::failed],
-                     counts[Check::Status::skipped]);
+  for (const auto& [subject, reasons] : failed) {
+    for (const Listed& one : reasons.listed(checks.size(), ""))
+      failures += fmt::format("FAILED {}, {}: {}\n", subject, one.names, one.reason);
+  }
+  return fmt::format("{}{}{}Checks: {} passed, {} failed, {} skipped\n", failures, warnings,
+                     format_skips(checks, detail), counts[Check::Status::passed],
+                     counts[Check::Status::failed], counts[Check::Status::skipped]);
 }
 
 }  // namespace lockstep

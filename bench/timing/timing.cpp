@@ -87,8 +87,11 @@ class Round {
   };
 
   /// The fastest other runner repeats a runner's steps to check them. If there is no other, the runner must
-  /// take the same steps as the reference.
+  /// take the same steps as the reference. Two graphs could freeze a user's code alike, so `stream` checks
+  /// those.
   [[nodiscard]] Runner* checker_of(const Runner& runner) {
+    const auto plain = std::ranges::find(runners_, "stream", [](const Runner& one) { return one.kind.name; });
+    if (workload_.describe().needs_audit && plain != runners_.end() && &*plain != &runner) return &*plain;
     Runner* fastest = nullptr;
     for (Runner& other : runners_) {
       if (&other != &runner && (fastest == nullptr || other.step_seconds < fastest->step_seconds))
@@ -118,11 +121,16 @@ class Round {
         runner.steps /= 2;
     }
     // The steps of a user's solver may differ in cost, as those of a search do.
-    const auto plain = std::find_if(runners_.begin(), runners_.end(),
-                                    [](const Runner& one) { return one.kind.name == "stream"; });
-    if (plain == runners_.end() || !workload_.describe().needs_audit) return;
+    if (!workload_.describe().needs_audit) return;
+    std::int64_t steps = 0;
+    for (const Runner& runner : runners_) {
+      const bool is_on_gpu = runner.kind.target.place == Place::device;
+      if (is_on_gpu && (steps == 0 || runner.kind.name == "stream")) steps = runner.steps;
+    }
     for (Runner& runner : runners_) {
-      if (runner.kind.target.place == Place::device) runner.steps = plain->steps;
+      const bool is_too_slow = runner.kind.target.place == Place::host &&
+                               static_cast<double>(steps) * runner.step_seconds > needs_no_warm_up;
+      if (steps != 0 && !is_too_slow) runner.steps = steps;
     }
   }
 
@@ -187,6 +195,7 @@ class Round {
     std::vector<std::optional<std::string>> faults;
     std::pair<const Runner*, std::int64_t> repeated{};
     Outcome seen;
+    std::map<std::int64_t, Outcome> of_reference;  // by steps
     for (Runner& runner : runners_) {
       Runner* checker = runner.steps == workload_.describe().verify_steps ? nullptr : checker_of(runner);
       if (checker != nullptr && repeated != std::pair<const Runner*, std::int64_t>(checker, runner.steps)) {
@@ -200,12 +209,21 @@ class Round {
       std::optional<std::string>& fault = faults.emplace_back();
       if (const auto where = first_not_finite(own.state)) {
         fault = fmt::format("{} the state is not finite: {}", after, *where);
-      } else if (const auto difference =
-                     first_difference(checker != nullptr ? seen : comparison_.expected->outcome, own)) {
-        fault = fmt::format("{} it differs from {} at {}", after,
-                            checker != nullptr ? checker->row.strategy : comparison_.reference.name,
-                            difference->describe());
+        continue;
       }
+      // Either of the two may be wrong, and only the reference can say which.
+      const bool is_trusted = checker == nullptr || !workload_.describe().needs_audit ||
+                              checker->kind.name == "stream" || runner.kind.name == "stream";
+      if (is_trusted && !first_difference(checker != nullptr ? seen : comparison_.expected->outcome, own))
+        continue;
+      auto right = of_reference.find(runner.steps);
+      if (right == of_reference.end())
+        right =
+            of_reference.emplace(runner.steps, Outcome::after(runner.steps, workload_, comparison_.reference))
+                .first;
+      if (const auto difference = first_difference(right->second, own))
+        fault = fmt::format("{} it differs from {} at {}", after, comparison_.reference.name,
+                            difference->describe());
     }
     return faults;
   }

@@ -11,7 +11,7 @@ namespace lockstep {
 
 Trial::Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement)
     : most_steps_(std::max(workload.describe().steps, workload.describe().verify_steps)) {
-  count_inner_launches(kind, workload);
+  survey_for(kind, workload);
   std::optional<AddressJitter> jitter;
   if (placement) jitter.emplace(*placement);
   const Stopwatch watch;

@@ -1,5 +1,5 @@
 #include <array>
-#include <map>
+#include <memory>
 #include <optional>
 
 #include <dlfcn.h>
@@ -16,15 +16,14 @@
 #endif
 
 namespace lockstep {
-
-struct CallWatch::Parts {
-  std::map<std::string_view, std::string> calls;  ///< by what is wrong with them
-  std::function<void()> detach;
-};
-
 namespace {
 
-thread_local CallWatch::Parts* watching = nullptr;
+struct Watching {
+  SeenCalls seen;
+  CallWatch::Detail detail;
+};
+
+thread_local Watching* watching = nullptr;
 
 #if LOCKSTEP_CUPTI
 struct Cupti {
@@ -36,17 +35,16 @@ struct Cupti {
   LOCKSTEP_LOADED_FUNCTION(cuptiUnsubscribe);
 };
 
-constexpr std::string_view waits =
-    "waits for the GPU: remove the wait and keep results on the device, with CUBLAS_POINTER_MODE_DEVICE for "
-    "cuBLAS, thrust::cuda::par_nosync for Thrust, and .stop for a test of convergence";
-constexpr std::string_view blocks =
-    "is not ordered on the step's stream: use its Async form on that stream, and .stop for a flag that ends "
-    "the loop";
-constexpr std::string_view allocates =
+using Fault = SeenCalls::Fault;
+
+constexpr std::array explanations{
     "allocates or frees memory: do that once, before the loop; Thrust then needs an allocator of yours, or "
-    "CUB in its place";
-constexpr std::string_view forgets_stream =
-    "uses the default stream: pass the step's stream to every launch, copy and library handle";
+    "CUB in its place",
+    "is not ordered on the step's stream: use its Async form on that stream, and .stop for a flag that ends "
+    "the loop",
+    "was launched on the default stream: pass the step's stream to every launch, copy and library handle",
+    "waits for the GPU: remove the wait and keep results on the device, with CUBLAS_POINTER_MODE_DEVICE for "
+    "cuBLAS, thrust::cuda::par_nosync for Thrust, and .stop for a test of convergence"};
 
 /// The stream of a launch, a copy or a memset.
 std::optional<CUstream> stream_of(std::string_view name, const void* params) {
@@ -59,17 +57,30 @@ std::optional<CUstream> stream_of(std::string_view name, const void* params) {
   return std::nullopt;
 }
 
-std::string_view fault_of(std::string_view name, const void* params) {
+std::optional<Fault> fault_of(std::string_view name, const void* params) {
   const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  if (const auto stream = stream_of(name, params))
-    return *stream == nullptr || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD
-               ? forgets_stream
-               : "";
-  if (has("Synchronize")) return waits;
-  if (has("Async") || has("Graph")) return "";
-  if (has("Memcpy") || has("Memset")) return blocks;
-  return has("Malloc") || has("MemAlloc") || has("HostAlloc") || has("cudaFree") || has("MemFree") ? allocates
-                                                                                                   : "";
+  if (const auto stream = stream_of(name, params)) {
+    if (*stream == nullptr || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD)
+      return Fault::uses_default_stream;
+    return std::nullopt;
+  }
+  if (has("Synchronize")) return Fault::waits;
+  if (has("Async") || has("Graph")) return std::nullopt;
+  if (has("Memcpy") || has("Memset")) return Fault::blocks;
+  if (has("Malloc") || has("MemAlloc") || has("HostAlloc") || has("cudaFree") || has("MemFree"))
+    return Fault::allocates;
+  return std::nullopt;
+}
+
+void note_details(const CUpti_CallbackData& call, SeenCalls& seen) {
+  const std::string_view name = call.functionName;
+  if (name.starts_with("cuLaunchKernel") && call.symbolName != nullptr)
+    seen.kernels.push_back(kernel_name(call.symbolName));
+  if (name != "cudaMemcpyAsync") return;
+  const auto& copy = *static_cast<const cudaMemcpyAsync_v3020_params*>(call.functionParams);
+  if (copy.kind == cudaMemcpyHostToDevice && copy.src != nullptr)
+    seen.uploads.push_back(
+        {copy.src, copy.count, content_hash({static_cast<const std::byte*>(copy.src), copy.count})});
 }
 
 /// The outermost function of a CUDA library on the stack, such as cublasSdot_v2.
@@ -97,15 +108,18 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
     return;
   }
   const std::string_view name = call.functionName;
-  const std::string_view fault = fault_of(name, call.functionParams);
-  if (fault.empty()) return;
+  const std::optional<Fault> fault = fault_of(name, call.functionParams);
+  if (!fault && watching->detail == CallWatch::Detail::all) note_details(call, watching->seen);
+  if (!fault) return;
   inside_fault = 1;
-  if (watching->calls.contains(fault)) return;
+  if (watching->seen.faults.contains(*fault)) return;
   const std::string library = library_call();
-  watching->calls[fault] = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
+  const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
                            : name.starts_with("cuLaunch") && call.symbolName != nullptr
-                               ? fmt::format("launches '{}'", kernel_name(call.symbolName))
+                               ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
                                : fmt::format("calls {}", name);
+  watching->seen.faults[*fault] =
+      fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(*fault)));
 }
 
 std::function<void()> attach() try {
@@ -127,22 +141,24 @@ std::function<void()> attach() { return {}; }
 
 }  // namespace
 
-CallWatch::CallWatch() : parts_(std::make_unique<Parts>(Parts{{}, attach()})) {}
+std::string SeenCalls::complaint() const {
+  std::string all;
+  for (const auto& [fault, text] : faults) all += (all.empty() ? "" : "; and ") + text;
+  return all;
+}
+
+CallWatch::CallWatch() : detach_(attach()) {}
 
 CallWatch::~CallWatch() {
-  if (parts_->detach) parts_->detach();
+  if (detach_) detach_();
 }
 
-void CallWatch::during(const std::function<void()>& work) {
-  const std::unique_ptr<Parts, void (*)(Parts*)> until_done(watching = parts_.get(),
-                                                            [](Parts* /*parts*/) { watching = nullptr; });
+SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) const {
+  Watching own{{}, detail};
+  const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
+      watching = &own, [](Watching* /*own*/) { watching = nullptr; });
   work();
-}
-
-std::vector<std::string> CallWatch::complaints() const {
-  std::vector<std::string> all;
-  for (const auto& [fault, call] : parts_->calls) all.push_back(fmt::format("it {}, which {}", call, fault));
-  return all;
+  return std::move(own.seen);
 }
 
 }  // namespace lockstep

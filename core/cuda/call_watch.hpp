@@ -1,33 +1,56 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace lockstep {
 
-/// Sees, through CUPTI, the CUDA calls of a user's code that a capture cannot take. Trying the capture would
-/// not name the call, and many programs exit at their first CUDA error.
+/// The CUDA calls that a piece of a user's code has made.
+struct SeenCalls {
+  enum class Fault { allocates, blocks, uses_default_stream, waits };
+  struct Upload {
+    const void* source;
+    std::size_t bytes;
+    std::size_t hash;  ///< `content_hash` of the source when the copy was queued
+  };
+
+  /// For each kind that a capture cannot take, the first call and its remedy: "it calls cudaMalloc, which
+  /// ...".
+  std::map<Fault, std::string> faults;
+  /// These two are kept only on request.
+  std::vector<std::string> kernels;
+  std::vector<Upload> uploads;
+
+  /// All the faults, in one sentence.
+  [[nodiscard]] std::string complaint() const;
+};
+
+inline std::size_t content_hash(std::span<const std::byte> bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+/// Sees, through CUPTI, the CUDA calls of a user's code. Trying a capture would not name the call that breaks
+/// it, and many programs exit at their first CUDA error.
 ///
 /// It sees nothing if CUPTI is missing or a profiler holds it. Launches are slower while one lives, and no
 /// work may be in flight when it is destroyed.
 class CallWatch {
  public:
+  enum class Detail { faults, all };
+
   CallWatch();
   ~CallWatch();
   CallWatch(const CallWatch&) = delete;
   CallWatch& operator=(const CallWatch&) = delete;
 
   /// Runs `work`, and watches this thread meanwhile.
-  void during(const std::function<void()>& work);
-  /// The first call of each kind, with its remedy: "it calls cudaMalloc, which ...".
-  [[nodiscard]] std::vector<std::string> complaints() const;
-
-  struct Parts;
+  SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;
 
  private:
-  std::unique_ptr<Parts> parts_;
+  std::function<void()> detach_;
 };
 
 }  // namespace lockstep

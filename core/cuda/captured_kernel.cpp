@@ -29,6 +29,16 @@ std::string likely_value(std::string_view bytes) {
   return bits >> 48U == 0 ? fmt::format("{:#x}", bits) : fmt::to_string(std::bit_cast<double>(bits));
 }
 
+/// Shows eight bytes, unless only their first half has changed, as no double or pointer is likely to.
+std::string change_in_struct(std::size_t argument, std::string_view now, std::string_view before) {
+  const std::size_t first =
+      (std::mismatch(now.begin(), now.end(), before.begin()).first - now.begin()) / 8 * 8;
+  const bool is_long = now.size() >= first + 8 && now.substr(first + 4, 4) != before.substr(first + 4, 4);
+  const std::size_t count = std::min<std::size_t>(is_long ? 8 : 4, now.size() - first);
+  return fmt::format("bytes {} to {} of argument {} are {}, and were {}", first, first + count - 1, argument,
+                     likely_value(now.substr(first, count)), likely_value(before.substr(first, count)));
+}
+
 /// Those that are not at their defaults.
 std::vector<CUlaunchAttribute> attributes_of(cudaGraphNode_t node) {
   std::vector<CUlaunchAttribute> attributes;
@@ -65,6 +75,8 @@ class CapturedKernel final : public CapturedNode {
                  std::vector<CUlaunchAttribute> attributes, bool is_dependent)
       : signature_(std::move(signature)), attributes_(std::move(attributes)), of_node_(attributes_.size()) {
     is_kernel = true;
+    starts_early = is_dependent;
+    in_struct = signature_->in_struct;
     if (is_dependent) {
       CUlaunchAttribute& overlap = attributes_.emplace_back();
       std::memset(&overlap, 0, sizeof overlap);
@@ -118,6 +130,17 @@ class CapturedKernel final : public CapturedNode {
     LOCKSTEP_DRIVER_CALL(cuGraphExecKernelNodeSetParams, exec, node, &params_);
   }
 
+  [[nodiscard]] std::shared_ptr<const CapturedNode> with_arguments(const std::string& bytes) const override {
+    std::vector<void*> pointers;
+    for (const Signature::Parameter& one : signature_->parameters)
+      pointers.push_back(const_cast<char*>(&bytes.at(one.offset)));
+    CUDA_KERNEL_NODE_PARAMS params = params_;
+    params.kernelParams = pointers.data();
+    const auto attributes = std::span(attributes_).first(of_node_);
+    return std::make_shared<CapturedKernel>(params, signature_,
+                                            std::vector(attributes.begin(), attributes.end()), starts_early);
+  }
+
   [[nodiscard]] std::vector<std::string> changes_since(const CapturedNode& earlier) const override {
     std::vector<std::string> changes;
     for (std::size_t i = 0; i < signature_->parameters.size(); ++i) {
@@ -128,15 +151,9 @@ class CapturedKernel final : public CapturedNode {
       const std::string_view now = part(*this, offset, bytes);
       const std::string_view before = part(earlier, offset, bytes);
       if (now == before) continue;
-      if (bytes <= sizeof(double)) {
-        changes.push_back(
-            fmt::format("argument {} is {}, and was {}", i + 1, likely_value(now), likely_value(before)));
-      } else {
-        changes.push_back(fmt::format(
-            "argument {} differs at byte {} of its {} (if that is padding, initialise the struct with "
-            "memset)",
-            i + 1, std::mismatch(now.begin(), now.end(), before.begin()).first - now.begin(), bytes));
-      }
+      changes.push_back(bytes <= sizeof(double) ? fmt::format("argument {} is {}, and was {}", i + 1,
+                                                              likely_value(now), likely_value(before))
+                                                : change_in_struct(i + 1, now, before));
     }
     if (const auto before = dynamic_cast<const CapturedKernel&>(earlier).shape(); before != shape())
       changes.push_back(fmt::format("the launch is {}, and was {}", chevrons(shape()), chevrons(before)));
@@ -177,6 +194,10 @@ const std::shared_ptr<const Signature>& KernelReader::signature_of(CUfunction fu
         driver().cuFuncGetParamInfo(function, signature.parameters.size(), &one.offset, &one.bytes);
     if (status == CUDA_ERROR_INVALID_VALUE) break;  // past the last
     check_driver(status, "cuFuncGetParamInfo");
+    // An empty functor has one byte, which is padding too.
+    const bool is_scalar = one.bytes == 2 || one.bytes == 4 || one.bytes == 8;
+    signature.in_struct.resize(one.offset);
+    signature.in_struct.resize(one.offset + one.bytes, is_scalar ? 0 : 1);
   }
 #endif
   return known = std::make_shared<const Signature>(std::move(signature));

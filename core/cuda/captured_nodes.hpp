@@ -19,6 +19,7 @@ class KernelReader {
 
     std::string name;
     std::vector<Parameter> parameters{};
+    std::vector<char> in_struct{};
   };
 
   /// With `is_dependent`, a launch may overlap the kernel ahead of it on the stream.

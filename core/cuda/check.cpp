@@ -9,9 +9,9 @@ namespace lockstep::cuda {
 
 void fail(cudaError_t status, const char* call, const char* file, int line) {
   discard(status);
-  throw EnvironmentError(fmt::format("{} failed with {}: {} ({}:{})", call, cudaGetErrorName(status),
-                                     cudaGetErrorString(status),
-                                     std::filesystem::path(file).filename().string(), line));
+  throw DeviceError(fmt::format("{} failed with {}: {} ({}:{})", call, cudaGetErrorName(status),
+                                cudaGetErrorString(status), std::filesystem::path(file).filename().string(),
+                                line));
 }
 
 }  // namespace lockstep::cuda

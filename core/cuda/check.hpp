@@ -7,7 +7,7 @@
 
 namespace lockstep::cuda {
 
-/// Clears CUDA's last error and throws `EnvironmentError`.
+/// Clears CUDA's last error and throws `DeviceError`.
 [[noreturn]] void fail(cudaError_t status, const char* call, const char* file, int line);
 
 /// For a destructor, which cannot throw. A sticky error is raised by the next checked call.

@@ -4,14 +4,14 @@
 
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/driver.hpp>
-#include <lockstep/core/error.hpp>
+#include <lockstep/core/cuda/foreign_stream.hpp>
 
 namespace lockstep::cuda {
 
 const Driver& driver() {
   static const Driver loaded = [] {
     if (std::min(driver_version(), toolkit_version()) < 12040)
-      throw NotSupported("reading a captured graph needs a toolkit and a driver of CUDA 12.4 or later");
+      throw UnreadableCapture("reading a captured graph needs a toolkit and a driver of CUDA 12.4 or later");
     return Driver();
   }();
   return loaded;
@@ -27,7 +27,7 @@ void check_driver(CUresult status, const char* call) {
   if (status == CUDA_SUCCESS) return;
   const char* name = nullptr;
   driver().cuGetErrorName(status, &name);
-  throw EnvironmentError(fmt::format("{} failed with {}", call, name != nullptr ? name : "an unknown error"));
+  throw DeviceError(fmt::format("{} failed with {}", call, name != nullptr ? name : "an unknown error"));
 }
 
 }  // namespace lockstep::cuda

@@ -27,6 +27,7 @@ struct Driver {
   LOCKSTEP_LOADED_FUNCTION(cuGraphNodeGetType);
   LOCKSTEP_LOADED_FUNCTION(cuKernelGetFunction);
   LOCKSTEP_LOADED_FUNCTION(cuLaunchKernelEx);
+  LOCKSTEP_LOADED_FUNCTION(cuMemGetAddressRange);
   LOCKSTEP_LOADED_FUNCTION(cuMemcpy3DAsync);
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD16Async);
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD2D16Async);
@@ -46,7 +47,7 @@ struct Driver {
 const Driver& driver();
 CUcontext current_context();
 
-/// Throws `EnvironmentError` unless the call has succeeded.
+/// Throws `DeviceError` unless the call has succeeded.
 void check_driver(CUresult status, const char* call);
 
 }  // namespace lockstep::cuda

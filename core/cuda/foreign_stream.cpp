@@ -7,7 +7,7 @@
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/cuda/stream.hpp>
-#include <lockstep/core/error.hpp>
+#include <lockstep/core/empty_kernel.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
@@ -68,6 +68,20 @@ Segment ForeignStream::capture(const std::string& name, const std::function<void
   return cuda::read_graph(name, capture_graph(stream_.get(), enqueue), *kernels_);
 }
 
+Segment ForeignStream::capture_as_on_a_stream(const std::string& name,
+                                              const std::function<void()>& enqueue) const {
+  const Segment marked = capture(name, [&] {
+    launch({"the kernel ahead", tile_kernel(EmptyKernel(), {})});
+    enqueue();
+  });
+  Edges edges(marked.edges().begin() + 1, marked.edges().end());
+  for (std::vector<int>& after : edges) {
+    std::erase(after, 0);
+    for (int& earlier : after) --earlier;
+  }
+  return {name, {marked.ops().begin() + 1, marked.ops().end()}, std::move(edges)};
+}
+
 void ForeignStream::capture_and_drop(const std::function<void()>& enqueue) const {
   capture_graph(stream_.get(), enqueue);
 }
@@ -94,6 +108,18 @@ std::optional<std::string> not_device_memory(const Range& range) {
       "has {} bytes, but its allocation ends after {}; give its size in elements, not in bytes",
       with_commas(static_cast<std::int64_t>(range.bytes)),
       with_commas(static_cast<std::int64_t>(start + bytes - address)));
+}
+
+std::optional<Range> allocation_at(std::uintptr_t address) {
+  CUdeviceptr start = 0;
+  std::size_t bytes = 0;
+  CUmemorytype type{};
+  const cuda::Driver& api = cuda::driver();
+  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS ||
+      type != CU_MEMORYTYPE_DEVICE || api.cuMemGetAddressRange(&start, &bytes, address) != CUDA_SUCCESS)
+    return std::nullopt;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
+  return Array<std::byte>::borrowed(Place::device, reinterpret_cast<std::byte*>(start), bytes).range();
 }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/plan.hpp>
 
 namespace lockstep {
@@ -7,6 +8,12 @@ namespace lockstep {
 namespace cuda {
 class KernelReader;
 }
+
+/// The work may well run in a graph, but Lockstep cannot read it or launch its nodes again.
+class UnreadableCapture : public NotSupported {
+ public:
+  using NotSupported::NotSupported;
+};
 
 /// The stream that a user's own launch code is given, both to run on and to be captured from, so that
 /// libraries see only one. It synchronises with the default stream: a launch that has forgotten its stream
@@ -24,6 +31,9 @@ class ForeignStream {
   /// What `enqueue` queues, as operations with explicit edges; nothing runs. Throws `NotSupported`, with the
   /// cause and a remedy, if it cannot be captured, or if a node cannot be launched again.
   [[nodiscard]] Segment capture(const std::string& name, const std::function<void()>& enqueue) const;
+  /// Likewise, but its first kernel keeps a dependent launch, which needs a kernel ahead in order to show.
+  [[nodiscard]] Segment capture_as_on_a_stream(const std::string& name,
+                                               const std::function<void()>& enqueue) const;
   /// Only for what `enqueue` does on the host.
   void capture_and_drop(const std::function<void()>& enqueue) const;
 
@@ -34,5 +44,8 @@ class ForeignStream {
 
 /// Why the current GPU cannot use a range that borrows memory, if it cannot: "is a null pointer".
 std::optional<std::string> not_device_memory(const Range& range);
+
+/// The allocation of device memory that has this address, as a range that borrows it.
+std::optional<Range> allocation_at(std::uintptr_t address);
 
 }  // namespace lockstep

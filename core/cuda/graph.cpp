@@ -8,7 +8,16 @@ namespace lockstep::cuda {
 std::optional<std::string> capture_refusal(const Segment& segment) {
   const Op* op = segment.uncapturable();
   if (op == nullptr) return std::nullopt;
-  return "operation '" + op->name + "' cannot be captured into a graph";
+  const std::string& why = std::get<Call>(op->what).body->why_not_capturable;
+  return "operation '" + op->name + "' cannot be captured into a graph" + (why.empty() ? "" : ": " + why);
+}
+
+std::optional<std::string> replay_refusal(const Segment& segment) {
+  for (const Op* op : segment.calls()) {
+    const std::string& variation = std::get<Call>(op->what).body->variation;
+    if (!variation.empty()) return variation;
+  }
+  return capture_refusal(segment);
 }
 
 void require_capturable(const Segment& segment) {

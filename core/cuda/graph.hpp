@@ -13,6 +13,8 @@ namespace lockstep::cuda {
 std::optional<std::string> capture_refusal(const Segment& segment);
 /// Throws that reason as `NotSupported`.
 void require_capturable(const Segment& segment);
+/// Likewise for a graph that is captured once and launched many times.
+std::optional<std::string> replay_refusal(const Segment& segment);
 
 /// A segment as a CUDA graph. Each operation is one node, except that a call that is captured in place
 /// becomes as many nodes as it launches. A segment that was read from a capture keeps that graph.

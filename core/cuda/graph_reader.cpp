@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/cuda/foreign_stream.hpp>
 #include <lockstep/core/cuda/graph_reader.hpp>
-#include <lockstep/core/error.hpp>
 
 namespace lockstep::cuda {
 namespace {
@@ -30,10 +30,6 @@ Dependencies dependencies_of([[maybe_unused]] cudaGraphNode_t node) {
 
 const char* complaint_about(CUgraphNodeType type) {
   switch (type) {
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
-      return "it has an allocation node, from cudaMallocAsync or cudaFreeAsync; allocate once, before the "
-             "loop. cuBLAS makes these too, unless cublasSetWorkspace follows every cublasSetStream";
     case CU_GRAPH_NODE_TYPE_HOST:
       return "it has a host node, from cudaLaunchHostFunc; do that work in a kernel, or outside the step";
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -99,7 +95,11 @@ class Flattener {
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) return kernels_.read(node, is_dependent);
     if (type == CU_GRAPH_NODE_TYPE_MEMCPY) return read_copy(node);
     if (type == CU_GRAPH_NODE_TYPE_MEMSET) return read_fill(node);
-    throw NotSupported(complaint_about(type));
+    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+      throw NotSupported(
+          "it has an allocation node, from cudaMallocAsync or cudaFreeAsync; allocate once, before the "
+          "loop. cuBLAS makes these too, unless cublasSetWorkspace follows every cublasSetStream");
+    throw UnreadableCapture(complaint_about(type));
   }
 
   KernelReader& kernels_;

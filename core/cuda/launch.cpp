@@ -1,14 +1,35 @@
 #include <array>
+#include <unordered_map>
+
+#include <fmt/format.h>
 
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/error.hpp>
 
 namespace lockstep::cuda {
 namespace {
 
-void launch_kernel(const Kernel& kernel, cudaStream_t stream, Ordering ordering) {
+/// CUDA reports missing code in several ways, one of which has other causes too.
+void check_launch(cudaError_t status, const Op& op) {
+  if (status == cudaSuccess) return;
+  discard(status);
+  const bool is_certain = status == cudaErrorNoKernelImageForDevice ||
+                          status == cudaErrorInvalidDeviceFunction ||
+                          status == cudaErrorUnsupportedPtxVersion;
+  const std::string failure =
+      fmt::format("operation '{}' failed with {}: ", op.name, cudaGetErrorName(status));
+  if (!is_certain && status != cudaErrorInvalidResourceHandle)
+    throw DeviceError(failure + cudaGetErrorString(status));
+  const Device device = current_device();
+  throw EnvironmentError(fmt::format("{}{}this build has no code for the {}; rebuild with CUDAARCHS={}",
+                                     failure, is_certain ? "" : "probably ", device.name,
+                                     device.compute_capability));
+}
+
+cudaError_t launch_kernel(const Kernel& kernel, cudaStream_t stream, Ordering ordering) {
   allow_shared_memory(kernel);
   const Shape& shape = kernel.shape;
   std::array<cudaLaunchAttribute, 2> attributes{};
@@ -24,7 +45,7 @@ void launch_kernel(const Kernel& kernel, cudaStream_t stream, Ordering ordering)
   const cudaLaunchConfig_t config{
       dim3(shape.blocks), dim3(shape.threads), shape.shared_bytes, stream, attributes.data(), count};
   void* args = const_cast<std::byte*>(kernel.args.data());  // CUDA only copies them
-  LOCKSTEP_CUDA_CHECK(cudaLaunchKernelExC(&config, kernel.device, &args));
+  return cudaLaunchKernelExC(&config, kernel.device, &args);
 }
 
 }  // namespace
@@ -41,9 +62,21 @@ void allow_shared_memory(const Kernel& kernel) {
       cudaFuncSetAttribute(kernel.device, cudaFuncAttributeMaxDynamicSharedMemorySize, limit));
 }
 
+bool waits_on_device(const Op& op) {
+  const auto* kernel = std::get_if<Kernel>(&op.what);
+  if (kernel == nullptr) return false;
+  // Each source file may have been compiled for other architectures.
+  thread_local std::unordered_map<const void*, bool> known;
+  if (const auto found = known.find(kernel->device); found != known.end()) return found->second;
+  cudaFuncAttributes attributes{};
+  check_launch(cudaFuncGetAttributes(&attributes, kernel->device), op);
+  return known[kernel->device] = attributes.ptxVersion >= 90;
+}
+
 void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering ordering) {
   if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
-    launch_kernel(*kernel, stream, ordering);
+    if (ordering == Ordering::dependent && !waits_on_device(op)) ordering = Ordering::serial;
+    check_launch(launch_kernel(*kernel, stream, ordering), op);
     if (ordering == Ordering::dependent) ++counters.dependent_launches;
     ++counters.kernel_launches;
   } else if (std::holds_alternative<Copy>(op.what)) {
@@ -53,9 +86,7 @@ void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering orde
   } else if (const auto* call = std::get_if<Call>(&op.what)) {
     if (!call->body->enqueue) throw NotSupported("operation '" + op.name + "' has no code for a GPU");
     call->body->enqueue(stream);
-    // A launch with <<<>>> returns no status.
-    if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess)
-      fail(status, ("operation '" + op.name + "'").c_str(), __FILE__, __LINE__);
+    check_launch(cudaGetLastError(), op);  // a launch with <<<>>> returns no status
     if (const auto& contents = call->body->contents) {
       counters.kernel_launches += std::ssize(contents->kernels);
       counters.copies += contents->copies;

@@ -11,8 +11,11 @@ namespace lockstep::cuda {
 void allow_shared_memory(const Kernel& kernel);
 
 /// With `dependent`, a kernel may be scheduled while the previous one still runs. This is programmatic
-/// dependent launch, which needs compute capability 9.0 or later.
+/// dependent launch, and applies only to an operation that `waits_on_device`.
 enum class Ordering { serial, dependent };
+
+/// Whether it is a `Kernel` that was compiled for compute capability 9.0 or later.
+bool waits_on_device(const Op& op);
 
 /// Queues one operation. A barrier queues nothing, since a stream is ordered already.
 void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering ordering = Ordering::serial);

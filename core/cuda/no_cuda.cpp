@@ -34,8 +34,13 @@ void ForeignStream::wait() const {}
 Segment ForeignStream::capture(const std::string& /*name*/, const std::function<void()>& /*enqueue*/) const {
   throw EnvironmentError(reason);
 }
+Segment ForeignStream::capture_as_on_a_stream(const std::string& name,
+                                              const std::function<void()>& enqueue) const {
+  return capture(name, enqueue);
+}
 void ForeignStream::capture_and_drop(const std::function<void()>& /*enqueue*/) const {}
 std::optional<std::string> not_device_memory(const Range& /*range*/) { throw EnvironmentError(reason); }
+std::optional<Range> allocation_at(std::uintptr_t /*address*/) { return std::nullopt; }
 
 void NvtxRange::push(const char* /*name*/) {}
 void NvtxRange::pop() {}

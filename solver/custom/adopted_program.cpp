@@ -2,49 +2,23 @@
 #include <limits>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/count_step.hpp>
-#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/difference.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/solver/custom/adopted_program.hpp>
-#include <lockstep/solver/custom/run.hpp>
+#include <lockstep/solver/custom/inspection.hpp>
 #include <lockstep/solver/custom/workload.hpp>
 
 namespace lockstep::custom {
 namespace {
 
 constexpr std::int64_t repeated_steps = 11;  // a prime above every period, so that no phase is right by luck
-constexpr std::int64_t most_surveyed_steps = 10'000;
-constexpr double watched_seconds = 0.25, captured_seconds = 2;
 constexpr double no_limit = std::numeric_limits<double>::infinity();
-
-/// A replay does not run the host code that refills what a copy reads.
-class HostSources {
- public:
-  /// Throws `NotSupported` if a copy of `step` reads other bytes than an earlier one from the same place.
-  void require_unchanged(const Segment& step) {
-    for (const Op& op : step.ops()) {
-      const std::span<const std::byte> source = captured_node(op)->host_source;
-      if (source.empty()) continue;
-      const std::size_t hash =
-          std::hash<std::string_view>()({reinterpret_cast<const char*>(source.data()), source.size()});
-      if (hashes_.try_emplace({source.data(), source.size()}, hash).first->second != hash) {
-        throw NotSupported(
-            "it has a memcpy node from page-locked memory that the host changes between steps, which a graph "
-            "would read too late; pass the value as an argument of a kernel, or keep it on the device");
-      }
-    }
-  }
-
- private:
-  std::map<std::pair<const std::byte*, std::size_t>, std::size_t> hashes_;
-};
 
 }  // namespace
 
@@ -89,8 +63,10 @@ void AdoptedProgram::enqueue() {
   if (adopted_.step_number != nullptr) stream_.launch(count_step(solver_.step_number));
 }
 
-Segment AdoptedProgram::capture() try {
-  return stream_.capture(adopted_.name, [this] { enqueue(); });
+Segment AdoptedProgram::capture(bool as_on_a_stream) try {
+  const auto step = [this] { enqueue(); };
+  return as_on_a_stream ? stream_.capture_as_on_a_stream(adopted_.name, step)
+                        : stream_.capture(adopted_.name, step);
 } catch (const NotSupported& reason) {
   throw NotSupported(fmt::format("step {} cannot be captured: {}", position_, reason.what()));
 }
@@ -112,51 +88,23 @@ bool AdoptedProgram::go_to(std::int64_t step) {
 }
 
 const Segment& AdoptedProgram::captured(std::int64_t steps_done) const {
-  return repetition_.value().at(pattern_.value(), steps_done);
-}
-
-std::vector<Range> AdoptedProgram::ranges() const {
-  std::vector<Range> all;
-  all.reserve(solver_.state.size() + 2);
-  for (const StateArray& array : solver_.state) all.push_back(array.range);
-  if (solver_.stop) all.push_back(solver_.stop->value);
-  if (adopted_.step_number != nullptr) all.push_back(solver_.step_number.range());
-  return all;
-}
-
-AdoptedProgram::Memory AdoptedProgram::read_memory() const {
-  stream_.wait();
-  Memory memory;
-  for (const Range& range : ranges()) device_memory::download(range.data(), memory.emplace_back(range.bytes));
-  return memory;
-}
-
-Fields AdoptedProgram::read_fields() const {
-  Memory memory = read_memory();
-  Fields fields;
-  for (const StateArray& array : solver_.state)
-    fields.push_back(field_of(array, std::move(memory[fields.size()]), adopted_.tolerance));
-  return fields;
+  return captures_.value().at(steps_done);
 }
 
 void AdoptedProgram::restart(const Memory& start) {
   go_to(0);
-  auto contents = start.begin();
-  for (const Range& range : ranges()) device_memory::upload(range.data(), *contents++);
+  memory().write(start);
 }
 
-bool AdoptedProgram::take_steps(std::int64_t until, double seconds, CallWatch* watch) {
-  const Stopwatch clock;
-  while (position_ < until && clock.seconds() < seconds) {
-    const auto step = [&](CUstream_st* /*stream*/) {
-      watch != nullptr ? watch->during([this] { enqueue(); }) : enqueue();
-    };
+bool AdoptedProgram::take_steps(std::int64_t until, double seconds, const CallWatch* watch) {
+  const SolverMemory own = memory();
+  const auto step = [&](CUstream_st* /*stream*/) {
+    if (watch == nullptr || !seen_.faults.empty()) return enqueue();
+    seen_ = watch->during([this] { enqueue(); });
+  };
+  for (const Stopwatch clock; position_ < until && clock.seconds() < seconds;) {
     stream_.launch(launch(adopted_.name, step, {}, {}));
-    stream_.wait();
-    if (!solver_.stop) continue;
-    std::vector<std::byte> value(solver_.stop->value.bytes);
-    device_memory::download(solver_.stop->value.data(), value);
-    if (solver_.stop->test(value.data())) return false;
+    if (own.has_stopped()) return false;
   }
   return true;
 }
@@ -169,87 +117,84 @@ std::size_t AdoptedProgram::contents_index(const Segment& step) const {
   return known - contents_.begin();
 }
 
-void AdoptedProgram::capture_steps(StepSurvey& survey) {
-  const std::int64_t first = position_;
+void AdoptedProgram::capture_steps(StepSurvey& survey, const Memory& start) {
   const std::int64_t fewest =
-      can_rewind() ? std::min(steps_, Repetition::enough_steps) : first + Repetition::enough_steps;
-  const Memory before = read_memory();
-  Repetition& repetition = repetition_.emplace(first, can_rewind());
-  HostSources host_sources;
+      can_rewind() ? std::min(steps_, Repetition::enough_steps) : position_ + Repetition::enough_steps;
+  const Memory before = memory().read();
+  CapturedSteps& captures = captures_.emplace(position_, can_rewind());
   bool launches = false;
   try {
+    Inspection inspection(stream_, solver_.stop.has_value());
     for (const Stopwatch clock; position_ < fewest || (position_ < std::min(steps_, most_surveyed_steps) &&
-                                                       clock.seconds() < captured_seconds);) {
-      const Segment step = capture();
-      host_sources.require_unchanged(step);
-      repetition.add(step);
+                                                       clock.seconds() < captured_seconds);
+         inspection.next_step()) {
+      const Segment step = inspection.capture(adopted_.name, "the step", [this] { enqueue(); });
+      captures.add(step);
       if (contents_by_step_.emplace_back(contents_index(step)) == contents_.size())
         contents_.push_back(contents_of(step));
       launches = launches || step.ops().size() > (adopted_.step_number != nullptr ? 1 : 0);
     }
-    if (read_memory() != before)
-      throw NotSupported(
-          "the state changed while the step was only being captured, so some of its work is not "
-          "on the given stream; fork any other stream from it with an event, and join it again");
-    if (!launches) throw NotSupported("the step queues nothing on the stream that it is given");
+    if (memory().read() != before) throw ran_while_captured();
+    if (!launches) survey.not_captured = "the step queues nothing on the stream that it is given";
+  } catch (const StepFault& fault) {
+    survey.fault = fault.finding();
+    survey.not_captured = fault.what();
   } catch (const NotSupported& reason) {
-    survey.not_captured = reason.what();
-    contents_.clear();
-    return;
+    survey.not_captured = fmt::format("step {} cannot be captured: {}", position_, reason.what());
   }
-  pattern_ = repetition.pattern(can_rewind() && position_ == steps_);
-  if (!pattern_) survey.variation = repetition.variation();
+  if (survey.not_captured) return contents_.clear();
+
+  captures.conclude(can_rewind() && position_ == steps_);
+  if (!adopted_.varies) captures.allow_for_padding(memory(), start, 0);
+  pattern_ = captures.pattern();
+  if (!pattern_) survey.variation = captures.variation();
   const Call::Contents& usual = contents_.at(contents_by_step_.at(contents_by_step_.size() / 2));
-  survey.summary = fmt::format(
-      "{} and {} other nodes; steps {} to {} {}", counted(std::ssize(usual.kernels), "kernel"), usual.copies,
-      with_commas(first + 1), with_commas(position_),
-      !pattern_ ? "vary"
-      : pattern_->lead == 0
-          ? fmt::format("repeat with period {}", pattern_->period)
-          : fmt::format("repeat with period {} after the first {}", pattern_->period, pattern_->lead));
+  survey.summary = fmt::format("{} and {}; {}", counted(std::ssize(usual.kernels), "kernel"),
+                               counted(usual.copies, "other node"), captures.summary());
+  survey.steps_of_all_forms = captures.steps_of_all_forms();
 }
 
 void AdoptedProgram::examine(StepSurvey& survey) {
-  const Memory found = read_memory();
-  Memory start = found;
-  if (adopted_.step_number != nullptr) start.back().assign(sizeof(std::int64_t), std::byte{});
-  if (adopted_.step_number != nullptr) device_memory::upload(ranges().back().data(), start.back());
+  const Memory found = memory().read();
+  if (adopted_.step_number != nullptr)
+    device_memory::fill(solver_.step_number.range().data(), 0, sizeof(std::int64_t));
+  const Memory start = memory().read();
 
   // The first run is the program's own: nothing has been reset or captured. Its first step may load and
   // allocate.
   bool goes_on = take_steps(1, no_limit);
-  std::int64_t first_steps = 0;
-  Fields first;
+  std::map<std::int64_t, Fields> first_run{{1, memory().state()}};
   {
-    CallWatch watch;
+    const CallWatch watch;
     goes_on = goes_on && take_steps(std::min<std::int64_t>(steps_, 3), no_limit, &watch) &&
               take_steps(std::min(steps_, repeated_steps), 2 * watched_seconds, &watch);
-    first_steps = position_;
-    first = read_fields();
+    first_run[position_] = memory().state();
     if (can_rewind()) restart(start);
-    // Without a way back, the captures must follow these steps.
+    // Without a way back, the captures must follow these steps, and only a second run can check them.
     if (goes_on || can_rewind())
       take_steps(std::min(steps_, most_surveyed_steps) / (can_rewind() ? 1 : 2), watched_seconds, &watch);
-    if (const auto complaints = watch.complaints(); !complaints.empty())
-      survey.not_captured = fmt::format("the step cannot be captured: {}", fmt::join(complaints, "; and "));
+    if (!can_rewind() && !adopted_.tolerance) first_run[position_] = memory().state();
   }
+  if (!seen_.faults.empty()) survey.not_captured = "the step cannot be captured: " + seen_.complaint();
   if (can_rewind()) restart(start);
-  if (!survey.not_captured) capture_steps(survey);
+  if (!survey.not_captured) capture_steps(survey, start);
 
   if (survey.variation && !can_rewind()) {
     survey.not_repeatable =
         *survey.variation + ". Give .reset or .seek, so that it can start again from step 0, and set .varies";
   }
-  for (int repeat = 0; repeat < 2 && !survey.not_repeatable; ++repeat) {
+  // The run of one step shifts any period that nothing puts back.
+  for (const auto& [steps, state] : first_run) {
+    if (survey.not_repeatable || survey.fault) break;
     restart(start);
-    take_steps(first_steps, no_limit);
-    const auto difference = first_difference(first, read_fields());
+    take_steps(steps, no_limit);
+    const auto difference = first_difference(state, memory().state());
     if (!difference) continue;
     survey.not_repeatable = fmt::format(
         "two runs of {} from the same state differ at {}. Name every array that carries over in .state, and "
-        "put "
-        "every host variable back in .reset. If it sums floating-point numbers with atomics, {} .tolerance",
-        counted(first_steps, "step"), difference->describe(), adopted_.tolerance ? "check" : "set");
+        "put every host variable back in .reset. If it sums floating-point numbers with atomics, {} "
+        ".tolerance",
+        counted(steps, "step"), difference->describe(), adopted_.tolerance ? "check" : "set");
   }
   restart(found);
 }

@@ -1,13 +1,9 @@
 #pragma once
 
 #include <lockstep/core/capabilities.hpp>
-#include <lockstep/core/cuda/foreign_stream.hpp>
+#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/solver/custom/adopted.hpp>
-#include <lockstep/solver/custom/repetition.hpp>
-
-namespace lockstep {
-class CallWatch;
-}
+#include <lockstep/solver/custom/captured_steps.hpp>
 
 namespace lockstep::custom {
 
@@ -31,7 +27,7 @@ class AdoptedProgram {
   /// Queues the next step on `stream()`.
   void enqueue();
   /// The next step. Throws `NotSupported` if it cannot be captured.
-  Segment capture();
+  Segment capture(bool as_on_a_stream = false);
   /// Puts the host variables where they stand after `step` steps. False if only taking the steps leads there.
   bool go_to(std::int64_t step);
 
@@ -46,19 +42,18 @@ class AdoptedProgram {
   [[nodiscard]] const std::vector<std::size_t>& contents_by_step() const { return contents_by_step_; }
 
  private:
-  using Memory = std::vector<std::vector<std::byte>>;
+  using Memory = SolverMemory::Contents;
 
   /// Runs the user's code, and says so in whatever it throws.
   void call(const char* what, const std::function<void()>& code) const;
   [[nodiscard]] bool can_rewind() const { return adopted_.reset || adopted_.seek; }
 
-  [[nodiscard]] std::vector<Range> ranges() const;
-  [[nodiscard]] Memory read_memory() const;
-  [[nodiscard]] Fields read_fields() const;
+  [[nodiscard]] SolverMemory memory() const { return {solver_, adopted_.tolerance, stream_}; }
   void restart(const Memory& start);
-  /// Up to step `until`, or until it stops or has taken `seconds`. False if it has stopped.
-  bool take_steps(std::int64_t until, double seconds, CallWatch* watch = nullptr);
-  void capture_steps(StepSurvey& survey);
+  /// Up to step `until`, or until it stops or has taken `seconds`. False if it has stopped. With a `watch`,
+  /// it notes in `seen_` the first step that a capture cannot take.
+  bool take_steps(std::int64_t until, double seconds, const CallWatch* watch = nullptr);
+  void capture_steps(StepSurvey& survey, const Memory& start);
   void examine(StepSurvey& survey);
 
   Adopted adopted_;
@@ -68,7 +63,8 @@ class AdoptedProgram {
   std::int64_t position_ = 0;
 
   std::optional<StepSurvey> survey_;
-  std::optional<Repetition> repetition_;
+  SeenCalls seen_;
+  std::optional<CapturedSteps> captures_;
   std::optional<Repetition::Pattern> pattern_;
   std::vector<Call::Contents> contents_;
   std::vector<std::size_t> contents_by_step_;

@@ -53,15 +53,17 @@ class CalledSteps final : public StepSource {
 
 class RecapturedSteps final : public StepSource {
  public:
-  explicit RecapturedSteps(SharedProgram program) : program_(std::move(program)) {}
+  RecapturedSteps(SharedProgram program, bool as_on_a_stream)
+      : program_(std::move(program)), as_on_a_stream_(as_on_a_stream) {}
 
   Loop loop_from(std::int64_t /*step*/, std::int64_t /*most*/) override {
-    return {{{program_->capture()}}, 1};
+    return {{{program_->capture(as_on_a_stream_)}}, 1};
   }
   bool go_to(std::int64_t step) override { return program_->go_to(step); }
 
  private:
   SharedProgram program_;
+  bool as_on_a_stream_;
 };
 
 class ReplayedSteps final : public StepSource {
@@ -133,7 +135,7 @@ class AdoptedWorkload final : public CustomWorkload, public HasAdoptedStep, publ
       return std::make_unique<CalledSteps>(program(), definition_.name);
     if (found.not_captured) throw NotSupported(*found.not_captured);
     if (use == ForeignCode::recaptured || use == ForeignCode::itemized)
-      return std::make_unique<RecapturedSteps>(program());
+      return std::make_unique<RecapturedSteps>(program(), use == ForeignCode::itemized);
     if (found.varies())
       throw NotSupported("the step varies, and a replay would freeze it" +
                          (found.variation ? ": " + *found.variation : ""));

@@ -1,29 +1,57 @@
+#include <lockstep/solver/custom/call_survey.hpp>
 #include <lockstep/solver/custom/custom_workload.hpp>
 #include <lockstep/solver/custom/launch_operations.hpp>
 
 namespace lockstep::custom {
 namespace {
 
-class DefinedWorkload final : public CustomWorkload, public HasLaunchOperations {
+/// For a solver with host variables that change. Only a new solver has them as they were at step 0, and only
+/// taking the steps moves them on.
+class RebuiltRun final : public Run {
+ public:
+  explicit RebuiltRun(std::function<std::unique_ptr<Run>()> start)
+      : start_(std::move(start)), run_(start_()) {}
+
+  void advance(std::int64_t steps) override { run_->advance(steps); }
+  std::int64_t step() override { return run_->step(); }
+  std::optional<std::int64_t> stopped_after() override { return run_->stopped_after(); }
+  Fields state() override { return run_->state(); }
+  Fields take_observations() override { return run_->take_observations(); }
+  [[nodiscard]] std::vector<RunArray> arrays() const override { return run_->arrays(); }
+  std::future<Checkpoint> save() override { return run_->save(); }
+
+  void restart() override {
+    run_.reset();
+    run_ = start_();
+  }
+
+  void restore(const Checkpoint& checkpoint) override {
+    restart();
+    run_->advance(checkpoint.step);
+    run_->restore(checkpoint);
+  }
+
+ private:
+  std::function<std::unique_ptr<Run>()> start_;
+  std::unique_ptr<Run> run_;
+};
+
+class DefinedWorkload final : public CustomWorkload, public HasForeignCode {
  public:
   DefinedWorkload(const Definition& definition, const CaseFile& file, FloatFlags flags,
                   std::shared_ptr<MemoryTurns> turns)
       : CustomWorkload(definition, file, flags), turns_(std::move(turns)) {}
 
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
-    const Target& target = strategy.target();
-    Solver solver = build_at(target.place);
-    if (target.place == Place::device) {
-      if (contents_) solver.step = with_contents(solver.step, *contents_);
-      if (target.foreign_code == ForeignCode::relaunched || target.foreign_code == ForeignCode::itemized)
-        solver.step = with_captured_nodes(solver.step, target.foreign_code == ForeignCode::relaunched);
-    }
-    return start_run({std::move(solver), definition_.tolerance, turns_}, strategy);
+    if (!survey_ || !survey_->found().has_host_state) return start_once(strategy);
+    return std::make_unique<RebuiltRun>([this, &strategy] { return start_once(strategy); });
   }
 
-  /// On a solver of its own, since a capture runs the host code of an operation.
-  void look_inside() const override {
-    if (!contents_ && definition_.device_only) contents_ = contents_of_calls(build_at(Place::device).step);
+  [[nodiscard]] StepSurvey survey() const override {
+    if (!survey_)
+      survey_.emplace([this] { return build_at(Place::device); },
+                      std::max(describe().steps, definition_.verify_steps), definition_.tolerance);
+    return survey_->found();
   }
 
   [[nodiscard]] StepCost step_cost(const Target& target) const override {
@@ -31,13 +59,24 @@ class DefinedWorkload final : public CustomWorkload, public HasLaunchOperations 
   }
 
  private:
+  [[nodiscard]] std::unique_ptr<Run> start_once(Strategy& strategy) const {
+    const Target& target = strategy.target();
+    Solver solver = build_at(target.place);
+    if (target.place == Place::device) {
+      if (survey_) solver.step = survey_->annotated(solver.step);
+      if (target.foreign_code == ForeignCode::relaunched || target.foreign_code == ForeignCode::itemized)
+        solver.step = with_captured_nodes(solver.step, target.foreign_code);
+    }
+    return start_run({std::move(solver), definition_.tolerance, turns_}, strategy);
+  }
+
   [[nodiscard]] Solver build_at(Place place) const {
     turns_->vacate();
     return build(definition_, settings_.at(place));
   }
 
   std::shared_ptr<MemoryTurns> turns_;
-  mutable std::optional<CallContents> contents_;
+  mutable std::optional<CallSurvey> survey_;
 };
 
 }  // namespace

@@ -177,10 +177,16 @@ void custom::check_state(const Definition& definition, const Solver& solver, Pla
 }
 
 Solver custom::build(const Definition& definition, const Settings& settings) {
+  ArrayLog log;
   Solver solver = definition.build(settings);
+  solver.arrays = std::move(log.buffers);
   const auto require = [&](bool holds, const std::string& rule) {
     require_of_solver(definition, holds, rule);
   };
+  require(!log.has_multistep_history,
+          "uses a multistep method, whose history Odeint rotates on the host, so a recorded step would give "
+          "other numbers; use euler, runge_kutta4, runge_kutta4_classic, runge_kutta_cash_karp54, "
+          "runge_kutta_dopri5 or velocity_verlet");
   check_state(definition, solver, settings.place());
   const Segment all = merge({&solver.step, 1});
   require(!all.ops().empty(), "has no operation in its step");
@@ -198,10 +204,12 @@ Solver custom::build(const Definition& definition, const Settings& settings) {
     for (Op& op : ops) {
       if (!std::holds_alternative<Copy>(op.what)) op.reads.push_back(solver.step_number.range(0, 1));
     }
-    if (&segment == &solver.step.back()) ops.push_back(count_step(solver.step_number));
-    segment = {segment.name(), std::move(ops),
-               segment.graphed() ? Segment::Launch::graphed : Segment::Launch::plain};
+    const bool counts = &segment == &solver.step.back() && !segment.has_explicit_edges();
+    if (counts) ops.push_back(count_step(solver.step_number));
+    segment = segment.with_ops(std::move(ops));
   }
+  if (solver.step.back().has_explicit_edges())
+    solver.step.emplace_back("count", std::vector{count_step(solver.step_number)});
   return solver;
 }
 

@@ -97,6 +97,8 @@ struct Solver {
   std::optional<StopCondition> stop{};
   /// If it is given, its first element holds the number of steps done, from 0, for the kernels to read.
   Array<std::int64_t> step_number{};
+  /// Lockstep puts here every array that `build` has made, so that each lives as long as the run.
+  std::vector<std::shared_ptr<Buffer>> arrays{};
 };
 
 /// A run that has ended, on the host.

@@ -1,77 +1,60 @@
 #include <algorithm>
 
-#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/foreign_stream.hpp>
-#include <lockstep/core/error.hpp>
 #include <lockstep/solver/custom/launch_operations.hpp>
 
 namespace lockstep::custom {
 namespace {
 
-std::optional<Segment> capture_call(const ForeignStream& stream, const Op& op, bool must_capture) try {
+Segment capture_call(const ForeignStream& stream, const Op& op, ForeignCode use) {
   const Call::Body& body = *std::get<Call>(op.what).body;
-  if (!body.capturable || !body.enqueue) throw NotSupported("it is not meant for a graph");
-  return stream.capture(op.name, [&] { body.enqueue(stream.get().get()); });
-} catch (const NotSupported& reason) {
-  if (!must_capture) return std::nullopt;
-  throw NotSupported("operation '" + op.name + "' cannot be captured: " + reason.what());
+  if (!body.capturable || !body.enqueue)
+    throw NotSupported(body.why_not_capturable.empty() ? "it is not meant for a graph"
+                                                       : body.why_not_capturable);
+  const auto enqueue = [&] { body.enqueue(stream.get().get()); };
+  return use == ForeignCode::itemized ? stream.capture_as_on_a_stream(op.name, enqueue)
+                                      : stream.capture(op.name, enqueue);
 }
 
 /// The nodes take the call's ranges, which keep its arrays alive and in the checkpoints.
 Segment nodes_of_call(const Op& call, const Segment& captured) {
   std::vector<Op> nodes = captured.ops();
   for (Op& node : nodes) node = {call.name + ": " + node.name, node.what, call.reads, call.writes};
-  return {call.name, std::move(nodes), captured.edges()};
+  return captured.with_ops(std::move(nodes));
 }
 
 }  // namespace
 
-CallContents contents_of_calls(const Plan& plan) {
-  const ForeignStream stream;
-  CallContents contents;
-  for (const Segment& segment : plan) {
-    for (const Op* op : segment.calls()) {
-      const std::optional<Segment> captured = capture_call(stream, *op, false);
-      contents.push_back(captured ? std::optional(contents_of(*captured)) : std::nullopt);
-    }
+Segment with_nodes_of_calls(const Segment& segment,
+                            const std::function<std::optional<Segment>(const Op&)>& capture) {
+  if (segment.calls().empty()) return segment;
+  std::vector<Segment> parts;
+  for (const Op& op : segment.ops()) {
+    const std::optional<Segment> captured =
+        std::holds_alternative<Call>(op.what) ? capture(op) : std::nullopt;
+    parts.push_back(captured ? nodes_of_call(op, *captured) : Segment(op.name, {op}));
   }
-  return contents;
+  return compose(segment.name(), parts, segment.edges());
 }
 
-Plan with_contents(const Plan& plan, const CallContents& contents) {
-  Plan known;
-  auto next = contents.begin();
-  for (const Segment& segment : plan) {
-    std::vector<Op> ops = segment.ops();
-    for (Op& op : ops) {
-      const auto* call = std::get_if<Call>(&op.what);
-      if (call == nullptr || next == contents.end()) continue;
-      Call::Body body = *call->body;
-      body.contents = *next++;
-      op.what = Call(std::move(body));
-    }
-    known.emplace_back(segment.name(), std::move(ops),
-                       segment.graphed() ? Segment::Launch::graphed : Segment::Launch::plain);
-  }
-  return known;
-}
-
-Plan with_captured_nodes(const Plan& plan, bool must_capture) {
-  if (must_capture &&
+Plan with_captured_nodes(const Plan& plan, ForeignCode use) {
+  const bool replays = use == ForeignCode::relaunched;
+  if (replays &&
       std::all_of(plan.begin(), plan.end(), [](const Segment& one) { return one.calls().empty(); }))
     throw NotSupported("the workload has no launch code of a user's to bypass");
   const ForeignStream stream;
-  Plan expanded = plan;
-  for (Segment& segment : expanded) {
-    if (segment.calls().empty()) continue;
-    std::vector<Segment> parts;
-    for (const Op& op : segment.ops()) {
-      const std::optional<Segment> captured =
-          std::holds_alternative<Call>(op.what) ? capture_call(stream, op, must_capture) : std::nullopt;
-      parts.push_back(captured ? nodes_of_call(op, *captured) : Segment(op.name, {op}));
+  const auto capture = [&](const Op& op) -> std::optional<Segment> {
+    const std::string& variation = std::get<Call>(op.what).body->variation;
+    if (replays && !variation.empty()) throw NotSupported(variation);
+    try {
+      return capture_call(stream, op, use);
+    } catch (const NotSupported& reason) {
+      if (!replays) return std::nullopt;
+      throw NotSupported("operation '" + op.name + "' cannot be captured into a graph: " + reason.what());
     }
-    segment = compose(segment.name(), parts, segment.edges());
-  }
+  };
+  Plan expanded = plan;
+  for (Segment& segment : expanded) segment = with_nodes_of_calls(segment, capture);
   return expanded;
 }
 

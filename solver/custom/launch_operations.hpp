@@ -1,19 +1,17 @@
-// What captures show of the calls in a user's plan. These need a GPU.
+// The calls in a user's plan, as the nodes that they queue. These need a GPU.
 #pragma once
 
 #include <lockstep/core/plan.hpp>
+#include <lockstep/core/target.hpp>
 
 namespace lockstep::custom {
 
-/// For each call of a plan, in order; nothing for one that cannot be captured.
-using CallContents = std::vector<std::optional<Call::Contents>>;
+/// One segment for `segment`, in which each call for which `capture` returns nodes is replaced by them.
+Segment with_nodes_of_calls(const Segment& segment,
+                            const std::function<std::optional<Segment>(const Op&)>& capture);
 
-CallContents contents_of_calls(const Plan& plan);
-/// The same plan, whose calls know their contents.
-Plan with_contents(const Plan& plan, const CallContents& contents);
-
-/// The same plan, with the nodes of each call in its place. A call that cannot be captured stays, or if
-/// `must_capture` is refused by name, with `NotSupported`.
-Plan with_captured_nodes(const Plan& plan, bool must_capture);
+/// The plan as `ForeignCode::relaunched` or `ForeignCode::itemized` asks for it. A call that cannot be
+/// captured is refused by name for the first, with `NotSupported`, and stays for the second.
+Plan with_captured_nodes(const Plan& plan, ForeignCode use);
 
 }  // namespace lockstep::custom

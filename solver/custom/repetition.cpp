@@ -50,7 +50,7 @@ void Repetition::add(const Segment& step) {
   if (is_late && !possible_.empty()) changes_in_variation_ = 0;
   std::erase_if(possible_, [&](const Pattern& pattern) {
     if (count_ < pattern.lead + pattern.period) return false;
-    const std::int64_t earlier = pattern.lead + (count_ - pattern.lead) % pattern.period;
+    const std::int64_t earlier = pattern.first_like(count_);
     if (step == early_[earlier]) return false;
     note_break(earlier, step);
     return true;
@@ -69,11 +69,15 @@ void Repetition::note_break(std::int64_t earlier, const Segment& step) {
     variation_ += fmt::format(" (and {})", counted(std::ssize(changes) - 1, "more change"));
 }
 
+std::vector<Repetition::Pattern> Repetition::patterns(bool are_all) const {
+  std::vector<Pattern> seen = possible_;
+  std::erase_if(seen, [&](const Pattern& one) { return one.lead + (are_all ? 1 : 2) * one.period > count_; });
+  return seen;
+}
+
 std::optional<Repetition::Pattern> Repetition::pattern(bool are_all) const {
-  for (const Pattern& one : possible_) {
-    if (one.lead + (are_all ? 1 : 2) * one.period <= count_) return one;
-  }
-  return std::nullopt;
+  const std::vector<Pattern> seen = patterns(are_all);
+  return seen.empty() ? std::nullopt : std::optional(seen.front());
 }
 
 const Segment& Repetition::at(const Pattern& pattern, std::int64_t steps_done) const {

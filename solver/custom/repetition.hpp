@@ -13,6 +13,11 @@ class Repetition {
 
   struct Pattern {
     std::int64_t lead, period;
+
+    /// The first step that this one repeats.
+    [[nodiscard]] std::int64_t first_like(std::int64_t step) const {
+      return step < lead ? step : lead + (step - lead) % period;
+    }
   };
 
   /// `first` is the number of steps before the first that is added.
@@ -23,6 +28,8 @@ class Repetition {
   /// The shortest that all the steps so far follow, and that has been seen twice. If those steps `are_all`,
   /// once is enough.
   [[nodiscard]] std::optional<Pattern> pattern(bool are_all) const;
+  /// All such, the shortest first.
+  [[nodiscard]] std::vector<Pattern> patterns(bool are_all) const;
   /// The capture of the step that follows `steps_done` others.
   [[nodiscard]] const Segment& at(const Pattern& pattern, std::int64_t steps_done) const;
   /// If there is no pattern, the change that best explains why.

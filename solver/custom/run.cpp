@@ -8,30 +8,12 @@
 namespace lockstep::custom {
 namespace {
 
-/// The arrays that the step writes and that are not in the state, in the order of their first use. Ranges do
-/// not tell an update in place from a plain write, so any of them may carry values from one step to the next.
-std::vector<Range> other_written_arrays(const Solver& solver) {
-  std::set<const Buffer*> seen;
-  for (const StateArray& array : solver.state) seen.insert(array.range.buffer.get());
-  std::vector<Range> arrays;
-  for (const Segment& segment : solver.step) {
-    for (const Op& op : segment.ops()) {
-      for (const Range& range : op.writes) {
-        if (range.bytes > 0 && seen.insert(range.buffer.get()).second)
-          arrays.push_back({range.buffer, 0, range.buffer->bytes()});
-      }
-    }
-  }
-  if (solver.stop && seen.insert(solver.stop->value.buffer.get()).second)
-    arrays.push_back(solver.stop->value);
-  return arrays;
-}
-
 /// The arrays that a solver names, by address.
 class AddressMap {
  public:
   explicit AddressMap(const Solver& solver) {
     for (const StateArray& array : solver.state) add(array.range);
+    for (const std::shared_ptr<Buffer>& buffer : solver.arrays) add({buffer, 0, buffer->bytes()});
     for (const Segment& segment : solver.step) {
       for (const Op& op : segment.ops()) {
         for (const Range& range : op.reads) add(range);
@@ -79,7 +61,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
     if (solver_.step_number.size() > 0) keep(solver_.step_number.range(0, 1));
     borrows_ = std::any_of(start_.begin(), start_.end(),
                            [](const auto& one) { return one.first.buffer->is_borrowed(); });
-    go_to_start();  // which shows an audit the arrays that no operation names
+    go_to_start();
     if (borrows_) parts_.turns->holder = this;
   }
 
@@ -124,6 +106,18 @@ class CustomRun final : public Run, MemoryTurns::Holder {
     const std::span<const std::byte> steps = std::as_bytes(std::span(&step_, 1));
     return {Field::of_array("the number of steps taken", ElementType::of<std::int64_t>(),
                             {steps.begin(), steps.end()})};
+  }
+
+  [[nodiscard]] std::vector<RunArray> arrays() const override {
+    std::vector<RunArray> all;
+    all.reserve(solver_.state.size() + solver_.arrays.size() + 1);
+    for (const StateArray& array : solver_.state) all.push_back({array.range, array.name});
+    if (solver_.step_number.size() > 0) all.push_back({solver_.step_number.range(), "step_number"});
+    for (const std::shared_ptr<Buffer>& buffer : solver_.arrays) {
+      if (!buffer->is_borrowed() && buffer->place() == strategy_.target().place)
+        all.push_back({{buffer, 0, buffer->bytes()}});
+    }
+    return all;
   }
 
   void restart() override {
@@ -205,6 +199,23 @@ class CustomRun final : public Run, MemoryTurns::Holder {
 };
 
 }  // namespace
+
+std::vector<Range> other_written_arrays(const Solver& solver) {
+  std::set<const Buffer*> seen;
+  for (const StateArray& array : solver.state) seen.insert(array.range.buffer.get());
+  std::vector<Range> arrays;
+  for (const Segment& segment : solver.step) {
+    for (const Op& op : segment.ops()) {
+      for (const Range& range : op.writes) {
+        if (range.bytes > 0 && seen.insert(range.buffer.get()).second)
+          arrays.push_back({range.buffer, 0, range.buffer->bytes()});
+      }
+    }
+  }
+  if (solver.stop && seen.insert(solver.stop->value.buffer.get()).second)
+    arrays.push_back(solver.stop->value);
+  return arrays;
+}
 
 std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy) {
   return std::make_unique<CustomRun>(std::move(parts), strategy);

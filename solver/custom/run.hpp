@@ -43,6 +43,10 @@ struct RunParts {
 
 std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);
 
+/// The arrays that the step writes and that are not in the state, in the order of their first use. Ranges do
+/// not tell an update in place from a plain write, so any of them may carry values from one step to the next.
+std::vector<Range> other_written_arrays(const Solver& solver);
+
 Field field_of(const StateArray& array, std::vector<std::byte> contents,
                const std::optional<Tolerance>& tolerance);
 /// Waits, and returns a field for each array of the state.

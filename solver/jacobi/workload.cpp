@@ -45,8 +45,10 @@ class Jacobi final : public Workload,
                      public HasAccuracyChecks,
                      public HasCostModel,
                      public HasMemoryModel,
-                     public HasSummary {
+                     public HasSummary,
+                     public HasReducedCase {
  public:
+  explicit Jacobi(const Case& spec) : spec_(spec), ranks_(Ranks::alone()) {}
   Jacobi(const CaseFile& file, const Ranks& ranks)
       : schedule_(read_top_level(CaseTable(file), {"jacobi", "seed"})),
         spec_(read_case(CaseTable(file))),
@@ -88,6 +90,12 @@ class Jacobi final : public Workload,
                                    counted(last.step, "iteration"), residual, spec_.tolerance);
     if (residual <= spec_.tolerance) return text;
     throw CheckError("not " + text);
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const override {
+    Case spec = spec_;
+    spec.unknowns = std::min<std::int64_t>(spec.unknowns, 5000);
+    spec.max_iterations = std::min<std::int64_t>(spec.max_iterations, 50);
+    return std::make_unique<Jacobi>(spec);
   }
 
  private:

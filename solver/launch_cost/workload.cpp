@@ -36,8 +36,12 @@ AccuracyCheck::Outcome check_counts(const StrategyKind& kind) {
   return {chain == 3 * 7 && fan == 3 * 2, fmt::format("{} and {}, expected 21 and 6", chain, fan)};
 }
 
-class LaunchCost final : public Workload, public HasAccuracyChecks, public HasSampleGraphs {
+class LaunchCost final : public Workload,
+                         public HasAccuracyChecks,
+                         public HasSampleGraphs,
+                         public HasReducedCase {
  public:
+  explicit LaunchCost(const Case& spec) : spec_(spec) {}
   explicit LaunchCost(const CaseFile& file) {
     const CaseTable root(file);
     schedule_ = read_top_level(root, {"graph"});
@@ -75,6 +79,10 @@ class LaunchCost final : public Workload, public HasAccuracyChecks, public HasSa
       }
     }
     return graphs;
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const override {
+    return std::make_unique<LaunchCost>(
+        Case{spec_.form, std::min<std::int64_t>(spec_.nodes, 100), spec_.passes});
   }
 
  private:

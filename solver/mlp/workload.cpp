@@ -84,8 +84,9 @@ AccuracyCheck::Outcome check_pass(const StrategyKind& kind) {
   return {worst < limit, fmt::format("error {:.1e}, limit {:g}", worst, limit)};
 }
 
-class Mlp final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
+class Mlp final : public Workload, public HasAccuracyChecks, public HasMemoryModel, public HasReducedCase {
  public:
+  explicit Mlp(const Case& spec) : spec_(spec) {}
   explicit Mlp(const CaseFile& file) {
     const CaseTable root(file);
     schedule_ = read_top_level(root, {"mlp"});
@@ -120,6 +121,10 @@ class Mlp final : public Workload, public HasAccuracyChecks, public HasMemoryMod
   }
   [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"one pass in extended precision", check_pass}};
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const override {
+    return std::make_unique<Mlp>(
+        Case{std::min(spec_.width, 64), std::min(spec_.batch, 16), std::min(spec_.layers, 4), spec_.passes});
   }
 
  private:

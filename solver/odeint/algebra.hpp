@@ -3,10 +3,12 @@
 
 #include <vector>
 
+#include <boost/numeric/odeint/stepper/detail/rotating_buffer.hpp>
 #include <boost/numeric/odeint/util/copy.hpp>
 #include <boost/numeric/odeint/util/is_resizeable.hpp>
 #include <boost/numeric/odeint/util/resize.hpp>
 #include <boost/numeric/odeint/util/same_size.hpp>
+#include <boost/numeric/odeint/util/state_wrapper.hpp>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/odeint/recorder.hpp>
@@ -66,6 +68,10 @@ class Algebra {
   Recorder* recorder_;
 };
 
+/// Only so that the specialisation below can derive from the template that it specialises.
+template <class Wrapper>
+struct PastSlope : Wrapper {};
+
 }  // namespace lockstep::odeint
 
 namespace boost::numeric::odeint {
@@ -86,6 +92,7 @@ template <>
 struct resize_impl<lockstep::odeint::State, lockstep::odeint::State> {
   static void resize(lockstep::odeint::State& state, const lockstep::odeint::State& like) {
     state = lockstep::odeint::State(like.values.place(), like.layout);
+    state.is_steppers = true;
   }
 };
 
@@ -94,6 +101,18 @@ template <>
 struct copy_impl<lockstep::odeint::State, lockstep::odeint::State> {
   [[noreturn]] static void copy(const lockstep::odeint::State& /*from*/, lockstep::odeint::State& /*to*/) {
     throw lockstep::NotSupported("Odeint copies the state in this call; step out of place instead");
+  }
+};
+
+/// The history of a multistep method. It is rotated on the host, which a plan that is replayed cannot follow.
+template <class Enabler, std::size_t Steps>
+class detail::rotating_buffer<state_wrapper<lockstep::odeint::State, Enabler>, Steps>
+    : public rotating_buffer<lockstep::odeint::PastSlope<state_wrapper<lockstep::odeint::State, Enabler>>,
+                             Steps> {
+ public:
+  rotating_buffer() {
+    if (lockstep::ArrayLog* log = lockstep::ArrayLog::current(); log != nullptr && Steps > 1)
+      log->has_multistep_history = true;
   }
 };
 

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <utility>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/odeint/clock.hpp>
+#include <lockstep/solver/odeint/kept_acceleration.hpp>
 #include <lockstep/solver/odeint/recorder.hpp>
 
 namespace lockstep::odeint {
@@ -32,7 +34,44 @@ void Recorder::add(StageSum sum) {
     if (term.layout != sum.out.layout) throw InputError("a stage sum mixes states of different sizes");
   }
   flush();
+  notice_verlet(sum);
   pending_ = std::move(sum);
+}
+
+// An algebra is not told its stepper. Only this one makes the sums (q, v, a) and then (v, a, a').
+void Recorder::notice_verlet(const StageSum& sum) {
+  if (sum.terms.size() != 3 || !sum.terms[2].is_steppers) return;
+  if (latest_drift_ && sum.terms[0].data() == latest_drift_->velocity.data() &&
+      sum.terms[1].data() == latest_drift_->acceleration.data()) {
+    if (!first_verlet_drift_) first_verlet_drift_ = latest_drift_;
+    last_acceleration_ = sum.terms[2];
+  }
+  latest_drift_ = {plan_.size(), sum.terms[1], sum.terms[2]};
+}
+
+void Recorder::keep_acceleration(const Drift& first) {
+  const Range start = first.acceleration.range();
+  const auto drift = plan_.begin() + static_cast<std::ptrdiff_t>(first.segment);
+  const Plan before(plan_.begin(), drift);
+  const Segment ahead = merge({&before, 1});
+  const auto computes_it = [&](const Op& op) {
+    return std::ranges::any_of(op.writes, [&](const Range& range) { return range.overlaps(start); });
+  };
+  if (std::ranges::none_of(ahead.ops(), computes_it)) return;  // an earlier plan has
+
+  const auto size = static_cast<std::int64_t>(first.acceleration.values.size());
+  const Array<double> kept(start.buffer->place(), std::vector<double>(size + 1));
+  kept.range().buffer->is_internal = true;
+  const Op restore{"restore the acceleration",
+                   point_kernel(RestoreAcceleration{first.acceleration.data(), kept.data(), size}, size),
+                   {kept.range()},
+                   {start}};
+  const Op keep{"keep the acceleration",
+                point_kernel(KeepAcceleration{last_acceleration_.data(), kept.data(), size}, size + 1),
+                {last_acceleration_.range()},
+                {kept.range()}};
+  plan_.emplace(drift, restore.name, std::vector{restore});
+  plan_.emplace_back(keep.name, std::vector{keep});
 }
 
 void Recorder::add(Segment segment) {
@@ -47,7 +86,8 @@ std::optional<StageSum> Recorder::absorb_sum(const State& state) {
 
 Plan Recorder::take() {
   flush();
-  return std::exchange(plan_, {});
+  if (first_verlet_drift_) keep_acceleration(*first_verlet_drift_);
+  return std::exchange(*this, Recorder()).plan_;
 }
 
 void Recorder::flush() {

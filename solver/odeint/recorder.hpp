@@ -11,6 +11,7 @@ namespace lockstep::odeint {
 struct State {
   Layout layout{};
   Array<double> values{};
+  bool is_steppers = false;  ///< Odeint made it, for a stepper's own use
 
   State() = default;
   State(Place place, const Layout& shape) : layout(shape), values(place, shape.size()) {}
@@ -53,9 +54,19 @@ class Recorder {
   Plan take();
 
  private:
+  /// A sum of a position, a velocity and an acceleration, and its place in the plan.
+  struct Drift {
+    std::size_t segment;
+    State velocity, acceleration;
+  };
+
   void flush();
+  void notice_verlet(const StageSum& sum);
+  void keep_acceleration(const Drift& first);
 
   Plan plan_;
+  std::optional<Drift> latest_drift_, first_verlet_drift_;
+  State last_acceleration_;
   std::optional<StageSum> pending_;
 };
 

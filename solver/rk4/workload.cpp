@@ -66,8 +66,9 @@ AccuracyCheck::Outcome check_order(const StrategyKind& kind) {
   return {std::abs(order - 4) < slack, fmt::format("order {:.2f}, expected 4 +- {}", order, slack)};
 }
 
-class Rk4 final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
+class Rk4 final : public Workload, public HasAccuracyChecks, public HasMemoryModel, public HasReducedCase {
  public:
+  explicit Rk4(const Case& spec) : spec_(spec) {}
   explicit Rk4(const CaseFile& file) {
     const CaseTable root(file);
     schedule_ = read_top_level(root, {"rk4"});
@@ -97,6 +98,9 @@ class Rk4 final : public Workload, public HasAccuracyChecks, public HasMemoryMod
   }
   [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
     return {{"convergence to the exact solution", check_order}};
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const override {
+    return std::make_unique<Rk4>(Case{std::min<std::int64_t>(spec_.rotors, 600), spec_.dt, spec_.passes});
   }
 
  private:

@@ -25,8 +25,12 @@ AccuracyCheck::Outcome check_factors(bool single, const StrategyKind& kind) {
                       defects.orthogonality, limit)};
 }
 
-class SectorSvd final : public Workload, public HasAccuracyChecks, public HasMemoryModel {
+class SectorSvd final : public Workload,
+                        public HasAccuracyChecks,
+                        public HasMemoryModel,
+                        public HasReducedCase {
  public:
+  explicit SectorSvd(Case spec) : spec_(std::move(spec)) {}
   explicit SectorSvd(const CaseFile& file) {
     const CaseTable root(file);
     schedule_ = read_top_level(root, {"seed", "svd"});
@@ -73,6 +77,16 @@ class SectorSvd final : public Workload, public HasAccuracyChecks, public HasMem
              [](const StrategyKind& kind) { return check_factors(false, kind); }},
             {"reconstruction and orthogonality: float",
              [](const StrategyKind& kind) { return check_factors(true, kind); }}};
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const override {
+    Case spec = spec_;
+    std::erase_if(spec.shapes, [](const auto& shape) { return shape[0] == 0 || shape[1] == 0; });
+    spec.shapes.resize(std::min<std::size_t>(spec.shapes.size(), 4));
+    for (auto& [rows, columns] : spec.shapes) {
+      rows = (rows - 1) % 12 + 1;
+      columns = (columns - 1) % 12 + 1;
+    }
+    return std::make_unique<SectorSvd>(std::move(spec));
   }
 
  private:

@@ -4,7 +4,7 @@ lockstep_library(teukolsky
           kernels/step/baseline_code.cpp kernels/step/gpu_code.cpp kernels/step/tiling.cpp
           output/csv.cpp output/layout.cpp output/probes.cpp output/state_file.cpp
           physics/case.cpp physics/coefficients.cpp physics/harmonics.cpp physics/initial_data.cpp physics/kerr.cpp
-          physics/modes.cpp physics/problem.cpp physics/warnings.cpp
+          physics/modes.cpp physics/problem.cpp physics/reduced.cpp physics/warnings.cpp
           stepping/adaptive_stepper.cpp stepping/cost.cpp stepping/evolution.cpp stepping/fine_rhs.cpp
           stepping/fused_rhs.cpp stepping/fused_stepper.cpp stepping/odeint_stepper.cpp
   CUDA_SOURCES kernels/kernels.cu kernels/step/device_cubic.cu kernels/step/device_scalar.cu kernels/step/device_spin.cu

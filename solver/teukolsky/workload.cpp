@@ -7,6 +7,7 @@
 #include <lockstep/io/limits.hpp>
 #include <lockstep/solver/teukolsky/analysis/accuracy.hpp>
 #include <lockstep/solver/teukolsky/output/layout.hpp>
+#include <lockstep/solver/teukolsky/physics/reduced.hpp>
 #include <lockstep/solver/teukolsky/physics/warnings.hpp>
 #include <lockstep/solver/teukolsky/stepping/cost.hpp>
 #include <lockstep/solver/teukolsky/stepping/evolution.hpp>
@@ -32,8 +33,11 @@ class Teukolsky final : public Workload,
                         public HasMemoryModel,
                         public HasRunLayout,
                         public HasSummary,
-                        public HasWarnings {
+                        public HasWarnings,
+                        public HasReducedCase {
  public:
+  explicit Teukolsky(Case spec)
+      : problem_(std::make_shared<Problem>(std::move(spec), Ranks::alone())), most_verify_steps_(3) {}
   Teukolsky(const CaseFile& file, const Ranks& ranks)
       : problem_(std::make_shared<Problem>(read_case_to_run(file), ranks)) {}
 
@@ -74,6 +78,9 @@ class Teukolsky final : public Workload,
     return fmt::format("{} to t = {:g}", counted(last.step, "step"), last.scalars.at("time"));
   }
   [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_for(problem_->spec()); }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping keeping) const override {
+    return std::make_unique<Teukolsky>(reduced_case(problem_->spec(), keeping == Keeping::kernels));
+  }
 
  private:
   /// About the same work for `cpu` at every size.
@@ -81,10 +88,11 @@ class Teukolsky final : public Workload,
     const Tables& tables = problem_->outline();
     const std::int64_t cost = tables.cubic() && tables.latitudes.symmetric == 0 ? 3 : 1;
     return std::clamp<std::int64_t>(9'100'000 / (cost * problem_->spec().grid.points * tables.slot_count), 3,
-                                    50);
+                                    most_verify_steps_);
   }
 
   mutable std::shared_ptr<const Problem> problem_;
+  std::int64_t most_verify_steps_ = 50;
 };
 
 }  // namespace

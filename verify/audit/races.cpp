@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/audit/audits.hpp>
+#include <lockstep/verify/audit/pair_trial.hpp>
+#include <lockstep/verify/audit/write_sets.hpp>
+
+namespace lockstep::audit {
+namespace {
+
+constexpr std::int64_t all_swaps = std::numeric_limits<std::int64_t>::max();
+
+/// What the runs of one audit share.
+struct Knowledge {
+  struct Topology {
+    Precedence precedence;
+    std::vector<Order> orders = precedence.covering_orders();
+    int plans_watched = 0;
+  };
+  struct WatchedPlan {
+    const Topology* topology;
+    WriteSets writes{};
+  };
+
+  std::map<Edges, Topology> topologies;
+  std::map<int, WatchedPlan> watched;  ///< by the number of plans before it
+};
+
+/// Two operations of one plan, and what runs before them.
+struct Pair {
+  int plan = 0, a = 0, b = 0;
+  Order ahead{};
+};
+
+/// Runs each plan in its `variant`th covering order.
+class Reordering final : public PairTrial {
+ public:
+  /// With fewer than `all_swaps`, only so much of the way there, counted over the whole run.
+  Reordering(const Subject& subject, Knowledge& known, std::size_t variant,
+             std::int64_t most_swaps = all_swaps)
+      : PairTrial(subject), known_(known), variant_(variant), most_swaps_(most_swaps) {}
+
+  bool watches_writes = false;
+  std::optional<Pair> to_try;
+  bool changes_state = false;
+
+  std::int64_t swaps = 0;
+  Pair last_swap;
+  std::optional<Finding> found;  ///< of `to_try`
+
+ private:
+  void run_plan(const Segment& plan) override {
+    auto known = known_.topologies.find(plan.edges());
+    if (known == known_.topologies.end())
+      known = known_.topologies.emplace(plan.edges(), Knowledge::Topology{Precedence(plan.edges())}).first;
+    Knowledge::Topology& topology = known->second;
+    const Detour detour =
+        detour_towards(topology.orders[std::min(variant_, topology.orders.size() - 1)], most_swaps_ - swaps);
+    swaps += detour.swaps;
+    if (detour.swaps > 0) {
+      const auto place = detour.order.begin() + static_cast<std::ptrdiff_t>(detour.last);
+      last_swap = {plans(), place[1], place[0], {detour.order.begin(), place}};
+    }
+    if (to_try && to_try->plan == plans()) return try_in(plan);
+    // Edges that come from ranges order all that write the same range.
+    if (watches_writes && variant_ == 0 && plan.has_explicit_edges() && topology.orders.size() > 1 &&
+        topology.plans_watched++ < 2)
+      known_.watched.emplace(plans(), Knowledge::WatchedPlan{&topology});
+    const auto watched = known_.watched.find(plans());
+    if (watches_writes && watched != known_.watched.end() && watched->second.topology == &topology &&
+        variant_ < topology.orders.size())
+      return run_and_watch(plan, detour.order, watched->second);
+    for (const int op : detour.order) run_op(plan.ops()[op]);
+  }
+
+  void try_in(const Segment& plan) {
+    const Pair& pair = to_try.value();
+    for (const int op : pair.ahead) run_op(plan.ops().at(op));
+    found = try_pair(plan.ops().at(pair.a), plan.ops().at(pair.b), changes_state);
+    for (int op = 0; op < std::ssize(plan.ops()); ++op) {
+      if (std::ranges::count(pair.ahead, op) == 0) run_op(plan.ops()[op]);
+    }
+  }
+
+  void run_and_watch(const Segment& plan, const Order& order, Knowledge::WatchedPlan& watched) {
+    const std::vector<Blocks> shared = shared_blocks(plan, watched.topology->precedence);
+    for (const int op : order) {
+      const Snapshot before = snapshot(shared[op]);
+      run_op(plan.ops()[op]);
+      for (std::size_t i = 0; i < before.size(); ++i) {
+        const Block& block = *shared[op][i];
+        watched.writes.add(op, block.number,
+                           WriteSets::changed(block, before[i], read<std::byte>(block.range)));
+      }
+    }
+  }
+
+  /// For each operation, the blocks that it and one that is unordered with it may both touch. If memory is
+  /// small, that includes all the state, since a kernel may also find a pointer in memory.
+  std::vector<Blocks> shared_blocks(const Segment& plan, const Precedence& precedence) {
+    for (const Op& op : plan.ops()) blocks_of(op);  // which may find allocations
+    std::size_t bytes = 0;
+    for (const Block* block : all_blocks()) bytes += block->range.bytes;
+    const bool are_small = bytes < std::size_t{1} << 20U;
+    std::map<const Block*, Order> users;
+    for (int op = 0; op < std::ssize(plan.ops()); ++op) {
+      for (const Block* block : blocks_of(plan.ops()[op])) users[block].push_back(op);
+    }
+    std::vector<Blocks> shared(plan.ops().size());
+    Order everyone(plan.ops().size());
+    std::iota(everyone.begin(), everyone.end(), 0);
+    for (const Block* block : all_blocks()) {
+      const Order& ops = are_small && !block->name.empty() ? everyone : users[block];
+      for (const int op : ops) {
+        if (std::ranges::any_of(ops, [&](int other) { return !precedence.are_ordered(op, other); }))
+          shared[op].push_back(block);
+      }
+    }
+    return shared;
+  }
+
+  Knowledge& known_;
+  std::size_t variant_;
+  std::int64_t most_swaps_;
+};
+
+class RaceSearch {
+ public:
+  explicit RaceSearch(const Subject& subject) : subject_(subject), expected_(watch(0)) {}
+
+  Report report() {
+    std::size_t orders = 1;
+    for (const auto& [edges, topology] : known_.topologies) orders = std::max(orders, topology.orders.size());
+    if (orders == 1) return {{}, "each operation waits for the one before"};
+    for (std::size_t variant = 1; variant < orders; ++variant) {
+      if (const auto difference = first_difference(expected_, watch(variant)))
+        return {{blame(variant, *difference)}};
+    }
+    Report report{{}, fmt::format("{} in {} orders", counted(subject_.steps, "step"), orders)};
+    for (const auto& [plan, watched] : known_.watched) {
+      const Precedence& precedence = watched.topology->precedence;
+      for (const auto& [a, b] : watched.writes.unordered_overlaps(precedence)) {
+        const std::optional<Finding> found = try_pair({plan, a, b, precedence.ahead_of(a, b)}, 0, 0, false);
+        if (found && found->harm != Finding::Harm::none) return {{*found}};
+        if (found && report.findings.empty()) report.findings.push_back(*found);
+      }
+    }
+    return report;
+  }
+
+ private:
+  Outcome watch(std::size_t variant) {
+    Reordering run(subject_, known_, variant);
+    run.watches_writes = true;
+    Outcome outcome = run.take_steps();
+    swaps_ = run.swaps;
+    return outcome;
+  }
+
+  std::optional<Finding> try_pair(const Pair& pair, std::size_t variant, std::int64_t swaps,
+                                  bool changes_state) {
+    Reordering run(subject_, known_, variant, swaps);
+    run.to_try = pair;
+    run.changes_state = changes_state;
+    run.take_steps();
+    return run.found;
+  }
+
+  /// Somewhere on the way to the order that differs, one swap of neighbours first makes a difference.
+  Finding blame(std::size_t variant, const Difference& difference) {
+    Pair last_swap;
+    const auto differs = [&](std::int64_t swaps) {
+      Reordering run(subject_, known_, variant, swaps);
+      const bool found = first_difference(expected_, run.take_steps()).has_value();
+      last_swap = run.last_swap;
+      return found;
+    };
+    std::int64_t good = 0;
+    for (std::int64_t bad = swaps_; bad - good > 1;) {
+      const std::int64_t middle = (good + bad) / 2;
+      (differs(middle) ? bad : good) = middle;
+    }
+    for (int round = 0; round < 4; ++round) {
+      if (differs(good) || !differs(good + 1))
+        throw NotSupported("two runs in the same order differ, at " + difference.where);
+    }
+    return try_pair(last_swap, variant, good, true).value();
+  }
+
+  const Subject& subject_;
+  Knowledge known_;
+  std::int64_t swaps_ = 0;
+  Outcome expected_;
+};
+
+}  // namespace
+
+Report races(const Subject& subject) { return RaceSearch(subject).report(); }
+
+}  // namespace lockstep::audit

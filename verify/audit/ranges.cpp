@@ -1,0 +1,169 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/cuda/call_watch.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/audit/audits.hpp>
+#include <lockstep/verify/audit/orders.hpp>
+#include <lockstep/verify/audit/shadowed_stepper.hpp>
+
+namespace lockstep::audit {
+namespace {
+
+std::size_t hash_of(const Snapshot& result) {
+  std::size_t hash = 0;
+  for (const Bytes& bytes : result) hash = 31 * hash + content_hash(bytes);
+  return hash;
+}
+
+/// Notes what each operation writes in a plain run.
+class Recording final : public ShadowedStepper {
+ public:
+  using ShadowedStepper::ShadowedStepper;
+  std::vector<std::size_t> hashes;
+
+ private:
+  void run_plan(const Segment& plan) override {
+    if (plan.has_explicit_edges()) return Stepper::run_plan(plan);
+    for (const Op& op : plan.ops()) {
+      run_op(op);
+      hashes.push_back(hash_of(contents_at(addresses_of(op.writes))));
+    }
+  }
+};
+
+/// Runs each operation with poison in all that the others write and it does not declare. Memory that nothing
+/// writes cannot race, and is left alone.
+class Poisoning final : public ShadowedStepper {
+ public:
+  /// Unless it is `thorough`, it may notice a stray write some operations later.
+  Poisoning(const Subject& subject, const std::vector<std::size_t>& expected, bool thorough)
+      : ShadowedStepper(subject), expected_(expected), thorough_(thorough) {}
+
+  std::vector<Finding> findings;
+  std::size_t operations = 0;
+  std::optional<Op> running;
+
+ private:
+  void run_plan(const Segment& plan) override {
+    if (plan.has_explicit_edges()) return Stepper::run_plan(plan);
+    // The mild poison comes first, so that what it finds is spared the harsh one, which might crash.
+    begin_plan(plans() % 2 == 0 ? Poison::mild : Poison::harsh);
+    Addresses written;
+    for (const Op& op : plan.ops()) written += addresses_of(op.writes);
+    for (int index = 0; index < std::ssize(plan.ops()); ++index) {
+      const Op& op = running.emplace(plan.ops()[index]);
+      const Addresses writes = addresses_of(op.writes);
+      const Addresses undeclared = written - writes - addresses_of(op.reads) - spared_[op.name];
+      Snapshot result = attempt(op, writes, undeclared);
+      if (operations >= expected_.size() || hash_of(result) != expected_[operations]) {
+        undo(writes);
+        require_all_as_shown();
+        result = look_into(plan, index, undeclared);
+      }
+      accept(writes, result);
+      if (thorough_) require_all_as_shown();
+      ++operations;
+    }
+    show({});
+    require_all_as_shown();
+  }
+
+  /// Finds which poison has changed the result, if any has, and then runs the operation without.
+  Snapshot look_into(const Segment& plan, int index, const Addresses& undeclared) {
+    const Op& op = plan.ops()[index];
+    const Addresses writes = addresses_of(op.writes);
+    const auto result_with = [&](const Addresses& poisoned) {
+      Snapshot result = attempt(op, writes, poisoned);
+      undo(writes);
+      return result;
+    };
+    const Snapshot right = result_with({});
+    // Atomics give other results by chance, but not each time that there is poison and at no other.
+    const auto depends_on = [&](const Addresses& some) {
+      for (int round = 0; round < 8; ++round) {
+        if (some.empty() || alike(writes, right, result_with(some)) || !alike(writes, right, result_with({})))
+          return false;
+      }
+      return true;
+    };
+    if (!depends_on(undeclared)) return attempt(op, writes, {});
+
+    const Precedence precedence(plan.edges());
+    const std::size_t known = findings.size();
+    for (const bool ordered : {false, true}) {
+      for (int writer = 0; writer < std::ssize(plan.ops()); ++writer) {
+        if (precedence.are_ordered(index, writer) != ordered) continue;
+        for (const Range& range : plan.ops()[writer].writes) {
+          const Addresses some = (addresses_of({range}) & undeclared) - spared_[op.name];
+          if (!depends_on(some)) continue;
+          spared_[op.name] += some;
+          note_read(op, plan.ops()[writer],
+                    blocks_between(boost::icl::first(some), UINTPTR_MAX).at(0)->describe(), ordered);
+        }
+      }
+    }
+    if (findings.size() == known)
+      findings.push_back({Finding::Harm::if_reordered, "UNDECLARED READ",
+                          fmt::format("operation '{}' reads what several others write, and does not declare "
+                                      "it; add those arrays to its reads",
+                                      op.name)});
+    return attempt(op, writes, {});
+  }
+
+  void note_read(const Op& reader, const Op& writer, const std::string& array, bool ordered) {
+    const std::string read =
+        fmt::format("operation '{}' reads {}, which '{}' writes, and does not declare it", reader.name, array,
+                    writer.name);
+    findings.push_back(ordered
+                           ? Finding{Finding::Harm::none, "warning",
+                                     read + ". Only other edges order the two; add the array to its reads"}
+                           : Finding{Finding::Harm::if_reordered, "UNDECLARED READ",
+                                     read + ", so the two race; add the array to its reads"});
+  }
+
+  const std::vector<std::size_t>& expected_;
+  bool thorough_;
+  std::map<std::string, Addresses> spared_;  ///< by operation: what it has been found to read
+};
+
+std::string describe(const StrayWrite& stray, const Op& op) {
+  const auto names_it = [&](const std::vector<Range>& ranges) {
+    return std::ranges::any_of(ranges, [&](const Range& range) { return range.overlaps(stray.block.range); });
+  };
+  return fmt::format("operation '{}' wrote {} {}, {}; {}", op.name,
+                     stray.byte ? fmt::format("byte {} of", *stray.byte) : "beyond an end of",
+                     stray.block.describe(),
+                     names_it(op.writes)  ? "outside the ranges that it writes"
+                     : names_it(op.reads) ? "which it only reads"
+                                          : "which it does not name",
+                     stray.byte ? "add that to its writes, or mend its index" : "mend its index");
+}
+
+}  // namespace
+
+Report ranges(const Subject& subject) {
+  std::vector<std::size_t> expected;
+  {
+    Recording recording(subject);
+    recording.take_steps();
+    expected = std::move(recording.hashes);
+  }
+  for (const bool thorough : {false, true}) {
+    Poisoning poisoning(subject, expected, thorough);
+    try {
+      poisoning.take_steps();
+    } catch (const StrayWrite& stray) {
+      const auto harm = stray.byte ? Finding::Harm::if_reordered : Finding::Harm::always;
+      if (thorough) return {{{harm, "STRAY WRITE", describe(stray, poisoning.running.value())}}};
+      continue;
+    }
+    if (!thorough) return {std::move(poisoning.findings), counted(std::ssize(expected), "operation")};
+  }
+  return {{{Finding::Harm::always, "STRAY WRITE",
+            "memory changed outside the declared ranges in one run, and not in the next; look for work that "
+            "is not on the given stream"}}};
+}
+
+}  // namespace lockstep::audit

@@ -1,0 +1,178 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/audit/audits.hpp>
+
+namespace lockstep::audit {
+namespace {
+
+bool is_scratch(const Block& block) { return block.range.buffer->is_scratch(); }
+
+bool names(const std::vector<Range>& ranges, const Block& block) {
+  return std::ranges::any_of(ranges, [&](const Range& range) { return range.overlaps(block.range); });
+}
+
+/// One block by its number, or all.
+using Choice = std::optional<std::size_t>;
+
+/// Gives scratch other values than it was created with.
+class Refilling final : public Stepper {
+ public:
+  /// With `only_for`, just the operations of that name see them.
+  Refilling(const Subject& subject, std::optional<Poison> how, Choice only_in = {},
+            std::optional<std::string> only_for = {})
+      : Stepper(subject), how_(how), only_in_(only_in), only_for_(std::move(only_for)) {}
+
+  std::map<std::size_t, std::string> blocks;  ///< of scratch, by number
+  std::vector<std::string> operations;        ///< those that name the chosen block first
+
+ private:
+  void run_plan(const Segment& plan) override {
+    Blocks chosen = all_blocks();
+    std::erase_if(chosen, [&](const Block* block) {
+      return !is_scratch(*block) || block->number != only_in_.value_or(block->number);
+    });
+    for (const Block* block : chosen) {
+      if (blocks.try_emplace(block->number, block->describe()).second && how_ && !only_for_) refill(*block);
+    }
+    for (const Op& op : plan.ops()) {
+      if (only_in_ && !chosen.empty() && std::ranges::count(operations, op.name) == 0)
+        operations.insert(names(op.reads, *chosen[0]) ? operations.begin() : operations.end(), op.name);
+      if (op.name != only_for_ || chosen.empty()) {
+        run_op(op);
+        continue;
+      }
+      const Bytes before = read<std::byte>(chosen[0]->range);
+      const Bytes filled = refill(*chosen[0]);
+      run_op(op);
+      replace_numbers(*chosen[0], filled, before);
+    }
+  }
+
+  Bytes refill(const Block& block) {
+    const Bytes unwritten(block.range.bytes, std::byte{0xff});
+    Bytes wrong = unwritten;
+    poison(wrong, 0, block.type(), block.type().scalar == Scalar::opaque ? Poison::zero : how_.value());
+    return replace_numbers(block, unwritten, wrong);
+  }
+
+  /// Each number that is as in `these` becomes as in `those`. Returns the new contents.
+  Bytes replace_numbers(const Block& block, const Bytes& these, const Bytes& those) {
+    Bytes contents = read<std::byte>(block.range);
+    const std::size_t unit =
+        bytes_of(block.type().scalar) * (block.type().scalar == Scalar::opaque ? block.type().lanes : 1);
+    if (contents == these)
+      contents = those;
+    else
+      for (std::size_t at = 0; at + unit <= contents.size(); at += unit) {
+        if (std::equal(&contents[at], &contents[at] + unit, &these[at]))
+          std::copy_n(&those[at], unit, &contents[at]);
+      }
+    write(contents, block.range);
+    return contents;
+  }
+
+  std::optional<Poison> how_;
+  Choice only_in_;
+  std::optional<std::string> only_for_;
+};
+
+/// Before each step, puts back the first values of arrays that are written and are not in the state.
+class Forgetting final : public Stepper {
+ public:
+  Forgetting(const Subject& subject, Choice only) : Stepper(subject), only_(only) {}
+
+  std::map<std::size_t, std::string> blocks;
+
+ private:
+  void run_plan(const Segment& plan) override {
+    for (const Block* block : plans() == 0 ? all_blocks() : Blocks()) {
+      const auto writer =
+          std::ranges::find_if(plan.ops(), [&](const Op& op) { return names(op.writes, *block); });
+      if (!block->name.empty() || is_scratch(*block) || block->range.buffer->is_internal ||
+          writer == plan.ops().end() || block->number != only_.value_or(block->number))
+        continue;
+      blocks[block->number] = fmt::format("{}, which '{}' writes,", block->describe(), writer->name);
+      chosen_.push_back(block);
+    }
+    if (plans() == 0) first_ = snapshot(chosen_);
+    put_back(chosen_, first_);
+    Stepper::run_plan(plan);
+  }
+
+  Choice only_;
+  Blocks chosen_;
+  Snapshot first_;
+};
+
+class ScratchSearch {
+ public:
+  explicit ScratchSearch(const Subject& subject) : subject_(subject) {
+    Refilling plain(subject, std::nullopt);
+    expected_ = plain.take_steps();
+    scratch_ = plain.blocks;
+  }
+
+  Report report() {
+    for (const Poison how : {Poison::zero, Poison::harsh}) {
+      if (!scratch_.empty() && differs<Refilling>(how)) return {{blame(how)}};
+    }
+    Report report{{}, counted(std::ssize(scratch_), "scratch array")};
+    if (!subject_.workload.describe().needs_audit) return report;
+    Forgetting all(subject_, {});
+    if (!first_difference(expected_, all.take_steps())) return report;
+    for (const auto& [number, array] : all.blocks) {
+      if (differs<Forgetting>(number))
+        report.findings.push_back(
+            {Finding::Harm::none, "warning",
+             array + " carries values from step to step, but is not in the state. It is reset and saved with "
+                     "the state, but not compared; add it to the state"});
+    }
+    return report;
+  }
+
+ private:
+  /// A difference by chance, as from atomics, is none.
+  template <class Run, class... Arguments>
+  bool differs(const Arguments&... arguments) {
+    if (!first_difference(expected_, Run(subject_, arguments...).take_steps())) return false;
+    for (int round = 0; round < 4; ++round) {
+      if (first_difference(expected_, Stepper(subject_).take_steps()) ||
+          !first_difference(expected_, Run(subject_, arguments...).take_steps()))
+        throw NotSupported("two runs in the same order differ");
+    }
+    return true;
+  }
+
+  Finding blame(Poison how) {
+    const auto found = [](const std::string& reader, const std::string& array) {
+      return Finding{
+          Finding::Harm::always, "UNWRITTEN READ",
+          fmt::format("{} reads {} before anything has written it; write it first, or create it with values",
+                      reader, array)};
+    };
+    for (const auto& [number, array] : scratch_) {
+      Refilling one(subject_, how, number);
+      if (!first_difference(expected_, one.take_steps())) continue;
+      for (const std::string& op : one.operations) {
+        if (first_difference(expected_, Refilling(subject_, how, number, op).take_steps()))
+          return found("operation '" + op + "'", array);
+      }
+      return found("the step", array);
+    }
+    return found("the step", "scratch");
+  }
+
+  const Subject& subject_;
+  Outcome expected_;
+  std::map<std::size_t, std::string> scratch_;
+};
+
+}  // namespace
+
+Report scratch(const Subject& subject) { return ScratchSearch(subject).report(); }
+
+}  // namespace lockstep::audit

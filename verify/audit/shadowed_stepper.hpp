@@ -1,0 +1,149 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include <boost/icl/interval_set.hpp>
+
+#include <lockstep/verify/audit/stepper.hpp>
+
+namespace lockstep::audit {
+
+using Addresses = boost::icl::interval_set<std::uintptr_t>;
+
+inline Addresses addresses_of(const std::vector<Range>& ranges) {
+  Addresses all;
+  for (const Range& range : ranges) {
+    const auto start = reinterpret_cast<std::uintptr_t>(range.data());
+    all += Addresses::interval_type::right_open(start, start + range.bytes);
+  }
+  return all;
+}
+
+/// Memory is not as the operations so far should have left it.
+struct StrayWrite : std::exception {
+  StrayWrite(const Block& where, std::optional<std::size_t> at) : block(where), byte(at) {}
+  Block block;
+  std::optional<std::size_t> byte;  ///< none in a margin
+};
+
+/// Keeps on the host what the memory should hold, so that any part of it can be poisoned and put back. An
+/// operation then costs the bytes that it declares, however much memory there is.
+class ShadowedStepper : public Stepper {
+ public:
+  using Stepper::Stepper;
+
+ protected:
+  void begin_plan(Poison how) {
+    poison_ = how;
+    for (const Block* block : all_blocks()) {
+      Shadow& shadow = shadows_[block];
+      shadow.shown = shadow.truth = read<std::byte>(block->range);
+    }
+  }
+
+  /// From now on just these addresses are poisoned.
+  void show(const Addresses& poisoned) {
+    for_each_piece(poisoned ^ poisoned_, [&](const Piece& piece) { require_as_shown(piece); });
+    for_each_piece(poisoned_ - poisoned, [&](const Piece& piece) { upload(piece, false); });
+    for_each_piece(poisoned - poisoned_, [&](const Piece& piece) { upload(piece, true); });
+    poisoned_ = poisoned;
+  }
+
+  /// Runs it, and returns what it has left at `writes`. Then `accept` or `undo` must follow.
+  Snapshot attempt(const Op& op, const Addresses& writes, const Addresses& poisoned) {
+    show(poisoned);
+    for_each_piece(writes, [&](const Piece& piece) { require_as_shown(piece); });
+    run_op(op);
+    return contents_at(writes);
+  }
+
+  Snapshot contents_at(const Addresses& addresses) {
+    Snapshot contents;
+    for_each_piece(addresses,
+                   [&](const Piece& piece) { contents.push_back(read<std::byte>(piece.range())); });
+    return contents;
+  }
+
+  void accept(const Addresses& writes, const Snapshot& result) {
+    auto bytes = result.begin();
+    for_each_piece(writes, [&](const Piece& piece) {
+      std::ranges::copy(*bytes, piece.of(shadows_[piece.block].truth).begin());
+      std::ranges::copy(*bytes++, piece.of(shadows_[piece.block].shown).begin());
+    });
+  }
+
+  void undo(const Addresses& writes) {
+    for_each_piece(writes, [&](const Piece& piece) { upload(piece, false); });
+  }
+
+  bool alike(const Addresses& writes, const Snapshot& a, const Snapshot& b) {
+    bool all = true;
+    std::size_t index = 0;
+    for_each_piece(writes, [&](const Piece& piece) {
+      all = all && are_alike(a[index], b[index], piece.block->type(), has_tolerance());
+      ++index;
+    });
+    return all;
+  }
+
+  void require_all_as_shown() {
+    for (const Block* block : all_blocks()) {
+      require_as_shown({block, 0, block->range.bytes});
+      if (!block->range.buffer->margins_intact()) throw StrayWrite(*block, std::nullopt);
+    }
+  }
+
+ private:
+  struct Shadow {
+    Bytes truth, shown;
+  };
+  struct Piece {
+    const Block* block;
+    std::size_t offset, bytes;
+
+    [[nodiscard]] Range range() const { return {block->range.buffer, block->range.offset + offset, bytes}; }
+    [[nodiscard]] std::span<std::byte> of(Bytes& whole) const {
+      return std::span(whole).subspan(offset, bytes);
+    }
+  };
+
+  template <class Visit>
+  void for_each_piece(const Addresses& addresses, Visit visit) {
+    for (const auto& interval : addresses) {
+      const std::uintptr_t end = boost::icl::last_next(interval);
+      for (const Block* block : blocks_between(boost::icl::first(interval), end)) {
+        const std::uintptr_t from = std::max(boost::icl::first(interval), block->start());
+        visit(Piece{block, from - block->start(), std::min(end, block->end()) - from});
+      }
+    }
+  }
+
+  void upload(const Piece& piece, bool poisoned) {
+    Shadow& shadow = shadows_[piece.block];
+    const std::span<std::byte> shown = piece.of(shadow.shown);
+    std::ranges::copy(piece.of(shadow.truth), shown.begin());
+    if (poisoned) poison(shown, piece.range().offset, piece.block->type(), poison_);
+    write(shown, piece.range());
+  }
+
+  void require_as_shown(const Piece& piece) {
+    const std::span<std::byte> shown = piece.of(shadows_[piece.block].shown);
+    const std::byte* found = piece.range().data();
+    if (target().place == Place::device) {
+      download_.resize(std::max(download_.size(), piece.bytes));
+      read(piece.range(), std::span(download_).first(piece.bytes));
+      found = download_.data();
+    }
+    if (std::memcmp(found, shown.data(), piece.bytes) != 0)
+      throw StrayWrite(*piece.block, piece.offset + (std::mismatch(shown.begin(), shown.end(), found).first -
+                                                     shown.begin()));
+  }
+
+  std::map<const Block*, Shadow> shadows_;
+  Addresses poisoned_;
+  Poison poison_ = Poison::mild;
+  Bytes download_;
+};
+
+}  // namespace lockstep::audit
