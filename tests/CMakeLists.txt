@@ -8,7 +8,11 @@ add_library(lockstep_shared_tests OBJECT
   api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
   ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
-  support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp verify/fault_test.cpp)
+  support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp
+  verify/audit_test.cpp verify/fault_test.cpp verify/random_plan.cpp)
+if(LOCKSTEP_HAS_CUDA)
+  target_sources(lockstep_shared_tests PRIVATE support/small_kernels.cu)
+endif()
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 lockstep_warnings(lockstep_shared_tests)
@@ -19,9 +23,19 @@ add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_gpu_tests PRIVATE
-    api/adopt_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp support/foreign_kernels.cu)
+    api/adopt_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp support/foreign_kernels.cu
+    verify/gpu_audit_test.cpp verify/random_graph_test.cpp)
   set_source_files_properties(support/foreign_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
+  set(other_functors OldMix MixWithoutCode)
+  set(other_architectures 75-virtual 75-real)
+  foreach(functor architecture IN ZIP_LISTS other_functors other_architectures)
+    add_library(lockstep_test_${functor} OBJECT support/other_architecture.cu)
+    set_target_properties(lockstep_test_${functor} PROPERTIES CUDA_ARCHITECTURES ${architecture})
+    target_compile_definitions(lockstep_test_${functor} PRIVATE FUNCTOR=${functor})
+    target_link_libraries(lockstep_test_${functor} PRIVATE lockstep_flags)
+    target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_test_${functor})
+  endforeach()
 endif()
 lockstep_warnings(lockstep_gpu_tests)
 lockstep_sanitize(lockstep_gpu_tests)
@@ -36,7 +50,7 @@ foreach(loading LAZY EAGER)
 endforeach()
 
 add_executable(lockstep_tests
-  api/building_blocks_test.cpp
+  api/building_blocks_test.cpp api/steppers_test.cpp
   bench/auto_test.cpp bench/ceilings_test.cpp bench/compare_test.cpp bench/profile_test.cpp
   bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
@@ -44,7 +58,8 @@ add_executable(lockstep_tests
   files/output_test.cpp files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp
   solver/repetition_test.cpp solver/sectors_test.cpp
-  strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp verify/verify_test.cpp)
+  strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp
+  verify/random_plan_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
 set(test_data LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
   LOCKSTEP_RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/release/c466309/files")

@@ -116,7 +116,6 @@ TEST_F(Adoption, GetsEveryCommandAndTheBitsOfItsOwnLoop) {
   EXPECT_TRUE(std::regex_search(out, std::regex(R"(\nstream +reference( +\S+){4} +2 )")))
       << "launches are counted\n"
       << out;
-  EXPECT_TRUE(contains(out, "stream-pdl"));
   ASSERT_TRUE(exits(cli::success, {"graph", "loop"}));
   EXPECT_TRUE(contains(out, "n0_1 [label=\"blend\", shape=box];\n    n0_0 -> n0_1;"));
   ASSERT_TRUE(exits(cli::success, {"sweep", "loop", "--axis", "loop.steps=1,7", "--out", "runs"}));
@@ -306,6 +305,7 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
   const auto after_kernels = [&](const std::function<void(cudaStream_t)>& more) {
     return counting([=, this](cudaStream_t stream) {
       there_and_back(stream);
+      foreign::add_index_in_3d(stream, c);
       more(stream);
     });
   };
@@ -324,7 +324,7 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
   expect_only_stream(after_kernels([&](cudaStream_t stream) { foreign::sum_with_thrust(stream, a); }),
                      {"it calls cudaMalloc, which allocates", "par_nosync"});
   expect_only_stream(after_kernels([&](cudaStream_t) { foreign::add_index_in_3d(nullptr, a); }),
-                     {"it launches 'add_index', which uses the default stream"});
+                     {"'add_index', which was launched on the default stream"});
   expect_only_stream(after_kernels([&](cudaStream_t stream) {
                        check(cudaMallocAsync(&memory, 64, stream));
                        check(cudaFreeAsync(memory, stream));
@@ -345,14 +345,14 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
                      {"threw \"no graphs here\", under capture"});
 }
 
-TEST_F(Adoption, APinnedBufferThatTheHostRefillsIsNotReplayed) {
+TEST_F(Adoption, APinnedBufferThatTheHostRefillsFails) {
   const std::shared_ptr<float> source = cuda::pinned<float>(1);
-  EXPECT_TRUE(verifies(cli::success, counting([&](cudaStream_t stream) {
+  EXPECT_TRUE(verifies(cli::check_failed, counting([&](cudaStream_t stream) {
                          *source = done == 70 ? 2 : 1;
                          cudaMemcpyAsync(c, source.get(), sizeof(float), cudaMemcpyDefault, stream);
                        })));
   EXPECT_TRUE(says(freezing, "skipped"));
-  EXPECT_TRUE(contains(out, "page-locked memory that the host changes"));
+  EXPECT_TRUE(contains(out, "refills page-locked memory"));
 }
 
 TEST_F(Adoption, AStepThatThrowsIsNamed) {

@@ -20,6 +20,18 @@ __global__ void blend(const float* from, float* to, float source) {
   to[point()] = from[point()] / 2 + from[(point() + 1) % size] / 4 + source;
 }
 
+__global__ void hasty_copy(const float* from, float* to) { to[point()] = from[point()]; }
+
+struct Padded {
+  char flag;
+  double amount;
+  float* x;
+};
+
+__global__ void add_member(Padded padded) {
+  padded.x[point()] += static_cast<float>(padded.flag * padded.amount);
+}
+
 __global__ void add_index(float* x) {
   const auto index = cooperative_groups::this_grid().thread_rank();
   x[index] += static_cast<float>(index);
@@ -41,6 +53,8 @@ __global__ void sum(float* x) {
   if (point() > 0) atomicAdd(x, x[point()]);
 }
 
+__global__ void mix(lockstep::test::Mix functor) { functor(point()); }
+
 struct Negate {
   __device__ float operator()(float value) const { return -value; }
 };
@@ -51,6 +65,15 @@ struct Larger {
 
 cudaLaunchConfig_t with(cudaLaunchAttribute& attribute, cudaStream_t stream) {
   return {dim3(size / 64), dim3(64), 0, stream, &attribute, 1};
+}
+
+template <class... Parameters, class... Arguments>
+void launch_overlapped(void (*kernel)(Parameters...), cudaStream_t stream, Arguments... arguments) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = with(attribute, stream);
+  cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
 }  // namespace
@@ -74,11 +97,18 @@ void foreign::add_cluster_size(cudaStream_t stream, float* x, int cluster) {
 }
 
 void foreign::blend_overlapped(cudaStream_t stream, const float* from, float* to) {
-  cudaLaunchAttribute attribute{};
-  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config = with(attribute, stream);
-  cudaLaunchKernelEx(&config, ::blend, from, to, 1.0F);
+  launch_overlapped(::blend, stream, from, to, 1.0F);
+}
+
+void foreign::copy_without_waiting(cudaStream_t stream, const float* from, float* to) {
+  launch_overlapped(hasty_copy, stream, from, to);
+}
+
+void foreign::add_from_struct(cudaStream_t stream, float* x, double amount, char padding) {
+  Padded padded{1, amount, x};
+  reinterpret_cast<char*>(&padded)[3] = padding;
+  void* arguments = &padded;
+  cudaLaunchKernel(add_member, dim3(1), dim3(size), &arguments, 0, stream);
 }
 
 void foreign::add_step_number(cudaStream_t stream, float* x, const std::int64_t* step) {
@@ -90,6 +120,8 @@ void foreign::count_to(cudaStream_t stream, float* x, float limit, int* flag) {
 }
 
 void foreign::sum_with_atomics(cudaStream_t stream, float* x) { sum<<<size / 4, 4, 0, stream>>>(x); }
+
+void foreign::mix(cudaStream_t stream, const Mix& functor) { ::mix<<<2, size / 2, 0, stream>>>(functor); }
 
 void foreign::negate_with_thrust(cudaStream_t stream, float* x) {
   thrust::transform(thrust::cuda::par_nosync.on(stream), x, x + size, x, Negate());

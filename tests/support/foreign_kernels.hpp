@@ -6,6 +6,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <lockstep/tests/support/small_kernels.hpp>
+
 namespace lockstep::test::foreign {
 
 inline constexpr int size = 512;  ///< of every array
@@ -18,12 +20,19 @@ void add_index_in_3d(cudaStream_t stream, float* x);
 void add_cluster_size(cudaStream_t stream, float* x, int cluster);
 /// As `blend`, by programmatic dependent launch.
 void blend_overlapped(cudaStream_t stream, const float* from, float* to);
+/// to[i] = from[i], by programmatic dependent launch, but the kernel never waits. It is called `hasty_copy`.
+void copy_without_waiting(cudaStream_t stream, const float* from, float* to);
+/// x[i] += amount, which is passed in a struct whose padding holds `padding`.
+void add_from_struct(cudaStream_t stream, float* x, double amount, char padding);
 /// x[i] += *step
 void add_step_number(cudaStream_t stream, float* x, const std::int64_t* step);
 /// Adds 1 to x[0], and sets the flag to whether it has reached `limit`.
 void count_to(cudaStream_t stream, float* x, float limit, int* flag);
 /// x[0] += all the others, in any order.
 void sum_with_atomics(cudaStream_t stream, float* x);
+
+/// On `size` points.
+void mix(cudaStream_t stream, const Mix& functor);
 
 void negate_with_thrust(cudaStream_t stream, float* x);
 /// It allocates and waits.

@@ -26,6 +26,19 @@ Blocks distinct(Blocks blocks) {
   return blocks;
 }
 
+/// Operations of one name become "NAME #1", "NAME #2" and so on.
+Segment with_unique_names(const Segment& segment) {
+  std::map<std::string, int> totals;
+  for (const Op& op : segment.ops()) ++totals[op.name];
+  if (totals.size() == segment.ops().size()) return segment;
+  std::vector<Op> ops = segment.ops();
+  std::map<std::string, int> seen;
+  for (Op& op : ops) {
+    if (totals[op.name] > 1) op.name += fmt::format(" #{}", ++seen[op.name]);
+  }
+  return segment.with_ops(std::move(ops));
+}
+
 }  // namespace
 
 std::string Block::describe() const {
@@ -43,7 +56,7 @@ Outcome Stepper::take_steps() {
 }
 
 void Stepper::queue(const Plan& plan) {
-  const Segment all = merge({&plan, 1});
+  const Segment all = with_unique_names(merge({&plan, 1}));
   for (const Op& op : all.ops()) {
     for (const auto* ranges : {&op.reads, &op.writes}) {
       for (const Range& range : *ranges) add_block({{range.buffer, 0, range.buffer->bytes()}});

@@ -1,0 +1,78 @@
+// Odeint's steppers, recorded once, against the same steppers on std::vector. The system is x'' = -x - x'/2.
+#include <boost/numeric/odeint/stepper/adams_bashforth.hpp>
+#include <boost/numeric/odeint/stepper/euler.hpp>
+#include <boost/numeric/odeint/stepper/velocity_verlet.hpp>
+
+#include <lockstep/api/odeint.hpp>
+#include <lockstep/api/program.hpp>
+#include <lockstep/tests/support/command_test.hpp>
+
+namespace lockstep::test {
+namespace {
+
+namespace boosts = boost::numeric::odeint;
+using odeint::State;
+using Steppers = CommandTest;
+
+constexpr double step_size = 0.01;
+
+TEST_F(Steppers, VerletKeepsItsAccelerationAsPlainOdeintDoes) {
+  using Values = std::vector<double>;
+  std::pair<Values, Values> plain{{1}, {0}};
+  boosts::velocity_verlet<Values> plain_stepper;
+  for (int step = 0; step < 1000; ++step) {
+    plain_stepper.do_step(
+        [](const Values& q, const Values& p, Values& a, double) { a[0] = -q[0] - p[0] / 2; }, plain, 0.0,
+        step_size);
+  }
+  program.definitions = {
+      {"verlet", [](const Settings& settings) {
+         std::pair x{State(settings.place(), Values{1}), State(settings.place(), Values{0})};
+         odeint::Recorder recorder;
+         boosts::velocity_verlet<State, State, double, State, double, double, odeint::Algebra,
+                                 odeint::Operations>
+             stepper{odeint::Algebra(recorder)};
+         const auto force = [&](const State& q, const State& p, State& a, double) {
+           recorder.add(odeint::StageSum{a, {q, p}, {-1, -0.5}});
+         };
+         stepper.do_step(force, x, 0.0, step_size);
+         return Solver{recorder.take(), {{"q", x.first.values}, {"p", x.second.values}}};
+       }}};
+  ASSERT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu"}));
+  EXPECT_FALSE(contains(out, "warning"));
+  ASSERT_TRUE(exits(cli::success, {"run", "verlet", "--out", "out.h5"}, {"verlet.steps=333"}));
+  ASSERT_TRUE(exits(cli::success, {"run", "verlet", "--out", "out.h5", "--resume"}));
+  EXPECT_NEAR(read_all("out.h5", "/state/q")[0], plain.first[0], 1e-14);
+  EXPECT_NEAR(read_all("out.h5", "/state/p")[0], plain.second[0], 1e-14);
+}
+
+/// A multistep method makes the stepper that starts it without arguments.
+struct DefaultAlgebra : odeint::Algebra {
+  static odeint::Recorder& recorder() {
+    static odeint::Recorder one;
+    return one;
+  }
+  DefaultAlgebra() : Algebra(recorder()) {}
+};
+
+TEST_F(Steppers, AMultistepMethodIsRefusedWithTheListOfSteppers) {
+  program.definitions = {
+      {"adams", [](const Settings& settings) {
+         using Start = boosts::euler<State, double, State, double, DefaultAlgebra, odeint::Operations>;
+         State y(settings.place(), std::vector{1.0});
+         boosts::adams_bashforth<4, State, double, State, double, DefaultAlgebra, odeint::Operations,
+                                 boosts::initially_resizer, Start>
+             stepper;
+         const auto decay = [](const State& x, State& slope, double) {
+           DefaultAlgebra::recorder().add(odeint::StageSum{slope, {x}, {-1}});
+         };
+         stepper.do_step(decay, y, 0.0, step_size);
+         return Solver{DefaultAlgebra::recorder().take(), {{"y", y.values}}};
+       }}};
+  EXPECT_TRUE(exits(cli::bad_input, {"run", "adams", "--out", "out.h5"}));
+  EXPECT_TRUE(contains(err, "uses a multistep method"));
+  EXPECT_TRUE(contains(err, "runge_kutta4"));
+}
+
+}  // namespace
+}  // namespace lockstep::test

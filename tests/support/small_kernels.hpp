@@ -1,0 +1,55 @@
+// Functors for the solvers that tests define. small_kernels.cu has their device code.
+#pragma once
+
+#include <lockstep/core/kernel.hpp>
+
+namespace lockstep::test {
+
+/// out[i] = keep out[i] + a[i] / 4 + b[i + 1] / 8 + constant. It touches no term that is null or 0.
+struct Mix {
+  double* out;
+  const double* a = nullptr;
+  const double* b = nullptr;
+  double keep = 0.5;
+  double constant = 0.25;
+  std::int64_t size = 1;
+
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+    double sum = constant;
+    if (keep != 0) sum += keep * out[i];
+    if (a != nullptr) sum += a[i] / 4;
+    if (b != nullptr) sum += b[(i + 1) % size] / 8;
+    out[i] = sum;
+  }
+};
+
+/// Neither lets a NaN through.
+struct AddWhole {
+  double* out;
+  const int* a;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] += a[i]; }
+};
+struct KeepLarger {
+  double* out;
+  const double* a;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] = fmax(out[i] / 2, a[i]); }
+};
+
+/// As a function of the C library may be, it is one unit in the last place larger on a GPU.
+struct RoundsByProcessor {
+  float* x;
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+#ifdef __CUDA_ARCH__
+    x[i] = nextafterf(3, 4);
+#else
+    x[i] = 3;
+#endif
+  }
+};
+
+/// Its device code is PTX for compute capability 7.5, so it cannot wait for the kernel ahead.
+struct OldMix : Mix {};
+/// Its device code runs only on compute capability 7.5.
+struct MixWithoutCode : Mix {};
+
+}  // namespace lockstep::test
