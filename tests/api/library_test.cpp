@@ -73,12 +73,12 @@ TEST_F(Library, WriteOutsideTheDeclaredRangesIsCaught) {
   using Plant = std::function<Op(const State&, const Array<float>&)>;
   const std::vector<std::pair<Plant, const char*>> faults{
       {[=](auto& x, auto&) { return fill(x.data(), 24, zero, {}, {x.values.range(0, 2)}); },
-       "'fill' wrote byte 22 of a buffer of 256 bytes, outside the ranges that it writes"},
+       "'fill' wrote byte 22 of 'x', outside the ranges that it writes"},
       {[=](auto& x, auto&) { return fill(x.data(), 264, zero, {}, {x.range()}); },
-       "'fill' wrote beyond an end of a buffer of 256 bytes"},
+       "'fill' wrote beyond an end of 'x'"},
       {[=](auto& x, auto&) { return fill(x.data(), 8, zero, {x.range()}, {}); }, "which it only reads"},
       {[=](auto& x, auto& other) { return fill(other.data(), 4, zero, {}, {x.range()}); },
-       "of 32 bytes, which it does not name"}};
+       "of 'other', which it does not name"}};
   for (const auto& [plant, complaint] : faults) {
     Definition definition = scaling(plant);
     definition.device_only = on_gpu();
@@ -104,7 +104,7 @@ TEST_F(Library, DeviceOnlyWorkloadHasStreamAsItsReference) {
   program.definitions = {scaling()};
   program.definitions[0].device_only = true;
   const bool has_gpu = exits(cli::success, {"list", "--require-gpu"});
-  ASSERT_TRUE(exits(cli::success, {"verify"}));
+  ASSERT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"verify"}));
   EXPECT_TRUE(contains(out, "Skipped cpu, cpu-fused: the workload runs only on a GPU"));
   EXPECT_TRUE(contains(out, has_gpu ? "stream               reference" : "Checks: 0 passed"));
   EXPECT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"run", "scaling", "--out", "out.h5"}));

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -18,7 +19,8 @@ class FaultOnOneRank final : public ForwardingStrategy {
       : ForwardingStrategy(std::move(inner)), fault_(std::move(fault)) {}
 
   void queue(const Plan& plan) override {
-    if (++plans_ < 7) return ForwardingStrategy::queue(plan);
+    const bool is_shared = std::ranges::any_of(plan, [](const Segment& one) { return one.name() == "halo"; });
+    if (!is_shared || ++plans_ < 7) return ForwardingStrategy::queue(plan);
     if (fault_ == "throws") throw EnvironmentError("the planted fault");
     if (fault_ == "refuses") throw NotSupported("the planted fault");
     if (fault_ == "dies") std::raise(SIGKILL);
@@ -58,7 +60,8 @@ class FaultInOneBuild final : public ForwardingStrategy {
 
   void write(std::span<const std::byte> from, const Range& to) override {
     std::vector<std::byte> changed(from.begin(), from.end());
-    if (fault_ == "flips") changed.at(0) ^= std::byte{1};
+    const bool is_row_of_state = to.bytes < to.buffer->bytes();  // the audits write whole arrays
+    if (fault_ == "flips" && is_row_of_state) changed.at(0) ^= std::byte{1};
     ForwardingStrategy::write(changed, to);
   }
 

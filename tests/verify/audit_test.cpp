@@ -1,5 +1,6 @@
 // Faults in plans of Lockstep's kernels, which are found with or without a GPU.
 #include <lockstep/tests/verify/audit_fixture.hpp>
+#include <lockstep/verify/audit.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -105,8 +106,10 @@ TEST_F(Audits, AStepThatChangesNothingIsNoPass) {
   EXPECT_TRUE(exits(cli::check_failed, {"bench", "--seconds", "0"}));
   EXPECT_FALSE(contains(out, "Advice"));
 
-  write_text("rest.toml", small_case.substr(0, small_case.find("[[initial]]")) +
-                              "[[initial]]\nl = 1\nm = 1\ncenter = 1.0\nwidth = 2.0\namplitude = 0.0\n");
+  write_text(
+      "rest.toml",
+      small_case.substr(0, small_case.find("[[initial]]")) +
+          "[[initial]]\nl = 1\nm = 1\ncenter = 1.0\nwidth = 2.0\namplitude = 0.0\ndirection = \"ingoing\"\n");
   EXPECT_TRUE(exits(cli::check_failed, {"verify", "rest.toml"}));
   EXPECT_TRUE(contains(out, "the step changed nothing"));
 }
@@ -119,11 +122,16 @@ TEST_F(Audits, AStateThatComesRoundAgainHasChanged) {
 }
 
 TEST_F(Audits, EveryBuiltInWorkloadPasses) {
-  for (const char* name : {"rk4", "jacobi", "mlp", "launch-cost", "case.toml"}) {
-    EXPECT_TRUE(exits(cli::success, {"verify", name, "--strategies", plain()}));
-    EXPECT_TRUE(prints("ranges under cpu +passed")) << name;
-    EXPECT_TRUE(prints("races +passed")) << name;
-    EXPECT_FALSE(contains(out, "warning")) << name;
+  const Registry registry;
+  const Catalog catalog = built_in_catalog();
+  for (const BuiltInCase& one : catalog.cases) {
+    const NamedCase subject = catalog.load(one.name);
+    const Place place = on_gpu() ? Place::device : Place::host;
+    if (refusal(plain_kind(registry, place), *subject.workload)) continue;
+    const Audit audit = audit_case(registry, subject, {place});
+    EXPECT_EQ(audit.checks.size(), 3U) << one.name;
+    for (const Check& check : audit.checks)
+      EXPECT_EQ(check.verdict, "passed") << one.name << ": " << check.detail;
   }
 }
 
