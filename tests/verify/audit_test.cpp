@@ -110,7 +110,7 @@ TEST_F(Audits, AStepThatChangesNothingIsNoPass) {
       "rest.toml",
       small_case.substr(0, small_case.find("[[initial]]")) +
           "[[initial]]\nl = 1\nm = 1\ncenter = 1.0\nwidth = 2.0\namplitude = 0.0\ndirection = \"ingoing\"\n");
-  EXPECT_TRUE(exits(cli::check_failed, {"verify", "rest.toml"}));
+  EXPECT_TRUE(exits(cli::check_failed, {"bench", "rest.toml", "--seconds", "0"}));
   EXPECT_TRUE(contains(out, "the step changed nothing"));
 }
 
