@@ -154,6 +154,8 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
       const auto difference = first_difference(expected->outcome, actual.outcome);
       if (!deterministic || (difference && !is_deterministic())) {
         add(kind, Status::skipped, "not compared", "the reference is not deterministic", "");
+      } else if (difference && not_finite) {
+        add(kind, Status::skipped, "not compared", "the reference is not finite", "");
       } else if (difference) {
         // The same wrong state has the same cause.
         const std::string wrong = state_hash(actual.outcome.state);

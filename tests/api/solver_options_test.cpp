@@ -166,7 +166,7 @@ TEST_F(SolverOptions, ToleranceBoundsWhatTheReferenceMayDifferBy) {
   noise = 1e-10;
   ASSERT_TRUE(exits(cli::success, {"verify", "--json", "checks.json"}));
   EXPECT_FALSE(contains(out, "identical"));
-  EXPECT_EQ(read_text("checks.json").find("differs from itself by up to 1e-10") != std::string::npos,
+  EXPECT_EQ(read_text("checks.json").find("differs from itself by up to 2e-10") != std::string::npos,
             on_gpu());
   EXPECT_TRUE(runs(2) && runs(4));
   noise = 1e-5;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -19,8 +18,8 @@ class FaultOnOneRank final : public ForwardingStrategy {
       : ForwardingStrategy(std::move(inner)), fault_(std::move(fault)) {}
 
   void queue(const Plan& plan) override {
-    const bool is_shared = std::ranges::any_of(plan, [](const Segment& one) { return one.name() == "halo"; });
-    if (!is_shared || ++plans_ < 7) return ForwardingStrategy::queue(plan);
+    const bool is_audit = plan.size() == 1;
+    if (is_audit || ++plans_ < 7) return ForwardingStrategy::queue(plan);
     if (fault_ == "throws") throw EnvironmentError("the planted fault");
     if (fault_ == "refuses") throw NotSupported("the planted fault");
     if (fault_ == "dies") std::raise(SIGKILL);

@@ -151,7 +151,7 @@ TEST_F(GpuAudits, AKernelWithoutCodeForTheGpuGetsTheAdviceToRebuild) {
     return c.solver({c.op("mix", MixWithoutCode{{c.x.data()}}, {}, {c.x.range()})});
   });
   EXPECT_FALSE(verifies(cli::success));
-  EXPECT_TRUE(contains(out + err, "CMAKE_CUDA_ARCHITECTURES"));
+  EXPECT_TRUE(contains(out + err, "; rebuild with CUDAARCHS="));
 }
 
 TEST_F(GpuAudits, OneUlpOfAFloatIsToldOnceWithItsLikelyCause) {
