@@ -2,10 +2,20 @@
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/dot.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/fusion/describe.hpp>
+#include <lockstep/fusion/gpu_code.hpp>
+#include <lockstep/fusion/host_tiles.hpp>
 #include <lockstep/verify/first_plan.hpp>
 
 namespace lockstep::cli {
 namespace {
+
+Plan stages_of(const Segment& step, const Target& target, const Registry& registry) {
+  if (target.place == Place::host) return fusion::describe(fusion::program_for_cpu(step, 1).stages);
+  const fusion::Gpu gpu{registry.gpu() ? registry.gpu()->compute_capability : 0,
+                        target.processor.shared_bytes};
+  return fusion::describe(fusion::program_for_gpu(step, gpu).stages);
+}
 
 class GraphCommand final : public Command {
  public:
@@ -21,7 +31,8 @@ class GraphCommand final : public Command {
     const Target target = options_.strategies.empty()
                               ? Target()
                               : resolve_strategy(registry, options_.strategies[0], *subject.workload).target;
-    context.out << to_dot(plan_of_first_step(registry, *subject.workload, target), subject.name);
+    const Plan plan = plan_of_first_step(registry, *subject.workload, target);
+    context.out << to_dot(target.fuses ? stages_of(merge({&plan, 1}), target, registry) : plan, subject.name);
     return success;
   }
 

@@ -6,8 +6,8 @@ include(GNUInstallDirs)
 # api/, and what its headers include.
 set(headers
   api/adopt.hpp api/embedded.hpp api/odeint.hpp api/program.hpp
-  core/buffer.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp core/math.hpp
-  core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
+  core/buffer.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp
+  core/kernel_ir.hpp core/math.hpp core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
   solver/custom/adopted.hpp solver/custom/definition.hpp
   solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/weighted_sum.hpp)
 foreach(header IN LISTS headers)
@@ -27,4 +27,4 @@ install(EXPORT lockstep NAMESPACE lockstep:: FILE targets.cmake DESTINATION "${p
 configure_file(cmake/lockstep-config.cmake.in package/lockstep-config.cmake @ONLY)
 write_basic_package_version_file(package/lockstep-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}")
-install(FILES cmake/build_info.cmake cmake/dependencies.cmake cmake/program_commit.cmake DESTINATION "${package}")
+install(FILES cmake/build_info.cmake cmake/dependencies.cmake cmake/fuse.cmake cmake/program_commit.cmake DESTINATION "${package}")

@@ -13,7 +13,7 @@ add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
   SOURCES address_jitter.cpp buffer.cpp capabilities.cpp difference.cpp dot.cpp edges.cpp element_type.cpp field.cpp
-          kernel.cpp plan.cpp strategy.cpp workload.cpp
+          footprint.cpp kernel.cpp kernel_ir.cpp plan.cpp strategy.cpp workload.cpp
           cuda/call_watch.cpp cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
           support/affinity.cpp support/cgroup.cpp support/host.cpp support/process.cpp
@@ -27,6 +27,7 @@ lockstep_library(core
 
 if(LOCKSTEP_HAS_CUDA)
   target_link_libraries(lockstep_core PUBLIC CUDA::cudart_static)
+  lockstep_fuse(lockstep_core)
 else()
   target_sources(lockstep_core PRIVATE cuda/no_cuda.cpp)
 endif()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -48,6 +49,10 @@ class Buffer {
   ElementType type{Scalar::opaque, 1, false, false};
   /// Lockstep has added it to a user's solver.
   bool is_internal = false;
+  /// Only the plan that writes it reads it, so a strategy need not store what that plan will not read.
+  bool is_temporary = false;
+
+  [[nodiscard]] std::size_t element_bytes() const { return bytes_of(type.scalar) * type.lanes; }
 
  private:
   static constexpr std::size_t margin = 256;  ///< a multiple of every alignment
@@ -102,14 +107,37 @@ class ArrayLog {
   ArrayLog* outer_;
 };
 
+/// Which elements of a range index i of a point kernel may touch: in each row, i plus each offset, unless
+/// that is beyond an end of the row.
+struct Footprint {
+  std::vector<std::int64_t> offsets{0};
+  std::int64_t rows = 1, pitch = 0;
+  std::int64_t length = 0;  ///< of a row; 0 for the whole range
+  /// If `width` is not 0, a row is a grid of that width, and i touches the square of this radius round it.
+  std::int64_t width = 0, radius = 0;
+  bool is_overwritten = false;
+};
+
 /// Part of a buffer, which it keeps alive.
 struct Range {
   std::shared_ptr<Buffer> buffer;
   std::size_t offset = 0;
   std::size_t bytes = 0;
+  std::shared_ptr<const Footprint> footprint{};  ///< without one, any index may touch any element
+
+  // Each returns the same range, with more said of its footprint. docs/fusion.md has examples.
+  [[nodiscard]] Range own() const;
+  [[nodiscard]] Range offsets(std::vector<std::int64_t> from_index) const;
+  /// By default a row reaches to the next.
+  [[nodiscard]] Range rows(std::int64_t count, std::int64_t pitch, std::int64_t length = 0) const;
+  [[nodiscard]] Range neighbourhood(std::int64_t width, std::int64_t radius = 1) const;
+  /// Every index always writes its elements, and never reads what they held.
+  [[nodiscard]] Range overwritten() const;
 
   [[nodiscard]] std::byte* data() const { return buffer->data() + offset; }
-  bool operator==(const Range&) const = default;
+  bool operator==(const Range& other) const {
+    return buffer == other.buffer && offset == other.offset && bytes == other.bytes;
+  }
   /// By address, since two buffers may borrow the same memory.
   [[nodiscard]] bool overlaps(const Range& other) const {
     return buffer && other.buffer && std::less()(data(), other.data() + other.bytes) &&

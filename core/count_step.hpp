@@ -12,7 +12,8 @@ struct CountStep {
 
 /// Adds 1 to the first element.
 inline Op count_step(const Array<std::int64_t>& steps_done) {
-  return {"count the step", point_kernel(CountStep{steps_done.data()}, 1), {}, {steps_done.range(0, 1)}};
+  return {
+      "count the step", point_kernel(CountStep{steps_done.data()}, 1), {}, {steps_done.range(0, 1).own()}};
 }
 
 }  // namespace lockstep

@@ -13,6 +13,7 @@ class ForwardingStrategy : public Strategy {
       : Strategy(inner->target(), inner->options()), inner_(std::move(inner)) {}
 
   [[nodiscard]] Counters counters() const override { return inner_->counters(); }
+  [[nodiscard]] std::int64_t rehearsals() const override { return inner_->rehearsals(); }
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
     return inner_->refusal(plan);
   }

@@ -1,7 +1,10 @@
 // The device half of kernel.hpp.
 #pragma once
 
+#include <typeinfo>
+
 #include <lockstep/core/kernel.hpp>
+#include <lockstep/core/kernel_ir.hpp>
 
 namespace lockstep {
 
@@ -50,9 +53,44 @@ __global__ void __launch_bounds__(Functor::max_threads, detail::min_blocks<Funct
   functor(block);
 }
 
+// `lockstep_fuse` in CMake compiles a file a second time, with LOCKSTEP_IR_ONLY, into the IR that fused
+// kernels are linked from. In the first, it defines LOCKSTEP_IR as the symbol under which that IR is
+// embedded.
+template <class Functor>
+struct PointBody {
+#ifdef LOCKSTEP_IR_ONLY
+  __attribute__((used)) static __device__ __forceinline__ void call(const unsigned long long* arguments,
+                                                                    long long i) {
+    struct alignas(Functor) {
+      unsigned char bytes[sizeof(Functor)];
+    } copy;
+    memcpy(&copy, arguments, sizeof copy);
+    reinterpret_cast<const Functor&>(copy).at(i);
+  }
+#endif
+};
+
+#ifdef LOCKSTEP_IR
+extern "C" const unsigned char LOCKSTEP_IR[];
+#endif
+
 template <class Functor>
 const void* device_entry() {
-  return reinterpret_cast<const void*>(&run_kernel<Functor>);
+#ifdef LOCKSTEP_IR_ONLY
+#ifdef __CUDA_ARCH__
+  if constexpr (HasPointForm<Functor>) static_cast<void>(&PointBody<Functor>::call);
+#endif
+  return nullptr;
+#else
+  const auto* entry = reinterpret_cast<const void*>(&run_kernel<Functor>);
+#ifdef LOCKSTEP_IR
+  if constexpr (HasPointForm<Functor>) {
+    [[maybe_unused]] static const bool is_noted =
+        note_ir(entry, typeid(PointBody<Functor>).name(), LOCKSTEP_IR);
+  }
+#endif
+  return entry;
+#endif
 }
 
 }  // namespace lockstep

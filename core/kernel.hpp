@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -29,6 +30,29 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+/// The indices `row * pitch + point`.
+struct Domain {
+  std::int64_t points = 0;
+  std::int64_t rows = 1;
+  std::int64_t pitch = 0;
+
+  bool operator==(const Domain&) const = default;
+};
+
+/// A tile kernel that does no more than call `at` for each index of its `domain`. It can be fused.
+template <class Functor>
+concept HasPointForm = requires(const Functor& functor) {
+  functor.at(std::int64_t{});
+  { functor.domain() } -> std::same_as<Domain>;
+};
+
+struct PointForm {
+  void (*host)(const void* args, std::int64_t first, std::int64_t end) = nullptr;  ///< null if there is none
+  Domain domain{};
+
+  bool operator==(const PointForm&) const = default;
+};
+
 struct Kernel {
   using HostEntry = void (*)(const void* args, const Shape& shape, std::uint32_t tile);
 
@@ -36,6 +60,7 @@ struct Kernel {
   HostEntry host = nullptr;
   Shape shape;
   std::vector<std::byte> args;  ///< the functor; graph caches compare these bytes
+  PointForm point_form{};
 
   bool operator==(const Kernel&) const = default;
 };
@@ -84,6 +109,9 @@ struct EachPoint {
   Functor functor;
   std::int64_t points;
 
+  [[nodiscard]] Domain domain() const { return {points}; }
+  LOCKSTEP_HD void at(std::int64_t i) const { functor(i); }
+
   template <class Block>
   LOCKSTEP_HD void operator()(Block& block) const {
     block.phase([&](int thread) {
@@ -96,7 +124,8 @@ struct EachPoint {
 template <class Functor>
 std::vector<std::byte> argument_bytes(Functor functor) {
   static_assert(std::is_trivially_copyable_v<Functor>, "a kernel's arguments are copied as bytes");
-#if !defined(__CUDACC__) && __has_builtin(__builtin_clear_padding)
+#if (!defined(__CUDACC__) || (__CUDACC_VER_MAJOR__ >= 13 && !defined(__CUDA_ARCH__))) && \
+    __has_builtin(__builtin_clear_padding)
   __builtin_clear_padding(&functor);  // stray padding cannot change a result, but it makes a cache miss
 #endif
   std::vector<std::byte> bytes(sizeof functor);
@@ -111,7 +140,15 @@ Kernel tile_kernel(const Functor& functor, const Shape& shape) {
     const Functor local = *static_cast<const Functor*>(args);  // a copy cannot alias what the kernel writes
     local(block);
   };
-  return {device_entry<Functor>(), host, shape, argument_bytes(functor)};
+  Kernel kernel{device_entry<Functor>(), host, shape, argument_bytes(functor)};
+  if constexpr (HasPointForm<Functor>) {
+    kernel.point_form = {[](const void* args, std::int64_t first, std::int64_t end) {
+                           const Functor local = *static_cast<const Functor*>(args);
+                           for (std::int64_t i = first; i < end; ++i) local.at(i);
+                         },
+                         functor.domain()};
+  }
+  return kernel;
 }
 
 /// Calls `functor(i)` for each i below `points`.

@@ -6,6 +6,7 @@
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/edges.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/footprint.hpp>
 #include <lockstep/core/plan.hpp>
 
 namespace lockstep {
@@ -20,6 +21,9 @@ void validate(const Op& op) {
       require(range.buffer != nullptr, "names a range with no buffer");
       require(range.offset <= range.buffer->bytes() && range.bytes <= range.buffer->bytes() - range.offset,
               "names a range that runs past the end of its buffer");
+      if (const auto fault =
+              range.footprint ? footprint_fault(op, range, ranges == &op.writes) : std::nullopt)
+        require(false, fault->c_str());
     }
   }
   for (const Range& read : op.reads) {

@@ -47,6 +47,9 @@ class Strategy {
   /// The time that its threads have spent inside calls, if it measures that.
   [[nodiscard]] virtual double seconds_in_calls() const { return 0; }
 
+  /// How often it has run work of its own, to tune or check its code. A timing that includes that is void.
+  [[nodiscard]] virtual std::int64_t rehearsals() const { return 0; }
+
   /// Why it cannot run this plan, naming the operation; nothing if it can. It runs nothing.
   [[nodiscard]] virtual std::optional<std::string> refusal(const Plan& plan) const = 0;
 

@@ -12,17 +12,21 @@ elseif(NOT TARGET lockstep::lockstep)
   find_package(lockstep 0.1 REQUIRED)
 endif()
 
-set(examples heat duffing)
+set(fused_examples heat duffing wave plate)
+set(examples ${fused_examples})
 if(LOCKSTEP_HAS_CUDA)
   enable_language(CUDA)
   list(APPEND examples adopted capture)
 else()
-  set_source_files_properties(heat.cu duffing.cu PROPERTIES LANGUAGE CXX)
+  set_source_files_properties(heat.cu duffing.cu wave.cu plate.cu PROPERTIES LANGUAGE CXX)
 endif()
 
 foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cu)
   target_link_libraries(${example} PRIVATE lockstep::lockstep)
+endforeach()
+foreach(example IN LISTS fused_examples)
+  lockstep_fuse(${example})
 endforeach()
 
 # Plain CUDA programs, adopted as they are. lockstep::harness leaves their floating-point flags alone.

@@ -30,7 +30,10 @@ struct Duffing {
 
   void operator()(const State& y, State& dydt, double t) const {
     const Slope slope{y.data(), dydt.data(), n, clock.at(t)};
-    recorder.add(Op{"slope", point_kernel(slope, n), {y.range(), clock.steps().range()}, {dydt.range()}});
+    recorder.add(Op{"slope",
+                    point_kernel(slope, n),
+                    {y.range().rows(2, n), clock.steps().range()},
+                    {dydt.range().rows(2, n).overwritten()}});
   }
 };
 

@@ -1,5 +1,5 @@
 // The 2-D heat equation on an n by n grid with cold edges. These lines give it every command and every
-// unfused strategy: try `heat verify`, `heat bench --axis heat.n=64,1024` and `heat run heat --out heat.h5`.
+// strategy: try `heat verify`, `heat bench --axis heat.n=64,1024` and `heat run heat --out heat.h5`.
 #include <lockstep/api/program.hpp>
 
 using namespace lockstep;
@@ -31,7 +31,7 @@ Solver build_heat(const Settings& settings) {
   const Array<double> scratch(settings.place(), start.size());
   const auto diffuse = [&](const char* name, const Array<double>& from, const Array<double>& to) {
     const Diffuse kernel{from.data(), to.data(), n, settings.real("rate")};
-    return Op{name, point_kernel(kernel, n * n), {from.range()}, {to.range()}};
+    return Op{name, point_kernel(kernel, n * n), {from.range().neighbourhood(n)}, {to.range().overwritten()}};
   };
   // There and back, so that every step is the same plan.
   const Segment step("two sweeps",

@@ -1,3 +1,4 @@
+#include <lockstep/core/footprint.hpp>
 #include <lockstep/core/support/seeded.hpp>
 #include <lockstep/solver/replay.hpp>
 
@@ -5,6 +6,7 @@ namespace lockstep {
 
 Replay::Replay(Strategy& strategy, Plan plan, Array<double> values, Field start)
     : strategy_(strategy), plan_(std::move(plan)), values_(std::move(values)), start_(std::move(start)) {
+  mark_temporaries(plan_, {values_.range()});
   restart();
 }
 

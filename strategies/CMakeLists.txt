@@ -1,6 +1,6 @@
 lockstep_library(strategies
-  SOURCES cpu.cpp cpu_parallel.cpp cpu_shuffled.cpp host_strategy.cpp registry.cpp stream_schedule.cpp
-  CUDA_SOURCES device_strategy.cpp graph.cpp graph_node_update.cpp graph_rebuild.cpp graph_step.cpp graph_update.cpp
+  SOURCES cpu.cpp cpu_parallel.cpp cpu_shuffled.cpp cpu_tiled.cpp fusing_strategy.cpp host_strategy.cpp registry.cpp stream_schedule.cpp
+  CUDA_SOURCES device_strategy.cpp fused_jit.cpp graph.cpp graph_node_update.cpp graph_rebuild.cpp graph_step.cpp graph_update.cpp
                graph_while.cpp multi_stream.cpp pooled_calls.cpp stream.cpp stream_pdl.cpp
-  PUBLIC lockstep_core
+  PUBLIC lockstep_fusion
   PRIVATE OpenMP::OpenMP_CXX)

@@ -10,6 +10,7 @@ namespace lockstep {
 
 std::unique_ptr<Strategy> make_cpu(const Target& target, const StrategyOptions& options);
 std::unique_ptr<Strategy> make_cpu_parallel(const Target& target, const StrategyOptions& options);
+std::unique_ptr<Strategy> make_cpu_tiled(const Target& target, const StrategyOptions& options);
 /// Runs each segment in a random order that its edges allow, which exposes a missing edge without a GPU.
 std::unique_ptr<Strategy> make_cpu_shuffled(const Target& target, std::uint64_t seed);
 
@@ -22,7 +23,10 @@ std::unique_ptr<Strategy> make_graph_rebuild(const Target& target, const Strateg
 std::unique_ptr<Strategy> make_graph_update(const Target& target, const StrategyOptions& options);
 std::unique_ptr<Strategy> make_graph_node_update(const Target& target, const StrategyOptions& options);
 std::unique_ptr<Strategy> make_graph_step(const Target& target, const StrategyOptions& options);
+std::unique_ptr<Strategy> make_graph_batch(const Target& target, const StrategyOptions& options);
+std::unique_ptr<Strategy> make_graph_pdl(const Target& target, const StrategyOptions& options);
 std::unique_ptr<Strategy> make_graph_while(const Target& target, const StrategyOptions& options);
+std::unique_ptr<Strategy> make_fused_jit(const Target& target, const StrategyOptions& options);
 
 std::unique_ptr<Strategy> make_blocking(const Target& target, const StrategyOptions& options);
 std::unique_ptr<Strategy> make_threaded(const Target& target, const StrategyOptions& options);

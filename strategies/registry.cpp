@@ -5,6 +5,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/fusion/toolkit.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 
@@ -51,8 +52,20 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   loop.target.loops_on_device = true;
   if (gpu_ && std::min(driver_version(), toolkit_version()) < 12040)
     loop.unavailable = "it needs a toolkit and a driver of CUDA 12.4 or later";
+  StrategyKind graph_pdl = in_graphs("graph-pdl", "Several steps in one graph, with programmatic edges",
+                                     WITH_CUDA(make_graph_pdl));
+  graph_pdl.unavailable = pdl.unavailable ? pdl.unavailable : loop.unavailable;
+  StrategyKind jit =
+      on_gpu("fused-jit", "The plan's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
+  jit.target.fuses = true;
+  if (gpu_) jit.unavailable = fusion::why_no_compiler();
   kinds_ = {
       {"cpu", "The plan in order on one thread; the reference", {}, make_cpu, options},
+      {"cpu-tiled",
+       "The schedule of fused-jit, on all cores",
+       {.processor = {.units = cpu_threads()}, .fuses = true},
+       make_cpu_tiled,
+       options},
       {"cpu-fused",
        "Whole steps in cache-sized tiles, on all cores, with vector instructions",
        {Grain::fused_step, Place::host, cores},
@@ -72,7 +85,10 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
       in_graphs("graph-node-update", "One executable, whose changed nodes are patched",
                 WITH_CUDA(make_graph_node_update), ForeignCode::recaptured),
       in_graphs("graph-step", "A cached graph for each whole step", WITH_CUDA(make_graph_step)),
+      in_graphs("graph-batch", "Several steps in one graph", WITH_CUDA(make_graph_batch)),
+      graph_pdl,
       loop,
+      jit,
       on_pools("blocking", "Independent calls, one after another", WITH_CUDA(make_blocking)),
       on_pools("threaded", "Independent calls from several threads", WITH_CUDA(make_threaded)),
       on_pools("submit-join", "Independent calls from one thread, the costliest first, then a join",

@@ -10,21 +10,8 @@ class StreamPdl final : public DeviceStrategy {
   using DeviceStrategy::DeviceStrategy;
 
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
-    const Op* other = nullptr;
-    for (const Segment& segment : plan) {
-      for (const Op& op : segment.ops()) {
-        if (cuda::waits_on_device(op)) return DeviceStrategy::refusal(plan);
-        if (other == nullptr && !std::holds_alternative<Copy>(op.what) &&
-            !std::holds_alternative<Barrier>(op.what))
-          other = &op;
-      }
-    }
-    if (other == nullptr) return std::nullopt;
-    return "it does not apply, since no kernel waits on the device for the one ahead: '" + other->name +
-           "' " +
-           (std::holds_alternative<Kernel>(other->what)
-                ? "was not compiled for compute capability 9.0 or later"
-                : "is not a kernel of Lockstep's");
+    const auto reason = cuda::dependent_launch_refusal(plan);
+    return reason ? reason : DeviceStrategy::refusal(plan);
   }
 
  private:

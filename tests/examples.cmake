@@ -1,5 +1,5 @@
 # The examples.
-foreach(example heat duffing)
+foreach(example heat duffing wave)
   lockstep_warnings(${example})
   add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
 endforeach()

@@ -29,6 +29,10 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) {
     if (kind->target.grain == given_up || refusal(*kind, workload) || !fits_in_memory(*kind, workload))
       continue;
+    // Compiling would take longer than it could gain over code that was fused by hand, or over a GPU.
+    if (kind->target.fuses &&
+        (fastest->target.grain == Grain::fused_step || fastest->target.place > kind->target.place))
+      continue;
     try {
       Trial trial(workload, *kind);
       Sample sample = trial.measure(std::min(compared_steps, workload.describe().verify_steps));

@@ -46,8 +46,9 @@ void Trial::add_steps(std::int64_t steps, Sample& sample) {
 Sample Trial::measure(std::int64_t steps) {
   Sample sample;
   run_->restart();
+  const std::int64_t rehearsals = strategy_->rehearsals();
   add_steps(steps, sample);
-  return sample;
+  return strategy_->rehearsals() == rehearsals ? sample : measure(steps);
 }
 
 Sample Trial::measure_cold(std::int64_t steps) {

@@ -12,7 +12,7 @@
 /// Asynchronous stores to another block of a cluster.
 #define LOCKSTEP_CLUSTER_STORES (CUDART_VERSION >= 12010)
 
-// CUDA 13 added an argument for the data of edges, which Lockstep does not use.
+// CUDA 13 added an argument for the data of edges.
 namespace lockstep::cuda::compat {
 
 inline cudaError_t capture_info(cudaStream_t stream, cudaGraph_t* graph, const cudaGraphNode_t** tails,
@@ -30,6 +30,25 @@ inline cudaError_t set_capture_tails(cudaStream_t stream, cudaGraphNode_t* tails
   return cudaStreamUpdateCaptureDependencies(stream, tails, nullptr, count, cudaStreamSetCaptureDependencies);
 #else
   return cudaStreamUpdateCaptureDependencies(stream, tails, count, cudaStreamSetCaptureDependencies);
+#endif
+}
+
+inline cudaError_t make_edge_programmatic([[maybe_unused]] cudaGraph_t graph,
+                                          [[maybe_unused]] cudaGraphNode_t from,
+                                          [[maybe_unused]] cudaGraphNode_t to) {
+#if CUDART_VERSION >= 12040
+  cudaGraphEdgeData edge{};
+  edge.from_port = cudaGraphKernelNodePortProgrammatic;
+  edge.type = cudaGraphDependencyTypeProgrammatic;
+#if CUDART_VERSION >= 13000
+  const cudaError_t status = cudaGraphRemoveDependencies(graph, &from, &to, nullptr, 1);
+  return status != cudaSuccess ? status : cudaGraphAddDependencies(graph, &from, &to, &edge, 1);
+#else
+  const cudaError_t status = cudaGraphRemoveDependencies(graph, &from, &to, 1);
+  return status != cudaSuccess ? status : cudaGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
+#endif
+#else
+  return cudaErrorNotSupported;
 #endif
 }
 

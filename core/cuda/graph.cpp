@@ -1,5 +1,9 @@
+#include <algorithm>
+
 #include <lockstep/core/cuda/capture.hpp>
+#include <lockstep/core/cuda/compat.hpp>
 #include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 
@@ -25,17 +29,28 @@ void require_capturable(const Segment& segment) {
 }
 
 Graph::Graph(Segment segment, Counters& counters, GraphBuild build, Width width)
-    : segment_(std::move(segment)) {
+    : segment_(std::move(segment)), width_(width) {
   const NvtxRange range("graph build");
   require_capturable(segment_);
   ++counters.graphs_built;
   if (segment_.source() != nullptr) return;
-  const Edges& edges = width == Width::narrow ? segment_.narrow_edges() : segment_.edges();
   if (build == GraphBuild::capture) {
-    own_.graph = capture(segment_, edges, own_.nodes);
+    own_.graph = capture(segment_, edges(), own_.nodes);
   } else {
     own_.graph = empty_graph();
-    own_.nodes = add_nodes(get(), segment_, edges);
+    own_.nodes = add_nodes(get(), segment_, edges());
+  }
+}
+
+void Graph::make_edges_programmatic() {
+  const std::vector<Op>& ops = segment_.ops();
+  for (std::size_t op = 0; op < own_.nodes.size(); ++op) {
+    const std::vector<int>& ahead = edges()[op];
+    if (!waits_on_device(ops[op]) ||
+        !std::ranges::all_of(ahead, [&](int earlier) { return waits_on_device(ops[earlier]); }))
+      continue;
+    for (const int earlier : ahead)
+      LOCKSTEP_CUDA_CHECK(compat::make_edge_programmatic(get(), own_.nodes[earlier], own_.nodes[op]));
   }
 }
 

@@ -26,6 +26,9 @@ class Graph {
   Graph(Segment segment, Counters& counters, GraphBuild build = GraphBuild::nodes,
         Width width = Width::narrow);
 
+  /// Lets each kernel that waits on the device start early, if only kernels of Lockstep's are ahead of it.
+  void make_edges_programmatic();
+
   [[nodiscard]] cudaGraph_t get() const { return built().graph.get(); }
   [[nodiscard]] const Segment& segment() const { return segment_; }
   /// The node of each operation.
@@ -33,11 +36,15 @@ class Graph {
   [[nodiscard]] std::size_t node_count() const { return nodes_of(get()).size(); }
 
  private:
+  [[nodiscard]] const Edges& edges() const {
+    return width_ == Width::narrow ? segment_.narrow_edges() : segment_.edges();
+  }
   [[nodiscard]] const CapturedGraph& built() const {
     return segment_.source() != nullptr ? *segment_.source() : own_;
   }
 
   Segment segment_;
+  Width width_;
   CapturedGraph own_;
 };
 

@@ -73,6 +73,22 @@ bool waits_on_device(const Op& op) {
   return known[kernel->device] = attributes.ptxVersion >= 90;
 }
 
+std::optional<std::string> dependent_launch_refusal(const Plan& plan) {
+  const Op* other = nullptr;
+  for (const Segment& segment : plan) {
+    for (const Op& op : segment.ops()) {
+      if (waits_on_device(op)) return std::nullopt;
+      if (other == nullptr && !std::holds_alternative<Copy>(op.what) &&
+          !std::holds_alternative<Barrier>(op.what))
+        other = &op;
+    }
+  }
+  if (other == nullptr) return std::nullopt;
+  return "it does not apply, since no kernel waits on the device for the one ahead: '" + other->name + "' " +
+         (std::holds_alternative<Kernel>(other->what) ? "was not compiled for compute capability 9.0 or later"
+                                                      : "is not a kernel of Lockstep's");
+}
+
 void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering ordering) {
   if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
     if (ordering == Ordering::dependent && !waits_on_device(op)) ordering = Ordering::serial;

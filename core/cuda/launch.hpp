@@ -16,6 +16,8 @@ enum class Ordering { serial, dependent };
 
 /// Whether it is a `Kernel` that was compiled for compute capability 9.0 or later.
 bool waits_on_device(const Op& op);
+/// Why dependent launch would change nothing in the plan, if it would not.
+std::optional<std::string> dependent_launch_refusal(const Plan& plan);
 
 /// Queues one operation. A barrier queues nothing, since a stream is ordered already.
 void launch(const Op& op, cudaStream_t stream, Counters& counters, Ordering ordering = Ordering::serial);

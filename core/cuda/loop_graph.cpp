@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <lockstep/core/cuda/conditional.hpp>
 #include <lockstep/core/cuda/loop_graph.hpp>
@@ -8,15 +9,33 @@
 namespace lockstep::cuda {
 namespace {
 
-std::int64_t full_cycles(const Loop& loop) {
-  return loop.max_passes / static_cast<std::int64_t>(loop.cycle.size());
+/// A turn of a WHILE node costs as much as a few short kernels, so a small body is repeated within it.
+std::int64_t unrolling(const Loop& loop) {
+  std::int64_t nodes = 1;
+  for (const Plan& plan : loop.cycle) {
+    for (const Segment& segment : plan) nodes += std::ssize(segment.ops());
+  }
+  return loop.keep_going ? 1 : std::clamp<std::int64_t>(64 / nodes, 1, 16);
 }
+
+/// Of each WHILE node but that for the passes left over.
+std::vector<std::int64_t> turns_of(const Loop& loop) {
+  const std::int64_t cycles = loop.max_passes / std::ssize(loop.cycle);
+  const std::int64_t each = unrolling(loop);
+  return each == 1 ? std::vector{cycles} : std::vector{cycles / each, cycles % each};
+}
+
 std::size_t left_over(const Loop& loop) { return loop.max_passes % loop.cycle.size(); }
 
 }  // namespace
 
 std::vector<LoopGraph::While> LoopGraph::parts_of(const Loop& loop) {
-  std::vector<While> parts{{merge(loop.cycle), full_cycles(loop)}};
+  std::vector<Plan> unrolled;
+  for (std::int64_t i = 0; i < unrolling(loop); ++i)
+    unrolled.insert(unrolled.end(), loop.cycle.begin(), loop.cycle.end());
+  std::vector<While> parts;
+  for (const std::int64_t turns : turns_of(loop))
+    parts.push_back({merge(parts.empty() ? unrolled : loop.cycle), turns});
   if (left_over(loop) != 0) parts.push_back({merge(std::span(loop.cycle).first(left_over(loop))), 1});
   return parts;
 }
@@ -64,9 +83,11 @@ bool LoopGraph::try_patch(const Loop& loop, Counters& counters) {
       parts_[i].body = wanted[i].body;
     }
   }
-  if (While& whole = parts_.front(); whole.cycles != full_cycles(loop)) {
-    whole.cycles = full_cycles(loop);
-    patch_node(exec_.get(), whole.entry, steer(whole, whole.cycles), counters);
+  auto part = parts_.begin();
+  for (const std::int64_t turns : turns_of(loop)) {
+    if (std::exchange(part->cycles, turns) != turns)
+      patch_node(exec_.get(), part->entry, steer(*part, turns), counters);
+    ++part;
   }
   ++(counters.nodes_patched == patched_before ? counters.cache_hits : counters.updates_accepted);
   loop_ = loop;

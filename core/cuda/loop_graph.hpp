@@ -5,8 +5,8 @@
 
 namespace lockstep::cuda {
 
-/// A whole loop as one executable: a WHILE node for its full cycles, and a second for the passes left over.
-/// The cap and the arguments of its kernels can change without a new instantiation.
+/// A whole loop as one executable: WHILE nodes for its unrolled cycles, for its other full cycles, and for
+/// the passes left over. The cap and the arguments of its kernels can change without a new instantiation.
 class LoopGraph {
  public:
   /// Throws `NotSupported`, naming the operation, for what a WHILE node cannot hold.

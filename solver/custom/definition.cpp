@@ -8,6 +8,7 @@
 #include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/foreign_stream.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/footprint.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/solver/custom/adopted.hpp>
@@ -196,6 +197,9 @@ Solver custom::build(const Definition& definition, const Settings& settings) {
                 std::all_of(op.writes.begin(), op.writes.end(), here),
             fmt::format("must make the arrays of operation '{}' at settings.place()", op.name));
   }
+  std::vector<Range> kept{solver.step_number.range()};  // the state is never scratch
+  if (solver.stop) kept.push_back(solver.stop->value);
+  mark_temporaries(solver.step, kept);
   if (solver.step_number.size() == 0) return solver;
 
   // Any operation may read the step number, so all come before the count.

@@ -9,22 +9,13 @@
 
 namespace lockstep::odeint {
 
-/// `kept` has one more element than the acceleration, which is 0 until a step has ended.
-struct KeepAcceleration {
-  const double* acceleration;
-  double* kept;
-  std::int64_t size;
-
-  LOCKSTEP_HD void operator()(std::int64_t i) const { kept[i] = i < size ? acceleration[i] : 1; }
-};
-
 struct RestoreAcceleration {
   double* acceleration;
   const double* kept;
-  std::int64_t size;
+  const double* steps_done;
 
   LOCKSTEP_HD void operator()(std::int64_t i) const {
-    if (kept[size] != 0) acceleration[i] = kept[i];
+    if (*steps_done != 0) acceleration[i] = kept[i];
   }
 };
 

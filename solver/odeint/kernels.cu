@@ -6,5 +6,4 @@
 LOCKSTEP_DEVICE_KERNEL(lockstep::odeint::StoreSum);
 LOCKSTEP_DEVICE_KERNEL(lockstep::odeint::PartialError);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::odeint::CountStep>);
-LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::odeint::KeepAcceleration>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::odeint::RestoreAcceleration>);

@@ -26,7 +26,8 @@ std::vector<Range> StageSum::reads() const {
 }
 
 Segment Clock::tick() const {
-  return {"clock", {{"count the step", point_kernel(CountStep{steps_.data()}, 1), {}, {steps_.range()}}}};
+  return {"clock",
+          {{"count the step", point_kernel(CountStep{steps_.data()}, 1), {}, {steps_.range().own()}}}};
 }
 
 void Recorder::add(StageSum sum) {
@@ -60,18 +61,18 @@ void Recorder::keep_acceleration(const Drift& first) {
   if (std::ranges::none_of(ahead.ops(), computes_it)) return;  // an earlier plan has
 
   const auto size = static_cast<std::int64_t>(first.acceleration.values.size());
-  const Array<double> kept(start.buffer->place(), std::vector<double>(size + 1));
-  kept.range().buffer->is_internal = true;
-  const Op restore{"restore the acceleration",
-                   point_kernel(RestoreAcceleration{first.acceleration.data(), kept.data(), size}, size),
-                   {kept.range()},
-                   {start}};
-  const Op keep{"keep the acceleration",
-                point_kernel(KeepAcceleration{last_acceleration_.data(), kept.data(), size}, size + 1),
-                {last_acceleration_.range()},
-                {kept.range()}};
+  const Array<double> kept(start.buffer->place(), std::vector<double>(size));
+  const Array<double> is_kept(start.buffer->place(), std::vector<double>(1));
+  kept.range().buffer->is_internal = is_kept.range().buffer->is_internal = true;
+  const Op restore{
+      "restore the acceleration",
+      point_kernel(RestoreAcceleration{first.acceleration.data(), kept.data(), is_kept.data()}, size),
+      {kept.range().own(), is_kept.range()},
+      {start.own()}};
+  const Op keep{"keep the acceleration", Copy{}, {last_acceleration_.range()}, {kept.range()}};
+  const Op count{"count the step", point_kernel(CountStep{is_kept.data()}, 1), {}, {is_kept.range().own()}};
   plan_.emplace(drift, restore.name, std::vector{restore});
-  plan_.emplace_back(keep.name, std::vector{keep});
+  plan_.emplace_back(keep.name, std::vector{keep, count});
 }
 
 void Recorder::add(Segment segment) {
@@ -93,7 +94,9 @@ Plan Recorder::take() {
 void Recorder::flush() {
   if (!pending_) return;
   const StoreSum store{pending_->functor(), pending_->out.data(), pending_->out.layout};
-  const Op op{"stage sum", tile_kernel(store, store.shape()), pending_->reads(), {pending_->out.range()}};
+  Op op{"stage sum", tile_kernel(store, store.shape()), pending_->reads(), {pending_->out.range().own()}};
+  for (Range& range : op.reads) range = range.own();
+  if (op.reads.size() == pending_->terms.size()) op.writes[0] = op.writes[0].overwritten();
   plan_.emplace_back("stage sum", std::vector{op});
   pending_.reset();
 }

@@ -67,6 +67,9 @@ struct StoreSum {
     return {blocks_per_row() * static_cast<std::uint32_t>(layout.rows), max_threads};
   }
 
+  [[nodiscard]] Domain domain() const { return {layout.length, layout.rows, layout.pitch}; }
+  LOCKSTEP_HD void at(std::int64_t i) const { out[i] = sum(i); }
+
   template <class Block>
   LOCKSTEP_HD void operator()(Block& block) const {
     const std::int64_t row = block.index() / blocks_per_row() * layout.pitch;

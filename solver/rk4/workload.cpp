@@ -32,8 +32,8 @@ std::unique_ptr<Run> start_run(const Case& spec, Strategy& strategy) {
   const auto system = [&](const State& x, State& dxdt, double /*t*/) {
     const Op op{"rotate",
                 point_kernel(Rotate{x.data(), dxdt.data(), spec.rotors}, spec.rotors),
-                {x.range()},
-                {dxdt.range()}};
+                {x.range().rows(2, spec.rotors)},
+                {dxdt.range().rows(2, spec.rotors).overwritten()}};
     recorder.add(Segment("right-hand side", {op}, Segment::Launch::graphed));
   };
   boost::numeric::odeint::runge_kutta4_classic<State, double, State, double, odeint::Algebra,

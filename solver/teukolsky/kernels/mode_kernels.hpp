@@ -24,11 +24,23 @@ LOCKSTEP_HD auto with_ghosts(int i, int points, At at) {
   return i < 0 || i >= points ? ghost(i, points, at) : at(i);
 }
 
-LOCKSTEP_HD Stencil<Value> stencil_at(const Tables& tables, const double* row, int i) {
-  const auto at = [&](int j) { return load(tables, row, j); };
-  if (i >= 2 && i < tables.points - 2) return {at(i - 2), at(i - 1), at(i), at(i + 1), at(i + 2)};
-  const auto padded = [&](int j) { return with_ghosts(j, tables.points, at); };
-  return {padded(i - 2), padded(i - 1), at(i), padded(i + 1), padded(i + 2)};
+/// It reads at constant offsets from `i`, so that a fused kernel can keep the row in registers.
+LOCKSTEP_HD Stencil<Value> stencil_at(const Tables& tables, const double* row, std::int64_t i) {
+  const double* here = row + i;
+  const auto at = [&](int offset) { return load(tables, here, offset); };
+  const std::int64_t to_right = tables.points - 1 - i;
+  if (i >= 2 && to_right >= 2) return {at(-2), at(-1), at(0), at(1), at(2)};
+
+  const bool is_left = i < 2;
+  const bool is_end = i < 1 || to_right < 1;
+  std::array<Value, 5> inward;  // from the end
+  LOCKSTEP_UNROLL
+  for (int k = 0; k < 5; ++k)
+    inward[k] = is_left ? (is_end ? at(k) : at(k - 1)) : (is_end ? at(-k) : at(1 - k));
+  const auto beyond = [&](int distance) { return ghost(-distance, 5, [&](int k) { return inward[k]; }); };
+  const Stencil<Value> s = is_end ? Stencil<Value>{beyond(2), beyond(1), inward[0], inward[1], inward[2]}
+                                  : Stencil<Value>{beyond(1), inward[0], inward[1], inward[2], inward[3]};
+  return is_left ? s : Stencil<Value>{s.right2, s.right1, s.center, s.left1, s.left2};
 }
 
 /// The first or second difference of one mode.
@@ -39,7 +51,7 @@ struct Difference {
   double* out;
 
   LOCKSTEP_HD void operator()(std::int64_t i) const {
-    const Stencil<Value> stencil = stencil_at(tables, u, static_cast<int>(i));
+    const Stencil<Value> stencil = stencil_at(tables, u, i);
     store(tables, out, i, Order == 1 ? stencil.first() : stencil.second());
   }
 };
@@ -52,8 +64,7 @@ struct Dissipate {
   double* out;
 
   LOCKSTEP_HD void operator()(std::int64_t i) const {
-    store(tables, out, i,
-          damped_velocity(tables, stencil_at(tables, u, static_cast<int>(i)), load(tables, pi, i)));
+    store(tables, out, i, damped_velocity(tables, stencil_at(tables, u, i), load(tables, pi, i)));
   }
 };
 

@@ -31,6 +31,8 @@ std::optional<std::string> Evolution::refusal(const Problem& problem, const Targ
   if (problem.spec().tolerance && (target.grain == Grain::fused_step || target.loops_on_device)) {
     return "with time.tolerance the host must judge each attempt before it plans the next";
   }
+  if (problem.spec().tolerance && target.fuses)
+    return "with time.tolerance each attempt would need code of its own";
   if (auto reason = exchange_refusal(problem.ranks(), target)) return reason;
   if (target.grain == Grain::fine) return std::nullopt;
   if (target.grain == Grain::fused) return fused_rhs_refusal(problem, target.processor);

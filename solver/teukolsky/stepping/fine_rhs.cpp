@@ -31,7 +31,12 @@ class FineRhs final : public Rhs {
  private:
   /// `count` complex rows from row `first`. Those of Pi follow those of u.
   static Range rows(const State& state, int first, int count = 1) {
-    return state.rows(2 * std::int64_t{first}, 2 * std::int64_t{count});
+    const std::int64_t reals = 2 * std::int64_t{count};
+    return state.rows(2 * std::int64_t{first}, reals).rows(reals, state.layout.pitch, state.layout.length);
+  }
+  /// Near an end, a stencil is made of the five points there.
+  static Range stencil_of(const State& state, int slot) {
+    return rows(state, slot).offsets({-4, -3, -2, -1, 0, 1, 2, 3, 4});
   }
   [[nodiscard]] int pi(int slot) const { return tables_.slot_count + slot; }
   [[nodiscard]] double* row(const State& state, int index) const { return state.data() + tables_.u(index); }
@@ -65,11 +70,11 @@ class FineRhs final : public Rhs {
     const int slots = tables_.slot_count;
     for (int s = 0; s < slots; ++s) {
       ops.push_back(op("second derivative", s, Difference<2>{tables_, row(x, s), row(second_, s)},
-                       {rows(x, s)}, rows(second_, s)));
+                       {stencil_of(x, s)}, rows(second_, s).overwritten()));
     }
     for (int s = 0; s < slots; ++s) {
-      ops.push_back(op("first derivative", s, Difference<1>{tables_, row(x, s), row(first_, s)}, {rows(x, s)},
-                       rows(first_, s)));
+      ops.push_back(op("first derivative", s, Difference<1>{tables_, row(x, s), row(first_, s)},
+                       {stencil_of(x, s)}, rows(first_, s).overwritten()));
     }
     ops.push_back({"derivatives done", Barrier{}});
     for (int s = 0; s < slots; ++s) {
@@ -80,13 +85,13 @@ class FineRhs final : public Rhs {
       ops.push_back(op("assemble", s, assemble,
                        {rows(x, first, group.size), rows(x, pi(first), group.size),
                         rows(first_, first, group.size), rows(second_, first, group.size)},
-                       rows(dxdt, pi(s))));
+                       rows(dxdt, pi(s)).overwritten()));
     }
     if (!tables_.damped())
       return ops.push_back({"du/dt = Pi", Copy{}, {rows(x, pi(0), slots)}, {rows(dxdt, 0, slots)}});
     for (int s = 0; s < slots; ++s) {
       ops.push_back(op("dissipate", s, Dissipate{tables_, row(x, s), row(x, pi(s)), row(dxdt, s)},
-                       {rows(x, s), rows(x, pi(s))}, rows(dxdt, s)));
+                       {stencil_of(x, s), rows(x, pi(s))}, rows(dxdt, s).overwritten()));
     }
   }
 
@@ -96,7 +101,8 @@ class FineRhs final : public Rhs {
       const Group& group = group_of(s);
       const Square square{tables_,     x.data(), row(squares_, s), s, tables_.latitudes.sign * group.m,
                           group.parity};
-      ops.push_back(op("square", s, square, {rows(x, 0, slots)}, rows(squares_, s)));
+      ops.push_back(
+          op("square", s, square, {x.rows(0, 2 * std::int64_t{slots})}, rows(squares_, s).overwritten()));
     }
     ops.push_back({"squares done", Barrier{}});
     for (int s = 0; s < slots; ++s) {

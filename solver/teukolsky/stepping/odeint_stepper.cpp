@@ -1,3 +1,4 @@
+#include <lockstep/core/footprint.hpp>
 #include <lockstep/solver/odeint/dopri5.hpp>
 #include <lockstep/solver/teukolsky/kernels/mode_kernels.hpp>
 #include <lockstep/solver/teukolsky/stepping/rhs.hpp>
@@ -32,6 +33,9 @@ class OdeintStepper final : public Stepper {
       dopri5.record_step(system, solutions[from], 0.0, solutions[1 - from], dt);
       recorder.add(end_step(sides[from], to, probes));
       passes_[from] = recorder.take();
+      mark_temporaries(passes_[from],
+                       {to.x.range(), to.step.range(), solutions[1 - from].dxdt.range(),
+                        sides[from].x.range(), solutions[from].dxdt.range(), probes.samples()});
     }
   }
 

@@ -1,0 +1,149 @@
+#include <cstring>
+#include <mutex>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include <lockstep/core/cuda/device.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/fusion/compiler.hpp>
+#include <lockstep/fusion/disk_cache.hpp>
+#include <lockstep/fusion/toolkit.hpp>
+
+namespace lockstep::fusion {
+namespace {
+
+std::uint64_t number_at(const unsigned char* bytes) {
+  std::uint64_t number = 0;
+  std::memcpy(&number, bytes, sizeof number);
+  return number;
+}
+
+/// cmake/fuse.cmake has the layout.
+std::vector<std::string_view> fatbins_of(const unsigned char* archive) {
+  std::vector<std::string_view> fatbins;
+  for (const unsigned char* item = archive + 16; number_at(item) != 0;
+       item += 16 + (number_at(item) + 15) / 16 * 16)
+    fatbins.emplace_back(reinterpret_cast<const char*>(item + 16), number_at(item));
+  return fatbins;
+}
+
+int architecture_of(const Source& source, int wanted) {
+  int architecture = 75;
+  for (const unsigned char* archive : source.archives)
+    architecture = std::max(architecture, static_cast<int>(number_at(archive)));
+  return wanted != 0 ? wanted : architecture;
+}
+
+/// What this process has computed, for all its threads.
+template <class Key, class Value>
+class Memo {
+ public:
+  template <class Make>
+  const Value& get(const Key& key, Make make) {
+    std::unique_lock lock(mutex_);
+    Entry& entry = entries_[key];
+    lock.unlock();
+    const std::scoped_lock own(entry.mutex);
+    return entry.value ? *entry.value : entry.value.emplace(make());
+  }
+
+ private:
+  struct Entry {
+    std::mutex mutex;
+    std::optional<Value> value;
+  };
+
+  std::mutex mutex_;
+  std::map<Key, Entry> entries_;
+};
+
+Compiled compile_now(const Source& source, int architecture) try {
+  const NvtxRange range("compile");
+  const std::string ptx = ptx_of(source, architecture);
+  Compiled compiled;
+  std::istringstream lines(ptx);
+  for (std::string line; std::getline(lines, line);) {
+    if (const auto depot = line.find("__local_depot"); depot != std::string::npos && line.ends_with("];"))
+      compiled.local_bytes += std::stoull(line.substr(line.rfind('[') + 1));
+    // The tables of the math library are the same in every copy.
+    const bool is_variable =
+        line.starts_with('.') && line.ends_with(';') &&
+        (line.find(".global ") != std::string::npos || line.find(".const ") != std::string::npos);
+    compiled.has_variables =
+        compiled.has_variables || (is_variable && line.find("__cudart_") == std::string::npos);
+  }
+  if (compiled.local_bytes <= Compiled::most_local_bytes && !compiled.has_variables)
+    compiled.cubin = assemble(ptx, architecture_of(source, architecture));
+  return compiled;
+} catch (const CompileError& error) {
+  const std::string log = trimmed(error.what());
+  return {.failure = log.substr(0, log.find('\n'))};
+}
+
+Compiled from_disk_or_now(const std::string& key, const Source& source, int architecture) {
+  Compiled compiled;
+  if (const auto cached = read_cached(key)) {
+    std::istringstream(cached->substr(0, cached->find('\n'))) >> compiled.local_bytes >>
+        compiled.has_variables;
+    compiled.cubin = cached->substr(cached->find('\n') + 1);
+    return compiled;
+  }
+  compiled = compile_now(source, architecture);
+  // A failure may be the machine's, as when memory runs out.
+  if (compiled.failure.empty())
+    write_cached(key,
+                 fmt::format("{} {:d}\n{}", compiled.local_bytes, compiled.has_variables, compiled.cubin));
+  return compiled;
+}
+
+}  // namespace
+
+std::string key_of(const Source& source, int architecture) {
+  static Memo<const unsigned char*, std::string> archive_hashes;
+  std::string rest = fmt::format("sm_{} CUDA {}", architecture_of(source, architecture), toolkit_version());
+  for (const unsigned char* archive : source.archives) {
+    rest += archive_hashes.get(archive, [&] {
+      Sha256 hash;
+      for (const std::string_view fatbin : fatbins_of(archive)) hash.add(std::as_bytes(std::span(fatbin)));
+      return hash.finish();
+    });
+  }
+  return Sha256().add(std::as_bytes(std::span(source.text))).add(std::as_bytes(std::span(rest))).finish();
+}
+
+std::string ptx_of(const Source& source, int architecture) {
+  std::vector<std::string_view> fatbins;
+  for (const unsigned char* archive : source.archives) {
+    for (const std::string_view fatbin : fatbins_of(archive)) fatbins.push_back(fatbin);
+  }
+  return link(source.text, fatbins, architecture_of(source, architecture));
+}
+
+std::vector<const Compiled*> compile(const std::vector<Source>& sources, int architecture) {
+  static Memo<std::string, Compiled> known;
+  std::vector<const Compiled*> results(sources.size());
+  std::exception_ptr failure;  // an exception must not leave a parallel region
+#pragma omp parallel for schedule(dynamic) if (sources.size() > 1)
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    try {
+      const std::string key = key_of(sources[i], architecture);
+      results[i] = &known.get(key, [&] { return from_disk_or_now(key, sources[i], architecture); });
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  return results;
+}
+
+const void* load(const Compiled& compiled) {
+  static Memo<const Compiled*, const void*> loaded;
+  return loaded.get(&compiled, [&] { return load_kernel(compiled.cubin); });
+}
+
+}  // namespace lockstep::fusion

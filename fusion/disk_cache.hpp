@@ -1,0 +1,15 @@
+// Compiled kernels and tuned tiles, kept between runs. Any entry may be missing or damaged, and is then made
+// again.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace lockstep::fusion {
+
+/// `key` is a SHA-256 in hex.
+std::optional<std::string> read_cached(const std::string& key);
+/// Does nothing if the folder cannot be written.
+void write_cached(const std::string& key, const std::string& contents);
+
+}  // namespace lockstep::fusion

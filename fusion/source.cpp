@@ -1,0 +1,354 @@
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <lockstep/core/kernel_ir.hpp>
+#include <lockstep/fusion/source.hpp>
+
+namespace lockstep::fusion {
+namespace {
+
+/// Lines of text, and what the parts of one kernel share.
+class Writer {
+ public:
+  template <class... Values>
+  void line(fmt::format_string<Values...> format, Values&&... values) {
+    fmt::format_to(std::back_inserter(body), format, std::forward<Values>(values)...);
+    body += '\n';
+  }
+
+  std::string pointer(const Slot& slot) {
+    const auto [known, is_new] = slot_numbers_.try_emplace(slot, source.slots.size());
+    if (is_new) source.slots.push_back(slot);
+    return fmt::format("a.pointer[{}]", known->second);
+  }
+
+  std::string function(const Kernel& kernel) {
+    const KernelIr& ir = *ir_of(kernel.device);
+    if (std::ranges::count(source.archives, ir.archive) == 0) source.archives.push_back(ir.archive);
+    declarations.insert(fmt::format("extern \"C\" __device__ void {}(const u64*, long long);\n", ir.symbol));
+    return ir.symbol;
+  }
+
+  /// Values are only moved, so any type of the right size will do.
+  std::string type_of(const Buffer& array) {
+    const std::size_t size = array.element_bytes();
+    const std::size_t unit = std::min<std::size_t>(std::size_t{1} << std::countr_zero(size), 8);
+    const std::size_t scalar = array.type.scalar == Scalar::opaque ? unit : bytes_of(array.type.scalar);
+    const std::string lane = array.type.scalar == Scalar::f64   ? "double"
+                             : array.type.scalar == Scalar::f32 ? "float"
+                                                                : fmt::format("u{}", 8 * scalar);
+    if (size == scalar) return lane;
+    const std::string name = fmt::format("{}x{}", lane, size / scalar);
+    declarations.insert(fmt::format("struct {} {{ {} lane[{}]; }};\n", name, lane, size / scalar));
+    return name;
+  }
+
+  Source source;
+  std::string body;
+  std::set<std::string> declarations;
+
+ private:
+  std::map<Slot, std::size_t> slot_numbers_;
+};
+
+int floor_divide(int a, int b) { return a >= 0 ? a / b : -((b - 1 - a) / b); }
+
+/// The code of one part. Thread by thread, channel c at the thread's point p is the variable `c{c}_{p}`.
+class PartWriter {
+ public:
+  PartWriter(Writer& out, const Stage& stage, const Part& part, const Tiling& tiling)
+      : out_(out),
+        stage_(stage),
+        part_(part),
+        tiling_(tiling),
+        tiles_(part, tiling, 0),
+        depth_(part.has_stencils() ? tiling.depth : 1),
+        threads_across_(is_grid() ? tiling.columns : tiling.threads) {
+    for (const Phase& phase : part.phases) bank_bytes_ = std::max(bank_bytes_, lay_out(phase));
+    out.source.shared_bytes = std::max(out.source.shared_bytes, 2 * bank_bytes_);
+  }
+
+  void write() {
+    write_points();
+    for_channels([&](int channel, int point) { load(channel, point); });
+    if (part_.has_stencils()) out_.line("int margin = 0, bank = 0;");
+    if (stage_.repeats) out_.line("#pragma unroll 1");
+    out_.line("{} {{", stage_.repeats ? "for (int pass = 0; pass < a.passes; ++pass)" : "if (a.passes > 0)");
+    for_channels([&](int channel, int point) {
+      const Channel& one = part_.channels[channel];
+      if (!one.is_loaded && !one.is_stored)
+        out_.line("{} {};", out_.type_of(*one.array), value(channel, point));
+    });
+    for (const Phase& phase : part_.phases) write_phase(phase);
+    out_.line("}}");
+    for_channels([&](int channel, int point) { store(channel, point); });
+  }
+
+ private:
+  /// A neighbour: the thread that has it, counted from this one, and which of its points it is.
+  struct Owner {
+    int thread, point;
+  };
+
+  [[nodiscard]] bool is_grid() const { return part_.width != 0; }
+
+  [[nodiscard]] std::string value(int channel, int point) const {
+    return fmt::format("c{}_{}", channel, part_.channels[channel].is_scalar ? 0 : point);
+  }
+
+  template <class Visit>
+  void for_channels(Visit visit) {
+    for (int channel = 0; channel < std::ssize(part_.channels); ++channel) {
+      for (int point = 0; point < (part_.channels[channel].is_scalar ? 1 : depth_); ++point)
+        visit(channel, point);
+    }
+  }
+
+  [[nodiscard]] Owner owner_of(const Link& link, int point) const {
+    const int along = point + (is_grid() ? link.y : link.x);
+    const int threads = floor_divide(along, depth_);
+    return {is_grid() ? threads * threads_across_ + link.x : threads, along - threads * depth_};
+  }
+
+  /// `i{p}` is the index of a point, and `room{p}` its distance from the edge of the tile, or -1 beyond the
+  /// grid.
+  void write_points() {
+    if (!part_.has_stencils()) {
+      out_.line("const int i0 = tile * {} + thread;\nif (i0 >= {}) return;", tiling_.threads, part_.points);
+      return;
+    }
+    out_.line("const int halo = a.passes * {}, own_columns = {} - 2 * halo;", part_.halo(), tiles_.columns);
+    if (is_grid()) {
+      out_.line("const int across = ({} + own_columns) / own_columns;", tiles_.width - 1);
+      out_.line("const int column = thread % {0}, row = thread / {0} * {1};", threads_across_, depth_);
+      out_.line("const int x = tile % across * own_columns - halo + column;");
+      out_.line("const int y = tile / across * ({} - 2 * halo) - halo + row;", tiles_.rows);
+    }
+    for (int p = 0; p < depth_; ++p) {
+      if (is_grid()) {
+        out_.line("const int i{0} = (y + {0}) * {1} + x;", p, tiles_.width);
+        out_.line(
+            "const int room{0} = x < 0 || x >= {1} || y + {0} < 0 || y + {0} >= {2} ? -1 : "
+            "min(min(column, {3} - column), min(row + {0}, {4} - row));",
+            p, tiles_.width, tiles_.height, tiles_.columns - 1, tiles_.rows - 1 - p);
+        continue;
+      }
+      out_.line("const int i{0} = tile * own_columns - halo + thread * {1} + {0};", p, depth_);
+      out_.line(
+          "const int room{0} = i{0} < 0 || i{0} >= {1} ? -1 : min(thread * {2} + {0}, {3} - thread * {2});",
+          p, part_.points, depth_, tiles_.columns - 1 - p);
+    }
+  }
+
+  std::string element(const Buffer& array, Slot::Side side, const std::string& index) {
+    return fmt::format("(({}*){})[{}]", out_.type_of(array), out_.pointer({&array, side}), index);
+  }
+
+  std::string in_memory(const Channel& one, Slot::Side side, int point) {
+    return element(
+        *one.array, part_.is_shadowed(one) ? side : Slot::Side::memory,
+        one.is_scalar ? fmt::format("{}", one.first) : fmt::format("{}ll + i{}", one.first, point));
+  }
+
+  void load(int channel, int point) {
+    const Channel& one = part_.channels[channel];
+    if (one.is_loaded || one.is_stored) out_.line("{} {};", out_.type_of(*one.array), value(channel, point));
+    if (!one.is_loaded) return;
+    out_.line("{}{} = {};",
+              part_.has_stencils() && !one.is_scalar ? fmt::format("if (room{} >= 0) ", point) : "",
+              value(channel, point), in_memory(one, Slot::Side::source, point));
+  }
+
+  void store(int channel, int point) {
+    const Channel& one = part_.channels[channel];
+    if (!one.is_stored) return;
+    out_.line("if ({} && {}) {} = {};", part_.is_shadowed(one) ? "true" : "a.passes > 0",
+              one.is_scalar          ? "tile == 0 && thread == 0"
+              : part_.has_stencils() ? fmt::format("room{} >= halo", point)
+                                     : "true",
+              in_memory(one, Slot::Side::destination, point), value(channel, point));
+  }
+
+  /// Finds a place in shared memory for each value that another thread reads in this phase. Returns their
+  /// bytes.
+  std::size_t lay_out(const Phase& phase) {
+    published_.clear();
+    std::size_t bytes = 0;
+    for (const Step& step : phase.steps) {
+      for (const Link& link : step.links) {
+        for (int point = 0; link.is_stencil() && point < depth_; ++point) {
+          const Owner owner = owner_of(link, point);
+          if (owner.thread != 0 && published_.try_emplace({link.channel, owner.point}, bytes).second)
+            bytes += tiling_.threads * link.array->element_bytes();
+        }
+      }
+    }
+    return bytes;
+  }
+
+  std::string in_shared(int channel, const Owner& owner) {
+    std::string thread = fmt::format("thread + {}", owner.thread);
+    // Without a halo, the threads at the ends of the tile have no neighbours.
+    if (part_.halo() == 0 && owner.thread != 0)
+      thread = fmt::format("min(max({}, 0), {})", thread, tiling_.threads - 1);
+    return fmt::format("(({}*)(shared + bank + {}))[{}]", out_.type_of(*part_.channels[channel].array),
+                       published_.at({channel, owner.point}), thread);
+  }
+
+  /// Two banks take turns, so that one barrier is enough. A thread's own values are copied as well, since the
+  /// phase may overwrite one point before it computes the next.
+  void exchange(const Phase& phase) {
+    lay_out(phase);
+    out_.line("bank = {} - bank;", bank_bytes_);
+    for (const auto& [what, offset] : published_)
+      out_.line("{} = {};", in_shared(what.first, {0, what.second}), value(what.first, what.second));
+    out_.line("__syncthreads();");
+    if (part_.halo() > 0) out_.line("margin += {};", phase.reach);
+    std::set<int> channels;
+    for (const Step& step : phase.steps) {
+      for (const Link& link : step.links) {
+        for (int point = 0; link.is_stencil() && !channels.contains(link.channel) && point < depth_; ++point)
+          out_.line("const auto old_{0} = {0};", value(link.channel, point));
+        if (link.is_stencil()) channels.insert(link.channel);
+      }
+    }
+  }
+
+  void write_phase(const Phase& phase) {
+    out_.line("{{");
+    if (phase.reach > 0) exchange(phase);
+    for (auto first = phase.steps.begin(); first != phase.steps.end();) {
+      const bool is_scalar = first->is_scalar;
+      const auto end =
+          std::find_if(first, phase.steps.end(), [&](const Step& one) { return one.is_scalar != is_scalar; });
+      for (int point = 0; point < (is_scalar ? 1 : depth_); ++point) {
+        out_.line("{}{{",
+                  part_.has_stencils() && !is_scalar ? fmt::format("if (room{} >= margin) ", point) : "");
+        if (!is_scalar) out_.line("__builtin_assume(i{0} >= 0 && i{0} < {1});", point, part_.points);
+        out_.line("const long long i = {};", is_scalar ? "0" : fmt::format("i{}", point));
+        std::for_each(first, end, [&](const Step& step) { write_step(step, point); });
+        out_.line("}}");
+      }
+      first = end;
+    }
+    out_.line("}}");
+  }
+
+  std::string value_of(const Link& link, int point) {
+    const bool is_fixed = link.use == Access::Use::reads_any;
+    const auto from_memory = [&] {
+      const std::string index = is_fixed ? fmt::format("{}", link.first) : fmt::format("{} + i", link.first);
+      return fmt::format("({0} >= {1} && {0} < {2} ? {3} : {4}())", index, link.begin, link.end,
+                         element(*link.array, Slot::Side::memory, index), out_.type_of(*link.array));
+    };
+    if (link.channel == Link::in_memory) return from_memory();
+    if (!link.is_stencil()) return value(link.channel, point);
+    const Owner owner = owner_of(link, point);
+    std::string held =
+        owner.thread == 0 ? "old_" + value(link.channel, owner.point) : in_shared(link.channel, owner);
+    const std::int64_t first = part_.channels[link.channel].first;
+    if (link.begin >= first && link.end <= first + part_.points) return held;
+    // The row has elements beyond those that the stage writes.
+    return fmt::format("(i + {0} < 0 || i + {0} >= {1} ? {2} : {3})", link.first - first, part_.points,
+                       from_memory(), held);
+  }
+
+  /// In place of each array that the stage writes, the functor gets a window: a local array that spans the
+  /// elements that one index touches, moved back by that index. The compiler keeps just those elements, in
+  /// registers.
+  void write_step(const Step& step, int point) {
+    struct Window {
+      std::size_t number;
+      std::int64_t first, last;
+      bool is_fixed;
+    };
+    std::map<const Buffer*, Window> windows;
+    std::vector<const Buffer*> arrays;
+    for (const Link& link : step.links) {
+      const auto [found, is_new] = windows.try_emplace(
+          link.array.get(),
+          Window{windows.size(), link.first, link.first, link.use == Access::Use::reads_any});
+      if (is_new) arrays.push_back(link.array.get());
+      found->second.first = std::min(found->second.first, link.first);
+      found->second.last = std::max(found->second.last, link.first);
+    }
+    const auto in_window = [&](const Link& link) {
+      const Window& window = windows.at(link.array.get());
+      return fmt::format("w{}[{}]", window.number, link.first - window.first);
+    };
+    const auto address = [&](const Buffer* array, std::byte* target) {
+      if (array == nullptr) return out_.pointer({.address = target});
+      const std::ptrdiff_t offset = target - array->data();
+      const auto window = windows.find(array);
+      if (window == windows.end()) return fmt::format("({} + {})", out_.pointer({array}), offset);
+      const Window& own = window->second;
+      return fmt::format("((char*)(w{}{}) + {})", own.number, own.is_fixed ? "" : " - i",
+                         offset - own.first * static_cast<std::int64_t>(array->element_bytes()));
+    };
+
+    out_.line("{{");
+    for (const Buffer* array : arrays) {
+      const Window& window = windows.at(array);
+      out_.line("alignas(16) {} w{}[{}];", out_.type_of(*array), window.number,
+                window.last - window.first + 1);
+    }
+    for (const Link& link : step.links) {
+      if (link.use != Access::Use::overwrites) out_.line("{} = {};", in_window(link), value_of(link, point));
+    }
+    const Operation& operation = stage_.operations[step.operation];
+    const Op& op = operation.op;
+    if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
+      std::vector<std::string> words;
+      for (const std::uint64_t word : words_of(op)) words.push_back(fmt::format("{}u", word));
+      for (const Pointer& one : operation.pointers)
+        words[one.word] = "(u64)" + address(one.array.get(), one.address);
+      out_.line("alignas(16) const u64 words[] = {{{}}};\n{}(words, i + {});", fmt::join(words, ","),
+                out_.function(*kernel), step.shift);
+    } else {
+      const std::string to = address(op.writes[0].buffer.get(), op.writes[0].data());
+      out_.line("(({0}*){1})[i + {3}] = (({0}*){2})[i + {3}];", out_.type_of(*op.reads[0].buffer), to,
+                address(op.reads[0].buffer.get(), op.reads[0].data()), step.shift);
+    }
+    for (const Link& link : step.links) {
+      if (link.writes()) out_.line("{} = {};", value(link.channel, point), in_window(link));
+    }
+    out_.line("}}");
+  }
+
+  Writer& out_;
+  const Stage& stage_;
+  const Part& part_;
+  const Tiling& tiling_;
+  Tiles tiles_;
+  int depth_, threads_across_;
+  std::size_t bank_bytes_ = 0;
+  std::map<std::pair<int, int>, std::size_t> published_;  ///< by channel and point: the offset in a bank
+};
+
+}  // namespace
+
+Source source_of(const Stage& stage, std::span<const Part> parts, const Tiling& tiling) {
+  Writer out;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    out.line("if (block < a.end[{}]) {{", i);
+    out.line("const int tile = block{};", i == 0 ? "" : fmt::format(" - a.end[{}]", i - 1));
+    PartWriter(out, stage, parts[i], tiling).write();
+    out.line("return;\n}}");
+  }
+  out.source.text = fmt::format(
+      "using u8 = unsigned char; using u16 = unsigned short; using u32 = unsigned; using u64 = unsigned long "
+      "long;\n"
+      "{}struct Arguments {{ char* pointer[{}]; int passes; int end[{}]; }};\n"
+      "extern \"C\" __global__ void __launch_bounds__({}) fused(const Arguments a) {{\n"
+      "extern __shared__ __align__(16) char shared[];\n"
+      "const int block = blockIdx.x, thread = threadIdx.x;\n{}}}\n",
+      fmt::join(out.declarations, ""), out.source.slots.size() + 1, parts.size(), tiling.threads, out.body);
+  out.source.slots.emplace_back();  // an array cannot be empty
+  return std::move(out.source);
+}
+
+}  // namespace lockstep::fusion

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include <lockstep/fusion/tiling.hpp>
+
+namespace lockstep::fusion {
+
+Tiles::Tiles(const Part& part, const Tiling& tiling, std::int64_t passes)
+    : width(part.width != 0 ? part.width : part.points),
+      height(part.points / width),
+      columns(part.width != 0 ? tiling.columns : tiling.threads * (part.has_stencils() ? tiling.depth : 1)),
+      rows(part.width != 0 ? tiling.threads / tiling.columns * tiling.depth : 1),
+      halo_x(static_cast<int>(passes) * part.halo()),
+      halo_y(part.width != 0 ? halo_x : 0) {}
+
+std::int64_t most_passes(const Stage& stage, const Tiling& tiling, double share) {
+  const auto fits = [&](std::int64_t passes) {
+    return std::ranges::all_of(stage.parts, [&](const Part& part) {
+      const Tiles tiles(part, tiling, passes);
+      const bool is_cut = part.has_stencils() && part.halo() == 0 && tiles.columns < part.points;
+      return !is_cut && tiles.own_columns() > 0 && tiles.own_rows() > 0 &&
+             tiles.own_columns() * tiles.own_rows() >= share * tiles.columns * tiles.rows;
+    });
+  };
+  // A launch stays short, for the sake of a GPU that also drives a display.
+  const std::int64_t limit = stage.repeats ? 256 : 1;
+  std::int64_t passes = 0;
+  while (passes < limit && fits(passes + 1)) ++passes;
+  return passes;
+}
+
+Shadows::Shadows(const Stage& stage) {
+  for (const Part& part : stage.parts) {
+    for (const Channel& channel : part.channels) {
+      if (!part.is_shadowed(channel) || shadows_.contains(channel.array.get())) continue;
+      shadows_[channel.array.get()] =
+          std::make_shared<Buffer>(channel.array->place(), channel.array->bytes());
+    }
+  }
+}
+
+std::vector<Range> Shadows::ranges() const {
+  std::vector<Range> all;
+  all.reserve(shadows_.size());
+  for (const auto& [array, shadow] : shadows_) all.push_back({shadow, 0, shadow->bytes()});
+  return all;
+}
+
+}  // namespace lockstep::fusion

@@ -1,0 +1,30 @@
+// NVRTC compiles the source of a fused kernel, and nvJitLink inlines the functors into it. Neither needs a
+// GPU.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include <lockstep/core/error.hpp>
+
+namespace lockstep::fusion {
+
+/// With the log of the tool.
+class CompileError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Why this build cannot compile at run time, if it cannot.
+std::optional<std::string> why_no_compiler();
+
+// These throw `NotSupported` if a library cannot be loaded.
+
+/// The PTX of the kernel `fused`, with the LTO IR of `fatbins` linked in.
+std::string link(const std::string& source, std::span<const std::string_view> fatbins, int architecture);
+std::string assemble(const std::string& ptx, int architecture);
+/// The kernel `fused` of a cubin. It stays loaded.
+const void* load_kernel(const std::string& cubin);
+
+}  // namespace lockstep::fusion

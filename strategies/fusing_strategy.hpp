@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+
+#include <lockstep/fusion/tuner.hpp>
+#include <lockstep/strategies/factories.hpp>
+
+namespace lockstep {
+
+/// Turns each plan into one of fused stages, and hands that to other strategies.
+class FusingStrategy final : public Strategy {
+ public:
+  using Strategy::read;
+
+  /// They share one order of work. On a CPU, only `plain` and `rehearsals` are given.
+  struct Launchers {
+    std::unique_ptr<Strategy> plain;
+    std::unique_ptr<Strategy> rehearsals;  ///< for tuning and checking, which is not counted
+    std::unique_ptr<Strategy> graphs{};
+    std::unique_ptr<Strategy> loops{};  ///< for a loop that may stop
+  };
+  using Compiler = std::function<fusion::Program(const Segment& step)>;
+
+  FusingStrategy(const Target& target, const StrategyOptions& options, Launchers launchers,
+                 Compiler compiler);
+
+  [[nodiscard]] Counters counters() const override;
+  [[nodiscard]] std::int64_t rehearsals() const override { return rehearsals_; }
+  [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override;
+  void use_stream(const std::shared_ptr<CUstream_st>& stream) override;
+  void submit_to(CUstream_st* stream, const Plan& plan) override;
+  void wait() override { plain().wait(); }
+  void read(const Range& from, std::span<std::byte> to) override { plain().read(from, to); }
+  void write(std::span<const std::byte> from, const Range& to) override { plain().write(from, to); }
+  double time(const std::function<void()>& work) override { return plain().time(work); }
+
+ private:
+  struct Entry {
+    Plan plan;
+    fusion::Program program;
+    std::optional<Plan> fused{};  ///< of one pass, once every stage has been checked
+  };
+
+  void queue(const Plan& plan) override;
+  void queue_loop(const Loop& loop) override;
+  LoopOutcome run_until(const Loop& loop, const StopCondition& stop) override;
+
+  [[nodiscard]] Strategy& plain() const { return *launchers_.plain; }
+  [[nodiscard]] std::vector<Strategy*> all() const;
+  /// `preferred`, if there is one and it can take the plans.
+  [[nodiscard]] Strategy& launcher_for(const std::vector<Plan>& cycle, Strategy* preferred) const;
+  Entry& entry_of(const Plan& plan) const;
+  fusion::Choice choice_for(const fusion::Stage& stage, fusion::StageCode& code, std::int64_t passes);
+  /// Null until a pass of each plan has run.
+  std::optional<Loop> fused(const Loop& loop, std::int64_t passes_done);
+  void repeat_stage(Entry& entry, std::int64_t passes);
+
+  Launchers launchers_;
+  Compiler compiler_;
+  mutable std::list<Entry> entries_;  ///< the most recently used first
+  std::int64_t rehearsals_ = 0;
+};
+
+}  // namespace lockstep
