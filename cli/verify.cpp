@@ -56,7 +56,9 @@ class VerifyCommand final : public Command {
     Table rows{{"Case", "Check", "Result", "Detail"}};
     for (const Check& check : checks)
       rows.push_back({check.subject, check.name, check.verdict,
-                      check.status == Check::Status::passed && !check.is_warning() ? check.detail : ""});
+                      check.status == Check::Status::passed && !check.is_warning() && !check.is_suggestion()
+                          ? check.detail
+                          : ""});
     call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
     if (!any_failed(checks)) require_all_ran();
     reports.write(checks);

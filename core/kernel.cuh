@@ -59,8 +59,7 @@ __global__ void __launch_bounds__(Functor::max_threads, detail::min_blocks<Funct
 template <class Functor>
 struct PointBody {
 #ifdef LOCKSTEP_IR_ONLY
-  __attribute__((used)) static __device__ __forceinline__ void call(const unsigned long long* arguments,
-                                                                    long long i) {
+  static __device__ __forceinline__ void call(const unsigned long long* arguments, long long i) {
     struct alignas(Functor) {
       unsigned char bytes[sizeof(Functor)];
     } copy;
@@ -70,6 +69,14 @@ struct PointBody {
 #endif
 };
 
+#ifdef LOCKSTEP_IR_ONLY
+/// It keeps the body in the IR. The linker drops this kernel, and with it each body that is not called.
+template <class Functor>
+__global__ void keep_body(decltype(&PointBody<Functor>::call)* address) {
+  *address = &PointBody<Functor>::call;
+}
+#endif
+
 #ifdef LOCKSTEP_IR
 extern "C" const unsigned char LOCKSTEP_IR[];
 #endif
@@ -77,9 +84,7 @@ extern "C" const unsigned char LOCKSTEP_IR[];
 template <class Functor>
 const void* device_entry() {
 #ifdef LOCKSTEP_IR_ONLY
-#ifdef __CUDA_ARCH__
-  if constexpr (HasPointForm<Functor>) static_cast<void>(&PointBody<Functor>::call);
-#endif
+  if constexpr (HasPointForm<Functor>) return reinterpret_cast<const void*>(&keep_body<Functor>);
   return nullptr;
 #else
   const auto* entry = reinterpret_cast<const void*>(&run_kernel<Functor>);

@@ -1,12 +1,10 @@
 #include <algorithm>
-#include <bit>
 #include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <lockstep/core/kernel_ir.hpp>
-#include <lockstep/fusion/source.hpp>
+#include <lockstep/fusion/step_function.hpp>
 
 namespace lockstep::fusion {
 namespace {
@@ -26,30 +24,11 @@ class Writer {
     return fmt::format("a.pointer[{}]", known->second);
   }
 
-  std::string function(const Kernel& kernel) {
-    const KernelIr& ir = *ir_of(kernel.device);
-    if (std::ranges::count(source.archives, ir.archive) == 0) source.archives.push_back(ir.archive);
-    declarations.insert(fmt::format("extern \"C\" __device__ void {}(const u64*, long long);\n", ir.symbol));
-    return ir.symbol;
-  }
-
-  /// Values are only moved, so any type of the right size will do.
-  std::string type_of(const Buffer& array) {
-    const std::size_t size = array.element_bytes();
-    const std::size_t unit = std::min<std::size_t>(std::size_t{1} << std::countr_zero(size), 8);
-    const std::size_t scalar = array.type.scalar == Scalar::opaque ? unit : bytes_of(array.type.scalar);
-    const std::string lane = array.type.scalar == Scalar::f64   ? "double"
-                             : array.type.scalar == Scalar::f32 ? "float"
-                                                                : fmt::format("u{}", 8 * scalar);
-    if (size == scalar) return lane;
-    const std::string name = fmt::format("{}x{}", lane, size / scalar);
-    declarations.insert(fmt::format("struct {} {{ {} lane[{}]; }};\n", name, lane, size / scalar));
-    return name;
-  }
+  std::string type_of(const Buffer& array) { return declarations.type_of(array); }
 
   Source source;
   std::string body;
-  std::set<std::string> declarations;
+  Declarations declarations;
 
  private:
   std::map<Slot, std::size_t> slot_numbers_;
@@ -257,66 +236,13 @@ class PartWriter {
                        from_memory(), held);
   }
 
-  /// In place of each array that the stage writes, the functor gets a window: a local array that spans the
-  /// elements that one index touches, moved back by that index. The compiler keeps just those elements, in
-  /// registers.
   void write_step(const Step& step, int point) {
-    struct Window {
-      std::size_t number;
-      std::int64_t first, last;
-      bool is_fixed;
-    };
-    std::map<const Buffer*, Window> windows;
-    std::vector<const Buffer*> arrays;
-    for (const Link& link : step.links) {
-      const auto [found, is_new] = windows.try_emplace(
-          link.array.get(),
-          Window{windows.size(), link.first, link.first, link.use == Access::Use::reads_any});
-      if (is_new) arrays.push_back(link.array.get());
-      found->second.first = std::min(found->second.first, link.first);
-      found->second.last = std::max(found->second.last, link.first);
-    }
-    const auto in_window = [&](const Link& link) {
-      const Window& window = windows.at(link.array.get());
-      return fmt::format("w{}[{}]", window.number, link.first - window.first);
-    };
-    const auto address = [&](const Buffer* array, std::byte* target) {
-      if (array == nullptr) return out_.pointer({.address = target});
-      const std::ptrdiff_t offset = target - array->data();
-      const auto window = windows.find(array);
-      if (window == windows.end()) return fmt::format("({} + {})", out_.pointer({array}), offset);
-      const Window& own = window->second;
-      return fmt::format("((char*)(w{}{}) + {})", own.number, own.is_fixed ? "" : " - i",
-                         offset - own.first * static_cast<std::int64_t>(array->element_bytes()));
-    };
-
-    out_.line("{{");
-    for (const Buffer* array : arrays) {
-      const Window& window = windows.at(array);
-      out_.line("alignas(16) {} w{}[{}];", out_.type_of(*array), window.number,
-                window.last - window.first + 1);
-    }
-    for (const Link& link : step.links) {
-      if (link.use != Access::Use::overwrites) out_.line("{} = {};", in_window(link), value_of(link, point));
-    }
-    const Operation& operation = stage_.operations[step.operation];
-    const Op& op = operation.op;
-    if (const auto* kernel = std::get_if<Kernel>(&op.what)) {
-      std::vector<std::string> words;
-      for (const std::uint64_t word : words_of(op)) words.push_back(fmt::format("{}u", word));
-      for (const Pointer& one : operation.pointers)
-        words[one.word] = "(u64)" + address(one.array.get(), one.address);
-      out_.line("alignas(16) const u64 words[] = {{{}}};\n{}(words, i + {});", fmt::join(words, ","),
-                out_.function(*kernel), step.shift);
-    } else {
-      const std::string to = address(op.writes[0].buffer.get(), op.writes[0].data());
-      out_.line("(({0}*){1})[i + {3}] = (({0}*){2})[i + {3}];", out_.type_of(*op.reads[0].buffer), to,
-                address(op.reads[0].buffer.get(), op.reads[0].data()), step.shift);
-    }
-    for (const Link& link : step.links) {
-      if (link.writes()) out_.line("{} = {};", value(link.channel, point), in_window(link));
-    }
-    out_.line("}}");
+    const StepFunction function(stage_.operations[step.operation], step, out_.declarations);
+    std::vector<std::string> arguments{fmt::format("i + {}", step.shift)};
+    for (const Link& link : step.links)
+      arguments.push_back(link.writes() ? value(link.channel, point) : value_of(link, point));
+    for (const Slot& slot : function.slots) arguments.push_back(out_.pointer(slot));
+    out_.line("{}({});", function.name, fmt::join(arguments, ", "));
   }
 
   Writer& out_;
@@ -340,13 +266,12 @@ Source source_of(const Stage& stage, std::span<const Part> parts, const Tiling& 
     out.line("return;\n}}");
   }
   out.source.text = fmt::format(
-      "using u8 = unsigned char; using u16 = unsigned short; using u32 = unsigned; using u64 = unsigned long "
-      "long;\n"
       "{}struct Arguments {{ char* pointer[{}]; int passes; int end[{}]; }};\n"
       "extern \"C\" __global__ void __launch_bounds__({}) fused(const Arguments a) {{\n"
       "extern __shared__ __align__(16) char shared[];\n"
       "const int block = blockIdx.x, thread = threadIdx.x;\n{}}}\n",
-      fmt::join(out.declarations, ""), out.source.slots.size() + 1, parts.size(), tiling.threads, out.body);
+      out.declarations.text(), out.source.slots.size() + 1, parts.size(), tiling.threads, out.body);
+  out.source.archives = out.declarations.archives;
   out.source.slots.emplace_back();  // an array cannot be empty
   return std::move(out.source);
 }

@@ -6,12 +6,14 @@ set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:l
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
   api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
-  ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
+  fusion/fusion_test.cpp fusion/random_solver.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
   support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp
   verify/audit_test.cpp verify/fault_test.cpp verify/random_plan.cpp)
 if(LOCKSTEP_HAS_CUDA)
-  target_sources(lockstep_shared_tests PRIVATE support/small_kernels.cu)
+  target_sources(lockstep_shared_tests PRIVATE fusion/kernels.cu support/small_kernels.cu)
+  set_source_files_properties(fusion/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  lockstep_fuse(lockstep_shared_tests fusion/kernels.cu)
 endif()
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
@@ -55,7 +57,8 @@ add_executable(lockstep_tests
   bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
   files/damage_test.cpp files/edits_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp
-  files/output_test.cpp files/system_faults.cpp fuzz/property_test.cpp fuzz/readers.cpp
+  files/output_test.cpp files/system_faults.cpp fusion/disk_cache_test.cpp fusion/generated_code_test.cpp
+  fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp
   solver/repetition_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp

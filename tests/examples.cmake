@@ -1,20 +1,21 @@
 # The examples.
+lockstep_warnings(plate)
 foreach(example heat duffing wave)
   lockstep_warnings(${example})
-  add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu)
+  add_test(NAME Examples.${example} COMMAND ${example} bench --seconds 0 --strategies cpu,cpu-tiled)
 endforeach()
 set(kill_and_resume "${CMAKE_CURRENT_SOURCE_DIR}/scripts/kill_and_resume.sh" $<TARGET_FILE:heat>)
 add_test(NAME Examples.KilledAndResumed COMMAND ${kill_and_resume} --strategy cpu)
 if(LOCKSTEP_HAS_CUDA)
   lockstep_warnings(adopted)
   lockstep_warnings(capture)
-  foreach(example heat duffing adopted)
+  foreach(example heat duffing wave plate adopted)
     add_test(NAME gpu.Examples.${example} COMMAND ${needs_gpu} $<TARGET_FILE:${example}> verify --require-gpu)
+    set_tests_properties(gpu.Examples.${example} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
   endforeach()
   add_test(NAME gpu.Examples.capture COMMAND ${needs_gpu} $<TARGET_FILE:capture>)
   add_test(NAME gpu.Examples.KilledAndResumed COMMAND ${needs_gpu} ${kill_and_resume} --require-gpu)
-  set_tests_properties(gpu.Examples.heat gpu.Examples.duffing gpu.Examples.adopted gpu.Examples.capture gpu.Examples.KilledAndResumed
-    PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  set_tests_properties(gpu.Examples.capture gpu.Examples.KilledAndResumed PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endif()
 
 # The plain CUDA programs. `name` is that of the program's case.

@@ -11,7 +11,7 @@ namespace {
 
 class Auditor {
  public:
-  explicit Auditor(const NamedCase& subject) : label_(subject.label()) {}
+  Auditor(const NamedCase& subject, bool for_a_run) : label_(subject.label()), for_a_run_(for_a_run) {}
 
   void audit(const Workload& workload, const StrategyKind& plain, bool is_last_place) {
     const Description description = workload.describe();
@@ -22,8 +22,9 @@ class Auditor {
     judge(survey, is_adopted);
 
     // The second step is the first to find in scratch what another has left there.
-    const std::int64_t most =
-        is_adopted ? description.steps : std::max(description.steps, description.verify_steps);
+    const std::int64_t most = is_adopted || (for_a_run_ && description.needs_audit)
+                                  ? description.steps
+                                  : std::max(description.steps, description.verify_steps);
     const std::int64_t few = std::min<std::int64_t>(most, 2);
     const std::int64_t many =
         on_gpu && description.needs_audit
@@ -31,6 +32,8 @@ class Auditor {
             : few;
     if (!is_adopted) {
       run("ranges under " + plain.name, audit::ranges, {workload, plain, few});
+      if (!on_gpu)
+        run("footprints", audit::footprints, {workload, plain, few, description.needs_audit && !for_a_run_});
       if (is_last_place) run("scratch", audit::scratch, {workload, plain, many});
       if (is_last_place) run("races", audit::races, {workload, plain, many});
     }
@@ -83,6 +86,8 @@ class Auditor {
       audit::Report report = check(subject);
       if (report.findings.empty() && !report.summary.empty())
         add(name, Check::Status::passed, "passed", report.summary);
+      for (const std::string& suggestion : report.suggestions)
+        add(name, Check::Status::passed, "suggestion", suggestion);
       for (Finding& finding : report.findings) {
         if (own_loop_overlaps && finding.harm == Finding::Harm::if_reordered)
           finding.harm = Finding::Harm::always;
@@ -94,6 +99,7 @@ class Auditor {
   }
 
   std::string label_;
+  bool for_a_run_;
 };
 
 }  // namespace
@@ -104,7 +110,8 @@ StrategyKind plain_kind(const Registry& registry, Place place) {
   return kind;
 }
 
-Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places) {
+Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places,
+                 bool for_a_run) {
   const auto* reducible = subject.workload->as<HasReducedCase>();
   if (reducible == nullptr && !subject.workload->describe().needs_audit) return {};
   const std::shared_ptr<const Workload> workload =
@@ -115,7 +122,7 @@ Audit audit_case(const Registry& registry, const NamedCase& subject, const std::
     const StrategyKind plain = plain_kind(registry, place);
     if (!refusal(plain, *workload) && (reducible == nullptr || kinds.empty())) kinds.push_back(plain);
   }
-  Auditor auditor(subject);
+  Auditor auditor(subject, for_a_run);
   for (const StrategyKind& plain : kinds) auditor.audit(*workload, plain, &plain == &kinds.back());
   return std::move(auditor.result);
 }

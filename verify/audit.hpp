@@ -14,8 +14,10 @@ struct Audit {
 };
 
 /// Runs every audit that applies, at each of `places` where the case can run. A built-in workload is audited
-/// on a reduced grid, and at one place.
-Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places);
+/// on a reduced grid, and at one place. `for_a_run`, a user's solver takes no more steps than its case has,
+/// and gets no suggestions.
+Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places,
+                 bool for_a_run = false);
 
 /// `cpu` or `stream`, for one process.
 StrategyKind plain_kind(const Registry& registry, Place place);

@@ -22,6 +22,7 @@ struct Check {
   Counters counters{};       ///< of the run that computed it
 
   [[nodiscard]] bool is_warning() const { return verdict == "warning"; }
+  [[nodiscard]] bool is_suggestion() const { return verdict == "suggestion"; }
 };
 
 bool any_failed(const std::vector<Check>& checks);

@@ -65,14 +65,14 @@ void require_working_gpu(const DeviceError& error) {
   }
 }
 
-ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind) {
+ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int64_t most_steps) {
   survey_for(kind, workload);
   const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);
   setup_seconds = watch.seconds();
   const Counters before = strategy->counters();
-  steps = workload.describe().verify_steps;
+  steps = std::min(workload.describe().verify_steps, most_steps);
   const double start = thread_clock();
   run->advance(steps);
   thread_seconds = thread_clock() - start;
@@ -100,7 +100,8 @@ std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKi
   const auto add_agreement = [&](const StrategyKind& kind, const char* verdict, const ShortRun& run) {
     add(kind, not_finite ? Status::failed : Status::passed, not_finite ? "NOT FINITE" : verdict,
         not_finite.value_or(counted(run.steps, "step")), hash);
-    checks.back().counters = run.counters;
+    // What a tuner chooses may change from one process to the next, so no gate may count on it.
+    if (!kind.target.fuses) checks.back().counters = run.counters;
   };
   const auto deviation = [&](const ShortRun& run, const char* from) {
     const auto largest = largest_deviation(expected->outcome.state, run.outcome.state);

@@ -11,9 +11,9 @@ namespace lockstep {
 /// In place of the hash of a state that has agreed with the reference's within the solver's tolerance.
 inline constexpr const char* hash_within_tolerance = "within tolerance";
 
-/// A fresh run of the case's `verify_steps`.
+/// A fresh run of the case's `verify_steps`, but no more than `most_steps`.
 struct ShortRun {
-  ShortRun(const Workload& workload, const StrategyKind& kind);
+  ShortRun(const Workload& workload, const StrategyKind& kind, std::int64_t most_steps = INT64_MAX);
 
   Outcome outcome;
   std::int64_t steps = 0;     ///< fewer, if it stopped by itself

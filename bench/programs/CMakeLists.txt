@@ -5,6 +5,9 @@ target_compile_options(lockstep-exchange PRIVATE -O0)  # the time goes into the 
 
 if(LOCKSTEP_HAS_CUDA)
   lockstep_program(lockstep-planted SOURCES planted.cu LIBRARIES lockstep_cli)
+  lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api lockstep_built_in)
+  target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  lockstep_fuse(lockstep-fusion)
   lockstep_program(lockstep-overhead
     SOURCES overhead.cu LIBRARIES lockstep_launch_cost lockstep_strategies benchmark::benchmark)
 endif()

@@ -9,9 +9,36 @@
 #include <lockstep/verify/verify.hpp>
 
 namespace lockstep {
+namespace {
+
+std::string choice(const Row& own, const Row& best) {
+  constexpr double least_gain = 1.02;
+  const double gain = own.time.median / best.time.median;
+  if (gain < least_gain ||
+      best.time.median * (1 + best.time.half_width()) >= own.time.median * (1 - own.time.half_width()))
+    return "keep your own loop (stream). No strategy is clearly faster.\n";
+
+  // A capture runs the step's host code once more.
+  const double start = std::max(best.startup_seconds - own.startup_seconds, 0.0) + own.submit_seconds;
+  const auto steps = static_cast<std::int64_t>(std::ceil(start / (own.time.median - best.time.median)));
+  return fmt::format(
+      "use {}. It is {} times as fast as your own loop (stream), {}, and pays for its {} us of set-up "
+      "after "
+      "{}.\n",
+      best.strategy, figure(gain),
+      best.state_hash == hash_within_tolerance ? "agrees within your tolerance" : "gives the same bits",
+      figure(1e6 * start), counted(std::max<std::int64_t>(steps, 1), "step"));
+}
+
+/// Launches and memory traffic between such kernels are most of their time, and only fusion removes both.
+bool has_many_short_kernels(const Row& own, const Row& best) {
+  constexpr double fewest = 3, longest_seconds = 5e-6;
+  return own.launches >= fewest && best.time.median <= longest_seconds * own.launches;
+}
+
+}  // namespace
 
 std::string format_advice(const Results& results, const std::string& group) {
-  constexpr double least_gain = 1.02;
   const GroupedRows rows(results);
   const Row* own = rows.find(group, "stream");
   if (own == nullptr) return "";
@@ -25,22 +52,15 @@ std::string format_advice(const Results& results, const std::string& group) {
   const std::vector<const Row*> ranked = rows.ranked(group);
   if (ranked.size() == 1) return heading + "only your own loop (stream) was timed.\n";
 
-  const Row& best = *ranked.front();
-  const double gain = own->time.median / best.time.median;
-  if (gain < least_gain ||
-      best.time.median * (1 + best.time.half_width()) >= own->time.median * (1 - own->time.half_width()))
-    return heading + "keep your own loop (stream). No strategy is clearly faster.\n";
-
-  // A capture runs the step's host code once more.
-  const double start = std::max(best.startup_seconds - own->startup_seconds, 0.0) + own->submit_seconds;
-  const auto steps = static_cast<std::int64_t>(std::ceil(start / (own->time.median - best.time.median)));
-  return fmt::format(
-      "{}use {}. It is {} times as fast as your own loop (stream), {}, and pays for its {} us of set-up "
-      "after "
-      "{}.\n",
-      heading, best.strategy, figure(gain),
-      best.state_hash == hash_within_tolerance ? "agrees within your tolerance" : "gives the same bits",
-      figure(1e6 * start), counted(std::max<std::int64_t>(steps, 1), "step"));
+  std::string advice = heading + choice(*own, *ranked.front());
+  const bool is_captured = rows.find(group, "stream-replay") != nullptr;
+  if (is_captured && has_many_short_kernels(*own, *ranked.front()))
+    advice += fmt::format(
+        "Its step is {} short launches. Fusion can gain more, for kernels that you can write as functors: "
+        "see "
+        "docs/fusion.md.\n",
+        figure(own->launches));
+  return advice;
 }
 
 }  // namespace lockstep

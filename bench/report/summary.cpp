@@ -175,6 +175,8 @@ std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
   for (const Check& check : checks) {
     ++counts[check.status];
     if (check.is_warning()) warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
+    if (check.is_suggestion())
+      warnings += fmt::format("Suggestion for {}: {}.\n", check.subject, check.detail);
     if (check.status != Check::Status::failed) continue;
     if (failed.empty() || failed.back().first != check.subject)
       failed.emplace_back(check.subject, NamesByReason());

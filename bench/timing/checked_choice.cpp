@@ -24,37 +24,47 @@ Place place_of(const Registry& registry, const std::vector<std::string>& names, 
   return may_use_gpu && !refusal(plain_kind(registry, Place::device), workload) ? Place::device : Place::host;
 }
 
-/// The CPU would take far longer than the run, so a user's solver is compared with `stream` on a GPU.
-void require_agreement(const Registry& registry, const NamedCase& subject, StrategyKind kind,
-                       const std::string& captures, const Note& note) {
+/// A user's solver may not be able to go beyond the end of its case.
+ShortRun short_run(const Workload& workload, const StrategyKind& kind) {
+  const Description description = workload.describe();
+  return {workload, kind, description.needs_audit ? description.steps : description.verify_steps};
+}
+
+/// Throws if the strategy differs, and returns false if that cannot be told. The CPU would take far longer
+/// than the run, so a user's solver is compared with `stream` on a GPU.
+bool is_checked(const Registry& registry, const NamedCase& subject, StrategyKind kind,
+                const std::string& captures, const Note& note) {
   const auto* reducible = subject.workload->as<HasReducedCase>();
   const std::shared_ptr<const Workload> workload =
       reducible != nullptr ? reducible->reduced(HasReducedCase::Keeping::kernels) : subject.workload;
   const bool on_cpu = reducible != nullptr && workload->describe().portable();
   const StrategyKind reference = plain_kind(registry, on_cpu ? Place::host : kind.target.place);
   kind.options.team_index.reset();
-  if (kind.name == reference.name || (reducible != nullptr && refusal(kind, *workload))) return;
+  if (kind.name == reference.name || (reducible != nullptr && refusal(kind, *workload))) return true;
 
-  const ShortRun expected(*workload, reference);
+  const ShortRun expected = short_run(*workload, reference);
   std::optional<Difference> difference;
   try {
-    difference = first_difference(expected.outcome, ShortRun(*workload, kind).outcome);
+    difference = first_difference(expected.outcome, short_run(*workload, kind).outcome);
   } catch (const NotSupported& reason) {
     throw NotSupported(
         fmt::format("strategy '{}' cannot run {}: {}", kind.name, subject.name, reason.what()));
   }
   const std::string steps =
       counted(expected.steps, "step") + (reducible != nullptr ? " of a reduced case" : "");
-  if (!difference)
-    return note(fmt::format("{} agrees with {} for {}{}", kind.name, reference.name, steps,
-                            captures.empty() ? "" : " (" + captures + ")"));
-  if (!first_difference(expected.outcome, ShortRun(*workload, reference).outcome))
+  if (!difference) {
+    note(fmt::format("{} agrees with {} for {}{}", kind.name, reference.name, steps,
+                     captures.empty() ? "" : " (" + captures + ")"));
+    return true;
+  }
+  if (!first_difference(expected.outcome, short_run(*workload, reference).outcome))
     throw CheckError(fmt::format("after {}, {} differs from {} at {}; verify tells more", steps, kind.name,
                                  reference.name, difference->describe()));
   note(
       fmt::format("warning: {} could not be checked, since two runs under {} differ; if the solver sums with "
                   "atomics, give it a tolerance",
                   kind.name, reference.name));
+  return false;
 }
 
 /// Each check takes steps. That moves a host variable for good, unless `build` makes it anew.
@@ -65,7 +75,7 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
       !foreign->survey().has_host_state)
     return;
   if (const auto difference =
-          first_difference(ShortRun(workload, plain).outcome, ShortRun(workload, plain).outcome))
+          first_difference(short_run(workload, plain).outcome, short_run(workload, plain).outcome))
     throw CheckError(
         fmt::format("{} cannot be run: a launch operation reads a host variable that changes, and two runs "
                     "differ at {}; create that variable in build, so that each run has its own",
@@ -79,9 +89,9 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   require_some_strategy(registry, names, subject);
   const StrategyKind plain = plain_kind(registry, place_of(registry, names, *subject.workload));
   const bool is_built_in = subject.workload->as<HasReducedCase>() != nullptr;
-  const Audit audit =
-      audit_case(registry, subject,
-                 is_built_in ? std::vector{Place::host, Place::device} : std::vector{plain.target.place});
+  const Audit audit = audit_case(
+      registry, subject,
+      is_built_in ? std::vector{Place::host, Place::device} : std::vector{plain.target.place}, true);
   if (audit.fault) {
     if (audit.fault->harm == Finding::Harm::always ||
         !(has_name(names, auto_name) || has_name(names, plain.name)))
@@ -93,11 +103,13 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   }
   for (const Check& check : audit.checks) {
     if (check.is_warning() || check.status == Check::Status::failed) note("warning: " + check.detail);
+    if (check.status == Check::Status::skipped && check.name != "captures")
+      note(fmt::format("warning: the audit of {} was skipped: {}", check.name, check.detail));
   }
   require_own_host_state(plain, subject);
   StrategyKind kind = choose_strategy(registry, names, subject);
-  require_agreement(registry, subject, kind, audit.captures, note);
-  return kind;
+  if (is_checked(registry, subject, kind, audit.captures, note) || !has_name(names, auto_name)) return kind;
+  return choose_strategy(registry, {plain_kind(registry, kind.target.place).name}, subject);
 }
 
 }  // namespace lockstep

@@ -42,15 +42,19 @@ void Recorder::add(StageSum sum) {
 // An algebra is not told its stepper. Only this one makes the sums (q, v, a) and then (v, a, a').
 void Recorder::notice_verlet(const StageSum& sum) {
   if (sum.terms.size() != 3 || !sum.terms[2].is_steppers) return;
-  if (latest_drift_ && sum.terms[0].data() == latest_drift_->velocity.data() &&
-      sum.terms[1].data() == latest_drift_->acceleration.data()) {
-    if (!first_verlet_drift_) first_verlet_drift_ = latest_drift_;
-    last_acceleration_ = sum.terms[2];
+  const auto drift = latest_drifts_.find(sum.terms[1].data());
+  if (drift != latest_drifts_.end() && sum.terms[0].data() == drift->second.velocity.data()) {
+    // A stepper's next step starts with the acceleration that this one ends with.
+    const auto known = std::ranges::find(verlets_, sum.terms[1].data(),
+                                         [](const Verlet& one) { return one.last_acceleration.data(); });
+    (known != verlets_.end() ? *known : verlets_.emplace_back(Verlet{drift->second, {}})).last_acceleration =
+        sum.terms[2];
   }
-  latest_drift_ = {plan_.size(), sum.terms[1], sum.terms[2]};
+  latest_drifts_[sum.terms[2].data()] = {plan_.size(), sum.terms[1], sum.terms[2]};
 }
 
-void Recorder::keep_acceleration(const Drift& first) {
+void Recorder::keep_acceleration(const Verlet& verlet) {
+  const Drift& first = verlet.first;
   const Range start = first.acceleration.range();
   const auto drift = plan_.begin() + static_cast<std::ptrdiff_t>(first.segment);
   const Plan before(plan_.begin(), drift);
@@ -69,7 +73,7 @@ void Recorder::keep_acceleration(const Drift& first) {
       point_kernel(RestoreAcceleration{first.acceleration.data(), kept.data(), is_kept.data()}, size),
       {kept.range().own(), is_kept.range()},
       {start.own()}};
-  const Op keep{"keep the acceleration", Copy{}, {last_acceleration_.range()}, {kept.range()}};
+  const Op keep{"keep the acceleration", Copy{}, {verlet.last_acceleration.range()}, {kept.range()}};
   const Op count{"count the step", point_kernel(CountStep{is_kept.data()}, 1), {}, {is_kept.range().own()}};
   plan_.emplace(drift, restore.name, std::vector{restore});
   plan_.emplace_back(keep.name, std::vector{keep, count});
@@ -87,7 +91,9 @@ std::optional<StageSum> Recorder::absorb_sum(const State& state) {
 
 Plan Recorder::take() {
   flush();
-  if (first_verlet_drift_) keep_acceleration(*first_verlet_drift_);
+  // From the last to the first, since each moves the segments after its own.
+  std::ranges::sort(verlets_, std::greater(), [](const Verlet& one) { return one.first.segment; });
+  for (const Verlet& verlet : verlets_) keep_acceleration(verlet);
   return std::exchange(*this, Recorder()).plan_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include <lockstep/core/plan.hpp>
@@ -59,14 +60,19 @@ class Recorder {
     std::size_t segment;
     State velocity, acceleration;
   };
+  /// The steps of one `velocity_verlet`.
+  struct Verlet {
+    Drift first;
+    State last_acceleration;
+  };
 
   void flush();
   void notice_verlet(const StageSum& sum);
-  void keep_acceleration(const Drift& first);
+  void keep_acceleration(const Verlet& verlet);
 
   Plan plan_;
-  std::optional<Drift> latest_drift_, first_verlet_drift_;
-  State last_acceleration_;
+  std::map<const double*, Drift> latest_drifts_;  ///< by acceleration
+  std::vector<Verlet> verlets_;
   std::optional<StageSum> pending_;
 };
 

@@ -14,7 +14,7 @@ namespace lockstep::test {
 namespace {
 
 const Words following{"graph-rebuild", "graph-update", "graph-node-update"};
-const Words freezing{"stream-replay", "multi-stream", "graph", "graph-step", "graph-while"};
+const Words freezing{"stream-replay", "multi-stream", "graph", "graph-step", "graph-batch", "graph-while"};
 
 class Adoption : public SubjectCommandTest {
  protected:

@@ -49,8 +49,8 @@ Fields after_plain_steps(int steps, const char* strategy = "stream") {
 
 TEST_F(Capture, HundredReplaysGiveTheBitsOfHundredPlainSteps) {
   ASSERT_TRUE(first_difference(after_plain_steps(100), after_plain_steps(101)));
-  for (const char* strategy : {"stream", "stream-pdl", "multi-stream"}) {
-    if (subject_kind(strategy).unavailable) continue;
+  for (const char* strategy : {"stream", "stream-pdl", "multi-stream", "fused-jit"}) {
+    if (Registry().find(strategy).unavailable) continue;
     for (const bool own_workspace : {false, true}) {
       SCOPED_TRACE(strategy);
       const cuda::Stream stream;
@@ -81,7 +81,7 @@ TEST_F(Capture, HundredReplaysGiveTheBitsOfHundredPlainSteps) {
       EXPECT_TRUE(same_bits(after_plain_steps(101), solver.state()));
       EXPECT_EQ(seen, solver.state()[0].rows[0].values) << "the caller's next node waits for the step";
       stream.read(workspace.range(1024, 24'000), std::as_writable_bytes(std::span(seen)));
-      EXPECT_EQ(std::isfinite(seen[0]), own_workspace);
+      EXPECT_EQ(std::isfinite(seen[0]), own_workspace) << "the opaque call might read the scratch";
     }
   }
 }

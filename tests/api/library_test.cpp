@@ -105,7 +105,7 @@ TEST_F(Library, DeviceOnlyWorkloadHasStreamAsItsReference) {
   program.definitions[0].device_only = true;
   const bool has_gpu = exits(cli::success, {"list", "--require-gpu"});
   ASSERT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"verify"}));
-  EXPECT_TRUE(contains(out, "Skipped cpu, cpu-fused: the workload runs only on a GPU"));
+  EXPECT_TRUE(contains(out, "Skipped cpu, cpu-tiled, cpu-fused: the workload runs only on a GPU"));
   EXPECT_TRUE(contains(out, has_gpu ? "stream               reference" : "Checks: 0 passed"));
   EXPECT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"run", "scaling", "--out", "out.h5"}));
 }

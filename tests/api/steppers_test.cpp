@@ -46,6 +46,41 @@ TEST_F(Steppers, VerletKeepsItsAccelerationAsPlainOdeintDoes) {
   EXPECT_NEAR(read_all("out.h5", "/state/p")[0], plain.second[0], 1e-14);
 }
 
+TEST_F(Steppers, EachVerletStepperKeepsItsOwnAcceleration) {
+  const auto define = [&](const std::vector<double>& stiffnesses) {
+    program.definitions = {{"verlet", [=](const Settings& settings) {
+                              using Stepper =
+                                  boosts::velocity_verlet<State, State, double, State, double, double,
+                                                          odeint::Algebra, odeint::Operations>;
+                              odeint::Recorder recorder;
+                              Solver solver;
+                              for (const double stiffness : stiffnesses) {
+                                std::pair x{State(settings.place(), std::vector{1.0}),
+                                            State(settings.place(), std::vector{0.0})};
+                                Stepper stepper{odeint::Algebra(recorder)};
+                                const auto force = [&](const State& q, const State& p, State& a, double) {
+                                  recorder.add(odeint::StageSum{a, {q, p}, {-stiffness, -0.5}});
+                                };
+                                for (int step = 0; step < 3; ++step)
+                                  stepper.do_step(force, x, 0.0, step_size);
+                                const std::string number = std::to_string(static_cast<int>(stiffness));
+                                solver.state.insert(solver.state.end(), {{"q" + number, x.first.values},
+                                                                         {"p" + number, x.second.values}});
+                              }
+                              solver.step = recorder.take();
+                              return solver;
+                            }}};
+  };
+  define({1, 9});
+  ASSERT_TRUE(exits(cli::success, {"run", "verlet", "--out", "both.h5"}));
+  for (const int stiffness : {1, 9}) {
+    define({static_cast<double>(stiffness)});
+    ASSERT_TRUE(exits(cli::success, {"run", "verlet", "--out", "one.h5", "--force"}));
+    const std::string name = "/state/q" + std::to_string(stiffness);
+    EXPECT_EQ(read_all("both.h5", name), read_all("one.h5", name));
+  }
+}
+
 /// A multistep method makes the stepper that starts it without arguments.
 struct DefaultAlgebra : odeint::Algebra {
   static odeint::Recorder& recorder() {

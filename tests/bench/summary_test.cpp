@@ -54,6 +54,17 @@ TEST(Advice, NamesTheWinnerItsGainAndWhenItPays) {
   EXPECT_EQ(format_advice(timed({{"cpu", 40}}), "case"), "");
 }
 
+TEST(Advice, PointsACapturedStepOfShortKernelsToFusion) {
+  const auto points_to_fusion = [](const char* other, double launches) {
+    Results results = timed({{"stream", 40}, {other, 38}, {"graph", 20}});
+    results.rows[0].launches = launches;
+    return contains(format_advice(results, "case"), "docs/fusion.md");
+  };
+  EXPECT_TRUE(points_to_fusion("stream-replay", 10));
+  EXPECT_FALSE(points_to_fusion("stream-replay", 3));
+  EXPECT_FALSE(points_to_fusion("multi-stream", 10));
+}
+
 TEST(BenchTable, IsSortedByTimeWithFailuresLast) {
   Results results = timed({{"cpu", 400}, {"stream", 40}, {"graph", 10}});
   results.checks.insert(results.checks.begin(),

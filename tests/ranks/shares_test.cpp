@@ -14,10 +14,11 @@ using Shares = SubjectTest;
 using Sanitized = SubjectTest;
 
 std::vector<StrategyKind> kinds_that_exchange() {
+  const std::array whole_steps{"graph-step", "graph-batch", "graph-pdl", "graph-while"};
   std::vector<StrategyKind> kinds;
   for (const Subject& subject : subjects()) {
     const StrategyKind& kind = subject.kind;
-    if (!kind.unavailable && kind.name != "graph-step" && kind.name != "graph-while") kinds.push_back(kind);
+    if (!kind.unavailable && std::ranges::count(whole_steps, kind.name) == 0) kinds.push_back(kind);
   }
   return kinds;
 }

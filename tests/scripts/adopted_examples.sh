@@ -27,7 +27,7 @@ expect() {
 }
 
 follow_arguments=(graph-rebuild graph-update graph-node-update)
-freeze_arguments=(stream-replay multi-stream graph graph-step graph-while)
+freeze_arguments=(stream-replay multi-stream graph graph-step graph-batch graph-while)
 
 expect reference stream
 case $name in

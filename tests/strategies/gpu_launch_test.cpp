@@ -53,6 +53,21 @@ TEST_F(Gpu, CountersOfGraphWhile) {
                   {.graph_launches = 1, .graphs_built = 1, .instantiations = 1});
 }
 
+// 37 passes are two graphs of 16, one of 4 and one of 1.
+TEST_F(Gpu, CountersOfGraphBatchAndGraphPdl) {
+  for (const char* name : {"graph-batch", "graph-pdl"}) {
+    SKIP_WITHOUT(name);
+    const auto strategy = subject_kind(name).make();
+    const State sum = filled(*strategy, 0);
+    const Loop loop{{{add_to(sum, 1, filled(*strategy, 1), 2)}}, 37};
+    const Counters before = strategy->counters();
+    strategy->repeat(loop);
+    expect_counters(strategy->counters() - before,
+                    {.graph_launches = 4, .graphs_built = 3, .instantiations = 3, .cache_hits = 1});
+    expect_all(*strategy, sum, 74);
+  }
+}
+
 TEST_F(Gpu, GraphStepUpdatesItsExecutablesWhenDtChanges) {
   Case spec = seeded_case(0, 2, 70);
   spec.tolerance = 1e-7;

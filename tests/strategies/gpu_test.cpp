@@ -27,7 +27,7 @@ std::optional<std::string> why_no_subjects() { return registry().why_no_gpu(); }
 std::vector<Subject> subjects() {
   std::vector<Subject> all;
   for (const StrategyKind& kind : registry().kinds()) {
-    if (kind.target.place == Place::device && !kind.only_calls &&
+    if (kind.target.place == Place::device && !kind.only_calls && !kind.target.fuses &&
         kind.target.foreign_code != ForeignCode::relaunched)
       all.push_back({kind, kind.unavailable.has_value()});
   }

@@ -1,4 +1,7 @@
+#include <cstdlib>
+
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <lockstep/tests/support/planted.hpp>
 
@@ -9,6 +12,8 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5"; }
 
 /// With --as-lockstep first it is the program itself, for the tests that need a process to signal.
 int main(int argc, char** argv) {
+  setenv("LOCKSTEP_CACHE_DIR",
+         (testing::TempDir() + "lockstep-test-cache-" + std::to_string(getuid())).c_str(), 0);
   if (argc > 1 && std::string_view(argv[1]) == "--as-lockstep")
     return lockstep::cli::run_process(argc - 1, argv + 1, lockstep::test::planted_program());
   testing::InitGoogleTest(&argc, argv);

@@ -35,6 +35,33 @@ struct KeepLarger {
   LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] = fmax(out[i] / 2, a[i]); }
 };
 
+struct AddIfLarge {
+  double* out;
+  const int* a;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] += a[i] > 1000 ? 2 : 1; }
+};
+
+struct LookUp {
+  double* out;
+  const double* table;
+  const double* where;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] += table[static_cast<int>(where[i])]; }
+};
+
+struct Drive {
+  double strength;
+  std::int64_t count;
+};
+struct SetDrive {
+  Drive* drive;
+  LOCKSTEP_HD void operator()(std::int64_t /*i*/) const { *drive = {2, 3}; }
+};
+struct UseDrive {
+  double* out;
+  const Drive* drive;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] += drive->strength; }
+};
+
 /// As a function of the C library may be, it is one unit in the last place larger on a GPU.
 struct RoundsByProcessor {
   float* x;

@@ -29,14 +29,58 @@ TEST_F(Audits, AReadThatIsNotDeclaredFailsEvenIfTheRaceDoesNotFire) {
   }
 }
 
-TEST_F(Audits, AReadThatOtherEdgesOrderIsAWarning) {
+TEST_F(Audits, AReadThatOtherEdgesOrderPasses) {
   define([](const TwoArrays& c) {
     return c.solver({c.mix(), c.op("feed", Mix{c.z.data(), c.x.data()}, {c.x.range()}, {c.z.range()}),
                      c.op("add", Mix{c.z.data(), c.x.data()}, {}, {c.z.range()})});
   });
   EXPECT_TRUE(verifies(cli::success));
-  EXPECT_TRUE(
-      contains(out, "operation 'add' reads 'x', which 'mix' writes, and does not declare it. Only other"));
+}
+
+TEST_F(Audits, IndicesThatABarrierOrdersAreNotPoisoned) {
+  define([](const TwoArrays& c) {
+    const Array<double> where(c.place, c.n);
+    return c.solver(
+        {c.op("choose", Mix{where.data(), nullptr, nullptr, 0, 3}, {}, {where.range()}),
+         c.mix(),
+         {"barrier", Barrier{}},
+         c.op("look up", LookUp{c.z.data(), c.x.data(), where.data()}, {c.x.range()}, {c.z.range()})});
+  });
+  EXPECT_TRUE(verifies(cli::success));
+  EXPECT_TRUE(runs(cli::success, plain()));
+}
+
+TEST_F(Audits, AStructThatIsReadAndNotDeclaredFails) {
+  define([](const TwoArrays& c) {
+    const Array<Drive> drive(c.place, std::vector{Drive{2, 3}});
+    return c.solver({{"set", point_kernel(SetDrive{drive.data()}, 1), {}, {drive.range()}},
+                     c.op("use", UseDrive{c.x.data(), drive.data()}, {}, {c.x.range()})});
+  });
+  EXPECT_TRUE(verifies(cli::check_failed));
+  EXPECT_TRUE(prints("operation 'use' reads a buffer of 16 bytes at .*, which 'set' writes"));
+}
+
+TEST_F(Audits, AWorkspaceInNoRangeIsAFaultOnlyIfItIsShared) {
+  for (const bool is_shared : {false, true}) {
+    define([=](const TwoArrays& c) {
+      const Array<double> one(c.place, c.n);
+      const Array<double> other = is_shared ? one : Array<double>(c.place, c.n);
+      return c.solver({c.op("save", Mix{one.data(), c.x.data(), nullptr, 0}, {}, {c.x.range()}),
+                       c.op("load", Mix{c.x.data(), one.data()}, {}, {c.x.range()}),
+                       c.op("save", Mix{other.data(), c.z.data(), nullptr, 0}, {}, {c.z.range()}),
+                       c.op("load", Mix{c.z.data(), other.data()}, {}, {c.z.range()})});
+    });
+    EXPECT_TRUE(verifies(is_shared ? cli::check_failed : cli::success));
+  }
+}
+
+TEST_F(Audits, RunTakesNoStepBeyondTheEndOfItsCase) {
+  define([](const TwoArrays& c) {
+    const auto steps = std::make_shared<int>();
+    const auto count = [steps] { EXPECT_LE(++*steps, 1); };
+    return c.solver({c.mix(), {"count", Call({[count](CUstream_st*) { count(); }, count, false})}});
+  });
+  EXPECT_TRUE(runs(cli::success, plain(), 1));
 }
 
 TEST_F(Audits, OperationsOfOneNameAreNumbered) {
@@ -62,6 +106,10 @@ TEST_F(Audits, ScratchThatIsReadAndNeverWrittenFails) {
       [](const TwoArrays& c) {
         const Array<int> scratch(c.place, c.n);
         return c.op("reader", AddWhole{c.z.data(), scratch.data()}, {scratch.range()}, {c.z.range()});
+      },
+      [](const TwoArrays& c) {
+        const Array<int> scratch(c.place, c.n);
+        return c.op("reader", AddIfLarge{c.z.data(), scratch.data()}, {scratch.range()}, {c.z.range()});
       },
       [](const TwoArrays& c) {
         const Array<double> scratch(c.place, c.n);
@@ -129,7 +177,7 @@ TEST_F(Audits, EveryBuiltInWorkloadPasses) {
     const Place place = on_gpu() ? Place::device : Place::host;
     if (refusal(plain_kind(registry, place), *subject.workload)) continue;
     const Audit audit = audit_case(registry, subject, {place});
-    EXPECT_EQ(audit.checks.size(), 3U) << one.name;
+    EXPECT_GE(audit.checks.size(), 3U) << one.name;
     for (const Check& check : audit.checks)
       EXPECT_EQ(check.verdict, "passed") << one.name << ": " << check.detail;
   }

@@ -8,6 +8,10 @@ namespace lockstep::audit {
 /// Poisons the memory that an operation does not declare. It finds writes and reads outside its ranges.
 Report ranges(const Subject& subject);
 
+/// Runs single indices of each point kernel, on the host, with poison in all but the elements that they
+/// declare. It suggests the footprints that are missing.
+Report footprints(const Subject& subject);
+
 /// Runs the operations in orders that put every unordered pair both ways round. Where edges do not come from
 /// ranges, it also finds unordered pairs that write the same bytes.
 Report races(const Subject& subject);

@@ -33,8 +33,8 @@ class Recording final : public ShadowedStepper {
   }
 };
 
-/// Runs each operation with poison in all that the others write and it does not declare. Memory that nothing
-/// writes cannot race, and is left alone.
+/// Runs each operation with poison in all that it does not declare and that those unordered with it write.
+/// Other memory cannot race and is left alone, so a correct solver never meets a wrong index or pointer.
 class Poisoning final : public ShadowedStepper {
  public:
   /// Unless it is `thorough`, it may notice a stray write some operations later.
@@ -50,17 +50,23 @@ class Poisoning final : public ShadowedStepper {
     if (plan.has_explicit_edges()) return Stepper::run_plan(plan);
     // The mild poison comes first, so that what it finds is spared the harsh one, which might crash.
     begin_plan(plans() % 2 == 0 ? Poison::mild : Poison::harsh);
-    Addresses written;
-    for (const Op& op : plan.ops()) written += addresses_of(op.writes);
+    const Precedence precedence(plan.edges());
+    std::vector<Addresses> written;
+    for (const Op& op : plan.ops()) written.push_back(addresses_of(op.writes));
+    exempt_private_memory(plan);
     for (int index = 0; index < std::ssize(plan.ops()); ++index) {
       const Op& op = running.emplace(plan.ops()[index]);
-      const Addresses writes = addresses_of(op.writes);
-      const Addresses undeclared = written - writes - addresses_of(op.reads) - spared_[op.name];
+      const Addresses& writes = written[index];
+      Addresses undeclared;
+      for (int other = 0; other < std::ssize(written); ++other) {
+        if (!precedence.are_ordered(index, other)) undeclared += written[other];
+      }
+      undeclared = undeclared - writes - addresses_of(op.reads) - spared_[op.name];
       Snapshot result = attempt(op, writes, undeclared);
       if (operations >= expected_.size() || hash_of(result) != expected_[operations]) {
         undo(writes);
         require_all_as_shown();
-        result = look_into(plan, index, undeclared);
+        result = look_into(plan, precedence, index, undeclared);
       }
       accept(writes, result);
       if (thorough_) require_all_as_shown();
@@ -71,7 +77,8 @@ class Poisoning final : public ShadowedStepper {
   }
 
   /// Finds which poison has changed the result, if any has, and then runs the operation without.
-  Snapshot look_into(const Segment& plan, int index, const Addresses& undeclared) {
+  Snapshot look_into(const Segment& plan, const Precedence& precedence, int index,
+                     const Addresses& undeclared) {
     const Op& op = plan.ops()[index];
     const Addresses writes = addresses_of(op.writes);
     const auto result_with = [&](const Addresses& poisoned) {
@@ -90,18 +97,19 @@ class Poisoning final : public ShadowedStepper {
     };
     if (!depends_on(undeclared)) return attempt(op, writes, {});
 
-    const Precedence precedence(plan.edges());
     const std::size_t known = findings.size();
-    for (const bool ordered : {false, true}) {
-      for (int writer = 0; writer < std::ssize(plan.ops()); ++writer) {
-        if (precedence.are_ordered(index, writer) != ordered) continue;
-        for (const Range& range : plan.ops()[writer].writes) {
-          const Addresses some = (addresses_of({range}) & undeclared) - spared_[op.name];
-          if (!depends_on(some)) continue;
-          spared_[op.name] += some;
-          note_read(op, plan.ops()[writer],
-                    blocks_between(boost::icl::first(some), UINTPTR_MAX).at(0)->describe(), ordered);
-        }
+    for (int writer = 0; writer < std::ssize(plan.ops()); ++writer) {
+      if (precedence.are_ordered(index, writer)) continue;
+      for (const Range& range : plan.ops()[writer].writes) {
+        const Addresses some = (addresses_of({range}) & undeclared) - spared_[op.name];
+        if (!depends_on(some)) continue;
+        spared_[op.name] += some;
+        findings.push_back(
+            {Finding::Harm::if_reordered, "UNDECLARED READ",
+             fmt::format("operation '{}' reads {}, which '{}' writes, and does not declare it, so the two "
+                         "race; add the array to its reads",
+                         op.name, blocks_between(boost::icl::first(some), UINTPTR_MAX).at(0)->describe(),
+                         plan.ops()[writer].name)});
       }
     }
     if (findings.size() == known)
@@ -110,17 +118,6 @@ class Poisoning final : public ShadowedStepper {
                                       "it; add those arrays to its reads",
                                       op.name)});
     return attempt(op, writes, {});
-  }
-
-  void note_read(const Op& reader, const Op& writer, const std::string& array, bool ordered) {
-    const std::string read =
-        fmt::format("operation '{}' reads {}, which '{}' writes, and does not declare it", reader.name, array,
-                    writer.name);
-    findings.push_back(ordered
-                           ? Finding{Finding::Harm::none, "warning",
-                                     read + ". Only other edges order the two; add the array to its reads"}
-                           : Finding{Finding::Harm::if_reordered, "UNDECLARED READ",
-                                     read + ", so the two race; add the array to its reads"});
   }
 
   const std::vector<std::size_t>& expected_;

@@ -22,9 +22,9 @@ using Choice = std::optional<std::size_t>;
 class Refilling final : public Stepper {
  public:
   /// With `only_for`, just the operations of that name see them.
-  Refilling(const Subject& subject, std::optional<Poison> how, Choice only_in = {},
+  Refilling(const Subject& subject, std::optional<int> round, Choice only_in = {},
             std::optional<std::string> only_for = {})
-      : Stepper(subject), how_(how), only_in_(only_in), only_for_(std::move(only_for)) {}
+      : Stepper(subject), round_(round), only_in_(only_in), only_for_(std::move(only_for)) {}
 
   std::map<std::size_t, std::string> blocks;  ///< of scratch, by number
   std::vector<std::string> operations;        ///< those that name the chosen block first
@@ -36,7 +36,7 @@ class Refilling final : public Stepper {
       return !is_scratch(*block) || block->number != only_in_.value_or(block->number);
     });
     for (const Block* block : chosen) {
-      if (blocks.try_emplace(block->number, block->describe()).second && how_ && !only_for_) refill(*block);
+      if (blocks.try_emplace(block->number, block->describe()).second && round_ && !only_for_) refill(*block);
     }
     for (const Op& op : plan.ops()) {
       if (only_in_ && !chosen.empty() && std::ranges::count(operations, op.name) == 0)
@@ -55,7 +55,7 @@ class Refilling final : public Stepper {
   Bytes refill(const Block& block) {
     const Bytes unwritten(block.range.bytes, std::byte{0xff});
     Bytes wrong = unwritten;
-    poison(wrong, 0, block.type(), block.type().scalar == Scalar::opaque ? Poison::zero : how_.value());
+    fill(wrong, block.type(), round_.value());
     return replace_numbers(block, unwritten, wrong);
   }
 
@@ -75,7 +75,7 @@ class Refilling final : public Stepper {
     return contents;
   }
 
-  std::optional<Poison> how_;
+  std::optional<int> round_;
   Choice only_in_;
   std::optional<std::string> only_for_;
 };
@@ -117,8 +117,8 @@ class ScratchSearch {
   }
 
   Report report() {
-    for (const Poison how : {Poison::zero, Poison::harsh}) {
-      if (!scratch_.empty() && differs<Refilling>(how)) return {{blame(how)}};
+    for (int round = 0; round < filler_rounds; ++round) {
+      if (!scratch_.empty() && differs<Refilling>(round)) return {{blame(round)}};
     }
     Report report{{}, counted(std::ssize(scratch_), "scratch array")};
     if (!subject_.workload.describe().needs_audit) return report;
@@ -147,18 +147,18 @@ class ScratchSearch {
     return true;
   }
 
-  Finding blame(Poison how) {
+  Finding blame(int round) {
     const auto found = [](const std::string& reader, const std::string& array) {
-      return Finding{
-          Finding::Harm::always, "UNWRITTEN READ",
-          fmt::format("{} reads {} before anything has written it; write it first, or create it with values",
-                      reader, array)};
+      return Finding{Finding::Harm::always, "UNWRITTEN READ",
+                     fmt::format("{} reads {} before anything has written it; write it first, the padding of "
+                                 "a struct too, or create it with values",
+                                 reader, array)};
     };
     for (const auto& [number, array] : scratch_) {
-      Refilling one(subject_, how, number);
+      Refilling one(subject_, round, number);
       if (!first_difference(expected_, one.take_steps())) continue;
       for (const std::string& op : one.operations) {
-        if (first_difference(expected_, Refilling(subject_, how, number, op).take_steps()))
+        if (first_difference(expected_, Refilling(subject_, round, number, op).take_steps()))
           return found("operation '" + op + "'", array);
       }
       return found("the step", array);

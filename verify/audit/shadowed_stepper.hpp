@@ -42,6 +42,16 @@ class ShadowedStepper : public Stepper {
     }
   }
 
+  /// An array that is in no range and not in the state is some operation's workspace. If two share it, the
+  /// audit of races finds that.
+  void exempt_private_memory(const Segment& plan) {
+    Addresses named;
+    for (const Op& op : plan.ops()) named += addresses_of(op.reads) + addresses_of(op.writes);
+    for (const Block* block : all_blocks())
+      shadows_[block].is_private =
+          block->name.empty() && !boost::icl::intersects(named, addresses_of({block->range}));
+  }
+
   /// From now on just these addresses are poisoned.
   void show(const Addresses& poisoned) {
     for_each_piece(poisoned ^ poisoned_, [&](const Piece& piece) { require_as_shown(piece); });
@@ -89,7 +99,7 @@ class ShadowedStepper : public Stepper {
 
   void require_all_as_shown() {
     for (const Block* block : all_blocks()) {
-      require_as_shown({block, 0, block->range.bytes});
+      if (!shadows_[block].is_private) require_as_shown({block, 0, block->range.bytes});
       if (!block->range.buffer->margins_intact()) throw StrayWrite(*block, std::nullopt);
     }
   }
@@ -97,6 +107,7 @@ class ShadowedStepper : public Stepper {
  private:
   struct Shadow {
     Bytes truth, shown;
+    bool is_private = false;
   };
   struct Piece {
     const Block* block;

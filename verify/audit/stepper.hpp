@@ -14,11 +14,13 @@ struct Subject {
   const Workload& workload;
   StrategyKind plain;
   std::int64_t steps;
+  bool wants_suggestions = false;
 };
 
 struct Report {
   std::vector<Finding> findings{};
   std::string summary{};  ///< of what was covered
+  std::vector<std::string> suggestions{};
 };
 
 /// An array, or what is left of one where another has the same memory.

@@ -21,7 +21,8 @@ template <class Real>
 void poison_reals(std::span<std::byte> bytes, std::size_t offset, Poison how) {
   if (how == Poison::harsh)
     return change_each<Real>(bytes, offset, [](Real, bool odd) { return odd ? -1e30F : 1e30F; });
-  change_each<Real>(bytes, offset, [](Real value, bool) {
+  change_each<Real>(bytes, offset, [how](Real value, bool) {
+    if (how == Poison::slight) return std::isnormal(value) ? value * Real{0.999755859375} : Real{0x1p-12};
     return std::isnormal(value) ? value * Real{0.5625} : Real{0.4375};
   });
 }
@@ -36,10 +37,33 @@ void poison_wholes(std::span<std::byte> bytes, std::size_t offset, Poison how) {
   });
 }
 
+/// The elements change places, or else each word that is not part of a pointer changes in its last bit.
+void poison_structs(std::span<std::byte> bytes, std::size_t offset, std::size_t size, Poison how) {
+  if (how == Poison::mild && bytes.size() > size && bytes.size() % size == 0) {
+    std::rotate(bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(size), bytes.end());
+  } else if (size % sizeof(std::uint64_t) != 0) {
+    change_each<std::uint8_t>(bytes, offset,
+                              [](unsigned value, bool odd) { return odd ? value : value ^ 1U; });
+  } else {
+    change_each<std::uint64_t>(bytes, offset, [](std::uint64_t word, bool) {
+      return word >> 40U != 0 && word >> 48U == 0 ? word : word ^ (word >> 32U != 0 ? 0x1'0000'0001U : 1U);
+    });
+  }
+}
+
 }  // namespace
 
+void fill(std::span<std::byte> bytes, const ElementType& type, int round) {
+  std::ranges::fill(bytes, std::byte{});
+  if (round == 0) return;
+  if (is_floating(type.scalar)) return poison(bytes, 0, type, round == 1 ? Poison::mild : Poison::harsh);
+  const std::size_t unit = type.scalar == Scalar::opaque ? 4 : bytes_of(type.scalar);
+  for (std::size_t at = 0; at < bytes.size(); at += round == 1 ? unit : 1)
+    bytes[at] = std::byte(round == 1 ? 1 : 0x7e);
+}
+
 void poison(std::span<std::byte> bytes, std::size_t offset, const ElementType& type, Poison how) {
-  if (how == Poison::zero) return std::fill(bytes.begin(), bytes.end(), std::byte{});
+  if (how == Poison::slight && type.scalar != Scalar::f64 && type.scalar != Scalar::f32) return;
   switch (type.scalar) {
     case Scalar::f64:
       return poison_reals<double>(bytes, offset, how);
@@ -63,8 +87,7 @@ void poison(std::span<std::byte> bytes, std::size_t offset, const ElementType& t
     case Scalar::u64:
       return poison_wholes<std::int64_t>(bytes, offset, how);
     case Scalar::opaque:
-      if (bytes.size() > type.lanes && bytes.size() % type.lanes == 0)
-        std::rotate(bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(type.lanes), bytes.end());
+      return poison_structs(bytes, offset, type.lanes, how);
   }
 }
 

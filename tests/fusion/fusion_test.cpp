@@ -1,0 +1,185 @@
+// The fusing strategies: cpu-tiled in one test program, and fused-jit in the other.
+#include <lockstep/solver/custom/workload.hpp>
+#include <lockstep/tests/fusion/kernels.hpp>
+#include <lockstep/tests/fusion/random_solver.hpp>
+#include <lockstep/tests/verify/audit_fixture.hpp>
+#include <lockstep/verify/audit.hpp>
+
+namespace lockstep::test {
+namespace {
+
+class Fusion : public AuditTest {
+ protected:
+  void SetUp() override {
+    AuditTest::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    if (const auto reason = Registry().find(fusing()).unavailable) GTEST_SKIP() << *reason;
+  }
+
+  static std::string fusing() { return on_gpu() ? "fused-jit" : "cpu-tiled"; }
+
+  static NamedCase case_of(const Definition& definition) {
+    return custom::with_definitions({}, {definition}, custom::FloatFlags::lockstep).load(definition.name);
+  }
+
+  /// Returns false if there is nothing to fuse.
+  static bool expect_reference_bits(unsigned seed) {
+    SCOPED_TRACE(seed);
+    const NamedCase subject = case_of(random_solver(seed));
+    const std::int64_t steps = subject.workload->describe().verify_steps;
+    const auto strategy = Registry().find(fusing()).make();
+    try {
+      // A single step, and then a loop.
+      const auto run = subject.workload->start(*strategy);
+      run->advance(1);
+      run->advance(steps);
+      EXPECT_TRUE(
+          same_bits(Outcome::after(steps + 1, *subject.workload, reference_kind()), Outcome::of(*run)));
+    } catch (const NotSupported& reason) {
+      EXPECT_TRUE(contains(reason.what(), "there is nothing to fuse"));
+      return false;
+    } catch (const CheckError& error) {
+      ADD_FAILURE() << error.what();
+    }
+    return true;
+  }
+
+  static Array<double> uneven(const TwoArrays& c) {
+    std::vector<double> values(c.n);
+    for (std::int64_t i = 0; i < c.n; ++i) values[i] = static_cast<double>(1 + i * i % 17);
+    return {c.place, values};
+  }
+};
+
+class RandomFusion : public Fusion, public testing::WithParamInterface<unsigned> {};
+
+TEST_P(RandomFusion, GivesTheBitsOfTheReference) {
+  const unsigned count = on_gpu() ? 25 : 250;
+  unsigned fused = 0;
+  for (unsigned seed = GetParam(); fused < count && seed < GetParam() + count + count / 2; ++seed)
+    fused += expect_reference_bits(seed) ? 1 : 0;
+  EXPECT_EQ(fused, count);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomFusion, testing::Values(0, 1000, 2000, 3000));
+
+using SanitizedFusion = Fusion;
+
+TEST_F(SanitizedFusion, RandomPlans) {
+  for (unsigned seed = 0; seed < 10; ++seed) expect_reference_bits(seed);
+}
+
+TEST_F(Fusion, NoRightFootprintIsAccused) {
+  if (on_gpu()) GTEST_SKIP() << "footprints are audited on the CPU";
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    for (const Check& check : audit_case(Registry(), case_of(random_solver(seed)), {Place::host}).checks)
+      EXPECT_EQ(check.status, Check::Status::passed) << seed << ": " << check.detail;
+  }
+}
+
+TEST_F(Fusion, AWrongFootprintIsNamedAndNothingIsWritten) {
+  using Make = std::function<Op(const TwoArrays&, const Array<double>&)>;
+  const std::vector<std::pair<Make, std::string>> faults{
+      {[](const TwoArrays& c, const Array<double>& u) {
+         return c.op("wrong", Blend{c.z.data(), {u.data(), c.n, 2}}, {u.range().offsets({-1, 0, 1})},
+                     {c.z.range().overwritten()});
+       },
+       "of operation 'wrong' reads an element of 'u' that it does not declare"},
+      {[](const TwoArrays& c, const Array<double>& u) {
+         return c.op("wrong", FromTheLeft{c.z.data(), u.data(), c.n}, {u.range().offsets({-1})},
+                     {c.z.range().overwritten()});
+       },
+       "index 0 of operation 'wrong' reads an element of 'u' that it does not declare"},
+      {[](const TwoArrays& c, const Array<double>& u) {
+         return c.op("wrong", Blend{.out = c.z.data(), .a = {u.data(), c.n}, .keep = 0.5}, {u.range().own()},
+                     {c.z.range().overwritten()});
+       },
+       "of operation 'wrong' reads its element of 'z', or leaves it as it is"},
+      {[](const TwoArrays& c, const Array<double>& u) {
+         return Op{"wrong",
+                   point_kernel(Blend{c.z.data() + 1, {u.data(), c.n}}, c.n - 1),
+                   {u.range().own()},
+                   {c.z.range().own()}};
+       },
+       "operation 'wrong' writes element 1 of 'z' from an index that does not declare it"}};
+  for (const auto& [make, message] : faults) {
+    SCOPED_TRACE(message);
+    define([make = make](const TwoArrays& c) {
+      const Array<double> u = uneven(c);
+      Solver solver = c.solver({c.op("halve", Halve{u.data()}, {}, {u.range().own()}), make(c, u)});
+      solver.state.emplace_back("u", u);
+      return solver;
+    });
+    EXPECT_TRUE(verifies(cli::check_failed));
+    EXPECT_TRUE(contains(out, message));
+    EXPECT_TRUE(runs(cli::check_failed, fusing()));
+    EXPECT_FALSE(std::filesystem::exists("out.h5"));
+  }
+}
+
+TEST_F(Fusion, VerifySuggestsTheFootprintsThatAreMissing) {
+  define([](const TwoArrays& c) {
+    const Term up{.row = c.z.data(), .length = c.n, .offset = 32, .width = 32};
+    return c.solver({c.op("along", Blend{c.z.data(), {c.x.data(), c.n, -2}}, {c.x.range()}, {c.z.range()}),
+                     c.op("across", Blend{c.x.data(), up}, {c.z.range()}, {c.x.range()}),
+                     c.op("halve", Halve{c.x.data()}, {}, {c.x.range()}),
+                     c.op("ring", FromTheLeft{c.z.data(), c.x.data(), c.n}, {c.x.range()}, {c.z.range()})});
+  });
+  ASSERT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu"}));
+  EXPECT_TRUE(contains(out,
+                       "'along' can be fused if you add .overwritten() to its write of 'z', and "
+                       ".offsets({-2, -1, 0, 1, 2}) to its read of 'x'"));
+  EXPECT_TRUE(prints("'across' can be fused if you add .*neighbourhood"));
+  EXPECT_TRUE(contains(out, "'halve' can be fused if you add .own() to its write of 'x'"));
+  EXPECT_FALSE(contains(out, "'ring' can be fused"));
+}
+
+TEST_F(Fusion, AStopConditionStopsAtTheSameStep) {
+  define([](const TwoArrays& c) {
+    Solver solver = c.solver({c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()}),
+                              c.op("shift", Blend{c.z.data(), {c.x.data(), c.n, 1}},
+                                   {c.x.range().offsets({1})}, {c.z.range().overwritten()})});
+    solver.stop = stop_when_below(c.x, 0x1.8p-37);
+    return solver;
+  });
+  ASSERT_TRUE(runs(cli::success, fusing()));
+  EXPECT_EQ(read_all("out.h5", "/state/x"), std::vector<double>(512, 0x1p-37));
+  const std::string fused = stored_hash();
+  ASSERT_TRUE(runs(cli::success, plain()));
+  EXPECT_EQ(stored_hash(), fused);
+}
+
+TEST_F(Fusion, AnOperationThatCannotBeFusedRunsBetweenKernelsAndGraphSaysWhy) {
+  define([](const TwoArrays& c) {
+    const Op halve = c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()});
+    const Op feed =
+        c.op("feed", Blend{c.x.data(), {c.z.data(), c.n}}, {c.z.range().own()}, {c.x.range().overwritten()});
+    return c.solver({halve, halve,
+                     c.op("ring", FromTheLeft{c.z.data(), c.x.data(), c.n}, {c.x.range()}, {c.z.range()}),
+                     feed, halve});
+  });
+  EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
+  EXPECT_TRUE(prints(fusing() + " +identical"));
+  ASSERT_TRUE(exits(cli::success, {"graph", "mine", "--strategy", fusing()}));
+  EXPECT_TRUE(prints("2 operations fused", 2));
+  EXPECT_TRUE(contains(out, "'ring' is not fused: it does not say which elements it writes"));
+}
+
+TEST_F(Fusion, AFusedRunResumesToTheBitsOfAPlainOne) {
+  program.definitions = {random_solver(4)};
+  program.definitions[0].name = "mine";
+  ASSERT_TRUE(runs(cli::success, plain(), 100));
+  const std::string unbroken = stored_hash();
+  ASSERT_TRUE(runs(cli::success, fusing(), 37));
+  ASSERT_TRUE(runs(cli::success, fusing(), 100, "--resume"));
+  EXPECT_EQ(stored_hash(), unbroken);
+}
+
+TEST_F(Fusion, TeukolskyKeepsItsBitsFromItsUnfusedPlan) {
+  for (const Case& spec :
+       {seeded_case(0, 2, 700), seeded_case(-2, 2, 200, damped | sourced), seeded_case(0, 2, 300, cubic)})
+    expect_identical(spec, {{Registry().find(fusing())}});
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,51 @@
+// NVRTC and nvJitLink need no GPU.
+#include <regex>
+
+#include <lockstep/fusion/compiler.hpp>
+#include <lockstep/fusion/gpu_code.hpp>
+#include <lockstep/fusion/toolkit.hpp>
+#include <lockstep/tests/support/small_kernels.hpp>
+#include <lockstep/tests/support/support.hpp>
+#include <lockstep/verify/first_plan.hpp>
+
+namespace lockstep::test {
+namespace {
+
+class GeneratedCode : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const auto reason = fusion::why_no_compiler()) GTEST_SKIP() << *reason;
+  }
+};
+
+TEST_F(GeneratedCode, Rk4TouchesMemoryOnlyToLoadAndStoreItsState) {
+  const Plan plan = plan_of_first_step(Registry(), *built_in_catalog().load("rk4").workload, {.fuses = true});
+  const fusion::Program program = fusion::program_for_gpu(merge({&plan, 1}), {});
+  ASSERT_EQ(program.stages.size(), 1U);
+  EXPECT_EQ(program.stages[0].operations.size(), 80U);
+  const std::vector<fusion::Source> sources = fusion::sources_of(program.stages[0], {});
+  ASSERT_EQ(sources.size(), 1U);
+  EXPECT_FALSE(fusion::compile(sources, 0)[0]->cubin.empty());
+
+  const std::string ptx = fusion::ptx_of(sources[0], 0);
+  std::map<std::string, int> accesses;
+  const std::regex access(R"(\s((ld|st|atom|red|call)\b[a-z0-9.]*)\s)");
+  for (auto one = std::sregex_iterator(ptx.begin(), ptx.end(), access); one != std::sregex_iterator();
+       ++one) {
+    const std::string instruction = (*one)[1];
+    if (!instruction.starts_with("ld.param")) ++accesses[instruction.substr(0, instruction.rfind('.'))];
+  }
+  EXPECT_EQ(accesses, (std::map<std::string, int>{{"ld.global", 2}, {"st.global", 2}}))
+      << "one x and one y for each thread";
+}
+
+TEST_F(GeneratedCode, AKernelWithoutIrNamesTheLineThatIsMissing) {
+  const Array<double> x(Place::host, std::vector<double>(8));
+  const Op op{"mix", point_kernel(Mix{x.data()}, 8), {}, {x.range().own()}};
+  const fusion::Program program = fusion::program_for_gpu(Segment("step", {op, op}), {});
+  ASSERT_EQ(program.stages.size(), 1U);
+  EXPECT_TRUE(contains(program.stages[0].operations[0].why_not_fusable, "add lockstep_fuse(TARGET)"));
+}
+
+}  // namespace
+}  // namespace lockstep::test
