@@ -54,11 +54,11 @@ class VerifyCommand final : public Command {
     const std::vector<Check> checks = verification.checks();
 
     Table rows{{"Case", "Check", "Result", "Detail"}};
-    for (const Check& check : checks)
+    for (const Check& check : checks) {
+      if (check.is_suggestion()) continue;
       rows.push_back({check.subject, check.name, check.verdict,
-                      check.status == Check::Status::passed && !check.is_warning() && !check.is_suggestion()
-                          ? check.detail
-                          : ""});
+                      check.status == Check::Status::passed && !check.is_warning() ? check.detail : ""});
+    }
     call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
     if (!any_failed(checks)) require_all_ran();
     reports.write(checks);

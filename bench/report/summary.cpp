@@ -173,7 +173,7 @@ std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
   std::string warnings;
   std::vector<std::pair<std::string, NamesByReason>> failed;  // by case
   for (const Check& check : checks) {
-    ++counts[check.status];
+    if (!check.is_suggestion()) ++counts[check.status];
     if (check.is_warning()) warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
     if (check.is_suggestion())
       warnings += fmt::format("Suggestion for {}: {}.\n", check.subject, check.detail);

@@ -72,6 +72,17 @@ TEST_F(Audits, AWorkspaceInNoRangeIsAFaultOnlyIfItIsShared) {
     });
     EXPECT_TRUE(verifies(is_shared ? cli::check_failed : cli::success));
   }
+  EXPECT_TRUE(prints("operation 'save #2' wrote byte [0-9]+ of .*, which it does not name"));
+}
+
+TEST_F(Audits, AnUnorderedReadOfAnotherOperationsWorkspaceIsNamed) {
+  define([](const TwoArrays& c) {
+    const Array<double> hidden(c.place, std::vector<double>(c.n, 3));
+    return c.solver({c.op("save", Mix{hidden.data(), c.x.data(), nullptr, 0}, {}, {c.x.range()}),
+                     c.op("peek", Mix{c.z.data(), hidden.data()}, {}, {c.z.range()})});
+  });
+  EXPECT_TRUE(verifies(cli::check_failed));
+  EXPECT_TRUE(prints("operation 'peek' reads .*, which 'save' writes"));
 }
 
 TEST_F(Audits, RunTakesNoStepBeyondTheEndOfItsCase) {

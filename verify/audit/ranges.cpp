@@ -37,13 +37,16 @@ class Recording final : public ShadowedStepper {
 /// Other memory cannot race and is left alone, so a correct solver never meets a wrong index or pointer.
 class Poisoning final : public ShadowedStepper {
  public:
-  /// Unless it is `thorough`, it may notice a stray write some operations later.
+  /// Unless it is `thorough`, it may notice a stray write some operations later, and allows no workspace.
   Poisoning(const Subject& subject, const std::vector<std::size_t>& expected, bool thorough)
       : ShadowedStepper(subject), expected_(expected), thorough_(thorough) {}
 
   std::vector<Finding> findings;
   std::size_t operations = 0;
   std::optional<Op> running;
+  /// By operation: what it has written of the arrays that are in no range. That is allowed while no unordered
+  /// operation touches it.
+  std::map<int, Addresses> workspaces;
 
  private:
   void run_plan(const Segment& plan) override {
@@ -53,27 +56,42 @@ class Poisoning final : public ShadowedStepper {
     const Precedence precedence(plan.edges());
     std::vector<Addresses> written;
     for (const Op& op : plan.ops()) written.push_back(addresses_of(op.writes));
-    exempt_private_memory(plan);
+    Addresses named;
+    for (const Op& op : plan.ops()) named += addresses_of(op.reads) + addresses_of(op.writes);
     for (int index = 0; index < std::ssize(plan.ops()); ++index) {
       const Op& op = running.emplace(plan.ops()[index]);
       const Addresses& writes = written[index];
       Addresses undeclared;
       for (int other = 0; other < std::ssize(written); ++other) {
-        if (!precedence.are_ordered(index, other)) undeclared += written[other];
+        if (!precedence.are_ordered(index, other)) undeclared += written[other] + workspace_of(other);
       }
       undeclared = undeclared - writes - addresses_of(op.reads) - spared_[op.name];
       Snapshot result = attempt(op, writes, undeclared);
       if (operations >= expected_.size() || hash_of(result) != expected_[operations]) {
         undo(writes);
+        note_workspace(op, index, named);
         require_all_as_shown();
         result = look_into(plan, precedence, index, undeclared);
       }
       accept(writes, result);
+      note_workspace(op, index, named);
       if (thorough_) require_all_as_shown();
       ++operations;
     }
     show({});
     require_all_as_shown();
+  }
+
+  [[nodiscard]] Addresses workspace_of(int index) const {
+    return workspaces.contains(index) ? workspaces.at(index) : Addresses();
+  }
+
+  /// A fused kernel may run an index more than once, so an operation with a footprint may have none.
+  void note_workspace(const Op& op, int index, const Addresses& named) {
+    if (!thorough_ ||
+        std::ranges::any_of(op.writes, [](const Range& one) { return one.footprint != nullptr; }))
+      return;
+    if (const Addresses some = accept_private_writes(named); !some.empty()) workspaces[index] += some;
   }
 
   /// Finds which poison has changed the result, if any has, and then runs the operation without.
@@ -100,8 +118,10 @@ class Poisoning final : public ShadowedStepper {
     const std::size_t known = findings.size();
     for (int writer = 0; writer < std::ssize(plan.ops()); ++writer) {
       if (precedence.are_ordered(index, writer)) continue;
-      for (const Range& range : plan.ops()[writer].writes) {
-        const Addresses some = (addresses_of({range}) & undeclared) - spared_[op.name];
+      std::vector<Addresses> arrays{workspace_of(writer)};
+      for (const Range& range : plan.ops()[writer].writes) arrays.push_back(addresses_of({range}));
+      for (const Addresses& array : arrays) {
+        const Addresses some = (array & undeclared) - spared_[op.name];
         if (!depends_on(some)) continue;
         spared_[op.name] += some;
         findings.push_back(
@@ -156,7 +176,8 @@ Report ranges(const Subject& subject) {
       if (thorough) return {{{harm, "STRAY WRITE", describe(stray, poisoning.running.value())}}};
       continue;
     }
-    if (!thorough) return {std::move(poisoning.findings), counted(std::ssize(expected), "operation")};
+    if (!thorough || !poisoning.workspaces.empty())
+      return {std::move(poisoning.findings), counted(std::ssize(expected), "operation")};
   }
   return {{{Finding::Harm::always, "STRAY WRITE",
             "memory changed outside the declared ranges in one run, and not in the next; look for work that "

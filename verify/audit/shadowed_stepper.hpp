@@ -42,14 +42,22 @@ class ShadowedStepper : public Stepper {
     }
   }
 
-  /// An array that is in no range and not in the state is some operation's workspace. If two share it, the
-  /// audit of races finds that.
-  void exempt_private_memory(const Segment& plan) {
-    Addresses named;
-    for (const Op& op : plan.ops()) named += addresses_of(op.reads) + addresses_of(op.writes);
-    for (const Block* block : all_blocks())
-      shadows_[block].is_private =
-          block->name.empty() && !boost::icl::intersects(named, addresses_of({block->range}));
+  /// Accepts what has changed in the arrays that have no name and are in none of the `named` ranges, except
+  /// where they are poisoned. Returns those addresses.
+  Addresses accept_private_writes(const Addresses& named) {
+    Addresses changed;
+    for (const Block* block : all_blocks()) {
+      if (!block->name.empty() || boost::icl::intersects(named, addresses_of({block->range}))) continue;
+      const Bytes found = read<std::byte>(block->range);
+      const std::size_t size = block->range.buffer->element_bytes();
+      for (std::size_t at = 0; at + size <= found.size(); at += size) {
+        if (std::memcmp(&found[at], &shadows_[block].shown[at], size) != 0)
+          changed += Addresses::interval_type::right_open(block->start() + at, block->start() + at + size);
+      }
+    }
+    changed -= poisoned_;
+    accept(changed, contents_at(changed));
+    return changed;
   }
 
   /// From now on just these addresses are poisoned.
@@ -99,7 +107,7 @@ class ShadowedStepper : public Stepper {
 
   void require_all_as_shown() {
     for (const Block* block : all_blocks()) {
-      if (!shadows_[block].is_private) require_as_shown({block, 0, block->range.bytes});
+      require_as_shown({block, 0, block->range.bytes});
       if (!block->range.buffer->margins_intact()) throw StrayWrite(*block, std::nullopt);
     }
   }
@@ -107,7 +115,6 @@ class ShadowedStepper : public Stepper {
  private:
   struct Shadow {
     Bytes truth, shown;
-    bool is_private = false;
   };
   struct Piece {
     const Block* block;
