@@ -36,6 +36,24 @@ std::vector<Window> windows_of(const Step& step) {
   return windows;
 }
 
+/// In a narrow grid, or between short rows, two links can meet in one element of a window. At most indices
+/// just one of them applies, and the other holds anything.
+std::string guard_of(const Step& step, std::size_t k) {
+  const Link& link = step.links[k];
+  const auto is_rival = [&](const Link& other) {
+    return other.array == link.array && other.first == link.first && static_cast<const Touch&>(other) != link;
+  };
+  if (link.use != Access::Use::reads ||
+      std::none_of(step.links.begin(), step.links.begin() + static_cast<std::ptrdiff_t>(k), is_rival))
+    return "";
+  std::string applies = fmt::format("i >= {} && i < {}", link.begin - link.first + step.shift,
+                                    link.end - link.first + step.shift);
+  if (link.width != 0)
+    applies += fmt::format(" && (i - {0}) % {1} >= {2} && (i - {0}) % {1} < {3}", step.shift, link.width,
+                           -link.dx, link.width - link.dx);
+  return fmt::format("if ({}) ", applies);
+}
+
 }  // namespace
 
 std::string Declarations::type_of(const Buffer& array) {
@@ -95,7 +113,8 @@ StepFunction::StepFunction(const Operation& operation, const Step& step, Declara
     const std::ptrdiff_t number = number_of(link.array.get());
     const std::string element = fmt::format("w{}[{}]", number, link.first - windows[number].first);
     parameters += fmt::format(", {}{} v{}", declarations.type_of(*link.array), link.writes() ? "&" : "", k);
-    if (link.use != Access::Use::overwrites) before += fmt::format("{} = v{};\n", element, k);
+    if (link.use != Access::Use::overwrites)
+      before += fmt::format("{}{} = v{};\n", guard_of(step, k), element, k);
     if (link.writes()) after += fmt::format("v{} = {};\n", k, element);
   }
 

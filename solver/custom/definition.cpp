@@ -39,6 +39,17 @@ void require_of_solver(const Definition& definition, bool holds, const std::stri
   if (!holds) throw InputError(fmt::format("the solver of '{}' {}", definition.name, rule));
 }
 
+/// A kernel with footprints declares all that it reads, unless it is given this pointer. Of any other
+/// operation nothing is known.
+bool may_read(const Op& op, const std::int64_t* step_number) {
+  if (std::holds_alternative<Copy>(op.what)) return false;
+  const auto* kernel = std::get_if<Kernel>(&op.what);
+  if (kernel == nullptr ||
+      std::ranges::none_of(op.writes, [](const Range& one) { return one.footprint != nullptr; }))
+    return true;
+  return !std::ranges::search(kernel->args, std::as_bytes(std::span(&step_number, 1))).empty();
+}
+
 }  // namespace
 
 double Settings::real(const std::string& name) const {
@@ -202,11 +213,11 @@ Solver custom::build(const Definition& definition, const Settings& settings) {
   mark_temporaries(solver.step, kept);
   if (solver.step_number.size() == 0) return solver;
 
-  // Any operation may read the step number, so all come before the count.
+  // Those that may read the step number come before the count.
   for (Segment& segment : solver.step) {
     std::vector<Op> ops = segment.ops();
     for (Op& op : ops) {
-      if (!std::holds_alternative<Copy>(op.what)) op.reads.push_back(solver.step_number.range(0, 1));
+      if (may_read(op, solver.step_number.data())) op.reads.push_back(solver.step_number.range(0, 1));
     }
     const bool counts = &segment == &solver.step.back() && !segment.has_explicit_edges();
     if (counts) ops.push_back(count_step(solver.step_number));

@@ -112,9 +112,36 @@ TEST_F(Fusion, AWrongFootprintIsNamedAndNothingIsWritten) {
     });
     EXPECT_TRUE(verifies(cli::check_failed));
     EXPECT_TRUE(contains(out, message));
-    EXPECT_TRUE(runs(cli::check_failed, fusing()));
+    // On a GPU no footprint is audited for a run, and the last of these happens to prevent fusion.
+    const bool is_refused = on_gpu() && message == faults.back().second;
+    EXPECT_TRUE(runs(is_refused ? cli::bad_input : cli::check_failed, fusing()));
     EXPECT_FALSE(std::filesystem::exists("out.h5"));
   }
+}
+
+TEST_F(Fusion, AWrongFootprintIsCaughtThoughTheStateIsFlat) {
+  define([](const TwoArrays& c) {
+    const Array<double> u(c.place, std::vector<double>(c.n));
+    Solver solver = c.solver({c.op("halve", Halve{u.data()}, {}, {u.range().own()}),
+                              c.op("wrong", FromTheLeft{c.z.data(), u.data(), c.n}, {u.range().offsets({-1})},
+                                   {c.z.range().overwritten()})});
+    solver.state.emplace_back("u", u);
+    return solver;
+  });
+  EXPECT_TRUE(runs(cli::check_failed, fusing()));
+  EXPECT_FALSE(std::filesystem::exists("out.h5"));
+}
+
+TEST_F(Fusion, AStepNumberKeepsNoKernelFromBeingFused) {
+  define([](const TwoArrays& c) {
+    const Op halve = c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()});
+    Solver solver = c.solver({halve, halve});
+    solver.step_number = Array<std::int64_t>(c.place, std::vector<std::int64_t>(1));
+    return solver;
+  });
+  EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
+  ASSERT_TRUE(exits(cli::success, {"graph", "mine", "--strategy", fusing()}));
+  EXPECT_TRUE(prints("3 operations fused"));
 }
 
 TEST_F(Fusion, VerifySuggestsTheFootprintsThatAreMissing) {

@@ -165,7 +165,8 @@ Plan with_call(const State& sum, const State& term, bool capturable,
     cuda::launch(add, stream, unused);
     also(stream);
   };
-  return {Segment("with a call", {add, {"my call", Call({enqueue, {}, capturable}), add.reads, add.writes}},
+  return {Segment("with a call",
+                  {add, {"my call", Call({enqueue, {}, capturable}), {term.range()}, {sum.range()}}},
                   Segment::Launch::graphed)};
 }
 
