@@ -90,6 +90,7 @@ struct StepSurvey {
   std::string summary{};                        ///< of the captures, and of the steps that they cover
   std::int64_t steps_of_all_forms = 0;          ///< after so many, no step is unlike the earlier ones
   bool has_host_state = false;                  ///< some `launch` operation queues other work in later steps
+  bool may_race = false;  ///< it is not repeatable, but its nodes can be run one at a time to find out why
   bool declares_variation = false;
   bool can_seek = false;
 

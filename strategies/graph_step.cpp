@@ -85,8 +85,8 @@ class GraphPdl final : public GraphBatch {
   using GraphBatch::GraphBatch;
 
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
-    const auto reason = cuda::dependent_launch_refusal(plan);
-    return reason ? reason : GraphBatch::refusal(plan);
+    const auto reason = GraphBatch::refusal(plan);
+    return reason ? reason : cuda::dependent_launch_refusal(plan);
   }
 
  private:

@@ -10,8 +10,8 @@ class StreamPdl final : public DeviceStrategy {
   using DeviceStrategy::DeviceStrategy;
 
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override {
-    const auto reason = cuda::dependent_launch_refusal(plan);
-    return reason ? reason : DeviceStrategy::refusal(plan);
+    const auto reason = DeviceStrategy::refusal(plan);
+    return reason ? reason : cuda::dependent_launch_refusal(plan);
   }
 
  private:

@@ -19,7 +19,7 @@ class Auditor {
     const bool is_adopted = workload.as<HasAdoptedStep>() != nullptr;
     const auto* foreign = workload.as<HasForeignCode>();
     const StepSurvey survey = foreign != nullptr && on_gpu ? foreign->survey() : StepSurvey();
-    judge(survey, is_adopted);
+    if (!survey.may_race) judge(survey, is_adopted);
 
     // The second step is the first to find in scratch what another has left there.
     const std::int64_t most = is_adopted || (for_a_run_ && description.needs_audit)
@@ -44,6 +44,11 @@ class Auditor {
         std::clamp<std::int64_t>(std::min<std::int64_t>(survey.steps_of_all_forms, 16) + 1, few, most);
     run("dependent launches", audit::dependent_launches, {workload, itemized, all_phases});
     run(is_adopted ? "races" : "races of kernels", audit::races, {workload, itemized, many}, true);
+    // A race that has already shown itself is named. Only if there is none is the state to blame.
+    if (survey.may_race && !result.fault) {
+      result.checks.clear();
+      judge(survey, is_adopted);
+    }
   }
 
   Audit result;

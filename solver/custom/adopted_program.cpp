@@ -190,6 +190,7 @@ void AdoptedProgram::examine(StepSurvey& survey) {
     take_steps(steps, no_limit);
     const auto difference = first_difference(state, memory().state());
     if (!difference) continue;
+    survey.may_race = !survey.not_captured;
     survey.not_repeatable = fmt::format(
         "two runs of {} from the same state differ at {}. Name every array that carries over in .state, and "
         "put every host variable back in .reset. If it sums floating-point numbers with atomics, {} "

@@ -129,7 +129,7 @@ class AdoptedWorkload final : public CustomWorkload, public HasAdoptedStep, publ
   [[nodiscard]] std::unique_ptr<StepSource> source_for(ForeignCode use) const {
     if (use == ForeignCode::unexamined) return std::make_unique<CalledSteps>(program(), definition_.name);
     const StepSurvey found = survey();
-    if (found.not_repeatable)
+    if (found.not_repeatable && !(found.may_race && use == ForeignCode::itemized))
       throw CheckError(fmt::format("'{}' cannot be run: {}", definition_.name, *found.not_repeatable));
     if (use == ForeignCode::called || (use == ForeignCode::itemized && found.not_captured))
       return std::make_unique<CalledSteps>(program(), definition_.name);

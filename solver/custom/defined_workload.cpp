@@ -49,8 +49,7 @@ class DefinedWorkload final : public CustomWorkload, public HasForeignCode {
 
   [[nodiscard]] StepSurvey survey() const override {
     if (!survey_)
-      survey_.emplace([this] { return build_at(Place::device); },
-                      std::max(describe().steps, definition_.verify_steps), definition_.tolerance);
+      survey_.emplace([this] { return build_at(Place::device); }, describe().steps, definition_.tolerance);
     return survey_->found();
   }
 

@@ -53,6 +53,11 @@ __global__ void sum(float* x) {
   if (point() > 0) atomicAdd(x, x[point()]);
 }
 
+__global__ void dawdle(int* calls, std::int64_t first, std::int64_t later) {
+  const std::int64_t end = clock64() + ((*calls)++ == 0 ? first : later);
+  while (clock64() < end) __nanosleep(100);
+}
+
 __global__ void mix(lockstep::test::Mix functor) { functor(point()); }
 
 struct Negate {
@@ -120,6 +125,10 @@ void foreign::count_to(cudaStream_t stream, float* x, float limit, int* flag) {
 }
 
 void foreign::sum_with_atomics(cudaStream_t stream, float* x) { sum<<<size / 4, 4, 0, stream>>>(x); }
+
+void foreign::dawdle(cudaStream_t stream, int* calls, std::int64_t first, std::int64_t later) {
+  ::dawdle<<<1, 1, 0, stream>>>(calls, first, later);
+}
 
 void foreign::mix(cudaStream_t stream, const Mix& functor) { ::mix<<<2, size / 2, 0, stream>>>(functor); }
 

@@ -31,6 +31,9 @@ void count_to(cudaStream_t stream, float* x, float limit, int* flag);
 /// x[0] += all the others, in any order.
 void sum_with_atomics(cudaStream_t stream, float* x);
 
+/// Takes `first` cycles if `*calls` is 0 and otherwise `later`, and counts the call.
+void dawdle(cudaStream_t stream, int* calls, std::int64_t first, std::int64_t later);
+
 /// On `size` points.
 void mix(cudaStream_t stream, const Mix& functor);
 

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include <lockstep/api/adopt.hpp>
+#include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/strategies/registry.hpp>
@@ -81,6 +82,34 @@ TEST_F(GpuAudits, WorkThatEscapesTheStreamIsNamed) {
   EXPECT_TRUE(verifies(cli::check_failed));
   EXPECT_TRUE(prints("launches 'add_index' on a stream that nothing orders with the given one"));
   side.synchronize();
+}
+
+// The first run has its kernels in one order, and every later run in the other.
+TEST_F(GpuAudits, ARaceThatShowsItselfIsNamedAsARace) {
+  const cuda::Stream side;
+  const cuda::Event fork(cuda::Event::Use::ordering);
+  const cuda::Event join(cuda::Event::Use::ordering);
+  const Array<int> calls(Place::device, std::vector<int>(2));
+  const auto step = [&](float* a, float* b, cudaStream_t stream) {
+    LOCKSTEP_CUDA_CHECK(cudaEventRecord(fork.get(), stream));
+    LOCKSTEP_CUDA_CHECK(cudaStreamWaitEvent(side.get(), fork.get()));
+    foreign::dawdle(side.get(), calls.data(), 40'000'000, 0);
+    foreign::add_index_in_3d(side.get(), a);
+    foreign::dawdle(stream, calls.data() + 1, 200'000, 200'000);
+    foreign::blend(stream, a, b, 1);
+    LOCKSTEP_CUDA_CHECK(cudaEventRecord(join.get(), side.get()));
+    LOCKSTEP_CUDA_CHECK(cudaStreamWaitEvent(stream, join.get()));
+  };
+  // Loading a kernel may wait for those that run.
+  const Array<float> spare(Place::device, std::vector<float>(std::size_t{2} * foreign::size));
+  foreign::add_index_in_3d(side.get(), spare.data());
+  foreign::blend(side.get(), spare.data(), spare.data() + foreign::size, 1);
+  side.synchronize();
+  adopt(step);
+  EXPECT_TRUE(verifies(cli::check_failed));
+  EXPECT_TRUE(prints(" RACE"));
+  EXPECT_TRUE(contains(out, "'add_index'"));
+  EXPECT_TRUE(contains(out, "'blend'"));
 }
 
 TEST_F(GpuAudits, AnEmptyLaunchIsNoPass) {
