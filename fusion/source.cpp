@@ -34,6 +34,26 @@ class Writer {
   std::map<Slot, std::size_t> slot_numbers_;
 };
 
+/// The compiler's time goes into inlining each call, so a long stretch that repeats becomes a loop.
+void write_rolled(Writer& out, std::span<const std::string> calls) {
+  constexpr std::size_t shortest_body = 8;
+  while (!calls.empty()) {
+    std::size_t period = shortest_body;
+    while (2 * period <= calls.size() &&
+           !std::ranges::equal(calls.first(period), calls.subspan(period, period)))
+      ++period;
+    if (2 * period > calls.size()) period = 1;
+    const auto body = calls.first(period);
+    int turns = 0;
+    do {
+      calls = calls.subspan(period);
+      ++turns;
+    } while (period > 1 && calls.size() >= period && std::ranges::equal(body, calls.first(period)));
+    if (turns > 1) out.line("#pragma unroll 1\nfor (int turn = 0; turn < {}; ++turn) {{", turns);
+    out.line("{}{}", fmt::join(body, "\n"), turns > 1 ? "\n}" : "");
+  }
+}
+
 int floor_divide(int a, int b) { return a >= 0 ? a / b : -((b - 1 - a) / b); }
 
 /// The code of one part. Thread by thread, channel c at the thread's point p is the variable `c{c}_{p}`.
@@ -209,7 +229,9 @@ class PartWriter {
                   part_.has_stencils() && !is_scalar ? fmt::format("if (room{} >= margin) ", point) : "");
         if (!is_scalar) out_.line("__builtin_assume(i{0} >= 0 && i{0} < {1});", point, part_.points);
         out_.line("const long long i = {};", is_scalar ? "0" : fmt::format("i{}", point));
-        std::for_each(first, end, [&](const Step& step) { write_step(step, point); });
+        std::vector<std::string> calls;
+        std::for_each(first, end, [&](const Step& step) { calls.push_back(call_of(step, point)); });
+        write_rolled(out_, calls);
         out_.line("}}");
       }
       first = end;
@@ -236,13 +258,13 @@ class PartWriter {
                        from_memory(), held);
   }
 
-  void write_step(const Step& step, int point) {
+  std::string call_of(const Step& step, int point) {
     const StepFunction function(stage_.operations[step.operation], step, out_.declarations);
     std::vector<std::string> arguments{fmt::format("i + {}", step.shift)};
     for (const Link& link : step.links)
       arguments.push_back(link.writes() ? value(link.channel, point) : value_of(link, point));
     for (const Slot& slot : function.slots) arguments.push_back(out_.pointer(slot));
-    out_.line("{}({});", function.name, fmt::join(arguments, ", "));
+    return fmt::format("{}({});", function.name, fmt::join(arguments, ", "));
   }
 
   Writer& out_;

@@ -161,6 +161,23 @@ TEST_F(Fusion, VerifySuggestsTheFootprintsThatAreMissing) {
   EXPECT_FALSE(contains(out, "'ring' can be fused"));
 }
 
+// The generated code has a loop for the repeats, between two other operations.
+TEST_F(Fusion, OperationsThatRepeatKeepTheirBits) {
+  define([](const TwoArrays& c) {
+    const Op halve = c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()});
+    const Op there =
+        c.op("there", Blend{c.z.data(), {c.x.data(), c.n}}, {c.x.range().own()}, {c.z.range().overwritten()});
+    const Op back = c.op("back", Blend{.out = c.x.data(), .a = {c.z.data(), c.n}, .keep = 0.9},
+                         {c.z.range().own()}, {c.x.range().own()});
+    std::vector<Op> ops{halve};
+    for (int turn = 0; turn < 13; ++turn) ops.insert(ops.end(), {there, back});
+    ops.push_back(halve);
+    return c.solver(ops);
+  });
+  EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
+  EXPECT_TRUE(prints(fusing() + " +identical"));
+}
+
 TEST_F(Fusion, AStopConditionStopsAtTheSameStep) {
   define([](const TwoArrays& c) {
     Solver solver = c.solver({c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()}),
