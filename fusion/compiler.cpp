@@ -64,7 +64,7 @@ class Memo {
 Compiled compile_now(const Source& source, int architecture) try {
   const NvtxRange range("compile");
   const std::string ptx = ptx_of(source, architecture);
-  Compiled compiled;
+  Compiled compiled{.ptx_bytes = ptx.size()};
   std::istringstream lines(ptx);
   for (std::string line; std::getline(lines, line);) {
     if (const auto depot = line.find("__local_depot"); depot != std::string::npos && line.ends_with("];"))
@@ -88,15 +88,15 @@ Compiled from_disk_or_now(const std::string& key, const Source& source, int arch
   Compiled compiled;
   if (const auto cached = read_cached(key)) {
     std::istringstream(cached->substr(0, cached->find('\n'))) >> compiled.local_bytes >>
-        compiled.has_variables;
+        compiled.has_variables >> compiled.ptx_bytes;
     compiled.cubin = cached->substr(cached->find('\n') + 1);
     return compiled;
   }
   compiled = compile_now(source, architecture);
   // A failure may be the machine's, as when memory runs out.
   if (compiled.failure.empty())
-    write_cached(key,
-                 fmt::format("{} {:d}\n{}", compiled.local_bytes, compiled.has_variables, compiled.cubin));
+    write_cached(key, fmt::format("{} {:d} {}\n{}", compiled.local_bytes, compiled.has_variables,
+                                  compiled.ptx_bytes, compiled.cubin));
   return compiled;
 }
 

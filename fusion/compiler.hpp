@@ -12,6 +12,7 @@ struct Compiled {
   std::size_t local_bytes = 0;  ///< of arrays, and not of spilled registers
   /// It uses a `__device__` or `__constant__` variable, of which it would have a copy of its own.
   bool has_variables = false;
+  std::size_t ptx_bytes = 0;
   std::string failure{};  ///< the first line of the error, if it did not compile
   std::string cubin{};
 };

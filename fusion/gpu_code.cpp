@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <cstring>
-#include <set>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/kernel_ir.hpp>
 #include <lockstep/core/support/sha256.hpp>
+#include <lockstep/fusion/blame.hpp>
 #include <lockstep/fusion/compiler.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
 
@@ -124,52 +123,6 @@ class GpuCode final : public StageCode {
 
 bool is_clean(const Compiled* one) { return !one->cubin.empty() && one->local_bytes == 0; }
 
-/// Compiles one task of each kind of operation alone: with its windows, and with its arrays in memory.
-/// Returns whether it has found a culprit.
-bool blame_operations(const Stage& stage, const Gpu& gpu,
-                      const std::function<void(const Op&, std::string, bool)>& blame) {
-  std::set<const void*> seen;
-  std::vector<const Op*> ops;
-  std::vector<Source> sources;
-  for (const Part& part : stage.parts) {
-    for (const Phase& phase : part.phases) {
-      for (const Step& step : phase.steps) {
-        const Op& op = stage.operations[step.operation].op;
-        const auto* kernel = std::get_if<Kernel>(&op.what);
-        if (kernel == nullptr || !seen.insert(kernel->device).second) continue;
-        ops.push_back(&op);
-        Part alone = part;
-        for (Channel& channel : alone.channels) channel.is_loaded = channel.is_stored = true;
-        alone.phases = {{}, {phase.reach, {step}}};
-        sources.push_back(source_of(stage, {&alone, 1}, {}));
-        alone.phases[1].steps[0].links.clear();
-        sources.push_back(source_of(stage, {&alone, 1}, {}));
-      }
-    }
-  }
-  const std::vector<const Compiled*> results = compile(sources, gpu.architecture);
-  bool found = false;
-  for (std::size_t i = 0; i < ops.size(); ++i) {
-    const Compiled& windowed = *results[2 * i];
-    const Compiled& direct = *results[2 * i + 1];
-    if (!direct.failure.empty()) {
-      blame(*ops[i], "its IR does not link: " + direct.failure, false);
-    } else if (direct.has_variables) {
-      blame(*ops[i], "it uses a __device__ or __constant__ variable; pass that as a member of the functor",
-            false);
-    } else if (windowed.cubin.empty() || windowed.local_bytes > direct.local_bytes) {
-      blame(*ops[i],
-            "it computes an offset at run time, or uses __ldg or an atomic, so its arrays cannot be in "
-            "registers",
-            true);
-    } else {
-      continue;
-    }
-    found = true;
-  }
-  return found;
-}
-
 /// Gives every stage its code, all in one go.
 std::vector<std::unique_ptr<GpuCode>> compile_stages(const Schedule& stages, const Gpu& gpu) {
   std::vector<std::unique_ptr<GpuCode>> code;
@@ -226,13 +179,15 @@ Program program_for_gpu(const Segment& step, const Gpu& gpu) {
         demote(operation, without_windows.at(kernel->device));
     }
     Program program{schedule(step, std::move(operations), true)};
+    if (blame_long_kernels(program.stages, gpu.architecture, blame)) continue;
     bool is_final = true;
     for (std::unique_ptr<GpuCode>& code : compile_stages(program.stages, gpu)) {
       Stage& stage = program.stages[program.code.size()];
       std::vector<const Compiled*> all;
       for (const GpuCode::Kernels& some : code ? code->kernels : std::vector<GpuCode::Kernels>())
         all.insert(all.end(), some.compiled.begin(), some.compiled.end());
-      if (!std::ranges::all_of(all, is_clean) && blame_operations(stage, gpu, blame)) is_final = false;
+      if (!std::ranges::all_of(all, is_clean) && blame_operations(stage, gpu.architecture, blame))
+        is_final = false;
       if (code &&
           (all.empty() || std::ranges::any_of(all, [](const Compiled* one) { return one->cubin.empty(); }))) {
         // It is kept in the schedule, since the stages round it store what it would have loaded.

@@ -6,6 +6,7 @@ Any words after NAME are its argument.
 """
 
 import argparse
+import difflib
 import json
 import re
 import subprocess
@@ -21,7 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROFILES = ROOT / "profiles"
 GPUS = ("h200", "h100")
 TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
-DEFINED = ("heat", "duffing", "adopted")
+FUSED = ("duffing", "wave", "heat")
 ADOPTED = ("conjugate_gradient", "fft_filter", "histogram", "stencil")
 Row = dict[str, Any]
 
@@ -96,58 +97,98 @@ def headline() -> str:
     return f"{table(heading, rows)}\n\n{whole}"
 
 
-def example_gains(gpu: str, names: tuple[str, ...]) -> list[tuple[str, Row, Row]]:
-    """For each example and size: its file, the row of `stream`, and the fastest row."""
-    gains = []
-    for example in names:
-        rows = medians(f"{gpu}/example-{example}.json")
-        for plain in (row for row in rows if row["strategy"] == "stream"):
-            best = min((row for row in rows if row["point"] == plain["point"]), key=lambda row: row["real_time"])
-            gains.append((f"{example}.cu", plain, best))
-    return gains
+def fastest(rows: Iterable[Row]) -> Row:
+    return min(rows, key=lambda row: row["real_time"])
+
+
+def groups(path: str) -> list[dict[str, Row]]:
+    """For each case and size, its rows by strategy."""
+    found: dict[tuple[str, str], dict[str, Row]] = {}
+    for row in medians(path):
+        found.setdefault((row["case"], row["point"]), {})[row["strategy"]] = row
+    return list(found.values())
+
+
+def adopted_gains() -> list[tuple[str, Row, Row]]:
+    """For each example: its file, the row of `stream`, and the fastest row."""
+    return [
+        (f"{name}.cu", rows["stream"], fastest(rows.values()))
+        for name in ADOPTED
+        for rows in groups(f"h200/example-{name}.json")
+    ]
 
 
 def own_solver() -> str:
-    def span(gpu: str, names: tuple[str, ...]) -> str:
-        ratios = [plain["real_time"] / best["real_time"] for _, plain, best in example_gains(gpu, names)]
-        return f"{min(ratios):.1f} to {max(ratios):.1f}"
-
+    ratios = [plain["real_time"] / best["real_time"] for _, plain, best in adopted_gains()]
     return (
-        f"The fastest strategy runs the four adopted examples {span('h100', ADOPTED)} times as fast as their own loops "
-        f"(H100), and the three\nthat are written as plans {span('h200', DEFINED)} times as fast as plain launches "
-        "(H200)."
+        f"On an H200, the fastest strategy runs the four adopted examples {min(ratios):.1f} to {max(ratios):.1f} times "
+        "as fast as their own loops."
     )
 
 
-def gains_table(gpu: str, names: tuple[str, ...]) -> str:
+def adopted() -> str:
     rows = [
         [
-            f"`{name}`, {plain['size']}".removesuffix(", fixed size"),
+            f"`{name}`",
             figure(plain["real_time"]),
             figure(best["real_time"]),
             f"`{best['strategy']}`",
             f"{plain['real_time'] / best['real_time']:.1f}x",
         ]
-        for name, plain, best in example_gains(gpu, names)
+        for name, plain, best in adopted_gains()
     ]
-    return table([f"{gpu.upper()}, us a step", "`stream`", "The fastest", "Its strategy", "Speed-up"], rows)
-
-
-def examples() -> str:
-    return gains_table("h200", DEFINED)
-
-
-def adopted() -> str:
-    return gains_table("h100", ADOPTED)
+    return table(["H200, us a step", "`stream`", "The fastest", "Its strategy", "Speed-up"], rows)
 
 
 def adopted_table() -> str:
-    blocks = (PROFILES / "h100/example-conjugate_gradient.txt").read_text().strip().split("\n\n")
+    blocks = (PROFILES / "h200/example-conjugate_gradient.txt").read_text().strip().split("\n\n")
     return "```text\n" + "\n\n".join(block for block in blocks if block.startswith(("cg (", "Advice"))) + "\n```"
 
 
+def stored_text(path: str) -> str:
+    return "```text\n" + (PROFILES / path).read_text() + "```"
+
+
 def adoption_cost() -> str:
-    return "```text\n" + (PROFILES / "h100/adoption.txt").read_text() + "```"
+    return stored_text("h200/adoption.txt")
+
+
+def fusion() -> str:
+    def cells(name: str, rows: dict[str, Row]) -> list[str]:
+        graph = fastest(row for strategy, row in rows.items() if strategy.startswith("graph"))["real_time"]
+        fused = rows["fused-jit"]["real_time"]
+        times = [figure(rows["stream"]["real_time"]), figure(graph), f"**{figure(fused)}**"]
+        return [f"`{name}`, {rows['stream']['size']}", *times, f"{graph / fused:.1f}x"]
+
+    built_in = {rows["cpu"]["case"]: rows for rows in groups("h200/bench.json") if "cpu" in rows}
+    lines = [cells(f"{name}.cu", rows) for name in FUSED for rows in groups(f"h200/example-{name}.json")]
+    lines += [cells(case, built_in[case]) for case in ("rk4", "teukolsky-small", "teukolsky-linear")]
+    return table(["Microseconds a step on an H200", "`stream`", "Best graph", "`fused-jit`", "Speed-up over it"], lines)
+
+
+def fusion_by_hand() -> str:
+    return stored_text("h200/fusion.txt")
+
+
+def compile_times() -> str:
+    return stored_table("h200/compile.txt")
+
+
+def port() -> str:
+    def code_of(*names: str) -> list[str]:
+        lines = [line.strip() for name in names for line in (ROOT / "examples" / name).read_text().splitlines()]
+        return [line for line in lines if line and not line.startswith("//")]
+
+    before, after = code_of("stencil.cuh", "stencil.cu"), code_of("plate.cu")
+    changed = sum(line.startswith("+ ") for line in difflib.ndiff(before, after))
+    (stencil,), (plate,) = groups("h200/example-stencil.json"), groups("h200/example-plate.json")
+    own, best, fused = (row["real_time"] for row in (stencil["stream"], fastest(stencil.values()), plate["fused-jit"]))
+    return textwrap.fill(
+        f"The port has {len(after)} lines of code in place of {len(before)}, and {changed} of them are new or changed. "
+        f"On an H200 a step takes {figure(fused)} us under `fused-jit`. The adopted program takes {figure(own)} us in its "
+        f"own loop, and {figure(best)} us under its fastest strategy, so the port is {best / fused:.1f} times as fast.",
+        120,
+    )
 
 
 def plain_cuda(*name: str) -> str:
@@ -331,7 +372,10 @@ BLOCKS: tuple[Callable[..., str], ...] = (
     headline,
     teukolsky,
     own_solver,
-    examples,
+    fusion,
+    fusion_by_hand,
+    compile_times,
+    port,
     adopted,
     adopted_table,
     adoption_cost,

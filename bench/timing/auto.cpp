@@ -31,7 +31,8 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
       continue;
     // Compiling would take longer than it could gain over code that was fused by hand, or over a GPU.
     if (kind->target.fuses &&
-        (fastest->target.grain == Grain::fused_step || fastest->target.place > kind->target.place))
+        ((kind->target.place == Place::device && fastest->target.grain == Grain::fused) ||
+         fastest->target.grain == Grain::fused_step || fastest->target.place > kind->target.place))
       continue;
     try {
       Trial trial(workload, *kind);

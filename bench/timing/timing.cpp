@@ -15,8 +15,9 @@ namespace {
 
 constexpr double sample_seconds = 5e-3;      // some hundred times the cost of a wait
 constexpr double check_seconds = 0.3;        // the most that a repetition may take to check
-constexpr double too_slow_to_repeat = 0.05;  // for one step of the reference
-constexpr double needs_no_warm_up = 0.05;    // seconds of one repetition
+constexpr double too_slow_to_repeat = 0.05;  // for one step on the CPU
+constexpr double hopeless_factor = 4;
+constexpr double needs_no_warm_up = 0.05;  // seconds of one repetition
 constexpr std::int64_t fewest_steps = 4;
 
 /// Collects what the driver says while the GPU works.
@@ -84,6 +85,7 @@ class Round {
     std::int64_t steps = 0;
     double step_seconds = 0;  ///< roughly
     std::vector<double> first_steps_seconds{};
+    bool is_hopeless = false;  ///< one repetition is enough
   };
 
   /// The fastest other runner repeats a runner's steps to check them. If there is no other, the runner must
@@ -104,19 +106,28 @@ class Round {
   void choose_steps() {
     const bool fixed = runners_.size() == 1 ||
                        (comparison_.expected->steps < workload_.describe().verify_steps && !options_.cold);
+    std::map<const Runner*, Sample> warm_ups;
     for (Runner& runner : runners_) {
       const std::int64_t most = runner.trial->most_steps();
       for (runner.steps = fixed ? workload_.describe().verify_steps : std::min(fewest_steps, most);;
            runner.steps = std::min(4 * runner.steps, most)) {
         const Sample sample = runner.trial->measure(runner.steps);
         runner.step_seconds = sample.step_seconds();
+        warm_ups[&runner] = sample;
         if (fixed || options_.cold || sample.seconds >= sample_seconds / 2 || runner.steps == most ||
             sample.steps < runner.steps)
           break;
       }
     }
     for (Runner& runner : runners_) {
-      while (!fixed && runner.steps >= 2 * fewest_steps &&
+      const auto is_far_faster = [&](const Runner& other) {
+        return hopeless_factor * other.step_seconds < runner.step_seconds;
+      };
+      runner.is_hopeless = runner.kind.target.place == Place::host && runner.kind.target.fuses &&
+                           !options_.cold && runner.step_seconds > too_slow_to_repeat &&
+                           std::ranges::any_of(runners_, is_far_faster);
+      if (runner.is_hopeless) runner.row.samples = {warm_ups.at(&runner)};
+      while (!runner.is_hopeless && !fixed && runner.steps >= 2 * fewest_steps &&
              static_cast<double>(runner.steps) * checker_of(runner)->step_seconds > check_seconds)
         runner.steps /= 2;
     }
@@ -130,7 +141,7 @@ class Round {
     for (Runner& runner : runners_) {
       const bool is_too_slow = runner.kind.target.place == Place::host &&
                                static_cast<double>(steps) * runner.step_seconds > needs_no_warm_up;
-      if (steps != 0 && !is_too_slow) runner.steps = steps;
+      if (steps != 0 && !is_too_slow && !runner.is_hopeless) runner.steps = steps;
     }
   }
 
@@ -162,6 +173,7 @@ class Round {
     const auto take_turn = [&](std::size_t index) {
       if (index >= runners_.size()) return host_baseline_seconds(static_cast<Place>(index - runners_.size()));
       Runner& runner = runners_[index];
+      if (runner.is_hopeless) return runner.step_seconds;
       const NvtxRange range(runner.row.name().c_str());
       const Sample& sample = runner.row.samples.emplace_back(sample_anew(runner));
       if (runner.kind.target.place == Place::device) monitor_.look(options_.gpu);
@@ -174,6 +186,7 @@ class Round {
     for (Runner& runner : runners_) {
       Row& row = runner.row;
       row.summarize();
+      if (runner.is_hopeless) continue;
       row.startup_seconds =
           std::max(median(runner.first_steps_seconds) - Trial::first_steps * row.time.median, 0.0);
       if (row.submit_seconds > 0.5 * row.time.median)
