@@ -27,8 +27,6 @@ using namespace lockstep;
 
 constexpr int repetitions = 51;
 
-// Each call makes a new instance of the program, so that no two runs share memory or host variables.
-
 template <class Program>
 std::shared_ptr<Program> set_up() {
   auto program = std::make_shared<Program>();
@@ -85,7 +83,7 @@ class ByHand final : public Runner {
  public:
   ByHand(Adopted program, bool as_graph) : program_(std::move(program)), start_(read_state()) {
     program_.step(stream_.get());  // loads the kernels
-    stream_.synchronize();
+    rewind();
     if (!as_graph) return;
     cudaGraph_t graph = nullptr;
     check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
@@ -97,9 +95,15 @@ class ByHand final : public Runner {
     exec_.reset(exec);
   }
 
-  Sample measure() override {
+  void rewind() const {
+    stream_.synchronize();
     for (std::size_t i = 0; i < start_.size(); ++i) stream_.write(start_[i].array(), program_.state[i].range);
     if (program_.seek) program_.seek(0);
+    stream_.synchronize();
+  }
+
+  Sample measure() override {
+    rewind();
     Sample sample;
     const Stopwatch watch;
     do {
@@ -181,15 +185,18 @@ void print_row(const std::string& name, const std::array<std::string, 7>& number
   std::cout << "  " << verdict << '\n' << std::flush;
 }
 
-/// Prints the row of one example, and returns whether all its runs end as its own loop does.
-bool compare_runs(Adopted (*make)(), const Registry& registry) {
-  const Adopted program = make();
+/// Prints the row of one example, and returns whether all its runs end as its own loop does. They take turns
+/// in the same memory, since the time of the histogram's atomics changes by a third with their address.
+bool compare_runs(const Adopted& program, const Registry& registry) {
   std::vector<std::unique_ptr<Runner>> runners;
-  runners.push_back(std::make_unique<ByHand>(program, false));
-  runners.push_back(std::make_unique<ThroughLockstep>(make(), registry.find("stream")));
-  if (!program.varies) {
-    runners.push_back(std::make_unique<ByHand>(make(), true));
-    runners.push_back(std::make_unique<ThroughLockstep>(make(), registry.find("graph-step")));
+  for (const bool as_graph : {false, true}) {
+    if (as_graph && program.varies) break;
+    auto by_hand = std::make_unique<ByHand>(program, as_graph);
+    auto through =
+        std::make_unique<ThroughLockstep>(program, registry.find(as_graph ? "graph-step" : "stream"));
+    by_hand->rewind();
+    runners.push_back(std::move(by_hand));
+    runners.push_back(std::move(through));
   }
 
   const std::int64_t steps = runners[0]->measure().steps;
@@ -204,8 +211,10 @@ bool compare_runs(Adopted (*make)(), const Registry& registry) {
   const StoppingRule rule{.fewest = repetitions, .enough = repetitions, .most = repetitions};
   const std::vector<Estimate> times =
       interleave(runners.size(), runners.size(), rule, random, measure, [] { return false; });
-  for (const auto& runner : runners)
+  for (const auto& runner : runners) {
+    runner->measure();
     all_agree = all_agree && agree(reference, runner->state(), program.tolerance);
+  }
 
   const auto time = [&](std::size_t i) { return i < times.size() ? decimal(times[i].median, 2) : "-"; };
   const auto ratio = [&](std::size_t i) {
@@ -230,7 +239,7 @@ int main() try {
             "Final states");
   bool all_agree = true;
   for (const auto make : {conjugate_gradient, stencil, histogram, fft_filter})
-    all_agree = compare_runs(make, registry) && all_agree;
+    all_agree = compare_runs(make(), registry) && all_agree;
   return all_agree ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
