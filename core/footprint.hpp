@@ -16,6 +16,7 @@ struct Touch {
     const bool in_grid = width == 0 || (index % width + dx >= 0 && index % width + dx < width);
     return in_grid && first + index >= begin && first + index < end;
   }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the 0 that the comparison implies
   auto operator<=>(const Touch&) const = default;
 };
 

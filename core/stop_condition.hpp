@@ -19,14 +19,14 @@ struct StopCondition {
     double limit = 0;
 
     /// A NaN is below every limit, since no further step would mend it.
-    LOCKSTEP_HD bool operator()(const std::byte* value) const {
+    LOCKSTEP_HD bool operator()(const std::byte* at) const {
       if (when == When::below) {
-        const double number = bytes == sizeof(float) ? *reinterpret_cast<const float*>(value)
-                                                     : *reinterpret_cast<const double*>(value);
+        const double number = bytes == sizeof(float) ? *reinterpret_cast<const float*>(at)
+                                                     : *reinterpret_cast<const double*>(at);
         return !(number >= limit);
       }
       bool is_set = false;
-      for (std::size_t i = 0; i < bytes; ++i) is_set = is_set || value[i] != std::byte{};
+      for (std::size_t i = 0; i < bytes; ++i) is_set = is_set || at[i] != std::byte{};
       return is_set == (when == When::set);
     }
     bool operator==(const Test&) const = default;

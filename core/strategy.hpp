@@ -21,6 +21,8 @@ enum class GraphBuild { nodes, capture };
 struct StrategyOptions {
   GraphBuild graph_build = GraphBuild::nodes;
   int handles = 2;  ///< of cuSOLVER, and so the most calls in flight
+  /// Fused code is checked again as a run goes on, since a footprint may be right at first and wrong later.
+  bool rechecks = false;
   /// Under MPI, the strategy's index in the registry, from which the other ranks make the same strategy. If
   /// it is not set, rank 0 runs the whole grid alone.
   std::optional<int> team_index{};

@@ -1,6 +1,6 @@
 lockstep_library(fusion
   SOURCES blame.cpp boundaries.cpp compiler.cpp describe.cpp disk_cache.cpp gpu_code.cpp host_tiles.cpp operation.cpp
-          parts.cpp rehearsal.cpp schedule.cpp source.cpp step_function.cpp tiling.cpp tuner.cpp
+          parts.cpp ptx_facts.cpp rehearsal.cpp schedule.cpp source.cpp step_function.cpp tiling.cpp tuner.cpp
   PUBLIC lockstep_core
   PRIVATE Boost::headers OpenMP::OpenMP_CXX)
 

@@ -61,7 +61,7 @@ bool blame_long_kernels(const Schedule& stages, int architecture, const Blame& b
   const std::vector<const Compiled*> results = compile(sources, architecture);
   bool found = false;
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    if (results[i]->ptx_bytes <= most_bytes) continue;
+    if (results[i]->ptx.bytes <= most_bytes) continue;
     blame(*ops[i], "its code is long, and many operations would each need a copy", false);
     found = true;
   }
@@ -82,10 +82,12 @@ bool blame_operations(const Stage& stage, int architecture, const Blame& blame) 
     const Compiled& direct = *results[2 * i + 1];
     if (!direct.failure.empty()) {
       blame(*ops[i], "its IR does not link: " + direct.failure, false);
-    } else if (direct.has_variables) {
+    } else if (direct.ptx.uses_variables) {
       blame(*ops[i], "it uses a __device__ or __constant__ variable; pass that as a member of the functor",
             false);
-    } else if (windowed.cubin.empty() || windowed.local_bytes > direct.local_bytes) {
+    } else if (direct.ptx.uses_block_index) {
+      blame(*ops[i], "it uses blockIdx or gridDim; compute all from the index that it is given", false);
+    } else if (windowed.cubin.empty() || windowed.ptx.local_bytes > direct.ptx.local_bytes) {
       blame(*ops[i],
             "it computes an offset at run time, or uses __ldg or an atomic, so its arrays cannot be in "
             "registers",

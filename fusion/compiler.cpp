@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
@@ -64,19 +65,9 @@ class Memo {
 Compiled compile_now(const Source& source, int architecture) try {
   const NvtxRange range("compile");
   const std::string ptx = ptx_of(source, architecture);
-  Compiled compiled{.ptx_bytes = ptx.size()};
-  std::istringstream lines(ptx);
-  for (std::string line; std::getline(lines, line);) {
-    if (const auto depot = line.find("__local_depot"); depot != std::string::npos && line.ends_with("];"))
-      compiled.local_bytes += std::stoull(line.substr(line.rfind('[') + 1));
-    // The tables of the math library are the same in every copy.
-    const bool is_variable =
-        line.starts_with('.') && line.ends_with(';') &&
-        (line.find(".global ") != std::string::npos || line.find(".const ") != std::string::npos);
-    compiled.has_variables =
-        compiled.has_variables || (is_variable && line.find("__cudart_") == std::string::npos);
-  }
-  if (compiled.local_bytes <= Compiled::most_local_bytes && !compiled.has_variables)
+  Compiled compiled{facts_of(ptx)};
+  if (compiled.ptx.local_bytes <= Compiled::most_local_bytes && !compiled.ptx.uses_variables &&
+      !compiled.ptx.uses_block_index)
     compiled.cubin = assemble(ptx, architecture_of(source, architecture));
   return compiled;
 } catch (const CompileError& error) {
@@ -87,16 +78,18 @@ Compiled compile_now(const Source& source, int architecture) try {
 Compiled from_disk_or_now(const std::string& key, const Source& source, int architecture) {
   Compiled compiled;
   if (const auto cached = read_cached(key)) {
-    std::istringstream(cached->substr(0, cached->find('\n'))) >> compiled.local_bytes >>
-        compiled.has_variables >> compiled.ptx_bytes;
+    PtxFacts& ptx = compiled.ptx;
+    std::istringstream(cached->substr(0, cached->find('\n'))) >> ptx.bytes >> ptx.local_bytes >>
+        ptx.uses_variables >> ptx.uses_block_index;
     compiled.cubin = cached->substr(cached->find('\n') + 1);
     return compiled;
   }
   compiled = compile_now(source, architecture);
   // A failure may be the machine's, as when memory runs out.
   if (compiled.failure.empty())
-    write_cached(key, fmt::format("{} {:d} {}\n{}", compiled.local_bytes, compiled.has_variables,
-                                  compiled.ptx_bytes, compiled.cubin));
+    write_cached(key,
+                 fmt::format("{} {} {:d} {:d}\n{}", compiled.ptx.bytes, compiled.ptx.local_bytes,
+                             compiled.ptx.uses_variables, compiled.ptx.uses_block_index, compiled.cubin));
   return compiled;
 }
 
@@ -104,7 +97,8 @@ Compiled from_disk_or_now(const std::string& key, const Source& source, int arch
 
 std::string key_of(const Source& source, int architecture) {
   static Memo<const unsigned char*, std::string> archive_hashes;
-  std::string rest = fmt::format("sm_{} CUDA {}", architecture_of(source, architecture), toolkit_version());
+  std::string rest = fmt::format("sm_{} CUDA {} {}", architecture_of(source, architecture), toolkit_version(),
+                                 fmt::join(link_options, " "));
   for (const unsigned char* archive : source.archives) {
     rest += archive_hashes.get(archive, [&] {
       Sha256 hash;

@@ -1,6 +1,7 @@
 // From the source of a fused kernel to its code, through the caches.
 #pragma once
 
+#include <lockstep/fusion/ptx_facts.hpp>
 #include <lockstep/fusion/source.hpp>
 
 namespace lockstep::fusion {
@@ -9,10 +10,7 @@ struct Compiled {
   /// Code with more local memory has certainly kept a window there, and is not assembled.
   static constexpr std::size_t most_local_bytes = 4096;
 
-  std::size_t local_bytes = 0;  ///< of arrays, and not of spilled registers
-  /// It uses a `__device__` or `__constant__` variable, of which it would have a copy of its own.
-  bool has_variables = false;
-  std::size_t ptx_bytes = 0;
+  PtxFacts ptx{};
   std::string failure{};  ///< the first line of the error, if it did not compile
   std::string cubin{};
 };

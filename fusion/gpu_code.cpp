@@ -121,7 +121,7 @@ class GpuCode final : public StageCode {
   mutable std::string key_;
 };
 
-bool is_clean(const Compiled* one) { return !one->cubin.empty() && one->local_bytes == 0; }
+bool is_clean(const Compiled* one) { return !one->cubin.empty() && one->ptx.local_bytes == 0; }
 
 /// Gives every stage its code, all in one go.
 std::vector<std::unique_ptr<GpuCode>> compile_stages(const Schedule& stages, const Gpu& gpu) {

@@ -90,30 +90,36 @@ double Rehearsal::seconds_per_pass(std::size_t tiling, std::int64_t passes) {
   return least / static_cast<double>(passes);
 }
 
-// Where the state is flat, an element that is not declared may hold the right value by chance. On the CPU,
-// the audit of footprints has ruled that out.
-void Rehearsal::require_same_bits(std::size_t tiling, std::int64_t passes) {
-  compare(tiling, passes, false);
-  if (plain_.target().place == Place::device) compare(tiling, passes, true);
+void Rehearsal::require_same_bits(std::size_t tiling, std::int64_t most_of_a_launch, std::int64_t passes) {
+  const Launches launches(stage_, passes, most_of_a_launch);
+  Plan fused;
+  for (std::int64_t i = 0; i < launches.count; ++i)
+    fused.push_back(code_.launch(tiling, launches.cycle[i % launches.cycle.size()]));
+  for (const Launch& launch : launches.rest) fused.push_back(code_.launch(tiling, launch));
+  compare(fused, passes, false);
+  // Where the state is flat, the wrong element may hold the right value.
+  compare(fused, passes, true);
 }
 
-void Rehearsal::compare(std::size_t tiling, std::int64_t passes, bool roughened) {
+// The fused code goes first, so that it cannot find in scratch what the operations have left there.
+void Rehearsal::compare(const Plan& fused, std::int64_t passes, bool roughened) {
+  if (roughened) roughen_state();
+  plain_.submit(fused);
+  const Contents actual = take_results();
   if (roughened) roughen_state();
   plain_.repeat({{{stage_.unfused()}}, passes});
   const Contents expected = take_results();
-  if (roughened) roughen_state();
-  plain_.submit({code_.launch(tiling, {passes})});
-  if (stage_.needs_shadows()) plain_.submit({code_.launch(tiling, {0, true})});
-  const Contents actual = take_results();
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (std::memcmp(expected[i].data(), actual[i].data(), expected[i].size()) == 0) continue;
     const auto& [part, channel] = stored_[i];
     const auto byte = std::ranges::mismatch(expected[i], actual[i]).in1 - expected[i].begin();
-    throw CheckError(fmt::format(
-        "fused code differs from the operations that it replaces, at index {} of what '{}' writes. A range "
-        "of one of them names the wrong elements, or they are not compiled with exact arithmetic",
-        byte / static_cast<std::ptrdiff_t>(part->channels[channel].array->element_bytes()),
-        last_writer(stage_, *part, channel)));
+    throw CheckError(
+        fmt::format("fused code differs from the operations that it replaces, at index {} of what '{}' "
+                    "writes. A footprint "
+                    "of one of them is wrong, or a functor reaches an array through memory or through a "
+                    "pointer that lies outside it",
+                    byte / static_cast<std::ptrdiff_t>(part->channels[channel].array->element_bytes()),
+                    last_writer(stage_, *part, channel)));
   }
 }
 

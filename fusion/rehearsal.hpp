@@ -14,12 +14,12 @@ class Rehearsal {
   double seconds_per_pass(std::size_t tiling, std::int64_t passes);
 
   /// Throws `CheckError` if the fused code gives other bits than the operations that it replaces.
-  void require_same_bits(std::size_t tiling, std::int64_t passes);
+  void require_same_bits(std::size_t tiling, std::int64_t most_of_a_launch, std::int64_t passes);
 
  private:
   using Contents = std::vector<std::vector<std::byte>>;
 
-  void compare(std::size_t tiling, std::int64_t passes, bool roughened);
+  void compare(const Plan& fused, std::int64_t passes, bool roughened);
   void roughen_state();
   Contents take_results();
 

@@ -166,8 +166,9 @@ void step_back(const Operation& operation, Addresses& live) {
 void drop_dead_stores(Schedule& stages) {
   Addresses live;
   for (int round = 0; round < 2; ++round) {
-    for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-      for (Part& part : stage->parts) {
+    for (std::size_t index = stages.size(); index-- > 0;) {
+      Stage& stage = stages[index];
+      for (Part& part : stage.parts) {
         for (Channel& one : part.channels) {
           one.is_stored =
               !one.array->is_temporary ||
@@ -175,8 +176,8 @@ void drop_dead_stores(Schedule& stages) {
                   live, elements(*one.array, one.first, one.first + (one.is_scalar ? 1 : part.points)));
         }
       }
-      for (auto one = stage->operations.rbegin(); one != stage->operations.rend(); ++one)
-        step_back(*one, live);
+      std::for_each(stage.operations.rbegin(), stage.operations.rend(),
+                    [&](const Operation& one) { step_back(one, live); });
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <lockstep/fusion/ptx_facts.hpp>
 #include <lockstep/fusion/step_function.hpp>
 
 namespace lockstep::fusion {
@@ -291,8 +292,10 @@ Source source_of(const Stage& stage, std::span<const Part> parts, const Tiling& 
       "{}struct Arguments {{ char* pointer[{}]; int passes; int end[{}]; }};\n"
       "extern \"C\" __global__ void __launch_bounds__({}) fused(const Arguments a) {{\n"
       "extern __shared__ __align__(16) char shared[];\n"
-      "const int block = blockIdx.x, thread = threadIdx.x;\n{}}}\n",
-      out.declarations.text(), out.source.slots.size() + 1, parts.size(), tiling.threads, out.body);
+      "int block;\nasm(\"mov.u32 %0, %%ctaid.x; // {}\" : \"=r\"(block));\n__builtin_assume(block >= 0);\n"
+      "const int thread = threadIdx.x;\n{}}}\n",
+      out.declarations.text(), out.source.slots.size() + 1, parts.size(), tiling.threads, own_block_index,
+      out.body);
   out.source.archives = out.declarations.archives;
   out.source.slots.emplace_back();  // an array cannot be empty
   return std::move(out.source);

@@ -13,6 +13,7 @@ struct Slot {
   Side side = Side::memory;
   std::byte* address = nullptr;  ///< if the plan does not name the memory
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the 0 that the comparison implies
   auto operator<=>(const Slot&) const = default;
 };
 

@@ -28,6 +28,16 @@ std::int64_t most_passes(const Stage& stage, const Tiling& tiling, double share)
   return passes;
 }
 
+Launches::Launches(const Stage& stage, std::int64_t total, std::int64_t most) {
+  const bool alternates = stage.needs_shadows();
+  cycle = alternates ? std::vector<Launch>{{most, false}, {most, true}} : std::vector<Launch>{{most}};
+  count = total / (most * std::ssize(cycle)) * std::ssize(cycle);
+  const std::int64_t left = total - count * most;
+  if (left > 0)
+    rest = alternates ? std::vector<Launch>{{left - left / 2, false}, {left / 2, true}}
+                      : std::vector<Launch>{{left}};
+}
+
 Shadows::Shadows(const Stage& stage) {
   for (const Part& part : stage.parts) {
     for (const Channel& channel : part.channels) {

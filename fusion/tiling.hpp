@@ -39,6 +39,16 @@ struct Launch {
   bool starts_in_shadows = false;
 };
 
+/// `total` passes as `count` launches from `cycle`, and then those of `rest`. They leave every channel in its
+/// own array.
+struct Launches {
+  Launches(const Stage& stage, std::int64_t total, std::int64_t most);
+
+  std::vector<Launch> cycle;
+  std::int64_t count = 0;
+  std::vector<Launch> rest;
+};
+
 /// The second arrays of the shadowed channels. A launch loads those from one of the two and stores them in
 /// the other.
 class Shadows {

@@ -109,8 +109,7 @@ class JitLinker {
 std::optional<std::string> why_no_compiler() { return std::nullopt; }
 
 std::string link(const std::string& source, std::span<const std::string_view> fatbins, int architecture) {
-  const JitLinker linker(architecture, {"-lto", "-ptx", "-fma=0", "-kernels-used=fused",
-                                        "-optimize-unused-variables", "-no-cache"});
+  const JitLinker linker(architecture, {link_options.begin(), link_options.end()});
   const std::string ir = ir_of_source(source, architecture);
   linker.add(NVJITLINK_INPUT_LTOIR, ir);
   for (const std::string_view fatbin : fatbins) linker.add(NVJITLINK_INPUT_FATBIN, fatbin);

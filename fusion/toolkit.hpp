@@ -2,6 +2,7 @@
 // GPU.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,10 @@ class CompileError : public Error {
 
 /// Why this build cannot compile at run time, if it cannot.
 std::optional<std::string> why_no_compiler();
+
+/// Without the last, the linker would replace a variable that only the host writes by its first value.
+inline constexpr std::array link_options{
+    "-lto", "-ptx", "-fma=0", "-kernels-used=fused", "-no-cache", "-variables-used=*"};
 
 // These throw `NotSupported` if a library cannot be loaded.
 

@@ -48,16 +48,6 @@ std::vector<Choice> candidates_of(const Stage& stage, const StageCode& code, Pla
 
 }  // namespace
 
-Launches::Launches(const Stage& stage, std::int64_t total, std::int64_t most) {
-  const bool alternates = stage.needs_shadows();
-  cycle = alternates ? std::vector<Launch>{{most, false}, {most, true}} : std::vector<Launch>{{most}};
-  count = total / (most * std::ssize(cycle)) * std::ssize(cycle);
-  const std::int64_t left = total - count * most;
-  if (left > 0)
-    rest = alternates ? std::vector<Launch>{{left - left / 2, false}, {left / 2, true}}
-                      : std::vector<Launch>{{left}};
-}
-
 std::optional<Choice> known_choice(const StageCode& code, std::int64_t passes) {
   const std::scoped_lock lock(known_choices().mutex);
   const auto found = known_choices().by_key.find(code.key());
@@ -89,8 +79,11 @@ Choice choose(const Stage& stage, StageCode& code, std::int64_t passes, Strategy
     best.tried_for = passes >= std::min<std::int64_t>(longest, 32) ? any_length : passes + passes / 2;
     write_cached(code.key(), fmt::format("{} {} {}", best.tiling, best.passes, best.tried_for));
   }
+  // Side by side, operations may use atomics or a workspace, so they cannot be rehearsed.
+  constexpr std::int64_t checked_passes = 3;
   if (stage.kind == Stage::Kind::fused)
-    rehearsal.require_same_bits(best.tiling, std::min({best.passes, passes, std::int64_t{3}}));
+    rehearsal.require_same_bits(best.tiling, best.passes, std::min(passes, checked_passes));
+  if (passes < checked_passes) best.tried_for = passes;
   const std::scoped_lock lock(known_choices().mutex);
   return known_choices().by_key[code.key()] = best;
 }

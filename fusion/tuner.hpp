@@ -13,16 +13,6 @@ struct Choice {
   std::int64_t tried_for = 0;  ///< the longest loop that it is known to suit
 };
 
-/// `total` passes as `count` launches from `cycle`, and then those of `rest`. They leave every channel in its
-/// own array.
-struct Launches {
-  Launches(const Stage& stage, std::int64_t total, std::int64_t most);
-
-  std::vector<Launch> cycle;
-  std::int64_t count = 0;
-  std::vector<Launch> rest;
-};
-
 /// What this process has chosen and checked for a loop of `passes`, if it has.
 std::optional<Choice> known_choice(const StageCode& code, std::int64_t passes);
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/describe.hpp>
@@ -56,9 +58,12 @@ Strategy& FusingStrategy::launcher_for(const std::vector<Plan>& cycle, Strategy*
 
 fusion::Choice FusingStrategy::choice_for(const fusion::Stage& stage, fusion::StageCode& code,
                                           std::int64_t passes) {
-  if (const auto known = fusion::known_choice(code, passes)) return *known;
+  if (const auto known = fusion::known_choice(code, passes); known && !is_rechecking_) return *known;
   ++rehearsals_;
-  return fusion::choose(stage, code, passes, *launchers_.rehearsals);
+  const Stopwatch watch;
+  const fusion::Choice choice = fusion::choose(stage, code, passes, *launchers_.rehearsals);
+  rechecks_.add_cost(watch.seconds());
+  return choice;
 }
 
 // The first pass goes stage by stage, since each is checked on the values that it really gets.
@@ -116,7 +121,7 @@ void FusingStrategy::repeat_stage(Entry& entry, std::int64_t passes) {
   run(launches.rest, std::ssize(launches.rest));
 }
 
-void FusingStrategy::queue_loop(const Loop& loop) {
+void FusingStrategy::queue_passes(const Loop& loop) {
   Entry& first = entry_of(loop.cycle[0]);
   if (loop.cycle.size() == 1 && !loop.keep_going && !first.program.stages.empty() &&
       first.program.stages[0].repeats)
@@ -131,7 +136,7 @@ void FusingStrategy::queue_loop(const Loop& loop) {
     launcher_for(rest->cycle, (loop.keep_going ? launchers_.loops : launchers_.graphs).get()).repeat(*rest);
 }
 
-LoopOutcome FusingStrategy::run_until(const Loop& loop, const StopCondition& stop) {
+LoopOutcome FusingStrategy::run_passes_until(const Loop& loop, const StopCondition& stop) {
   LoopOutcome first;
   if (!fused(loop, 0))
     first = Strategy::run_until({loop.cycle, std::min(std::ssize(loop.cycle), loop.max_passes)}, stop);
@@ -139,6 +144,39 @@ LoopOutcome FusingStrategy::run_until(const Loop& loop, const StopCondition& sto
   const Loop rest = fused(loop, first.passes).value();
   const LoopOutcome outcome = launcher_for(rest.cycle, launchers_.loops.get()).repeat_until(rest, stop);
   return {first.passes + outcome.passes, outcome.stopped};
+}
+
+LoopOutcome FusingStrategy::with_rechecks(const Loop& loop,
+                                          const std::function<LoopOutcome(const Loop&)>& run) {
+  if (!options().rechecks || loop.cycle.size() != 1 || loop.keep_going) return run(loop);
+  LoopOutcome total;
+  while (total.passes < loop.max_passes && !total.stopped) {
+    if (rechecks_.is_at_a_check()) wait();
+    is_rechecking_ = rechecks_.is_at_a_check() && rechecks_.is_due();
+    if (is_rechecking_) entry_of(loop.cycle[0]).fused.reset();
+    const std::int64_t done = rechecks_.done();
+    try {
+      const LoopOutcome some = run({loop.cycle, rechecks_.take(loop.max_passes - total.passes)});
+      total = {total.passes + some.passes, some.stopped};
+    } catch (const CheckError& error) {
+      if (done == 0) throw;
+      throw CheckError(
+          fmt::format("after {} steps, {}. Earlier steps may be wrong too, so do not resume this run", done,
+                      error.what()));
+    }
+  }
+  return total;
+}
+
+void FusingStrategy::queue_loop(const Loop& loop) {
+  with_rechecks(loop, [&](const Loop& some) {
+    queue_passes(some);
+    return LoopOutcome{some.max_passes};
+  });
+}
+
+LoopOutcome FusingStrategy::run_until(const Loop& loop, const StopCondition& stop) {
+  return with_rechecks(loop, [&](const Loop& some) { return run_passes_until(some, stop); });
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 
 #include <lockstep/fusion/tuner.hpp>
 #include <lockstep/strategies/factories.hpp>
+#include <lockstep/strategies/recheck_schedule.hpp>
 
 namespace lockstep {
 
@@ -54,11 +55,17 @@ class FusingStrategy final : public Strategy {
   /// Null until a pass of each plan has run.
   std::optional<Loop> fused(const Loop& loop, std::int64_t passes_done);
   void repeat_stage(Entry& entry, std::int64_t passes);
+  void queue_passes(const Loop& loop);
+  LoopOutcome run_passes_until(const Loop& loop, const StopCondition& stop);
+  /// Hands the loop to `run` in stretches, between which its code is checked again.
+  LoopOutcome with_rechecks(const Loop& loop, const std::function<LoopOutcome(const Loop&)>& run);
 
   Launchers launchers_;
   Compiler compiler_;
   mutable std::list<Entry> entries_;  ///< the most recently used first
   std::int64_t rehearsals_ = 0;
+  RecheckSchedule rechecks_;
+  bool is_rechecking_ = false;
 };
 
 }  // namespace lockstep

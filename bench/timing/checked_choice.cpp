@@ -108,8 +108,10 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   }
   require_own_host_state(plain, subject);
   StrategyKind kind = choose_strategy(registry, names, subject);
-  if (is_checked(registry, subject, kind, audit.captures, note) || !has_name(names, auto_name)) return kind;
-  return choose_strategy(registry, {plain_kind(registry, kind.target.place).name}, subject);
+  if (!is_checked(registry, subject, kind, audit.captures, note) && has_name(names, auto_name))
+    kind = choose_strategy(registry, {plain_kind(registry, kind.target.place).name}, subject);
+  kind.options.rechecks = !is_built_in && subject.workload->describe().needs_audit;
+  return kind;
 }
 
 }  // namespace lockstep

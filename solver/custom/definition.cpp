@@ -168,7 +168,9 @@ void custom::check_state(const Definition& definition, const Solver& solver, Pla
             fmt::format("has no element in {}", what));
     require(range.buffer->place() == place,
             fmt::format("must make {} at settings.place(){}", what,
-                        range.buffer->is_borrowed() ? "; to borrow device memory, set device_only" : ""));
+                        range.buffer->is_borrowed()
+                            ? "; pass an Array, or to borrow device memory, set device_only"
+                            : ""));
     if (!range.buffer->is_borrowed()) return;
     const auto fault = place == Place::device    ? not_device_memory(range)
                        : range.data() == nullptr ? std::optional<std::string>("is a null pointer")

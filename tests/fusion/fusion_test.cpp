@@ -132,6 +132,41 @@ TEST_F(Fusion, AWrongFootprintIsCaughtThoughTheStateIsFlat) {
   EXPECT_FALSE(std::filesystem::exists("out.h5"));
 }
 
+TEST_F(Fusion, ASecondRouteToAnArrayIsCaughtThoughTheStateIsFlat) {
+  define([](const TwoArrays& c) {
+    const Array<double> u(c.place, std::vector<double>(c.n));
+    const Array<const double*> table(c.place, std::vector<const double*>{u.data()});
+    Solver solver = c.solver({c.op("halve", Halve{u.data()}, {}, {u.range().own()}),
+                              c.op("both", FromBoth{c.z.data(), u.data(), table.data()}, {u.range().own()},
+                                   {c.z.range().overwritten()})});
+    solver.state.emplace_back("u", u);
+    return solver;
+  });
+  EXPECT_TRUE(runs(cli::check_failed, fusing()));
+  EXPECT_TRUE(contains(err, "reaches an array through memory"));
+}
+
+TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
+  define([](const TwoArrays& c) {
+    const Array<double> force(c.place, c.n);
+    const Array<std::int64_t> step(c.place, std::vector<std::int64_t>(1));
+    Solver solver =
+        c.solver({c.op("fade", Fade{force.data(), step.data()}, {}, {force.range().overwritten()}),
+                  c.op("push", Blend{.out = c.x.data(), .a = {force.data(), c.n}, .keep = 0.5},
+                       {force.range().own()}, {c.x.range().own()}),
+                  c.op("clear", Blend{force.data(), {c.x.data(), c.n}}, {c.x.range().own()},
+                       {force.range().overwritten()})});
+    solver.step_number = step;
+    return solver;
+  });
+  ASSERT_TRUE(runs(cli::success, plain(), 50));
+  const std::string right = stored_hash();
+  ASSERT_TRUE(runs(cli::success, fusing(), 50));
+  EXPECT_EQ(stored_hash(), right);
+  EXPECT_TRUE(runs(cli::check_failed, fusing(), 100'000));
+  EXPECT_TRUE(contains(err, "Earlier steps may be wrong too"));
+}
+
 TEST_F(Fusion, AStepNumberKeepsNoKernelFromBeingFused) {
   define([](const TwoArrays& c) {
     const Op halve = c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()});

@@ -4,6 +4,7 @@
 #include <lockstep/fusion/compiler.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
 #include <lockstep/fusion/toolkit.hpp>
+#include <lockstep/tests/fusion/kernels.hpp>
 #include <lockstep/tests/support/small_kernels.hpp>
 #include <lockstep/tests/support/support.hpp>
 #include <lockstep/verify/first_plan.hpp>
@@ -37,6 +38,26 @@ TEST_F(GeneratedCode, Rk4TouchesMemoryOnlyToLoadAndStoreItsState) {
   }
   EXPECT_EQ(accesses, (std::map<std::string, int>{{"ld.global", 2}, {"st.global", 2}}))
       << "one x and one y for each thread";
+}
+
+TEST_F(GeneratedCode, AKernelThatUsesAVariableOrItsBlockIndexIsLeftAsItIs) {
+  const Array<double> x(Place::host, std::vector<double>(8));
+  const Array<double> z(Place::host, std::vector<double>(8));
+  const auto expect_reason = [&]<class Functor>(Functor, const char* reason) {
+    for (const bool is_declared : {true, false}) {
+      const auto op = [&](const Array<double>& one) {
+        return Op{"unfit",
+                  point_kernel(Functor{one.data()}, 8),
+                  {},
+                  {is_declared ? one.range().own() : one.range()}};
+      };
+      const fusion::Program program = fusion::program_for_gpu(Segment("step", {op(x), op(z)}), {});
+      EXPECT_EQ(program.stages.at(0).kind, fusion::Stage::Kind::plain);
+      EXPECT_TRUE(contains(program.stages.at(0).operations.at(0).why_not_fusable, reason));
+    }
+  };
+  expect_reason(Unfit<true>{}, "__constant__ variable");
+  expect_reason(Unfit<false>{}, "blockIdx");
 }
 
 TEST_F(GeneratedCode, AKernelWithoutIrNamesTheLineThatIsMissing) {

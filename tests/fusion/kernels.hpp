@@ -64,4 +64,38 @@ struct Halve {
   LOCKSTEP_HD void operator()(std::int64_t i) const { x[i] /= 2; }
 };
 
+/// It writes in every step before the 50th, and then in none.
+struct Fade {
+  double* out;
+  const std::int64_t* step;
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+    if (*step < 50) out[i] = static_cast<double>(i);
+  }
+};
+
+/// It reads one array by two routes.
+struct FromBoth {
+  double* out;
+  const double* in;
+  const double* const* table;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] = (in[i] + table[0][i]) / 2; }
+};
+
+#ifdef __CUDACC__
+static __constant__ double set_by_the_host;
+#endif
+
+/// What a fused kernel could not do as the functor's own launch does.
+template <bool UsesVariable>
+struct Unfit {
+  double* x;
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+#ifdef __CUDA_ARCH__
+    x[i] += UsesVariable ? set_by_the_host : blockIdx.x;
+#else
+    x[i] += 1;
+#endif
+  }
+};
+
 }  // namespace lockstep::test

@@ -60,10 +60,10 @@ class FootprintCheck final : public Stepper {
     }
   }
 
-  [[nodiscard]] std::string name_of(const Buffer* array) const {
-    const auto start = reinterpret_cast<std::uintptr_t>(array->data());
-    return blocks_between(start, UINTPTR_MAX).at(0)->describe();
+  [[nodiscard]] const Block& block_of(const Buffer* array) const {
+    return *blocks_between(reinterpret_cast<std::uintptr_t>(array->data()), UINTPTR_MAX).at(0);
   }
+  [[nodiscard]] std::string name_of(const Buffer* array) const { return block_of(array).describe(); }
 
   void check(const Op& op, Isolation& isolation, std::int64_t most) {
     checked += plans() == 0 ? 1 : 0;
@@ -114,12 +114,18 @@ class FootprintCheck final : public Stepper {
   void suggest(const Op& op, const std::vector<Suggestion>& found) {
     std::vector<std::string> calls;
     calls.reserve(found.size());
-    for (const Suggestion& one : found)
-      calls.push_back(fmt::format("{} to its {} of {}", one.call, one.is_written ? "write" : "read",
-                                  name_of(one.range.buffer.get())));
+    for (const Suggestion& one : found) {
+      const std::vector<Range>& ranges = one.is_written ? op.writes : op.reads;
+      const bool has_name = !block_of(one.range.buffer.get()).name.empty();
+      calls.push_back(fmt::format(
+          "{} to its {} {}", one.call, one.is_written ? "write" : "read",
+          has_name ? "of " + block_of(one.range.buffer.get()).describe()
+                   : fmt::format("number {}", std::ranges::find(ranges, one.range) - ranges.begin() + 1)));
+    }
     if (!calls.empty())
       report.suggestions.push_back(
-          fmt::format("operation '{}' can be fused if you add {}", op.name, fmt::join(calls, ", and ")));
+          fmt::format("operation '{}' can be fused if you add {}, provided that this holds in every step",
+                      op.name, fmt::join(calls, ", and ")));
   }
 
   bool wants_suggestions_;

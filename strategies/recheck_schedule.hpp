@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <lockstep/core/support/stopwatch.hpp>
+
+namespace lockstep {
+
+/// When fused code is checked again: each time that a run has grown by half, unless the check is slow and
+/// would take over a tenth of the time.
+class RecheckSchedule {
+ public:
+  [[nodiscard]] bool is_at_a_check() const { return done_ == next_; }
+
+  /// At a check, once the work so far is complete.
+  bool is_due() {
+    next_ += next_ / 2 + 1;
+    if (cost_ > 0.02 && since_.seconds() < 10 * cost_) return false;
+    cost_ = 0;
+    return true;
+  }
+
+  void add_cost(double seconds) {
+    cost_ += seconds;
+    since_ = {};
+  }
+
+  /// Counts as done the passes up to the next check, or `most`.
+  std::int64_t take(std::int64_t most) {
+    const std::int64_t passes = std::min(most, next_ - done_);
+    done_ += passes;
+    return passes;
+  }
+
+  [[nodiscard]] std::int64_t done() const { return done_; }
+
+ private:
+  std::int64_t done_ = 0, next_ = 32;
+  double cost_ = 0;  ///< of the last check
+  Stopwatch since_;
+};
+
+}  // namespace lockstep
