@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -118,6 +119,20 @@ std::string short_name(std::string name) {
   return name;
 }
 
+void find_top_kernel(const Events& gpu, Findings& findings) {
+  std::map<std::string, double> times;
+  double total = 0;
+  for (const Event& event : gpu) {
+    if (is_transfer(event.name)) continue;
+    times[event.name] += event.end - event.start;
+    total += event.end - event.start;
+  }
+  if (total == 0) return;
+  const auto top = std::ranges::max_element(times, {}, [](const auto& one) { return one.second; });
+  findings.top_kernel = short_name(top->first);
+  findings.top_kernel_share = top->second / total;
+}
+
 std::vector<std::string> mismatches(const TracedRun& run, const Events& host, const Events& gpu) {
   std::vector<std::string> found;
   const auto expect = [&](const char* what, std::int64_t traced, std::int64_t counted,
@@ -132,7 +147,7 @@ std::vector<std::string> mismatches(const TracedRun& run, const Events& host, co
   expect("instantiations", count_named(host, "cudaGraphInstantiate"), counters.instantiations);
   expect("waits", count_named(host, "cudaStreamSynchronize"), counters.host_waits,
          counters.instantiations > 0 || run.has_calls);
-  if (!run.loops_on_device)
+  if (!run.loops_on_device && run.planned_kernels > 0)
     expect("kernels", std::ssize(gpu) - count_named(gpu, "[CUDA "), run.planned_kernels, run.has_calls);
 
   bool in_loop = false;
@@ -194,6 +209,8 @@ Findings analyse_trace(const std::filesystem::path& folder, const TracedRun& run
   findings.top_kernel = short_name(exports.kernel_sum.text(0, "Name"));  // the longest comes first
   findings.top_kernel_share =
       exports.kernel_sum.number(0, "Total Time (ns)") / exports.kernel_sum.sum("Total Time (ns)");
+  // The summary is of the whole process, in which fused code is also checked against other kernels.
+  if (run.planned_kernels == 0) find_top_kernel(gpu, findings);
   findings.mismatches = mismatches(run, host, gpu);
   findings.timeline = timeline_of(host, gpu, length);
   return findings;

@@ -21,8 +21,8 @@ struct TracedRun {
   std::int64_t steps = 0;  ///< by the workload's own count: the profiler misses kernels in a WHILE body
   Counters counters{};
   bool loops_on_device = false;
-  std::int64_t planned_kernels = 0;
-  bool has_calls = false;  ///< which launch kernels that the plan does not show
+  std::int64_t planned_kernels = 0;  ///< 0 if the strategy makes kernels of its own
+  bool has_calls = false;            ///< which launch kernels that the plan does not show
 };
 
 /// Sets up and warms a run, then takes `steps` steps inside `measured_range`.

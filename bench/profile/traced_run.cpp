@@ -38,6 +38,10 @@ TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int
   // These build the graphs and load the kernels.
   run->advance(std::min<std::int64_t>(2, std::max(description.steps, description.verify_steps)));
   run->restart();
+  if (kind.target.fuses) {  // it tunes and checks its code for each length of loop
+    run->advance(steps);
+    run->restart();
+  }
   strategy->wait();
   TracedRun traced{subject.name, kind.name};
   traced.loops_on_device = kind.target.loops_on_device;
@@ -58,7 +62,7 @@ void count_planned(const Workload& workload, const StrategyKind& plain, std::int
   counter.kernels = 0;
   counted->advance(steps);
   counter.wait();
-  run.planned_kernels = counter.kernels;
+  run.planned_kernels = plain.target.fuses ? 0 : counter.kernels;
   run.has_calls = counter.has_calls;
 }
 

@@ -107,7 +107,8 @@ TEST_F(NcclRanks, EveryStrategyButGraphWhileIsIdentical) {
   for (const Words& words : {with({"verify", "jacobi-small"}, {"jacobi.tolerance=1e-2"}),
                              with({"verify", "case.toml"}, {"seed=1", "time.steps=5"})}) {
     ASSERT_TRUE(by_nccl(cli::success, 3, words));
-    EXPECT_EQ(times_said(" identical "), 12) << out;
+    // Jacobi has nothing for cpu-tiled and fused-jit to fuse.
+    EXPECT_EQ(times_said(" identical "), words[1] == "case.toml" ? 16 : 14) << out;
     EXPECT_FALSE(contains(out, "cannot be captured"));
     EXPECT_TRUE(contains(out, "a WHILE node cannot hold the halo exchange"));
   }

@@ -59,6 +59,7 @@ class Reordering final : public PairTrial {
     if (known == known_.topologies.end())
       known = known_.topologies.emplace(plan.edges(), Knowledge::Topology{Precedence(plan.edges())}).first;
     Knowledge::Topology& topology = known->second;
+    if (plans() == 1 && plan.has_explicit_edges() && topology.orders.size() > 1) nudge_state();
     const Detour detour =
         detour_towards(topology.orders[std::min(variant_, topology.orders.size() - 1)], most_swaps_ - swaps);
     swaps += detour.swaps;
@@ -76,6 +77,17 @@ class Reordering final : public PairTrial {
         variant_ < topology.orders.size())
       return run_and_watch(plan, detour.order, watched->second);
     for (const int op : detour.order) run_op(plan.ops()[op]);
+  }
+
+  /// Nothing resets a program's own scratch. If what fills it never changes, a read that comes too early
+  /// would find the right values of the step before.
+  void nudge_state() {
+    for (const Block* block : all_blocks()) {
+      if (block->name.empty()) continue;
+      Bytes bytes = read<std::byte>(block->range);
+      poison(bytes, block->range.offset, block->type(), Poison::slight);
+      write(bytes, block->range);
+    }
   }
 
   void try_in(const Segment& plan) {
