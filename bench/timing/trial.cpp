@@ -19,7 +19,8 @@ Trial::Trial(const Workload& workload, const StrategyKind& kind, std::optional<s
   strategy_ = kind.make();
   run_ = workload.start(*strategy_);
   const Stopwatch first;
-  if (kind.target.place == Place::device) run_->advance(std::min(first_steps, most_steps_));
+  if (kind.target.place == Place::device || kind.target.fuses)
+    run_->advance(std::min(first_steps, most_steps_));
   strategy_->wait();
   first_steps_seconds_ = first.seconds();
   setup_seconds_ = watch.seconds();
