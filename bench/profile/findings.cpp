@@ -133,6 +133,20 @@ void find_top_kernel(const Events& gpu, Findings& findings) {
   findings.top_kernel_share = top->second / total;
 }
 
+/// A launch inside a capture only adds a node.
+std::int64_t kernel_launches(const Events& host) {
+  std::int64_t launches = 0;
+  bool is_capturing = false;
+  for (const Event& call : host) {
+    if (call.name.find("StreamBeginCapture") != std::string::npos) is_capturing = true;
+    if (call.name.find("StreamEndCapture") != std::string::npos) is_capturing = false;
+    if (!is_capturing &&
+        (call.name.starts_with("cudaLaunchKernel") || call.name.starts_with("cuLaunchKernel")))
+      ++launches;
+  }
+  return launches;
+}
+
 std::vector<std::string> mismatches(const TracedRun& run, const Events& host, const Events& gpu) {
   std::vector<std::string> found;
   const auto expect = [&](const char* what, std::int64_t traced, std::int64_t counted,
@@ -141,8 +155,7 @@ std::vector<std::string> mismatches(const TracedRun& run, const Events& host, co
       found.push_back(fmt::format("the trace has {} {}, and Lockstep counted {}", traced, what, counted));
   };
   const Counters& counters = run.counters;
-  expect("kernel launches", count_named(host, "cudaLaunchKernel") + count_named(host, "cuLaunchKernel"),
-         counters.kernel_launches, run.has_calls);
+  expect("kernel launches", kernel_launches(host), counters.kernel_launches, run.has_calls);
   expect("graph launches", count_named(host, "cudaGraphLaunch"), counters.graph_launches);
   expect("instantiations", count_named(host, "cudaGraphInstantiate"), counters.instantiations);
   expect("waits", count_named(host, "cudaStreamSynchronize"), counters.host_waits,

@@ -62,6 +62,15 @@ TEST_F(Profile, TraceThatContradictsTheCountersFails) {
   EXPECT_TRUE(contains(out, "the trace has 104 kernels, and Lockstep counted 105"));
 }
 
+TEST_F(Profile, ALaunchInsideACaptureIsNoLaunch) {
+  const std::string file = "graph-update_cuda_api_trace.csv";
+  edit(file, "cudaGraphAddKernelNode", "cudaLaunchKernel", "cudaGraphCreate");
+  EXPECT_TRUE(analysed(cli::check_failed));
+  edit(file, "cudaGraphExecUpdate", "cudaStreamEndCapture", "cudaGraphCreate");
+  edit(file, "cudaGraphCreate", "cudaStreamBeginCapture", "cudaGraphCreate");
+  EXPECT_TRUE(analysed(cli::success));
+}
+
 TEST_F(Profile, CopyBetweenTheLaunchOfALoopAndItsWaitFails) {
   edit("graph-while_cuda_api_trace.csv", "cudaStreamSynchronize", "cudaMemcpyAsync", "cudaGraphLaunch");
   edit("graph-while_cuda_gpu_trace.csv", "[CUDA memset]",
