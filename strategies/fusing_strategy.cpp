@@ -45,6 +45,11 @@ FusingStrategy::Entry& FusingStrategy::entry_of(const Plan& plan) const {
 
 std::optional<std::string> FusingStrategy::refusal(const Plan& plan) const {
   if (auto reason = plain().refusal(plan)) return reason;
+  constexpr std::size_t most_operations = 5000;  // the time to schedule them grows with the square
+  std::size_t operations = 0;
+  for (const Segment& segment : plan) operations += segment.ops().size();
+  if (operations > most_operations)
+    return fmt::format("its step has {} operations, and at most {} are fused", operations, most_operations);
   const auto reason = fusion::why_nothing_is_fused(entry_of(plan).program.stages);
   // Beside a plan that is fused, one that is not just runs as it is.
   const auto has_fused = [](const Entry& one) { return !fusion::why_nothing_is_fused(one.program.stages); };

@@ -166,8 +166,7 @@ TEST_F(SolverOptions, ToleranceBoundsWhatTheReferenceMayDifferBy) {
   noise = 1e-10;
   ASSERT_TRUE(exits(cli::success, {"verify", "--json", "checks.json"}));
   EXPECT_FALSE(contains(out, "identical"));
-  EXPECT_EQ(read_text("checks.json").find("differs from itself by up to 2e-10") != std::string::npos,
-            on_gpu());
+  EXPECT_TRUE(contains(read_text("checks.json"), "differs from itself by up to 2e-10"));
   EXPECT_TRUE(runs(2) && runs(4));
   noise = 1e-5;
   EXPECT_TRUE(exits(cli::check_failed, {"verify"}));

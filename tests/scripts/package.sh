@@ -80,7 +80,7 @@ END
 
 fetched() {
   mkdir origin
-  cp -r "$source_dir"/{CMakeLists.txt,api,bench,cases,cli,cmake,core,io,run,solver,strategies,verify} origin
+  cp -r "$source_dir"/{CMakeLists.txt,api,bench,cases,cli,cmake,core,fusion,io,run,solver,strategies,verify} origin
   git -C origin init -q -b main
   git -C origin add .
   commit origin -m sources
