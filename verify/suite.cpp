@@ -136,7 +136,8 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     }
     verify_case(registry, verified, pending[result.cases.size()], request);
     // A built-in workload's checks are the same for all its cases. A user's are of the case itself.
-    if (verified.expected && verified.strategies[0].status != Check::Status::failed && !accuracy_checks_of(workload).empty() &&
+    if (verified.expected && verified.strategies[0].status != Check::Status::failed &&
+        !accuracy_checks_of(workload).empty() &&
         (checked_for_accuracy.insert(subject.kind).second || workload.describe().needs_audit)) {
       request.note("checking the accuracy of " + subject.kind);
       for (Check& check : check_accuracy(subject, verified.best_kind(), request.long_accuracy_checks))

@@ -12,6 +12,9 @@ Case reduced_case(Case spec, bool keeps_modes) {
   const auto is_beyond = [&](const auto& one) { return one.mode.l > equation.l_max; };
   std::erase_if(spec.initial, is_beyond);
   std::erase_if(spec.sources, is_beyond);
+  // Each source is six operations, and the time of an audit grows with the square of their number.
+  constexpr std::size_t most_sources = 32;
+  if (!keeps_modes && spec.sources.size() > most_sources) spec.sources.resize(most_sources);
 
   // Several tiles of the step kernel, where the modes leave time for that.
   const int points =
