@@ -185,8 +185,9 @@ def port() -> str:
     own, best, fused = (row["real_time"] for row in (stencil["stream"], fastest(stencil.values()), plate["fused-jit"]))
     return textwrap.fill(
         f"The port has {len(after)} lines of code in place of {len(before)}, and {changed} of them are new or changed. "
-        f"On an H200 a step takes {figure(fused)} us under `fused-jit`. The adopted program takes {figure(own)} us in its "
-        f"own loop, and {figure(best)} us under its fastest strategy, so the port is {best / fused:.1f} times as fast.",
+        f"On an H200 a step takes {figure(fused)} us under `fused-jit`. The adopted program takes {figure(own)} us "
+        f"in its own loop, and {figure(best)} us under its fastest strategy, so the port is {best / fused:.1f} times "
+        "as fast.",
         120,
     )
 

@@ -64,7 +64,7 @@ bool CustomWorkload::knows_cost() const {
 
 std::string CustomWorkload::summarize(const Checkpoint& last) const {
   const auto stopped = last.scalars.find("stopped");
-  const std::string steps = counted(last.step, "step");
+  std::string steps = counted(last.step, "step");
   if (stopped == last.scalars.end()) return steps;
   return stopped->second != 0 ? "stopped by itself after " + steps
                               : steps + " without meeting its stop condition";

@@ -40,7 +40,7 @@ StepFault ran_while_captured() {
 Segment Inspection::capture(const std::string& name, const std::string& subject,
                             const std::function<void()>& enqueue) {
   SeenCalls seen;
-  const Segment captured = stream_.capture(name, [&] {
+  Segment captured = stream_.capture(name, [&] {
     if (!watch_) return enqueue();
     seen = watch_->during(enqueue, CallWatch::Detail::all);
   });

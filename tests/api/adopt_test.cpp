@@ -56,12 +56,12 @@ class Adoption : public SubjectCommandTest {
   }
   [[nodiscard]] testing::AssertionResult says(const Words& checks, const std::string& result) const {
     for (const std::string& check : checks) {
-      if (!std::regex_search(out, std::regex(" " + check + "  +" + result)))
+      if (!std::regex_search(out, std::regex(std::string(" ").append(check).append("  +").append(result))))
         return testing::AssertionFailure() << check << " is not " << result << " in\n" << out;
     }
     return testing::AssertionSuccess();
   }
-  void expect_all_identical(Adopted loop, const std::string& summary) {
+  void expect_all_identical(const Adopted& loop, const std::string& summary) {
     for (const char* build : {"nodes", "capture"}) {
       EXPECT_TRUE(verifies(cli::success, loop, {"--graph-build", build}));
       EXPECT_TRUE(says(following, "identical"));

@@ -182,7 +182,7 @@ TEST_F(Audits, AStateThatComesRoundAgainHasChanged) {
 
 TEST_F(Audits, EveryBuiltInWorkloadPasses) {
   const Registry registry;
-  const Catalog catalog = built_in_catalog();
+  const Catalog& catalog = built_in_catalog();
   for (const BuiltInCase& one : catalog.cases) {
     const NamedCase subject = catalog.load(one.name);
     const Place place = on_gpu() ? Place::device : Place::host;
