@@ -48,7 +48,8 @@ bool may_read(const Op& op, const std::int64_t* step_number) {
       std::ranges::none_of(op.writes, [](const Range& one) { return one.footprint != nullptr; }))
     return true;
   const auto pointer = std::as_bytes(std::span(&step_number, 1));
-  return std::search(kernel->args.begin(), kernel->args.end(), pointer.begin(), pointer.end()) != kernel->args.end();
+  return std::search(kernel->args.begin(), kernel->args.end(), pointer.begin(), pointer.end()) !=
+         kernel->args.end();
 }
 
 }  // namespace
