@@ -25,6 +25,10 @@ bool is_range(const std::string& exported, const std::string& name) {
 /// "[CUDA memcpy Host-to-Device]", say.
 bool is_transfer(const std::string& name) { return name.starts_with("[CUDA "); }
 
+bool is_kernel_launch(const std::string& name) {
+  return name.starts_with("cudaLaunchKernel") || name.starts_with("cuLaunchKernel");
+}
+
 std::int64_t count_named(const Events& events, const std::string& prefix) {
   return std::count_if(events.begin(), events.end(),
                        [&](const Event& event) { return event.name.starts_with(prefix); });
@@ -140,9 +144,7 @@ std::int64_t kernel_launches(const Events& host) {
   for (const Event& call : host) {
     if (call.name.find("StreamBeginCapture") != std::string::npos) is_capturing = true;
     if (call.name.find("StreamEndCapture") != std::string::npos) is_capturing = false;
-    if (!is_capturing &&
-        (call.name.starts_with("cudaLaunchKernel") || call.name.starts_with("cuLaunchKernel")))
-      ++launches;
+    if (!is_capturing && is_kernel_launch(call.name)) ++launches;
   }
   return launches;
 }
@@ -174,9 +176,7 @@ std::vector<std::string> mismatches(const TracedRun& run, const Events& host, co
 }
 
 const char* kind_of_call(const std::string& name) {
-  if (name.starts_with("cudaLaunchKernel") || name.starts_with("cuLaunchKernel") ||
-      name.starts_with("cudaGraphLaunch"))
-    return "launch";
+  if (is_kernel_launch(name) || name.starts_with("cudaGraphLaunch")) return "launch";
   if (name.starts_with("cudaGraph")) return "graph";
   if (name.starts_with("cudaMemcpy")) return "copy";
   return name.starts_with("cudaStreamSynchronize") ? "wait" : nullptr;
