@@ -52,8 +52,9 @@ TEST_F(Adaptive, EveryStrategyAcceptsAndRejectsTheSameSteps) {
 TEST_F(Adaptive, InManyTilesAndWithLargeGroups) {
   std::vector<Subject> fused = subjects();
   std::erase_if(fused, [](const Subject& one) { return one.kind.target.grain != Grain::fused_step; });
-  for (Case spec : {seeded_case(0, 7, 601), seeded_case(1, 6, 601, damped | sourced),
-                    seeded_case(0, 6, 151, cubic), seeded_case(0, 16, 9, cubic)}) {
+  for (Case spec :
+       {seeded_case(0, 7, 601), seeded_case(0, 5, 601, sourced), seeded_case(1, 6, 601, damped | sourced),
+        seeded_case(0, 6, 151, cubic), seeded_case(0, 16, 9, cubic)}) {
     spec.tolerance = 1e-6;
     spec.steps = spec.equation.l_max == 16 ? 1 : 3;
     expect_identical(spec, fused);

@@ -48,10 +48,10 @@ TEST_F(Sanitized, EveryStrategy) {
 TEST_F(Sanitized, EveryFusedKernel) {
   const std::vector<Subject> fused{{subject_kind("fused")}, {subject_kind("fused-step")}};
   for (const int points : {5, 601}) {
-    for (Case spec :
-         {seeded_case(0, 5, 5), seeded_case(0, 8, 5, damped), seeded_case(-2, 5, 5, damped | sourced),
-          seeded_case(1, 8, 5), seeded_case(0, 5, 5, cubic), seeded_case(0, 6, 5, cubic | damped),
-          gaussian_case(0, 5, {{1, 1}}, cubic), gaussian_case(0, 5, {{2, 2}, {2, -2}}, cubic)}) {
+    for (Case spec : {seeded_case(0, 5, 5), seeded_case(0, 5, 5, sourced), seeded_case(0, 8, 5, damped),
+                      seeded_case(-2, 5, 5, damped | sourced), seeded_case(1, 8, 5),
+                      seeded_case(0, 5, 5, cubic), seeded_case(0, 6, 5, cubic | damped),
+                      gaussian_case(0, 5, {{1, 1}}, cubic), gaussian_case(0, 5, {{2, 2}, {2, -2}}, cubic)}) {
       const Case sized = seeded_case(0, 0, points);
       spec.grid = sized.grid;
       spec.output = sized.output;
@@ -65,8 +65,9 @@ TEST_F(Sanitized, EveryFusedKernel) {
 }
 
 TEST_F(Sanitized, EveryAdaptiveKernel) {
-  for (Case spec : {seeded_case(0, 3, 301), seeded_case(0, 7, 301, damped), seeded_case(1, 6, 301, sourced),
-                    seeded_case(0, 4, 101, cubic), seeded_case(0, 16, 9, cubic)}) {
+  for (Case spec :
+       {seeded_case(0, 5, 301), seeded_case(0, 5, 301, sourced), seeded_case(0, 7, 301, damped),
+        seeded_case(1, 6, 301, sourced), seeded_case(0, 4, 101, cubic), seeded_case(0, 16, 9, cubic)}) {
     spec.tolerance = 1e-4;
     spec.steps = 1;
     expect_identical(spec, {{subject_kind("fused-step")}});
