@@ -14,6 +14,7 @@ PROFILES = ROOT / "profiles"
 GPUS = ("h200", "h100")
 TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
 FUSED = ("duffing", "wave", "heat")
+L_MAX = tuple(f"h200/l-max-{part}.json" for part in ("linear", "sourced", "trios", "cubic"))
 ADOPTED = ("conjugate_gradient", "fft_filter", "histogram", "stencil")
 Row = dict[str, Any]
 
@@ -258,7 +259,8 @@ def l_max() -> str:
     values = (2, 4, 5, 6, 7, 8, 10, 12, 14, 16)
 
     def cell(case: str, strategy: str, value: int) -> str:
-        return figure(find("h200/l-max.json", case, strategy, f"equation.l_max:{value}/grid.points:20001")["real_time"])
+        point = f"equation.l_max:{value}/grid.points:20001"
+        return figure(next(row for path in L_MAX if (row := find(path, case, strategy, point)))["real_time"])
 
     rows = [
         [f"{case.removeprefix('teukolsky-')}, `{strategy}`", *(cell(case, strategy, value) for value in values)]
@@ -271,7 +273,7 @@ def l_max() -> str:
 def adaptive() -> str:
     cases = groups("h200/adaptive.json")
     rows = [[f"`{name}`", *(figure(case[name]["real_time"]) for case in cases)] for name in cases[0]]
-    return table(["H200, `time.tolerance=1e-8`", *(f"`{case['cpu']['case']}`" for case in cases)], rows)
+    return table(["H200, `time.tolerance=1e-8`", *(f"`{case['fused']['case']}`" for case in cases)], rows)
 
 
 def counters() -> str:

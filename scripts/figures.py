@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from figure_blocks import BLOCKS, PROFILES, ROOT
+from figure_blocks import BLOCKS, L_MAX, PROFILES, ROOT
 
 
 def filled(page: Path) -> str:
@@ -25,11 +25,12 @@ def filled(page: Path) -> str:
     )
 
 
-def report_chart(program: Path, results: str, heading: str) -> str:
+def report_chart(program: Path, results: tuple[str, ...], heading: str) -> str:
     """The first chart under that heading of the report."""
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
-        subprocess.run([program, "report", PROFILES / results, "--out", page], check=True, stdout=subprocess.PIPE)
+        files = [PROFILES / name for name in results]
+        subprocess.run([program, "report", *files, "--out", page], check=True, stdout=subprocess.PIPE)
         chart = page.read_text().split(f"<h2>{heading}</h2>")[1]
     return chart[: chart.index("</svg>")] + "</svg>\n"
 
@@ -40,8 +41,11 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=ROOT / "build/lockstep", help="it draws the charts")
     arguments = parser.parse_args()
     wanted = {page: filled(page) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
-    for name, heading in (("sizes", "Time against size"),):
-        wanted[ROOT / f"docs/pictures/{name}.svg"] = report_chart(arguments.program, f"h200/{name}.json", heading)
+    for name, results, heading in (
+        ("sizes", ("h200/sizes.json",), "Time against size"),
+        ("l-max", L_MAX, "Share of the ceiling against size"),
+    ):
+        wanted[ROOT / f"docs/pictures/{name}.svg"] = report_chart(arguments.program, results, heading)
     stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
     for path in stale:
         if arguments.check:
