@@ -14,6 +14,7 @@ using Point = std::array<double, 2>;
 
 constexpr double chart_width = 860, chart_height = 420;
 constexpr double plot_left = 72, plot_right = 680, plot_top = 36, plot_bottom = 372;
+constexpr double legend_left = plot_right + 42, legend_pitch = 18;
 
 bool can_show(const Chart::Axis& axis, double value) {
   return std::isfinite(value) && (!axis.logarithmic || value > 0);
@@ -32,6 +33,15 @@ std::vector<Point> thinned(const std::vector<Point>& pixels) {
     first = end;
   }
   return kept;
+}
+
+/// The picture grows to hold its legend.
+Point picture_size(const std::vector<Chart::Line>& lines) {
+  constexpr double letter_width = 7;
+  std::size_t longest = 0;
+  for (const Chart::Line& line : lines) longest = std::max(longest, line.name.size());
+  return {std::max(chart_width, legend_left + letter_width * static_cast<double>(longest)),
+          std::max(chart_height, plot_top + legend_pitch * static_cast<double>(lines.size() + 1))};
 }
 
 std::string draw_axes(const Chart& chart, const Scale& x, const Scale& y) {
@@ -138,7 +148,8 @@ std::string Chart::to_svg() const {
   const Scale across(low[0], high[0], x.logarithmic, plot_left + 6, plot_right - 6);
   const Scale up(low[1], high[1], y.logarithmic, plot_bottom - 8, plot_top + 8);
 
-  std::string svg = open_svg(chart_width, chart_height, title) + draw_axes(*this, across, up);
+  const Point size = picture_size(shown);
+  std::string svg = open_svg(size[0], size[1], title) + draw_axes(*this, across, up);
   for (std::size_t index = 0; index < shown.size(); ++index) {
     std::vector<Point> pixels;
     for (const Point& p : shown[index].points)
@@ -150,11 +161,11 @@ std::string Chart::to_svg() const {
         svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"/>)", p[0], p[1],
                            chart_colour(index));
     }
-    const double key = plot_top + 10 + 18 * static_cast<double>(index);
+    const double key = plot_top + 10 + legend_pitch * static_cast<double>(index);
     svg += fmt::format(R"(<path d="{}M{} {}h22" fill="none" stroke="{}" stroke-width="1.7"{}/>)", path,
                        plot_right + 14, key, chart_colour(index),
                        shown[index].dashed ? R"( stroke-dasharray="5 3")" : "");
-    svg += svg_text(plot_right + 42, key + 4, shown[index].name);
+    svg += svg_text(legend_left, key + 4, shown[index].name);
   }
   return svg + "</svg>\n";
 }

@@ -190,6 +190,13 @@ TEST_F(Compare, SharesAlongAnAxisAreThoseOfTheFastestStrategy) {
   EXPECT_NEAR(points[1][1], 10, 1e-9);
 }
 
+TEST(Charts, GrowToHoldTheirLegend) {
+  Chart chart{"title", {"x"}, {"y"}, {{"short", {{0, 0}, {1, 1}}}}};
+  EXPECT_TRUE(contains(chart.to_svg(), R"(viewBox="0 0 860 420")"));
+  chart.lines.resize(30, {std::string(40, 'n')});
+  EXPECT_TRUE(contains(chart.to_svg(), R"(viewBox="0 0 1002 594")"));
+}
+
 /// 80 rows, as ten cases of eight strategies. Noise is Student's t(3), scaled by 2%. Over each case the
 /// machine drifts by 5%, up or down, around the level `offset`.
 Results simulated(std::mt19937_64& random, double offset, double slowdown) {
