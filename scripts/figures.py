@@ -6,13 +6,14 @@ fills it. Any words after NAME are its argument.
 """
 
 import argparse
+import json
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from figure_blocks import BLOCKS, L_MAX, PROFILES, ROOT
+from figure_blocks import BLOCKS, L_MAX, ROOT, load, medians
 
 
 def filled(page: Path) -> str:
@@ -26,11 +27,13 @@ def filled(page: Path) -> str:
 
 
 def report_chart(program: Path, results: tuple[str, ...], heading: str) -> str:
-    """The first chart under that heading of the report."""
+    """The first chart under that heading. The files become one, as a report charts only the newest commit."""
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
-        files = [PROFILES / name for name in results]
-        subprocess.run([program, "report", *files, "--out", page], check=True, stdout=subprocess.PIPE)
+        joined = Path(folder) / "results.json"
+        rows = [row for name in results for row in medians(name)]
+        joined.write_text(json.dumps(load(results[0]) | {"benchmarks": rows}))
+        subprocess.run([program, "report", joined, "--out", page], check=True, stdout=subprocess.PIPE)
         chart = page.read_text().split(f"<h2>{heading}</h2>")[1]
     return chart[: chart.index("</svg>")] + "</svg>\n"
 
