@@ -114,7 +114,7 @@ struct StepArgs {
   Divisor pairs_at_once, half_of_the_pairs;
 };
 
-/// As arguments, the trios are read through the constant cache, which leaves shared memory to the values.
+/// As arguments, the trios are read through the constant cache, and take no registers.
 struct TrioArgs : StepArgs {
   std::array<Trio, Trio::most> trios;
 };

@@ -67,6 +67,7 @@ class Unknowns {
   /// Stage 2 holds the most sums, so the errors of three modes wait on the shelf until the next.
   LOCKSTEP_HD void add_errors(int stage, double weight, const std::array<Value, Size>& slopes) {
     constexpr bool is_crowded = Shelved && Size == 3;
+    static_assert(!is_crowded || Width == 1, "a shelf is not aligned for vectors");
     LOCKSTEP_UNROLL
     for (int k = 0; k < Size; ++k) {
       if (is_crowded && stage == 3) errors_[k] = load_lanes<Real>(shelf_ + 2 * (Size + k) * Width, Width);
