@@ -65,9 +65,9 @@ TEST_F(Sanitized, EveryFusedKernel) {
 }
 
 TEST_F(Sanitized, EveryAdaptiveKernel) {
-  for (Case spec :
-       {seeded_case(0, 5, 301), seeded_case(0, 5, 301, sourced), seeded_case(0, 7, 301, damped),
-        seeded_case(1, 6, 301, sourced), seeded_case(0, 4, 101, cubic), seeded_case(0, 16, 9, cubic)}) {
+  for (Case spec : {seeded_case(0, 3, 301), seeded_case(0, 5, 301), seeded_case(0, 5, 301, sourced),
+                    seeded_case(0, 7, 301, damped), seeded_case(1, 6, 301, sourced),
+                    seeded_case(0, 4, 101, cubic), seeded_case(0, 16, 9, cubic)}) {
     spec.tolerance = 1e-4;
     spec.steps = 1;
     expect_identical(spec, {{subject_kind("fused-step")}});
