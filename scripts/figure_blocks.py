@@ -1,42 +1,30 @@
 """The tables and sentences that figures.py puts in the docs, each made from profiles/."""
 
 import difflib
-import json
 import re
 import textwrap
 from collections.abc import Callable, Iterable
-from functools import cache
-from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-PROFILES = ROOT / "profiles"
+from profile_files import (
+    L_MAX,
+    PROFILES,
+    ROOT,
+    Row,
+    exchange_us,
+    fastest,
+    find,
+    groups,
+    load,
+    medians,
+    paper_runs,
+    peers,
+    step_us,
+)
+
 GPUS = ("h200", "h100")
 TEUKOLSKY = ("teukolsky-linear", "teukolsky-sourced", "teukolsky-cubic", "teukolsky-small")
 FUSED = ("duffing", "wave", "heat")
-L_MAX = tuple(f"h200/l-max-{part}.json" for part in ("linear", "sourced", "trios", "cubic"))
 ADOPTED = ("conjugate_gradient", "fft_filter", "histogram", "stencil")
-Row = dict[str, Any]
-
-
-@cache
-def load(path: str) -> Row:
-    document: Row = json.loads((PROFILES / path).read_text())
-    return document
-
-
-def medians(path: str) -> list[Row]:
-    return [row for row in load(path)["benchmarks"] if row.get("aggregate_name") == "median"]
-
-
-def find(path: str, case: str, strategy: str, point: str = "") -> Row:
-    """The median of that row, or nothing."""
-    wanted = (case, strategy, point)
-    return next((row for row in medians(path) if (row["case"], row["strategy"], row["point"]) == wanted), {})
-
-
-def step_us(gpu: str, case: str, strategy: str) -> float:
-    return float(find(f"{gpu}/bench.json", case, strategy)["real_time"])
 
 
 def figure(value: float | None) -> str:
@@ -62,17 +50,6 @@ def by_strategy(gpu: str, cases: tuple[str, ...], cell: Callable[[Row], str]) ->
     return [[f"`{name}`", *(cell(row) if row else "" for row in rows)] for name, rows in found.items()]
 
 
-def peers(gpu: str, case: str) -> list[float | None]:
-    return [times.get(case) for times in load("peers.json")["cards"][gpu].values()]
-
-
-def paper_runs(gpu: str) -> dict[str, float]:
-    """Seconds, by the arguments after the case."""
-    text = "".join(path.read_text() for path in sorted((PROFILES / gpu).glob("paper-cubic*.txt"), reverse=True))
-    runs = re.findall(r"^lockstep run paper-cubic ?(.*): (\S+) s$", text, re.MULTILINE)
-    return {arguments: float(seconds) for arguments, seconds in runs}
-
-
 def headline() -> str:
     rows = []
     for case in TEUKOLSKY:
@@ -87,18 +64,6 @@ def headline() -> str:
         f"The published nonlinear run, 100,000 steps, takes {paper_runs('h200')['']:.1f} s from start to file closed."
     )
     return f"{table(heading, rows)}\n\n{whole}"
-
-
-def fastest(rows: Iterable[Row]) -> Row:
-    return min(rows, key=lambda row: row["real_time"])
-
-
-def groups(path: str) -> list[dict[str, Row]]:
-    """For each case and size, its rows by strategy."""
-    found: dict[tuple[str, str], dict[str, Row]] = {}
-    for row in medians(path):
-        found.setdefault((row["case"], row["point"]), {})[row["strategy"]] = row
-    return list(found.values())
 
 
 def adopted_gains() -> list[tuple[str, Row, Row]]:
@@ -257,10 +222,10 @@ def largest() -> str:
 
 def l_max() -> str:
     values = (2, 4, 5, 6, 7, 8, 10, 12, 14, 16)
+    times = {(row["case"], row["strategy"], row["point"]): row["real_time"] for row in medians(*L_MAX)}
 
     def cell(case: str, strategy: str, value: int) -> str:
-        point = f"equation.l_max:{value}/grid.points:20001"
-        return figure(next(row for path in L_MAX if (row := find(path, case, strategy, point)))["real_time"])
+        return figure(times[case, strategy, f"equation.l_max:{value}/grid.points:20001"])
 
     rows = [
         [f"{case.removeprefix('teukolsky-')}, `{strategy}`", *(cell(case, strategy, value) for value in values)]
@@ -329,11 +294,6 @@ def handles() -> str:
 
     rows = [[f"`{name}`", *(cell(name, count) for count in counts)] for name in ("blocking", "threaded", "submit-join")]
     return table(["H200, handles", *map(str, counts)], rows)
-
-
-def exchange_us(gpu: str, halo: str, strategy: str, points: int) -> float:
-    rows = load(f"{gpu}/exchange.json")["exchanges"]
-    return next(float(r["us"]) for r in rows if (r["halo"], r["strategy"], r["points"]) == (halo, strategy, points))
 
 
 def exchanges() -> str:

@@ -13,7 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from figure_blocks import BLOCKS, L_MAX, ROOT, load, medians
+from figure_blocks import BLOCKS
+from profile_files import L_MAX, ROOT, load, medians
 
 
 def filled(page: Path) -> str:
@@ -31,8 +32,7 @@ def report_chart(program: Path, results: tuple[str, ...], heading: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
         joined = Path(folder) / "results.json"
-        rows = [row for name in results for row in medians(name)]
-        joined.write_text(json.dumps(load(results[0]) | {"benchmarks": rows}))
+        joined.write_text(json.dumps(load(results[0]) | {"benchmarks": medians(*results)}))
         subprocess.run([program, "report", joined, "--out", page], check=True, stdout=subprocess.PIPE)
         chart = page.read_text().split(f"<h2>{heading}</h2>")[1]
     return chart[: chart.index("</svg>")] + "</svg>\n"
