@@ -54,16 +54,17 @@ struct alignas(16) Letter {
 
 /// Whole groups with three modes between them: 3, 2 + 1 or 1 + 1 + 1. Places after `live` are idle.
 struct Trio {
-  static constexpr int most = 12;     ///< of l_max = 5
-  static constexpr int pairs = 4;     ///< of nodes
-  static constexpr int columns = 32;  ///< so that a trio is a warp
+  static constexpr int most = 12;                ///< of l_max = 5
+  static constexpr int pairs = 4;                ///< of nodes
+  static constexpr int columns = 32;             ///< so that a trio is a warp
+  static constexpr int weights = 2 * 3 * pairs;  ///< in shared memory: to the nodes, and back
 
   std::array<int, 3> slots;
   int first_size;  ///< of the first group; any other has one mode
   int live;
   std::array<int, 3> order_indices, parities;
   /// A row for each mode.
-  std::array<double, 3 * pairs> harmonics, projections;
+  std::array<double, 3 * pairs> harmonics;
 };
 
 /// The slots of one order: its even group, then its odd one.
@@ -113,7 +114,7 @@ struct StepArgs {
   Divisor pairs_at_once, half_of_the_pairs;
 };
 
-/// As arguments, the trios are read through the constant cache, which leaves shared memory to the values.
+/// As arguments, the trios are read through the constant cache, and take no registers.
 struct TrioArgs : StepArgs {
   std::array<Trio, Trio::most> trios;
 };

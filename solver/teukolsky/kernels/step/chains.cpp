@@ -47,8 +47,6 @@ void add_nodal_weights(std::vector<Trio>& trios, const Problem& problem) {
       trio.parities.at(k) = group.parity;
       std::copy_n(&weights.harmonics.at(slot * Trio::pairs), Trio::pairs,
                   &trio.harmonics.at(k * Trio::pairs));
-      std::copy_n(&weights.projections.at(slot * Trio::pairs), Trio::pairs,
-                  &trio.projections.at(k * Trio::pairs));
     }
   }
 }
@@ -117,7 +115,9 @@ int Chains::width(int bundle) const { return columns_.at(bundle) * job_.traits()
 std::size_t Chains::shared_bytes(int bundle, int columns) const {
   const StepTraits& traits = job_.traits();
   const Latitudes& at = job_.tables().latitudes;
-  if (!trios_.empty()) return sizeof(double) * SharedLayout(columns, 1, modes(bundle), at).size();
+  if (!trios_.empty())
+    return sizeof(double) *
+           (SharedLayout(columns, 1, modes(bundle), at).size() + trios_.size() * Trio::weights);
   return sizeof(double) * ModeLayout(columns, traits.lanes(1), modes(bundle), traits.spin, traits.cubic,
                                      at.orders() * at.sides() * pairs_at_once_, has_gaps_)
                               .size;

@@ -16,10 +16,10 @@ std::array<StepCode, sizeof...(Variants)> code_of() {
 
 std::span<const StepCode> gpu_step_code() {
   static const auto code =
-      code_of<SmallScalar, AnyScalar, SmallSpin, SparseCubic, SymmetricCubic, SmallCubic,
-              Adaptive<SmallScalar>, Adaptive<SmallSpin>, GeneralScalar, GeneralSpin, GeneralCubic,
-              GeneralCubicWide, Adaptive<GeneralScalar>, Adaptive<GeneralSpin>, Adaptive<GeneralCubic>,
-              Adaptive<GeneralCubicWide>>();
+      code_of<UnsourcedScalar, SmallScalar, AnyScalar, SmallSpin, SparseCubic, SymmetricCubic, SmallCubic,
+              Adaptive<UnsourcedScalar>, Adaptive<SmallScalar>, Adaptive<SmallSpin>, GeneralScalar,
+              GeneralSpin, GeneralCubic, GeneralCubicWide, Adaptive<GeneralScalar>, Adaptive<GeneralSpin>,
+              Adaptive<GeneralCubic>, Adaptive<GeneralCubicWide>>();
   return code;
 }
 

@@ -46,6 +46,15 @@ struct SharedLayout {
   [[nodiscard]] LOCKSTEP_HD int size() const { return squared + nodal_size; }
 };
 
+/// Follows a `SharedLayout` in some adaptive kernels. Each thread has one shelf for u and one for Pi, with
+/// room for a scale and an error of each value. The odd pitch keeps the threads out of each other's banks.
+struct ShelfLayout {
+  int shelf, thread_pitch;
+
+  LOCKSTEP_HD constexpr ShelfLayout(int modes, int lanes)
+      : shelf(4 * modes * lanes), thread_pitch(2 * shelf + 1) {}
+};
+
 /// For threads that hold one mode. Each row goes on in the bank where the one before it ends, so that
 /// neighbouring threads touch neighbouring banks however narrow the block is. For the rows of u that takes
 /// gaps, which a block without room for them leaves out.

@@ -40,7 +40,8 @@ std::size_t Tiles::shared_bytes() const {
   for (const Group& group : job_.groups) {
     const SharedLayout layout(columns_, traits.lanes(group.size),
                               traits.cubic ? job_.tables().slot_count : group.size, job_.tables().latitudes);
-    doubles = std::max(doubles, layout.size());
+    const ShelfLayout shelves(group.size, traits.lanes(group.size));
+    doubles = std::max(doubles, layout.size() + (traits.has_shelves() ? columns_ * shelves.thread_pitch : 0));
   }
   return doubles * sizeof(double);
 }

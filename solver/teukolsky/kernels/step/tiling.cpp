@@ -22,12 +22,13 @@ bool suits(const StepTraits& traits, const Problem& problem, const TileSize& fix
   const Tables& tables = problem.outline();
   const Latitudes& at = tables.latitudes;
   if (traits.spin != (tables.spin != 0) || traits.cubic != tables.cubic() ||
-      (tables.damped() && !traits.damping) || traits.adaptive != problem.spec().tolerance.has_value())
+      (tables.damped() && !traits.damping) || (!problem.sources().empty() && !traits.sources) ||
+      traits.adaptive != problem.spec().tolerance.has_value())
     return false;
   if (traits.holds == Holds::mode) return true;
   if (fixed.general) return false;
   if (traits.holds == Holds::trio &&
-      (at.pairs != Trio::pairs || !problem.sources().empty() || traits.symmetric != (at.symmetric != 0) ||
+      (at.pairs != Trio::pairs || traits.symmetric != (at.symmetric != 0) ||
        (traits.one_sign && at.lowest != 1) || (fixed.columns != 0 && fixed.columns != Trio::columns)))
     return false;
   return !traits.cubic ||

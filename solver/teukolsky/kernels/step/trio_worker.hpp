@@ -48,11 +48,13 @@ class TrioWorker {
   }
   LOCKSTEP_HD void clear_nodes() const { nodes_.clear(band_, args_.bands); }
 
+  /// With half the nodes, the constant cache serves these weights faster than shared memory does.
   LOCKSTEP_HD void synthesize() const {
+    const double* weights = Variant::traits.symmetric ? trio().harmonics.data() : weights_;
     each_group([&](auto first, auto count) {
       if (first.value >= live_) return;
       nodes_.template synthesize<count.value>(latitudes(args_), place(first.value),
-                                              &trio().harmonics[first.value * Trio::pairs],
+                                              weights + first.value * Trio::pairs,
                                               [&](int k) { return u_[first.value + k]; });
     });
   }
@@ -79,7 +81,7 @@ class TrioWorker {
     Values slope;
     each_group([&](auto first, auto count) {
       const auto q = nodes_.template project<count.value>(latitudes(args_), place(first.value),
-                                                          &trio().projections[first.value * Trio::pairs]);
+                                                          weights_ + (size + first.value) * Trio::pairs);
       LOCKSTEP_UNROLL
       for (int l = 0; l < count.value; ++l) {
         const auto w = [&](int k) { return w_[packed(first.value + l, first.value + k)]; };
@@ -108,10 +110,19 @@ class TrioWorker {
         position_(position),
         shared_(shared),
         copy_pitch_(layout.u.copy_pitch),
-        nodes_(layout, shared, lane_) {
+        nodes_(layout, shared, lane_),
+        weights_(shared + layout.size() + band_ * Trio::weights) {
     if (lane_ < items && position.portion(args).linked[side()])
       pad_ = Link::pad_of_item(layout.u, 0, tile().width, side(), item());
     const Tables& tables = args.tables;
+    if (lane_ < Trio::weights) {
+      const auto weight = [&](const double* table, int k) {
+        return table[trio().slots[k] * Trio::pairs + lane_ % Trio::pairs];
+      };
+      weights_[lane_] = lane_ < size * Trio::pairs
+                            ? weight(tables.latitudes.harmonics, lane_ / Trio::pairs)
+                            : weight(tables.latitudes.projections, lane_ / Trio::pairs - size);
+    }
     const auto row = [&](int index) { return column_.table(index); };
     LOCKSTEP_UNROLL
     for (int k = 0; k < size; ++k) column_.load(trio().slots[k], u_[k], pi_[k]);
@@ -189,6 +200,7 @@ class TrioWorker {
   int pad_ = unlinked;  ///< where the item that this lane receives goes
   Letter letter_{};
   Nodes<1> nodes_;
+  double* weights_;
 };
 
 }  // namespace lockstep::teukolsky

@@ -33,7 +33,9 @@ struct SharedMaximum {
   }
 };
 
-template <int Width, int Size, bool Adaptive>
+/// No register is free for the scales of the errors. They wait on a shelf in shared memory if it is
+/// `Shelved`, and otherwise where the new state will go.
+template <int Width, int Size, bool Adaptive, bool Shelved = false>
 class Unknowns {
   using Real = Lanes<Width>;
   using Value = Complex<Real>;
@@ -44,6 +46,9 @@ class Unknowns {
   LOCKSTEP_HD Value& operator[](int k) { return stages_[k].input; }
   LOCKSTEP_HD const Value& operator[](int k) const { return stages_[k].input; }
 
+  /// See `ShelfLayout`.
+  LOCKSTEP_HD void use_shelf(double* shelf) { shelf_ = shelf; }
+
   /// Takes the slopes of a stage. An attempt has one more stage than a step: the slope at the new state,
   /// which completes the error. `first_row` counts the complex rows of a state.
   LOCKSTEP_HD void advance(const StepArgs& args, const Points& column, int first_row, int stage,
@@ -51,38 +56,53 @@ class Unknowns {
     if constexpr (Adaptive) {
       const double weight = column.tableau().error[stage];
       if (stage == 0) keep_scales(args, column, first_row, slopes);
-      LOCKSTEP_UNROLL
-      for (int k = 0; k < Size; ++k) {  // the error has no term in the second slope
-        if (stage != 1) errors_[k] = stage == 0 ? weight * slopes[k] : fma(weight, slopes[k], errors_[k]);
-      }
+      if (stage != 1) add_errors(stage, weight, slopes);  // the error has no term in the second slope
+      if (Shelved && stage + 1 == odeint::Tableau::stages) known_ = maximum(args, column).load();
       if (stage == odeint::Tableau::stages) return measure(args, column, first_row);
     }
     advance_all(stages_, column.tableau(), stage, slopes);
   }
 
  private:
-  /// Calls `body(place, row, lane)` for each double that the thread owns, with its place in the new state.
-  template <class Body>
-  LOCKSTEP_HD static void each_owned(const Tables& tables, const Points& column, int first_row, Body body) {
-    double* first = column.out() + tables.u(first_row) + column.point();
+  /// Stage 2 holds the most sums, so the errors of three modes wait on the shelf until the next.
+  LOCKSTEP_HD void add_errors(int stage, double weight, const std::array<Value, Size>& slopes) {
+    constexpr bool is_crowded = Shelved && Size == 3;
+    static_assert(!is_crowded || Width == 1, "a shelf is not aligned for vectors");
+    LOCKSTEP_UNROLL
+    for (int k = 0; k < Size; ++k) {
+      if (is_crowded && stage == 3) errors_[k] = load_lanes<Real>(shelf_ + 2 * (Size + k) * Width, Width);
+      errors_[k] = stage == 0 ? weight * slopes[k] : fma(weight, slopes[k], errors_[k]);
+      if (is_crowded && stage == 2) store_lanes(errors_[k], shelf_ + 2 * (Size + k) * Width, Width);
+    }
+  }
+
+  /// Calls `body(place, row, lane)` for each double that the thread owns, or for `All`, with the place of its
+  /// scale.
+  template <bool All = false, class Body>
+  LOCKSTEP_HD void each_value(const Tables& tables, const Points& column, int first_row, Body body) const {
+    double* first = Shelved ? shelf_ : column.out() + tables.u(first_row) + column.point();
+    const std::int64_t pitch = Shelved ? Width : tables.pitch;
     LOCKSTEP_UNROLL
     for (int lane = 0; lane < Width; ++lane) {
-      if (!column.owns(column.point() + lane)) continue;
+      if (!All && !column.owns(column.point() + lane)) continue;
       LOCKSTEP_UNROLL
-      for (int row = 0; row < 2 * Size; ++row) body(first + (row * tables.pitch + lane), row, lane);
+      for (int row = 0; row < 2 * Size; ++row) body(first + (row * pitch + lane), row, lane);
     }
+  }
+
+  LOCKSTEP_HD static SharedMaximum maximum(const StepArgs& args, const Points& column) {
+    return {&args.controller->errors[column.point() / Width % odeint::Controller::error_places]};
   }
 
   LOCKSTEP_HD static double part(const Value& value, int row, int lane) {
     return row % 2 == 0 ? value.re[lane] : value.im[lane];
   }
 
-  /// No register is free for the scales, so they wait where the new state will go.
   LOCKSTEP_HD void keep_scales(const StepArgs& args, const Points& column, int first_row,
                                const std::array<Value, Size>& slopes) const {
     const double dt = args.controller->dt;
     const double tolerance = args.controller->tolerance;
-    each_owned(args.tables, column, first_row, [&](double* place, int row, int lane) {
+    each_value<Shelved>(args.tables, column, first_row, [&](double* place, int row, int lane) {
       *place = odeint::error_scale(part((*this)[row / 2], row, lane), part(slopes[row / 2], row, lane), dt,
                                    tolerance);
     });
@@ -90,14 +110,13 @@ class Unknowns {
 
   /// It divides only where the quotient may exceed what is known so far, which soon becomes rare.
   LOCKSTEP_HD void measure(const StepArgs& args, const Points& column, int first_row) const {
-    const SharedMaximum shared{
-        &args.controller->errors[column.point() / Width % odeint::Controller::error_places]};
-    const double known = shared.load();
+    const SharedMaximum shared = maximum(args, column);
+    const double known = Shelved ? known_ : shared.load();
     std::array<std::array<double, Width>, 2 * Size> scales;
-    each_owned(args.tables, column, first_row,
-               [&](const double* place, int row, int lane) { scales[row][lane] = *place; });
+    each_value<Shelved>(args.tables, column, first_row,
+                        [&](const double* place, int row, int lane) { scales[row][lane] = *place; });
     double largest = known;
-    each_owned(args.tables, column, first_row, [&](const double* /*place*/, int row, int lane) {
+    each_value(args.tables, column, first_row, [&](const double* /*place*/, int row, int lane) {
       const double error = std::abs(part(errors_[row / 2], row, lane));
       const double scale = scales[row][lane];
       if (!(error < largest * scale || (error == 0 && scale > 0))) largest = larger(largest, error / scale);
@@ -108,6 +127,8 @@ class Unknowns {
 
   std::array<odeint::Stages<Value>, Size> stages_;
   std::array<Value, Adaptive ? Size : 0> errors_;
+  double* shelf_ = nullptr;
+  double known_ = 0;  ///< the maximum, read a stage early to hide the latency
 };
 
 }  // namespace lockstep::teukolsky

@@ -20,6 +20,7 @@ struct StepTraits {
   bool symmetric = false;  ///< of trios: for modes that are all even, and for no others
   bool one_sign = false;   ///< only for m of one sign
   bool damping = true;     ///< whether it can dissipate
+  bool sources = true;     ///< whether it can add them
   bool on_vectors = false;
   int largest = 0;        ///< modes in a group, unless it holds a mode
   int highest_order = 0;  ///< |m| with the cubic term, likewise
@@ -33,11 +34,23 @@ struct StepTraits {
   [[nodiscard]] LOCKSTEP_HD constexpr int lanes(int size) const {
     return size == 1 ? points[0] : size == 2 ? points[1] : points[2];
   }
+  /// Whether its threads keep the scales of their errors in shared memory.
+  [[nodiscard]] LOCKSTEP_HD constexpr bool has_shelves() const { return adaptive && unrolled; }
 };
 
 struct SmallScalar {
   static constexpr StepTraits traits{
       .damping = false, .largest = 3, .threads = 384, .unrolled = true, .points{2, 2, 1}, .columns = 128};
+};
+
+/// The code of a source stands in every unrolled stage, and crowds the instruction cache even if it never
+/// runs.
+struct UnsourcedScalar {
+  static constexpr StepTraits traits = [] {
+    StepTraits unsourced = SmallScalar::traits;
+    unsourced.sources = false;
+    return unsourced;
+  }();
 };
 
 struct AnyScalar {
@@ -49,13 +62,13 @@ struct SmallSpin {
       .spin = true, .largest = 4, .threads = 256, .unrolled = true, .points{2, 1, 1}};
 };
 
-/// They take no source.
 constexpr StepTraits trio_traits(bool symmetric, bool one_sign) {
   return {.holds = Holds::trio,
           .cubic = true,
           .symmetric = symmetric,
           .one_sign = one_sign,
           .damping = false,
+          .sources = false,
           .largest = 3,
           .highest_order = 5,
           .threads = 384,

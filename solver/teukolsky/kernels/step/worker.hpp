@@ -14,6 +14,7 @@ class Worker {
   static constexpr bool cubic = Variant::traits.cubic;
   static constexpr bool damping = Variant::traits.damping;
   static constexpr bool adaptive = Variant::traits.adaptive;
+  static constexpr bool shelved = Variant::traits.has_shelves();
   static constexpr int width = Variant::traits.lanes(Size);
 
   using Real = Lanes<width>;
@@ -119,6 +120,12 @@ class Worker {
     LOCKSTEP_UNROLL
     for (int k = 0; k < Size; ++k) column_.load(group_.first_slot + k, u_[k], pi_[k]);
     load_coefficients();
+    if constexpr (shelved) {
+      constexpr ShelfLayout shelves(Size, width);
+      double* first = shared + (layout.size() + position.column * shelves.thread_pitch);
+      u_.use_shelf(first);
+      pi_.use_shelf(first + shelves.shelf);
+    }
   }
 
   [[nodiscard]] LOCKSTEP_HD auto modes() const {
@@ -173,7 +180,8 @@ class Worker {
   }
 
   LOCKSTEP_HD void advance_pi(int step, int stage, Values& slope) {
-    for (int index = 0; index < group_.sources; ++index) {
+    LOCKSTEP_ROLLED
+    for (int index = 0; Variant::traits.sources && index < group_.sources; ++index) {
       const SourceTerm source = args_.tables.sources[group_.first_source + index];
       // Registers cannot be indexed, so the mode is picked out and put back.
       Real sum = slope[0].re;
@@ -186,7 +194,7 @@ class Worker {
     pi_.advance(args_, column_, args_.tables.slot_count + group_.first_slot, stage, slope);
   }
 
-  Unknowns<width, Size, adaptive> u_, pi_;
+  Unknowns<width, Size, adaptive, shelved> u_, pi_;
   std::array<Value, cubic ? Size : 0> slope_;
   Radial<Real> radial_;
   std::array<Real, cubic ? 2 : 0> cubic_;
