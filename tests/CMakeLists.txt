@@ -43,7 +43,11 @@ if(LOCKSTEP_HAS_CUDA)
 endif()
 lockstep_warnings(lockstep_gpu_tests)
 lockstep_sanitize(lockstep_gpu_tests)
-gtest_discover_tests(lockstep_gpu_tests TEST_PREFIX gpu. DISCOVERY_MODE PRE_TEST PROPERTIES LABELS gpu)
+# ctest starts the costliest tests first, so that none of them is left to run alone at the end.
+set(long_tests *HyperboloidalBits.*:LongRun.FiftyKills*:Fusion.Teukolsky*)
+set(discovery TEST_PREFIX gpu. DISCOVERY_MODE PRE_TEST PROPERTIES LABELS gpu)
+gtest_discover_tests(lockstep_gpu_tests TEST_FILTER ${long_tests} ${discovery} COST 200)
+gtest_discover_tests(lockstep_gpu_tests TEST_FILTER -${long_tests} ${discovery})
 
 # In a fresh process, a kernel or a cuBLAS handle is first used inside a capture.
 foreach(loading LAZY EAGER)
@@ -117,7 +121,8 @@ set_tests_properties(Limits.T4 PROPERTIES ENVIRONMENT LOCKSTEP_TEST_LIMITS=T4)
 if(LOCKSTEP_HAS_CUDA)
   foreach(gpu T4 L4 A100)
     add_test(NAME gpu.Limits.${gpu} COMMAND ${needs_gpu} $<TARGET_FILE:lockstep_gpu_tests> ${tile_tests})
-    set_tests_properties(gpu.Limits.${gpu} PROPERTIES LABELS gpu ENVIRONMENT LOCKSTEP_TEST_LIMITS=${gpu} SKIP_RETURN_CODE 77)
+    set_tests_properties(gpu.Limits.${gpu} PROPERTIES
+      LABELS gpu COST 100 ENVIRONMENT LOCKSTEP_TEST_LIMITS=${gpu} SKIP_RETURN_CODE 77)
   endforeach()
 endif()
 

@@ -1,5 +1,7 @@
 """What the tests of steps on a GPU share."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import cupy
@@ -12,6 +14,10 @@ ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples/python"
 ONE_AT_A_TIME = {"stream", "stream-replay", "multi-stream", "graph", "graph-step"}
 SEVERAL_AT_ONCE = {"graph-batch", "graph-while"}
+
+
+def script(*words: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([sys.executable, *map(str, words)], cwd=cwd, capture_output=True, text=True)
 
 
 def bytes_of(step: lockstep.Step) -> dict[str, bytes]:
