@@ -73,13 +73,11 @@ void DeviceStrategy::write(std::span<const std::byte> from, const Range& to) {
 }
 
 double DeviceStrategy::time(const std::function<void()>& work) {
-  const cuda::Event start(cuda::Event::Use::timing);
-  const cuda::Event stop(cuda::Event::Use::timing);
-  stream_.record(start);
+  stream_.record(start_);
   work();
-  stream_.record(stop);
+  stream_.record(stop_);
   wait();
-  return stop.seconds_since(start);
+  return stop_.seconds_since(start_);
 }
 
 }  // namespace lockstep

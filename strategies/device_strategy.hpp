@@ -34,6 +34,7 @@ class DeviceStrategy : public Strategy {
 
  private:
   cuda::Event handover_{cuda::Event::Use::ordering};
+  cuda::Event start_{cuda::Event::Use::timing}, stop_{cuda::Event::Use::timing};
 };
 
 /// A strategy with a graph for each segment that asks for one. The other segments are launched plainly.

@@ -30,16 +30,16 @@ void fill(std::byte* data, unsigned char value, std::size_t bytes) {
   LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
-void upload(std::byte* data, std::span<const std::byte> contents) {
-  LOCKSTEP_CUDA_CHECK(
-      cudaMemcpyAsync(data, contents.data(), contents.size(), cudaMemcpyDefault, cudaStreamPerThread));
+void copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread));
   LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
-void download(const std::byte* data, std::span<std::byte> to) {
-  LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), data, to.size(), cudaMemcpyDefault, cudaStreamPerThread));
-  LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+void upload(std::byte* data, std::span<const std::byte> contents) {
+  copy(data, contents.data(), contents.size());
 }
+
+void download(const std::byte* data, std::span<std::byte> to) { copy(to.data(), data, to.size()); }
 
 std::size_t free_bytes() {
   std::size_t free = 0;

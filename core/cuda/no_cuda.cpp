@@ -26,6 +26,7 @@ void device_memory::release(std::byte* /*data*/) {}
 void device_memory::fill(std::byte* /*data*/, unsigned char /*value*/, std::size_t /*bytes*/) {}
 void device_memory::upload(std::byte* /*data*/, std::span<const std::byte> /*contents*/) {}
 void device_memory::download(const std::byte* /*data*/, std::span<std::byte> /*to*/) {}
+void device_memory::copy(std::byte* /*to*/, const std::byte* /*from*/, std::size_t /*bytes*/) {}
 std::size_t device_memory::free_bytes() { return 0; }
 
 ForeignStream::ForeignStream() { throw EnvironmentError(reason); }

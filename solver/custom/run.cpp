@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include <lockstep/core/kept_start.hpp>
 #include <lockstep/solver/custom/run.hpp>
 
 namespace lockstep::custom {
@@ -52,7 +53,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
         other_arrays_(other_written_arrays(solver_)),
         strategy_(strategy) {
     const auto keep = [&](const Range& range) {
-      start_.emplace_back(range, strategy_.read<std::byte>(range));
+      start_.push_back({range, strategy_.read<std::byte>(range)});
     };
     for (const StateArray& array : solver_.state) keep(array.range);
     for (const Range& range : other_arrays_) {
@@ -60,7 +61,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
     }
     if (solver_.step_number.size() > 0) keep(solver_.step_number.range(0, 1));
     borrows_ = std::any_of(start_.begin(), start_.end(),
-                           [](const auto& one) { return one.first.buffer->is_borrowed(); });
+                           [](const Start& one) { return one.range.buffer->is_borrowed(); });
     go_to_start();
     if (borrows_) parts_.turns->holder = this;
   }
@@ -153,6 +154,12 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   }
 
  private:
+  struct Start {
+    Range range;
+    std::vector<std::byte> bytes;
+    KeptStart kept{};
+  };
+
   void set_step(std::int64_t step) {
     step_ = step;
     if (solver_.step_number.size() > 0)
@@ -161,7 +168,8 @@ class CustomRun final : public Run, MemoryTurns::Holder {
 
   void write_start() {
     if (parts_.source) parts_.source->go_to(0);
-    for (const auto& [range, bytes] : start_) strategy_.write(bytes, range);
+    for (Start& one : start_)
+      one.kept.put(strategy_, one.range, [&] { strategy_.write(one.bytes, one.range); });
   }
 
   void go_to_start() {
@@ -191,7 +199,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   const Solver& solver_;
   std::vector<Range> other_arrays_;
   Strategy& strategy_;
-  std::vector<std::pair<Range, std::vector<std::byte>>> start_;
+  std::vector<Start> start_;
   bool borrows_ = false;
   std::optional<Checkpoint> parked_;  ///< while another run has the memory
   std::int64_t step_ = 0;

@@ -4,6 +4,11 @@
 #include <lockstep/solver/jacobi/solve.hpp>
 
 namespace lockstep::jacobi {
+namespace {
+
+constexpr Progress no_progress{std::numeric_limits<double>::infinity(), 0, 1};
+
+}  // namespace
 
 Solve::Solve(const Case& spec, Strategy& strategy, const Ranks& ranks)
     : spec_(spec),
@@ -86,14 +91,18 @@ void Solve::set_omega(double omega) {
 }
 
 void Solve::restart() {
-  std::vector<double> x(slab_.owned);
-  for (std::size_t i = 0; spec_.seed && i < x.size(); ++i)
-    x[i] = seeded_value(*spec_.seed, slab_.first_owned + i);
-  restart_from(x);
+  start_.put(strategy_, owned_x(0), [&] {
+    std::vector<double> x(slab_.owned);
+    for (std::size_t i = 0; spec_.seed && i < x.size(); ++i)
+      x[i] = seeded_value(*spec_.seed, slab_.first_owned + i);
+    write(x, 0);
+  });
+  go_on_from(no_progress);
 }
 
 void Solve::restart_from(const std::vector<double>& x) {
-  load(x, {std::numeric_limits<double>::infinity(), 0, 1});
+  write(x, 0);
+  go_on_from(no_progress);
 }
 
 std::future<Checkpoint> Solve::save() {
@@ -102,17 +111,21 @@ std::future<Checkpoint> Solve::save() {
 }
 
 void Solve::restore(const Checkpoint& checkpoint) {
-  load(checkpoint.state.at(0).rows.at(0).values,
-       {checkpoint.scalars.at("residual"), static_cast<std::int32_t>(checkpoint.step),
-        checkpoint.scalars.at("keep_going") != 0 ? 1 : 0});
+  const auto iterations = static_cast<std::int32_t>(checkpoint.step);
+  write(checkpoint.state.at(0).rows.at(0).values, iterations);
+  go_on_from(
+      {checkpoint.scalars.at("residual"), iterations, checkpoint.scalars.at("keep_going") != 0 ? 1 : 0});
 }
 
 Range Solve::owned_x(std::int32_t iterations) const {
   return x_.at(fused_ ? iterations % 2 : 0).range(slab_.left, slab_.owned);
 }
 
-void Solve::load(const std::vector<double>& x, const Progress& progress) {
-  strategy_.write(std::as_bytes(std::span(x)), owned_x(progress.iterations));
+void Solve::write(const std::vector<double>& x, std::int32_t iterations) {
+  strategy_.write(std::as_bytes(std::span(x)), owned_x(iterations));
+}
+
+void Solve::go_on_from(const Progress& progress) {
   strategy_.write(std::as_bytes(std::span(&progress, 1)), progress_.range());
   queued_ = progress.iterations;
   ranks_.barrier();  // so that a plan that every rank refuses is refused at once

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/ranks/slab.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/jacobi/kernels.hpp>
@@ -45,7 +46,9 @@ class Solve final : public Run {
   bool converged() { return progress().residual <= spec_.tolerance; }
 
  private:
-  void load(const std::vector<double>& x, const Progress& progress);
+  void write(const std::vector<double>& x, std::int32_t iterations);
+  /// x must have been written.
+  void go_on_from(const Progress& progress);
   /// The buffer that holds x after so many iterations.
   [[nodiscard]] Range owned_x(std::int32_t iterations) const;
   [[nodiscard]] std::vector<Op> sweeps_and_residual() const;
@@ -58,6 +61,7 @@ class Solve final : public Run {
   Slab slab_;
   bool fused_;
   std::array<Array<double>, 2> x_;
+  KeptStart start_;
   Array<double> maxima_;
   Array<Progress> progress_;
   Plan iteration_;

@@ -62,6 +62,15 @@ class SolverOptions : public SubjectCommandTest {
   }
 };
 
+// `bench` holds a lone strategy's last repetition to the reference.
+TEST_F(SolverOptions, ALargeStateStartsAnewInEveryRepetition) {
+  program.definitions = {{"own", [](const Settings& settings) {
+                            return halving({settings.place(), std::vector<double>(150'000, 1.0)});
+                          }}};
+  EXPECT_TRUE(exits(cli::success,
+                    {"bench", "own", "--strategies", on_gpu() ? "graph-step" : "cpu", "--seconds", "0"}));
+}
+
 TEST_F(SolverOptions, StopCondition) {
   define([](Solver& solver, const Array<double>& x, const Settings&) {
     solver.stop = stop_when_below(x, 0.01);

@@ -67,6 +67,27 @@ TEST_F(Workloads, JacobiWithANanStopsAtItsFirstCheck) {
   }
 }
 
+// Each state is large enough for a run on a GPU to keep a copy of it there.
+TEST_F(Workloads, EveryRestartGivesTheBitsOfTheFirstStart) {
+  for (const NamedCase& subject : {built_in_catalog().load("teukolsky-small", {"seed=1"}),
+                                   built_in_catalog().load("teukolsky-small", {"time.tolerance=1e-8"}),
+                                   built_in_catalog().load("jacobi", {"jacobi.unknowns=150000", "seed=1"})}) {
+    for (const char* name : {"fused", "fused-step"}) {
+      const auto strategy = subject_kind(name).make();
+      const auto run = subject.workload->start(*strategy);
+      run->advance(3);
+      const Outcome first = Outcome::of(*run);
+      for (int restarts = 1; restarts <= 3; ++restarts) {
+        run->advance(restarts);
+        run->restart();
+        run->advance(3);
+        EXPECT_TRUE(same_bits(first, Outcome::of(*run)))
+            << subject.label() << ", " << name << ", " << restarts;
+      }
+    }
+  }
+}
+
 TEST_F(Workloads, NormIsTheSameForAnyLaunchShapeAndKeepsANan) {
   const auto strategy = subject_kind("fused").make();
   const auto norm = [&](const std::vector<double>& values, std::int64_t blocks) {

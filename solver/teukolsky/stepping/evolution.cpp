@@ -82,7 +82,15 @@ void Evolution::restore(const Checkpoint& checkpoint) {
 }
 
 void Evolution::restore(const Fields& state, std::int64_t step, const Pace& pace) {
-  load(problem_->from_fields(state), step, pace);
+  const std::vector<double> packed = problem_->from_fields(state);
+  write(packed);
+  go_on_from(packed, step, pace);
+}
+
+void Evolution::restart() {
+  const std::vector<double>& state = problem_->initial_state();
+  start_.put(strategy_, sides_[0].x.range(), [&] { write(state); });
+  go_on_from(state, 0, {0, problem_->spec().dt});
 }
 
 Pace Evolution::pace() const {
@@ -94,10 +102,13 @@ std::optional<std::int64_t> Evolution::stopped_after() {
   return adaptive_ && adaptive_->finished() ? std::optional(step_) : std::nullopt;
 }
 
-void Evolution::load(const std::vector<double>& state, std::int64_t step, const Pace& pace) {
+void Evolution::write(const std::vector<double>& state) {
+  strategy_.write(std::as_bytes(std::span(state)), sides_[0].x.range());
+}
+
+void Evolution::go_on_from(const std::vector<double>& state, std::int64_t step, const Pace& pace) {
   side_ = 0;
   step_ = step;
-  strategy_.write(std::as_bytes(std::span(state)), sides_[0].x.range());
   strategy_.write(std::as_bytes(std::span(&step, 1)), sides_[0].step.range());
   probes_.restart(step, state);
   sample_times_.assign(step == 0 && probes_.active() ? 1 : 0, 0.0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/teukolsky/stepping/adaptive_stepper.hpp>
 
@@ -14,7 +15,7 @@ class Evolution final : public Run {
 
   void advance(std::int64_t steps) override;
   std::optional<std::int64_t> stopped_after() override;
-  void restart() override { load(problem_->initial_state(), 0, {0, problem_->spec().dt}); }
+  void restart() override;
   Fields state() override;
   /// u and Pi at the probes, the times of those samples, and in an adaptive run the attempts.
   Fields take_observations() override;
@@ -34,7 +35,9 @@ class Evolution final : public Run {
  private:
   /// Waits, and returns the state as the kernels hold it.
   std::vector<double> packed_state() { return strategy_.read<double>(sides_.at(side_).x.range()); }
-  void load(const std::vector<double>& state, std::int64_t step, const Pace& pace);
+  void write(const std::vector<double>& state);
+  /// `state` must have been written.
+  void go_on_from(const std::vector<double>& state, std::int64_t step, const Pace& pace);
   void advance_adaptively(std::int64_t steps);
   void queue(std::int64_t passes, int steps_each);
 
@@ -42,6 +45,7 @@ class Evolution final : public Run {
   Strategy& strategy_;
   Probes probes_;
   Sides sides_;
+  KeptStart start_;
   std::unique_ptr<Stepper> stepper_;  ///< one of these two is null
   std::unique_ptr<AdaptiveStepper> adaptive_;
   std::vector<double> sample_times_;  ///< not yet taken
