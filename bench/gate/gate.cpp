@@ -202,7 +202,8 @@ class PairedGate {
       const auto found = index_of_.find(row.name());
       if (found == index_of_.end() || evidence_[found->second].pairs.empty()) return true;
       const std::vector<Sample>& turns = pair_.rows[found->second].samples[role];
-      const std::size_t kept = std::min<std::size_t>(evidence_[found->second].blocks, StoppingRule().most);
+      const std::size_t kept =
+          std::min<std::size_t>(evidence_[found->second].blocks.size(), StoppingRule().most);
       for (std::size_t i = 0; i < kept; ++i) row.samples.push_back(turns[i * turns.size() / kept]);
       row.summarize();
       return false;

@@ -8,7 +8,7 @@
 namespace lockstep {
 namespace {
 
-/// A turn this long needs no warm-up, and is not repeated within a block.
+/// A turn this long needs no warm-up.
 constexpr double long_turn_seconds = 0.05;
 
 }  // namespace
@@ -89,17 +89,17 @@ bool LivePair::is_throttling(const PairedRow& row) const {
 }
 
 std::optional<double> LivePair::measure_block(std::size_t index) {
-  constexpr int most_turns = 5;
   PairedRow& row = rows.at(index);
+  const Stopwatch setup;
   open(row);
   const bool throttled_before = is_throttling(row);
   const std::vector<int> cores = allowed_cores();
   const Message turn{{"do", "turn"}, {"steps", row.steps}, {"core", cores.at(random_() % cores.size())}};
   std::vector<double> ratios;
   std::array<std::vector<Sample>, 2> samples;
-  // An odd number of pairs of turns, and fewer if they are long.
+  const double setup_seconds = setup.seconds();
   for (const Stopwatch watch;
-       ratios.size() % 2 == 0 || (ratios.size() < most_turns && watch.seconds() < long_turn_seconds);) {
+       wants_more_turns(ratios, watch.seconds(), setup_seconds, request_.options.threshold);) {
     for (const Role role : random_order()) {
       sides_[role]->send(turn, "was timing " + row.name);
       samples[role].push_back(sample_of(sides_[role]->receive()));

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <lockstep/bench/gate/sequential.hpp>
+#include <lockstep/bench/timing/statistics.hpp>
 
 namespace lockstep {
 namespace {
@@ -40,14 +41,14 @@ bool judge(RowEvidence& row, double limit, double risk) {
   return passes && (mean >= -limit || row.pairs.size() >= most_pairs_for_faster);
 }
 
-/// Enough that the scatter between allocations leaves a pair's mean within a fifth of the threshold. It
-/// depends only on earlier pairs, so it cannot bias this one.
+/// A pair's mean that scatters by no more than this passes after the fewest pairs.
+double wanted_deviation(double limit) { return std::max(limit / 5, least_deviation); }
+
+/// It depends only on earlier pairs, so it cannot bias this one.
 int blocks_wanted(const RowEvidence& row, double limit) {
-  const int degrees_of_freedom = row.blocks - static_cast<int>(row.pairs.size());
-  if (degrees_of_freedom < 3) return 4;
-  const double wanted_deviation = std::max(limit / 5, least_deviation);
-  const double blocks = row.squares_within_pairs / degrees_of_freedom / (wanted_deviation * wanted_deviation);
-  return static_cast<int>(std::clamp(std::ceil(blocks), 2.0, 64.0));
+  if (row.blocks.size() < 2) return 2;
+  const double variance = squares_about_mean(row.blocks) / static_cast<double>(row.blocks.size() - 1);
+  return static_cast<int>(std::clamp(std::ceil(variance / std::pow(wanted_deviation(limit), 2)), 1.0, 64.0));
 }
 
 /// Takes blocks for at least `least_seconds`, then up to `wanted` of them, but never beyond `most_seconds`.
@@ -65,8 +66,7 @@ void visit(BlockSource& source, std::size_t index, int wanted, double least_seco
            (std::ssize(blocks) < wanted ? most_seconds : std::min(least_seconds, most_seconds)));
   if (blocks.empty()) return;
   row.pairs.push_back(mean_of(blocks));
-  row.blocks += static_cast<int>(blocks.size());
-  row.squares_within_pairs += squares_about_mean(blocks);
+  row.blocks.insert(row.blocks.end(), blocks.begin(), blocks.end());
 }
 
 }  // namespace
@@ -83,13 +83,32 @@ double confidence_half_width(const std::vector<double>& values, double risk) {
          std::sqrt(ratio / (1 - ratio));
 }
 
+// It looks only at the scatter of the ratios, which favours neither program.
+bool wants_more_turns(const std::vector<double>& ratios, double turns_seconds, double setup_seconds,
+                      double threshold) {
+  constexpr std::size_t usual_turns = 5;
+  constexpr double usual_seconds = 0.05;
+  if (ratios.size() % 2 == 0 || (ratios.size() < usual_turns && turns_seconds < usual_seconds)) return true;
+  // By then another block is worth its set-up, since it also varies the addresses.
+  if (turns_seconds >= 1.5 * setup_seconds) return false;
+  if (ratios.size() == 1) return true;
+  const double middle = median(ratios);
+  std::vector<double> distances(ratios.size());
+  std::ranges::transform(ratios, distances.begin(), [&](double ratio) { return std::abs(ratio - middle); });
+  constexpr double error_of_a_median =
+      1.86;  // of n normal values, over their median distance from it and 1/sqrt(n)
+  return error_of_a_median * median(distances) / std::sqrt(ratios.size()) >
+         wanted_deviation(std::log1p(threshold));
+}
+
 double RowEvidence::mean() const { return mean_of(pairs); }
 
 std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule, BlockSource& source,
                                      const std::function<void(int pairs, std::size_t open)>& progress) {
   // Starting two processes takes about a second, so a pair is used for a good part of that however few rows
-  // are open.
+  // are open. Beyond a few seconds, more pairs narrow the intervals faster than more blocks do.
   constexpr double least_seconds_of_a_pair = 0.4;
+  constexpr double most_seconds_of_a_pair = 3;
   constexpr double most_seconds_of_a_visit = 0.8;
   const double limit = std::log1p(rule.threshold);
   // The bound is nearly tight for normal values, so half of the rate is kept for values that are not.
@@ -104,8 +123,9 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
   for (int pair = 1; !open.empty() && has_time(pair); ++pair) {
     source.next_pair();
     const auto sharers = static_cast<double>(open.size());
-    const double most_seconds = std::min(
-        most_seconds_of_a_visit, (rule.seconds - source.seconds()) / (fewest_pairs_to_alarm * sharers));
+    const int pairs_owed = std::max(static_cast<int>(fewest_pairs_to_alarm) - pair + 1, 1);
+    const double seconds = std::min(most_seconds_of_a_pair, (rule.seconds - source.seconds()) / pairs_owed);
+    const double most_seconds = std::min(most_seconds_of_a_visit, seconds / sharers);
     std::vector<std::size_t> still_open;
     for (const std::size_t index : open) {
       RowEvidence& row = evidence[index];

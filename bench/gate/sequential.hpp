@@ -27,13 +27,17 @@ struct RowEvidence {
   /// One value for each pair of processes: the mean of its blocks. Blocks of one pair share whatever is
   /// constant within a process, so only pairs are independent.
   std::vector<double> pairs{};
-  int blocks = 0;
-  int retaken = 0;  ///< blocks that were dropped because the GPU was throttling
-  double squares_within_pairs = 0;
+  std::vector<double> blocks{};
+  int retaken = 0;                       ///< blocks that were dropped because the GPU was throttling
   std::string verdict = "inconclusive";  ///< or same, slower or faster
 
   [[nodiscard]] double mean() const;
 };
+
+/// Whether a block takes another pair of turns, given ln(head / base) of those that it has taken in
+/// `turns_seconds`. It ends with an odd number.
+bool wants_more_turns(const std::vector<double>& ratios, double turns_seconds, double setup_seconds,
+                      double threshold);
 
 /// Where measurements come from.
 class BlockSource {
@@ -42,7 +46,7 @@ class BlockSource {
 
   /// Replaces both processes with new ones.
   virtual void next_pair() = 0;
-  /// Gives the row new allocations in both processes, and returns the median ln(head / base) of a few paired
+  /// Gives the row new allocations in both processes, and returns the median ln(head / base) of some paired
   /// turns. Nothing if the GPU throttled meanwhile.
   virtual std::optional<double> measure_block(std::size_t row) = 0;
   /// Since the gate started.

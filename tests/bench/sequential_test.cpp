@@ -15,8 +15,11 @@ namespace {
 /// 20% up and down.
 class NoisyMachine final : public BlockSource {
  public:
-  NoisyMachine(std::uint64_t seed, std::vector<double> slowdowns)
-      : random_(seed), slowdowns_(std::move(slowdowns)), process_(slowdowns_.size()) {}
+  NoisyMachine(std::uint64_t seed, std::vector<double> slowdowns, double setup_seconds = 0.01)
+      : random_(seed),
+        slowdowns_(std::move(slowdowns)),
+        process_(slowdowns_.size()),
+        setup_seconds_(setup_seconds) {}
 
   void next_pair() override {
     now_ += 1;
@@ -24,11 +27,11 @@ class NoisyMachine final : public BlockSource {
   }
 
   std::optional<double> measure_block(std::size_t row) override {
-    now_ += 0.01;
+    now_ += setup_seconds_;
     ++blocks[row];
     const double offset = std::log1p(slowdowns_[row]) + process_[row] + allocation() - allocation();
     std::vector<double> ratios;
-    for (int pair = 0; pair < 5; ++pair) {
+    for (const double start = now_; wants_more_turns(ratios, now_ - start, setup_seconds_, threshold);) {
       const double first = turn();
       const double later = turn() - first;
       ratios.push_back(offset + (random_() % 2 == 0 ? later : -later));
@@ -39,6 +42,7 @@ class NoisyMachine final : public BlockSource {
 
   [[nodiscard]] double seconds() const override { return now_; }
 
+  double threshold = DecisionRule().threshold;
   bool throttles = false;
   std::map<std::size_t, int> blocks;
 
@@ -57,10 +61,12 @@ class NoisyMachine final : public BlockSource {
 
   std::mt19937_64 random_;
   std::vector<double> slowdowns_, process_;
+  double setup_seconds_;
   double now_ = 0;
 };
 
 std::vector<RowEvidence> decide(NoisyMachine&& machine, std::size_t rows, const DecisionRule& rule) {
+  machine.threshold = rule.threshold;
   return decide_rows(rows, rule, machine, [](int /*pairs*/, std::size_t /*open*/) {});
 }
 
@@ -103,15 +109,18 @@ TEST(SequentialTest, IntervalHoldsAtEveryLookAtOnce) {
 // With a threshold of 0 the truth lies on the boundary, which is the worst case, and rows stay open for every
 // look.
 TEST(SequentialTest, FalseAlarmsStayUnderTheStatedRateOverAllLooks) {
-  for (const std::size_t rows : {1, 20}) {
+  for (const auto& [rows, setup_seconds] :
+       {std::pair<std::size_t, double>{1, 0.01}, {20, 0.01}, {20, 0.05}}) {
     const int trials = rows == 1 ? 2000 : 400;
     int alarms = 0;
     for (int trial = 0; trial < trials; ++trial) {
-      const auto evidence = decide({static_cast<std::uint64_t>(trial), std::vector<double>(rows)}, rows,
-                                   {.threshold = 0, .seconds = 40});
+      const auto evidence =
+          decide({static_cast<std::uint64_t>(trial), std::vector<double>(rows), setup_seconds}, rows,
+                 {.threshold = 0, .seconds = 40});
       alarms += count_of(evidence, "slower") + count_of(evidence, "faster") > 0 ? 1 : 0;
     }
-    EXPECT_LE(alarms, trials * DecisionRule().false_alarm_rate) << rows << " rows";
+    EXPECT_LE(alarms, trials * DecisionRule().false_alarm_rate)
+        << rows << " rows, set-ups of " << setup_seconds;
   }
 }
 
@@ -139,13 +148,32 @@ TEST(SequentialTest, SpendsItsTimeOnOpenRowsAndStopsAtTheLimit) {
       << "the fewest pairs are taken whatever the time";
 }
 
+TEST(SequentialTest, ManyRowsGetMorePairsOfProcessesRatherThanMoreBlocks) {
+  const auto evidence = decide({5, std::vector<double>(100)}, 100, {.threshold = 0, .seconds = 100});
+  EXPECT_GE(evidence[0].pairs.size(), 15U);
+}
+
+TEST(SequentialTest, ABlockTakesMoreTurnsOnlyIfTheyScatterAndItsSetUpWasCostly) {
+  const auto turns = [](double scatter, double seconds_of_a_pair, double setup_seconds) {
+    std::vector<double> ratios;
+    for (double count = 0; wants_more_turns(ratios, count * seconds_of_a_pair, setup_seconds, 0.05); ++count)
+      ratios.push_back(0.3 + scatter * std::sin(count));
+    return ratios.size();
+  };
+  EXPECT_EQ(turns(0.001, 0.005, 1), 5U);
+  EXPECT_EQ(turns(0.2, 0.005, 0.01), 5U);
+  EXPECT_EQ(turns(0.2, 0.005, 0.101), 31U);
+  EXPECT_EQ(turns(0.2, 0.1, 0.01), 1U);
+  EXPECT_EQ(turns(0.001, 0.1, 1), 3U);
+}
+
 TEST(SequentialTest, BlocksUnderThrottlingAreTakenAgain) {
   NoisyMachine machine(4, {0.0});
   machine.throttles = true;
   const RowEvidence row = decide_rows(1, {}, machine, [](int /*pairs*/, std::size_t /*open*/) {})[0];
   EXPECT_EQ(row.verdict, "same");
   EXPECT_GT(row.retaken, 0);
-  EXPECT_EQ(row.blocks + row.retaken, machine.blocks[0]);
+  EXPECT_EQ(std::ssize(row.blocks) + row.retaken, machine.blocks[0]);
 }
 
 }  // namespace
