@@ -166,14 +166,10 @@ class CustomRun final : public Run, MemoryTurns::Holder {
       strategy_.write(std::as_bytes(std::span(&step_, 1)), solver_.step_number.range(0, 1));
   }
 
-  void write_start() {
+  void go_to_start() {
     if (parts_.source) parts_.source->go_to(0);
     for (Start& one : start_)
       one.kept.put(strategy_, one.range, [&] { strategy_.write(one.bytes, one.range); });
-  }
-
-  void go_to_start() {
-    write_start();
     set_step(0);
     stopped_ = false;
   }
@@ -187,7 +183,8 @@ class CustomRun final : public Run, MemoryTurns::Holder {
 
   void leave() {
     parts_.turns->holder = nullptr;
-    write_start();
+    if (parts_.source) parts_.source->go_to(0);
+    for (const Start& one : start_) strategy_.write(one.bytes, one.range);
   }
 
   void give_back() override {

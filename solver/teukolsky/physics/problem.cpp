@@ -143,4 +143,12 @@ const std::vector<double>& Problem::initial_state() const {
   return initial_state_;
 }
 
+void Problem::write_initial_state(Strategy& strategy, const Range& to) const {
+  const std::vector<double>& state = initial_state();
+  const auto write = [&] { strategy.write(std::as_bytes(std::span(state)), to); };
+  if (to.buffer->place() == Place::host) return write();
+  const std::lock_guard lock(lazy_);
+  start_.put(strategy, to, write);
+}
+
 }  // namespace lockstep::teukolsky

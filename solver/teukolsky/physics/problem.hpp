@@ -4,6 +4,7 @@
 
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/field.hpp>
+#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/plan.hpp>
 #include <lockstep/solver/odeint/weighted_sum.hpp>
 #include <lockstep/solver/teukolsky/output/state_file.hpp>
@@ -59,6 +60,7 @@ class Problem {
   [[nodiscard]] const Placed& placed(Place place) const;
   /// The state at step 0, in the layout of `Tables::u`. Computed on the first call.
   [[nodiscard]] const std::vector<double>& initial_state() const;
+  void write_initial_state(Strategy& strategy, const Range& to) const;
   /// Of what was read from the case's `initial_state`; empty if it has none.
   [[nodiscard]] std::string initial_state_hash() const { return from_file_ ? from_file_->hash : ""; }
 
@@ -86,6 +88,7 @@ class Problem {
   mutable std::mutex lazy_;
   mutable std::array<std::optional<Placed>, 2> placed_;
   mutable std::vector<double> initial_state_;
+  mutable KeptStart start_;  ///< on the GPU, for all runs
 };
 
 }  // namespace lockstep::teukolsky

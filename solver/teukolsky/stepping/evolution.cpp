@@ -83,14 +83,13 @@ void Evolution::restore(const Checkpoint& checkpoint) {
 
 void Evolution::restore(const Fields& state, std::int64_t step, const Pace& pace) {
   const std::vector<double> packed = problem_->from_fields(state);
-  write(packed);
+  strategy_.write(std::as_bytes(std::span(packed)), sides_[0].x.range());
   go_on_from(packed, step, pace);
 }
 
 void Evolution::restart() {
-  const std::vector<double>& state = problem_->initial_state();
-  start_.put(strategy_, sides_[0].x.range(), [&] { write(state); });
-  go_on_from(state, 0, {0, problem_->spec().dt});
+  problem_->write_initial_state(strategy_, sides_[0].x.range());
+  go_on_from(problem_->initial_state(), 0, {0, problem_->spec().dt});
 }
 
 Pace Evolution::pace() const {
@@ -100,10 +99,6 @@ Pace Evolution::pace() const {
 
 std::optional<std::int64_t> Evolution::stopped_after() {
   return adaptive_ && adaptive_->finished() ? std::optional(step_) : std::nullopt;
-}
-
-void Evolution::write(const std::vector<double>& state) {
-  strategy_.write(std::as_bytes(std::span(state)), sides_[0].x.range());
 }
 
 void Evolution::go_on_from(const std::vector<double>& state, std::int64_t step, const Pace& pace) {

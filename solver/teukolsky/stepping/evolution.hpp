@@ -1,6 +1,5 @@
 #pragma once
 
-#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/teukolsky/stepping/adaptive_stepper.hpp>
 
@@ -35,7 +34,6 @@ class Evolution final : public Run {
  private:
   /// Waits, and returns the state as the kernels hold it.
   std::vector<double> packed_state() { return strategy_.read<double>(sides_.at(side_).x.range()); }
-  void write(const std::vector<double>& state);
   /// `state` must have been written.
   void go_on_from(const std::vector<double>& state, std::int64_t step, const Pace& pace);
   void advance_adaptively(std::int64_t steps);
@@ -45,7 +43,6 @@ class Evolution final : public Run {
   Strategy& strategy_;
   Probes probes_;
   Sides sides_;
-  KeptStart start_;
   std::unique_ptr<Stepper> stepper_;  ///< one of these two is null
   std::unique_ptr<AdaptiveStepper> adaptive_;
   std::vector<double> sample_times_;  ///< not yet taken
