@@ -71,11 +71,12 @@ TEST_F(LiveGate, BuildAgainstItselfPassesAndIsReported) {
 }
 
 TEST_F(LiveGate, SlowerHeadFailsAndTheOperationIsNamed) {
-  ASSERT_TRUE(judges(cli::check_failed, "", "slow"));
+  const Words words = gate({"--set", "rk4.passes=1"});  // or base would ask for turns that take head seconds
+  ASSERT_TRUE(judges(cli::check_failed, "", "slow", words));
   for (const char* part :
        {"% slower, and at least", "host time went from", "the operations that grew most are 'rotate' ("})
     EXPECT_TRUE(contains(out, part));
-  ASSERT_TRUE(judges(cli::success, "slow", ""));
+  ASSERT_TRUE(judges(cli::success, "slow", "", words));
   EXPECT_TRUE(contains(out, "1 faster"));
 }
 

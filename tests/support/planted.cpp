@@ -51,8 +51,9 @@ class FaultInOneBuild final : public ForwardingStrategy {
       std::this_thread::sleep_for(std::chrono::hours(1));
     }
     for (const Segment& segment : plan) {
+      // A timed step must stand out even if it waits for a GPU that other tests are using.
       if (fault_ == "slow" && segment.ops().at(0).name == "rotate")
-        std::this_thread::sleep_for(std::chrono::microseconds(500));
+        std::this_thread::sleep_for(std::chrono::microseconds(timed_ ? 2000 : 500));
     }
     if (fault_ != "cheats" || !timed_) ForwardingStrategy::queue(plan);
   }

@@ -64,12 +64,12 @@ def test_a_change_after_the_compared_steps_is_named(change: str) -> None:
     x, inputs, done = ramp(), [ramp(), 2 * ramp()], []
 
     def add() -> None:
-        is_late = len(done) >= 49
+        is_late = len(done) >= 22  # 20 steps are compared, and 24 are captured however long that takes
         x.add_(inputs[is_late] if change == "tensor" else 1.5 + is_late)
         done.append(1)
 
     check = failure(dataclasses.replace(step_of(add, x=x), reset=done.clear))
-    assert (check.verdict, "step 50 differs" in check.detail) == ("VARIES", True)
+    assert (check.verdict, "step 23 differs" in check.detail) == ("VARIES", True)
 
 
 def test_a_float_that_has_settled_before_the_captures_fails_too() -> None:
