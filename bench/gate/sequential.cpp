@@ -14,7 +14,9 @@ namespace {
 constexpr std::size_t fewest_pairs_to_pass = 4;
 constexpr std::size_t fewest_pairs_to_alarm = 6;
 constexpr double least_deviation = 0.002;
-/// A row that is not slower gets this many pairs to show that it is faster.
+/// For the same reason, since a slowdown may show at only some addresses.
+constexpr std::size_t fewest_blocks_to_pass = 8;
+/// A row that is not slower gets this many pairs to show that it is faster, or more if it seems far faster.
 constexpr std::size_t most_pairs_for_faster = 12;
 
 double mean_of(const std::vector<double>& values) {
@@ -36,9 +38,10 @@ bool judge(RowEvidence& row, double limit, double risk) {
     row.verdict = mean > 0 ? "slower" : "faster";
     return true;
   }
-  const bool passes = mean + confidence_half_width(row.pairs, 0.05) <= limit;
+  const bool passes =
+      row.blocks.size() >= fewest_blocks_to_pass && mean + confidence_half_width(row.pairs, 0.05) <= limit;
   row.verdict = passes ? "same" : "inconclusive";
-  return passes && (mean >= -limit || row.pairs.size() >= most_pairs_for_faster);
+  return passes && mean >= (row.pairs.size() < most_pairs_for_faster ? -limit : -2 * limit);
 }
 
 /// A pair's mean that scatters by no more than this passes after the fewest pairs.
@@ -46,24 +49,30 @@ double wanted_deviation(double limit) { return std::max(limit / 5, least_deviati
 
 /// It depends only on earlier pairs, so it cannot bias this one.
 int blocks_wanted(const RowEvidence& row, double limit) {
-  if (row.blocks.size() < 2) return 2;
+  if (row.blocks.size() < 2) return 4;
   const double variance = squares_about_mean(row.blocks) / static_cast<double>(row.blocks.size() - 1);
   return static_cast<int>(std::clamp(std::ceil(variance / std::pow(wanted_deviation(limit), 2)), 1.0, 64.0));
 }
 
-/// Takes blocks for at least `least_seconds`, then up to `wanted` of them, but never beyond `most_seconds`.
+/// Takes the blocks that the row needs to pass, whatever the time. Then it goes on for `least_seconds`, or to
+/// `wanted` blocks, but never beyond `most_seconds`.
 void visit(BlockSource& source, std::size_t index, int wanted, double least_seconds, double most_seconds,
            RowEvidence& row) {
+  const std::size_t needed =
+      row.blocks.size() < fewest_blocks_to_pass ? fewest_blocks_to_pass / fewest_pairs_to_pass : 1;
   std::vector<double> blocks;
   const double start = source.seconds();
-  do {
+  const auto has_time = [&] {
+    return source.seconds() - start <
+           (std::ssize(blocks) < wanted ? most_seconds : std::min(least_seconds, most_seconds));
+  };
+  for (std::size_t tries = 0; (blocks.size() < needed && tries < 2 * needed) || has_time(); ++tries) {
     if (const std::optional<double> block = source.measure_block(index)) {
       blocks.push_back(*block);
     } else {
       ++row.retaken;
     }
-  } while (source.seconds() - start <
-           (std::ssize(blocks) < wanted ? most_seconds : std::min(least_seconds, most_seconds)));
+  }
   if (blocks.empty()) return;
   row.pairs.push_back(mean_of(blocks));
   row.blocks.insert(row.blocks.end(), blocks.begin(), blocks.end());
@@ -86,19 +95,17 @@ double confidence_half_width(const std::vector<double>& values, double risk) {
 // It looks only at the scatter of the ratios, which favours neither program.
 bool wants_more_turns(const std::vector<double>& ratios, double turns_seconds, double setup_seconds,
                       double threshold) {
-  constexpr std::size_t usual_turns = 5;
-  constexpr double usual_seconds = 0.05;
-  if (ratios.size() % 2 == 0 || (ratios.size() < usual_turns && turns_seconds < usual_seconds)) return true;
+  constexpr double short_seconds = 0.05;
+  if (ratios.size() % 2 == 0) return true;
   // By then another block is worth its set-up, since it also varies the addresses.
-  if (turns_seconds >= 1.5 * setup_seconds) return false;
+  if (turns_seconds >= std::max(setup_seconds, short_seconds)) return false;
   if (ratios.size() == 1) return true;
   const double middle = median(ratios);
   std::vector<double> distances(ratios.size());
   std::ranges::transform(ratios, distances.begin(), [&](double ratio) { return std::abs(ratio - middle); });
-  constexpr double error_of_a_median =
-      1.86;  // of n normal values, over their median distance from it and 1/sqrt(n)
-  return error_of_a_median * median(distances) / std::sqrt(ratios.size()) >
-         wanted_deviation(std::log1p(threshold));
+  const double error_of_the_median =
+      1.86 * median(distances) / std::sqrt(ratios.size());  // if they are normal
+  return error_of_the_median > wanted_deviation(std::log1p(threshold));
 }
 
 double RowEvidence::mean() const { return mean_of(pairs); }
@@ -106,7 +113,8 @@ double RowEvidence::mean() const { return mean_of(pairs); }
 std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule, BlockSource& source,
                                      const std::function<void(int pairs, std::size_t open)>& progress) {
   // Starting two processes takes about a second, so a pair is used for a good part of that however few rows
-  // are open. Beyond a few seconds, more pairs narrow the intervals faster than more blocks do.
+  // are open. Beyond a few seconds, more pairs narrow the intervals faster than more blocks do, but the first
+  // must also show how each row's blocks scatter.
   constexpr double least_seconds_of_a_pair = 0.4;
   constexpr double most_seconds_of_a_pair = 3;
   constexpr double most_seconds_of_a_visit = 0.8;
@@ -124,7 +132,8 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
     source.next_pair();
     const auto sharers = static_cast<double>(open.size());
     const int pairs_owed = std::max(static_cast<int>(fewest_pairs_to_alarm) - pair + 1, 1);
-    const double seconds = std::min(most_seconds_of_a_pair, (rule.seconds - source.seconds()) / pairs_owed);
+    const double share = (rule.seconds - source.seconds()) / pairs_owed;
+    const double seconds = pair == 1 ? share : std::min(share, most_seconds_of_a_pair);
     const double most_seconds = std::min(most_seconds_of_a_visit, seconds / sharers);
     std::vector<std::size_t> still_open;
     for (const std::size_t index : open) {

@@ -18,7 +18,8 @@ struct DecisionRule {
   double threshold = 0.05;
   /// That any row of the whole run is wrongly called slower or faster.
   double false_alarm_rate = 0.01;
-  /// After this, the rows that are still open stay inconclusive. Six pairs of processes are taken regardless.
+  /// After this, the rows that are still open stay inconclusive. Six pairs of processes, and eight blocks,
+  /// are taken regardless.
   double seconds = 240;
 };
 

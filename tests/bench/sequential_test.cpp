@@ -109,8 +109,7 @@ TEST(SequentialTest, IntervalHoldsAtEveryLookAtOnce) {
 // With a threshold of 0 the truth lies on the boundary, which is the worst case, and rows stay open for every
 // look.
 TEST(SequentialTest, FalseAlarmsStayUnderTheStatedRateOverAllLooks) {
-  for (const auto& [rows, setup_seconds] :
-       {std::pair<std::size_t, double>{1, 0.01}, {20, 0.01}, {20, 0.05}}) {
+  for (const auto& [rows, setup_seconds] : {std::pair<std::size_t, double>{1, 0.01}, {20, 0.01}, {20, 0.1}}) {
     const int trials = rows == 1 ? 2000 : 400;
     int alarms = 0;
     for (int trial = 0; trial < trials; ++trial) {
@@ -149,22 +148,47 @@ TEST(SequentialTest, SpendsItsTimeOnOpenRowsAndStopsAtTheLimit) {
 }
 
 TEST(SequentialTest, ManyRowsGetMorePairsOfProcessesRatherThanMoreBlocks) {
-  const auto evidence = decide({5, std::vector<double>(100)}, 100, {.threshold = 0, .seconds = 100});
-  EXPECT_GE(evidence[0].pairs.size(), 15U);
+  const auto evidence = decide({5, std::vector<double>(100)}, 100, {.threshold = 0, .seconds = 400});
+  EXPECT_GE(evidence[0].pairs.size(), 35U);
 }
 
-TEST(SequentialTest, ABlockTakesMoreTurnsOnlyIfTheyScatterAndItsSetUpWasCostly) {
+TEST(SequentialTest, ABlockTakesMoreTurnsWhileTheyScatterAndCostLessThanItsSetUp) {
   const auto turns = [](double scatter, double seconds_of_a_pair, double setup_seconds) {
     std::vector<double> ratios;
-    for (double count = 0; wants_more_turns(ratios, count * seconds_of_a_pair, setup_seconds, 0.05); ++count)
-      ratios.push_back(0.3 + scatter * std::sin(count));
+    const auto count = [&] { return static_cast<double>(ratios.size()); };
+    while (wants_more_turns(ratios, count() * seconds_of_a_pair, setup_seconds, 0.05))
+      ratios.push_back(0.3 + scatter * std::sin(count()));
     return ratios.size();
   };
-  EXPECT_EQ(turns(0.001, 0.005, 1), 5U);
-  EXPECT_EQ(turns(0.2, 0.005, 0.01), 5U);
-  EXPECT_EQ(turns(0.2, 0.005, 0.101), 31U);
+  EXPECT_EQ(turns(0.001, 0.005, 1), 3U);
+  EXPECT_EQ(turns(0.2, 0.005, 0.01), 11U);
+  EXPECT_EQ(turns(0.2, 0.005, 0.151), 31U);
   EXPECT_EQ(turns(0.2, 0.1, 0.01), 1U);
-  EXPECT_EQ(turns(0.001, 0.1, 1), 3U);
+}
+
+/// Head is 20% slower at two in five addresses, which is 7.6% on average, and there is no other noise.
+class SlowAtSomeAddresses final : public BlockSource {
+ public:
+  void next_pair() override {}
+  std::optional<double> measure_block(std::size_t /*row*/) override {
+    now_ += 0.1;
+    return random_() % 5 < 2 ? std::log(1.2) : 0;
+  }
+  [[nodiscard]] double seconds() const override { return now_; }
+
+ private:
+  std::mt19937_64 random_{6};
+  double now_ = 0;
+};
+
+TEST(SequentialTest, ASlowdownAtSomeAddressesRarelyPassesHoweverShortTheTime) {
+  constexpr std::size_t rows = 2000;
+  for (const double seconds : {0, 5000}) {
+    SlowAtSomeAddresses machine;
+    const auto evidence =
+        decide_rows(rows, {.seconds = seconds}, machine, [](int /*pairs*/, std::size_t /*open*/) {});
+    EXPECT_LE(count_of(evidence, "same"), 0.05 * rows) << seconds;
+  }
 }
 
 TEST(SequentialTest, BlocksUnderThrottlingAreTakenAgain) {
