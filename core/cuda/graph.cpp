@@ -8,6 +8,18 @@
 #include <lockstep/core/error.hpp>
 
 namespace lockstep::cuda {
+namespace {
+
+/// CUDA may accept an update that changes a kernel's cluster size, and keep the old size. So whatever has, or
+/// may have, such an attribute of the launch is updated only to the same form.
+bool may_have_launch_attributes(const Segment& segment) {
+  return segment.has_explicit_edges() || std::ranges::any_of(segment.ops(), [](const Op& op) {
+           const auto* kernel = std::get_if<Kernel>(&op.what);
+           return kernel != nullptr && (kernel->shape.cluster > 1 || kernel->shape.cooperative);
+         });
+}
+
+}  // namespace
 
 std::optional<std::string> capture_refusal(const Segment& segment) {
   const Op* op = segment.uncapturable();
@@ -67,8 +79,9 @@ void GraphExec::patch(const Graph& source, const Segment& segment, Counters& cou
 
 bool GraphExec::try_update(const Graph& graph, Counters& counters) {
   const NvtxRange range("update");
-  // CUDA may accept a captured kernel whose cluster size has changed, and keep the old size.
-  const bool may_update = !segment_.has_explicit_edges() || segment_.same_form(graph.segment());
+  const bool may_update =
+      segment_.same_form(graph.segment()) ||
+      !(may_have_launch_attributes(segment_) || may_have_launch_attributes(graph.segment()));
   cudaGraphExecUpdateResultInfo info{};
   const cudaError_t status =
       may_update ? cudaGraphExecUpdate(exec_.get(), graph.get(), &info) : cudaErrorGraphExecUpdateFailure;

@@ -2,8 +2,10 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/solver/jacobi/solve.hpp>
 #include <lockstep/tests/support/gpu.hpp>
+#include <lockstep/tests/support/small_kernels.hpp>
 
 #if LOCKSTEP_CUDA
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #endif
@@ -156,6 +158,27 @@ TEST_F(Gpu, CapturedGraphsGiveTheBitsOfPlainLaunches) {
 }
 
 #if LOCKSTEP_CUDA
+TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
+  if (current_device().code_capability < 90) GTEST_SKIP() << "it needs compute capability 9.0";
+  for (StrategyKind kind : fine_kinds()) {
+    if (kind.name == "fused-jit") continue;  // it has nothing to fuse here
+    for (const GraphBuild build : {GraphBuild::nodes, GraphBuild::capture}) {
+      SCOPED_TRACE(kind.name + (build == GraphBuild::capture ? ", captured" : ""));
+      kind.options.graph_build = build;
+      const auto strategy = kind.make();
+      const State sum = filled(*strategy, 0);
+      double expected = 0;
+      for (const std::uint32_t cluster : {1, 2, 4, 1}) {
+        const Kernel add =
+            tile_kernel(AddClusterSize{sum.values.data()}, {.blocks = length, .cluster = cluster});
+        const Segment segment("add", {{"add", add, {sum.range()}, {sum.range()}}}, Segment::Launch::graphed);
+        strategy->repeat({{{segment}}, 3});
+        expect_all(*strategy, sum, expected += 3 * cluster);
+      }
+    }
+  }
+}
+
 /// Adds `term` to `sum`, then does the same inside a call, followed there by `also`.
 Plan with_call(const State& sum, const State& term, bool capturable,
                const std::function<void(cudaStream_t)>& also) {

@@ -83,6 +83,19 @@ struct EveryOperation {
   }
 };
 
+/// A tile kernel for a GPU: out[block] += the number of blocks in its cluster.
+struct AddClusterSize {
+  static constexpr int max_threads = 1;
+  double* out;
+
+  template <class Block>
+  LOCKSTEP_HD void operator()([[maybe_unused]] Block& block) const {
+#if __CUDA_ARCH__ >= 900
+    out[block.index()] += __clusterSizeInBlocks();
+#endif
+  }
+};
+
 /// Its device code is PTX for compute capability 7.5, so it cannot wait for the kernel ahead.
 struct OldMix : Mix {};
 /// Its device code runs only on compute capability 7.5.
