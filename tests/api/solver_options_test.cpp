@@ -4,6 +4,7 @@
 
 #include <lockstep/api/adopt.hpp>
 #include <lockstep/api/odeint.hpp>
+#include <lockstep/bench/timing/results.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
 struct __half {
@@ -75,7 +76,10 @@ TEST_F(SolverOptions, StopCondition) {
   define([](Solver& solver, const Array<double>& x, const Settings&) {
     solver.stop = stop_when_below(x, 0.01);
   });
-  ASSERT_TRUE(exits(cli::success, {"bench", "--seconds", "0"}));
+  ASSERT_TRUE(exits(cli::success, {"bench", "--seconds", "0", "--out", "bench.json"}));
+  const Results results = parse_results(read_text("bench.json"), "bench.json");
+  EXPECT_GE(results.rows.size(), 2);
+  for (const Row& row : results.rows) EXPECT_EQ(row.steps, 7) << row.strategy << " must time the whole solve";
   ASSERT_TRUE(runs(3));
   EXPECT_TRUE(contains(out, "3 steps without meeting its stop condition"));
   for (const int steps : {7, 100}) {
