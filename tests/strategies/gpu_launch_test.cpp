@@ -161,7 +161,6 @@ TEST_F(Gpu, CapturedGraphsGiveTheBitsOfPlainLaunches) {
 TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
   if (current_device().code_capability < 90) GTEST_SKIP() << "it needs compute capability 9.0";
   for (StrategyKind kind : fine_kinds()) {
-    if (kind.name == "fused-jit") continue;  // it has nothing to fuse here
     for (const GraphBuild build : {GraphBuild::nodes, GraphBuild::capture}) {
       SCOPED_TRACE(kind.name + (build == GraphBuild::capture ? ", captured" : ""));
       kind.options.graph_build = build;
@@ -171,7 +170,7 @@ TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
       for (const std::uint32_t cluster : {1, 2, 4, 1}) {
         const Kernel add =
             tile_kernel(AddClusterSize{sum.values.data()}, {.blocks = length, .cluster = cluster});
-        const Segment segment("add", {{"add", add, {sum.range()}, {sum.range()}}}, Segment::Launch::graphed);
+        const Segment segment("add", {{"add", add, {}, {sum.range()}}}, Segment::Launch::graphed);
         strategy->repeat({{{segment}}, 3});
         expect_all(*strategy, sum, expected += 3 * cluster);
       }
