@@ -10,8 +10,8 @@
 namespace lockstep::cuda {
 namespace {
 
-/// CUDA may accept an update that changes a kernel's cluster size, and keep the old size. So whatever has, or
-/// may have, such an attribute of the launch is updated only to the same form.
+/// CUDA may accept an update that changes a kernel's cluster size, and keep the old size. So a segment with
+/// such a kernel, or a captured one, is updated only to the same form. What a `Call` launches is not seen.
 bool may_have_launch_attributes(const Segment& segment) {
   return segment.has_explicit_edges() || std::ranges::any_of(segment.ops(), [](const Op& op) {
            const auto* kernel = std::get_if<Kernel>(&op.what);
