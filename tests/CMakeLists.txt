@@ -27,7 +27,8 @@ add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_gpu_tests PRIVATE
-    api/adopt_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp support/foreign_kernels.cu
+    api/adopt_test.cpp api/adopt_faults_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
+    support/foreign_kernels.cu
     verify/gpu_audit_test.cpp verify/random_graph_test.cpp)
   set_source_files_properties(support/foreign_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
