@@ -11,12 +11,19 @@ namespace lockstep::cuda {
 namespace {
 
 /// CUDA may accept an update that changes a kernel's cluster size, and keep the old size. So a segment with
-/// such a kernel, or a captured one, is updated only to the same form. What a `Call` launches is not seen.
+/// such a kernel, or a captured one, is updated only to the same form.
 bool may_have_launch_attributes(const Segment& segment) {
   return segment.has_explicit_edges() || std::ranges::any_of(segment.ops(), [](const Op& op) {
            const auto* kernel = std::get_if<Kernel>(&op.what);
            return kernel != nullptr && (kernel->shape.cluster > 1 || kernel->shape.cooperative);
          });
+}
+
+/// Only the graph shows what a call has launched.
+std::vector<unsigned> clusters_if_it_has_calls(const Graph& graph) {
+  std::vector<unsigned> sizes;
+  if (!graph.segment().calls().empty()) append_cluster_sizes(graph.get(), sizes);
+  return sizes;
 }
 
 }  // namespace
@@ -67,7 +74,9 @@ void Graph::make_edges_programmatic() {
 }
 
 GraphExec::GraphExec(const Graph& graph, Counters& counters)
-    : segment_(graph.segment()), exec_(instantiate(graph.get(), counters)) {}
+    : segment_(graph.segment()),
+      clusters_(clusters_if_it_has_calls(graph)),
+      exec_(instantiate(graph.get(), counters)) {}
 
 void GraphExec::patch(const Graph& source, const Segment& segment, Counters& counters) {
   if (!(segment == segment_)) {
@@ -80,8 +89,9 @@ void GraphExec::patch(const Graph& source, const Segment& segment, Counters& cou
 bool GraphExec::try_update(const Graph& graph, Counters& counters) {
   const NvtxRange range("update");
   const bool may_update =
-      segment_.same_form(graph.segment()) ||
-      !(may_have_launch_attributes(segment_) || may_have_launch_attributes(graph.segment()));
+      clusters_ == clusters_if_it_has_calls(graph) &&
+      (segment_.same_form(graph.segment()) ||
+       !(may_have_launch_attributes(segment_) || may_have_launch_attributes(graph.segment())));
   cudaGraphExecUpdateResultInfo info{};
   const cudaError_t status =
       may_update ? cudaGraphExecUpdate(exec_.get(), graph.get(), &info) : cudaErrorGraphExecUpdateFailure;

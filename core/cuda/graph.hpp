@@ -63,6 +63,7 @@ class GraphExec {
 
  private:
   Segment segment_;
+  std::vector<unsigned> clusters_;  ///< empty for a segment without calls
   OwnedExec exec_;
 };
 

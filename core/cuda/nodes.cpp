@@ -51,6 +51,23 @@ Nodes nodes_of(cudaGraph_t graph) {
   return nodes;
 }
 
+void append_cluster_sizes(cudaGraph_t graph, std::vector<unsigned>& sizes) {
+  for (cudaGraphNode_t node : nodes_of(graph)) {
+    cudaGraphNodeType type{};
+    if (const cudaError_t status = cudaGraphNodeGetType(node, &type); status != cudaSuccess) {
+      discard(status);  // some runtimes fail on a conditional node
+    } else if (type == cudaGraphNodeTypeGraph) {
+      cudaGraph_t child = nullptr;
+      LOCKSTEP_CUDA_CHECK(cudaGraphChildGraphNodeGetGraph(node, &child));
+      append_cluster_sizes(child, sizes);
+    } else if (type == cudaGraphNodeTypeKernel) {
+      cudaKernelNodeAttrValue value{};
+      LOCKSTEP_CUDA_CHECK(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeClusterDimension, &value));
+      sizes.insert(sizes.end(), {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+    }
+  }
+}
+
 OwnedExec instantiate(cudaGraph_t graph, Counters& counters) {
   const NvtxRange range("instantiate");
   cudaGraphExec_t exec = nullptr;

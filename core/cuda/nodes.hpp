@@ -21,6 +21,8 @@ struct CapturedGraph {
 
 OwnedGraph empty_graph();
 Nodes nodes_of(cudaGraph_t graph);
+/// Appends x, y and z of each kernel's cluster, in child graphs too. They are 0 for a kernel without one.
+void append_cluster_sizes(cudaGraph_t graph, std::vector<unsigned>& sizes);
 OwnedExec instantiate(cudaGraph_t graph, Counters& counters);
 
 /// A call is captured into a child graph.

@@ -158,21 +158,42 @@ TEST_F(Gpu, CapturedGraphsGiveTheBitsOfPlainLaunches) {
 }
 
 #if LOCKSTEP_CUDA
+/// Does what `op` does, where the plan cannot see it, and then `also`.
+Call hidden_in_a_call(
+    const Op& op, bool capturable = true,
+    const std::function<void(cudaStream_t)>& also = [](cudaStream_t) {}) {
+  const auto enqueue = [op, also](cudaStream_t stream) {
+    Counters unused;
+    cuda::launch(op, stream, unused);
+    also(stream);
+  };
+  return Call({enqueue, {}, capturable});
+}
+
+void expect_cluster_sizes_followed(const StrategyKind& kind, bool in_a_call) {
+  const auto strategy = kind.make();
+  const State sum = filled(*strategy, 0);
+  double expected = 0;
+  for (const std::uint32_t cluster : {1, 2, 4, 1}) {
+    const Kernel kernel =
+        tile_kernel(AddClusterSize{sum.values.data()}, {.blocks = length, .cluster = cluster});
+    Op add{"add", kernel, {sum.range()}, {sum.range()}};
+    if (in_a_call) add.what = hidden_in_a_call(add);
+    strategy->repeat({{{Segment("add", {add}, Segment::Launch::graphed)}}, 3});
+    expect_all(*strategy, sum, expected += 3 * cluster);
+  }
+}
+
 TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
   if (current_device().code_capability < 90) GTEST_SKIP() << "it needs compute capability 9.0";
   for (StrategyKind kind : fine_kinds()) {
+    if (kind.name == "fused-jit") continue;  // it has nothing to fuse here
     for (const GraphBuild build : {GraphBuild::nodes, GraphBuild::capture}) {
-      SCOPED_TRACE(kind.name + (build == GraphBuild::capture ? ", captured" : ""));
       kind.options.graph_build = build;
-      const auto strategy = kind.make();
-      const State sum = filled(*strategy, 0);
-      double expected = 0;
-      for (const std::uint32_t cluster : {1, 2, 4, 1}) {
-        const Kernel add =
-            tile_kernel(AddClusterSize{sum.values.data()}, {.blocks = length, .cluster = cluster});
-        const Segment segment("add", {{"add", add, {}, {sum.range()}}}, Segment::Launch::graphed);
-        strategy->repeat({{{segment}}, 3});
-        expect_all(*strategy, sum, expected += 3 * cluster);
+      for (const bool in_a_call : {false, true}) {
+        SCOPED_TRACE(kind.name + (build == GraphBuild::capture ? ", captured" : "") +
+                     (in_a_call ? ", in a call" : ""));
+        expect_cluster_sizes_followed(kind, in_a_call);
       }
     }
   }
@@ -182,13 +203,8 @@ TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
 Plan with_call(const State& sum, const State& term, bool capturable,
                const std::function<void(cudaStream_t)>& also) {
   const Op add = add_to(sum, 1, term).ops()[0];
-  const auto enqueue = [add, also](cudaStream_t stream) {
-    Counters unused;
-    cuda::launch(add, stream, unused);
-    also(stream);
-  };
   return {Segment("with a call",
-                  {add, {"my call", Call({enqueue, {}, capturable}), {term.range()}, {sum.range()}}},
+                  {add, {"my call", hidden_in_a_call(add, capturable, also), {term.range()}, {sum.range()}}},
                   Segment::Launch::graphed)};
 }
 
