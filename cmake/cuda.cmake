@@ -120,5 +120,7 @@ endif()
 enable_language(CUDA)
 set(LOCKSTEP_CUDA_WAS_ENABLED ON CACHE INTERNAL "")
 find_package(CUDAToolkit 12.0 REQUIRED)
+# CUDAToolkit_LIBRARY_DIR holds the first libcudart that CMake has found, which may be a link or another toolkit's.
+set(LOCKSTEP_TOOLKIT_LIBRARY_DIRS "${CUDAToolkit_BIN_DIR}/../lib64" "${CUDAToolkit_BIN_DIR}/../lib" "${CUDAToolkit_LIBRARY_DIR}")
 set(LOCKSTEP_HAS_CUDA ON)
 message(STATUS "CUDA ${CUDAToolkit_VERSION}, for architectures ${CMAKE_CUDA_ARCHITECTURES}")
