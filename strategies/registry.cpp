@@ -18,7 +18,7 @@
 namespace lockstep {
 
 Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try_select_device(device)) {
-  Processor processor;
+  Processor processor{.units = 40};  // without a GPU, `graph` plans for a T4
   if (!why_no_gpu_) {
     gpu_ = current_device();
     processor = {gpu_->multiprocessors, gpu_->shared_bytes, 0, gpu_->l2_bytes};

@@ -109,6 +109,9 @@ TEST_F(Reports, GraphDrawsThePlanOfAnyStrategyWithoutAGpu) {
   EXPECT_TRUE(out.starts_with("digraph \"teukolsky-small\" {"));
   EXPECT_EQ(occurrences(out, "[label="), 6 * (110 + 1) + 1);
   EXPECT_EQ(occurrences(out, "{"), occurrences(out, "}"));
+  EXPECT_TRUE(exits(cli::success, {"graph", "teukolsky-cubic", "--strategy", "fused-step", "--set",
+                                   "equation.l_max=14", "--set", "grid.points=201"}))
+      << "a T4 takes it";
   ASSERT_TRUE(exits(cli::success, {"graph", "teukolsky-small", "--strategy", "fused"}));
   EXPECT_EQ(occurrences(out, "[label="), 7);
   ASSERT_TRUE(exits(cli::success, {"graph", "teukolsky-small", "--strategy", "fused-step"}));

@@ -91,9 +91,10 @@ std::variant<Tiling, std::string> Tiling::choose(const Problem& problem, const P
   }
   return fmt::format(
       "the step kernel cannot cut {} with {} into blocks that have {} of shared memory and one thread for "
-      "each mode; lower equation.l_max, {}or use another strategy",
+      "each mode, on {}; lower equation.l_max, {}or use another strategy",
       counted(problem.outline().points, "point"), counted(problem.outline().slot_count, "mode"),
       in_bytes(static_cast<double>(processor.shared_bytes)),
+      counted(processor.units, processor.vector_lanes == 0 ? "multiprocessor" : "thread"),
       problem.outline().points < Chains::fewest_points
           ? fmt::format("use at least {} points, ", Chains::fewest_points)
           : "");
