@@ -155,6 +155,14 @@ TEST(CaseFiles, NoStepIsLostOrGainedByRounding) {
   EXPECT_EQ(steps("0.25", "0.1"), 3);
 }
 
+TEST(CaseFiles, TheFirstOfAdaptiveStepsMayBeTiny) {
+  CaseFile file(replaced(small_case, "steps = 20", "t_end = 1"), "case");
+  file.set("time.dt=1e-14");
+  EXPECT_THROW(read_case(file), InputError);
+  file.set("time.tolerance=1e-6");
+  EXPECT_EQ(read_case(file).t_end, 1.0);
+}
+
 TEST(CaseFiles, EveryBuiltInOneLoadsAndSurvivesARoundTrip) {
   ASSERT_GE(built_in_catalog().listed_cases().size(), 5U);
   for (const std::string& name : built_in_catalog().listed_cases()) {

@@ -77,14 +77,11 @@ Case read_case(const CaseFile& file) {
   const CaseTable time = root.table("time");
   time.allow({"dt", "steps", "t_end", "tolerance"});
   spec.dt = time.positive("dt");
-  spec.steps = read_steps(time, spec.dt);
   if (time.has("tolerance")) spec.tolerance = time.positive("tolerance");
   if (spec.tolerance && *spec.tolerance < 1e-15)
     time.refuse("tolerance", "must be at least 1e-15, or rounding alone exceeds it");
-  if (spec.tolerance && time.has("t_end")) {
-    spec.t_end = time.positive("t_end");
-    spec.steps = most_steps;
-  }
+  if (spec.tolerance && time.has("t_end") && !time.has("steps")) spec.t_end = time.positive("t_end");
+  spec.steps = spec.t_end ? most_steps : read_steps(time, spec.dt);
   const CaseTable output = root.table("output");
   spec.output =
       read_output(output, [&](const std::string& key) { return read_probe(output, key, spec.grid); });

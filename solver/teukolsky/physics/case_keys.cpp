@@ -57,7 +57,7 @@ std::int64_t read_steps(const CaseTable& table, double dt) {
   // The run reaches t_end: a quotient that is whole but for rounding counts as whole, and any other goes up.
   const double steps = std::ceil(table.positive("t_end") / dt * (1 - 0x1p-48));
   if (!(steps <= static_cast<double>(most_steps)))
-    table.refuse("t_end", fmt::format("takes more than {} steps", most_steps));
+    table.refuse("t_end", fmt::format("takes more than {} steps of time.dt = {}", most_steps, dt));
   return std::max<std::int64_t>(static_cast<std::int64_t>(steps), 1);
 }
 
