@@ -44,12 +44,14 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
                          const VerdictStyle& style)
     : table(table_of(changes, options.across_gpus)), method(style.method) {
   std::map<std::string, int> counts;
+  std::int64_t other_faults = 0;
   for (const Change& change : changes) {
     const Check& check = checks.emplace_back(check_of(change));
     ++counts[change.verdict];
     if (change.verdict == "inconclusive") inconclusive.push_back(change.name);
-    if (!change.faults.empty())
-      failures.push_back(fmt::format("{}, {}: {}", change.group, change.strategy, check.detail));
+    if (change.faults.empty()) continue;
+    failures.push_back(fmt::format("{}, {}: {}", change.group, change.strategy, check.detail));
+    if (change.verdict != "slower") ++other_faults;
   }
   std::vector<std::string> tallies;
   tallies.reserve(counts.size());
@@ -59,6 +61,8 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
                                                                      : "passed";
   summary = fmt::format("The gate {} at a threshold of {:g}%: {}.", outcome, 100 * options.threshold,
                         fmt::join(tallies, ", "));
+  if (other_faults > 0)
+    summary += fmt::format(" {} failed for a reason other than time.", counted(other_faults, "row"));
 }
 
 std::string GateVerdict::to_text() const {

@@ -83,6 +83,7 @@ TEST_F(LiveGate, SlowerHeadFailsAndTheOperationIsNamed) {
 TEST_F(LiveGate, OtherBitsFailUnlessTheyAreAllowed) {
   ASSERT_TRUE(judges(cli::check_failed, "", "flips"));
   EXPECT_TRUE(contains(out, "the state hash changed"));
+  EXPECT_TRUE(contains(out, "2 rows failed for a reason other than time."));
   ASSERT_TRUE(judges(cli::check_failed, "", "cheats"));
   EXPECT_TRUE(contains(out, "the state differs from that of base"));
   ASSERT_TRUE(judges(cli::success, "flips", "", gate({"--allow", "hash"})));
