@@ -177,7 +177,7 @@ void expect_cluster_sizes_followed(const StrategyKind& kind, bool in_a_call) {
   for (const std::uint32_t cluster : {1, 2, 4, 1}) {
     const Kernel kernel =
         tile_kernel(AddClusterSize{sum.values.data()}, {.blocks = length, .cluster = cluster});
-    Op add{"add", kernel, {sum.range()}, {sum.range()}};
+    Op add{"add", kernel, {}, {sum.range()}};
     if (in_a_call) add.what = hidden_in_a_call(add);
     strategy->repeat({{{Segment("add", {add}, Segment::Launch::graphed)}}, 3});
     expect_all(*strategy, sum, expected += 3 * cluster);
