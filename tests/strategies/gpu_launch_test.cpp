@@ -193,6 +193,7 @@ TEST_F(Gpu, EveryStrategyFollowsAChangeOfClusterSize) {
       for (const bool in_a_call : {false, true}) {
         SCOPED_TRACE(kind.name + (build == GraphBuild::capture ? ", captured" : "") +
                      (in_a_call ? ", in a call" : ""));
+        if (in_a_call && kind.name.ends_with("-pdl")) continue;  // they need a kernel of the plan
         expect_cluster_sizes_followed(kind, in_a_call);
       }
     }
