@@ -43,6 +43,10 @@ if(LOCKSTEP_HAS_CUDA AND TARGET CUDA::cupti)
     lockstep_loads(lockstep_core LOCKSTEP_CUPTI "${CUDA_cupti_LIBRARY}")
   endif()
 endif()
+if(LOCKSTEP_HAS_CUDA AND NOT has_cupti)
+  message(WARNING "The toolkit of ${CMAKE_CUDA_COMPILER} lacks CUPTI, so verify will miss some faults of a solver's "
+                  "own launches, and the GPU tests of those faults will fail. docs/faults.md lists them.")
+endif()
 target_compile_definitions(lockstep_core PRIVATE LOCKSTEP_CUPTI=${has_cupti})
 
 option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
