@@ -19,6 +19,7 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/fuse.cmake)
 include(cmake/library.cmake)
+include(cmake/loads.cmake)
 
 add_subdirectory(core)
 add_subdirectory(io)

@@ -97,22 +97,6 @@ function(lockstep_program name)
   lockstep_sanitize(${name})
 endfunction()
 
-# Tells `target` the soname and the folder of a library that it loads at run time, as NAME_SONAME and NAME_FOLDER.
-function(lockstep_loads target name library)
-  file(REAL_PATH "${library}" file)
-  cmake_path(GET file PARENT_PATH folder)
-  cmake_path(GET file FILENAME file)
-  string(REGEX MATCH "^.*\\.so(\\.[0-9]+)?" soname "${file}")
-  # CUPTI's file is named for its year, as libcupti.so.2025.3.1, and its soname for the toolkit.
-  if(NOT EXISTS "${folder}/${soname}")
-    string(REGEX REPLACE "[0-9]+$" "${CUDAToolkit_VERSION_MAJOR}" soname "${soname}")
-  endif()
-  if(NOT EXISTS "${folder}/${soname}")
-    set(soname "${file}")
-  endif()
-  target_compile_definitions(${target} PRIVATE ${name}_SONAME="${soname}" ${name}_FOLDER="${folder}")
-endfunction()
-
 # lockstep_library(NAME SOURCES ... [CUDA_SOURCES ...] [PUBLIC ...] [PRIVATE ...]) makes lockstep_NAME.
 function(lockstep_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;CUDA_SOURCES;PUBLIC;PRIVATE" ${ARGN})

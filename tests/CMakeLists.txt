@@ -106,6 +106,7 @@ endfunction()
 
 lockstep_script_test(Sources.IncludesPointOneWay include_directions "-DROOT=${PROJECT_SOURCE_DIR}")
 lockstep_script_test(Sources.NeverWaitForTheWholeDevice no_device_wide_wait "-DROOT=${PROJECT_SOURCE_DIR}")
+lockstep_script_test(Scripts.Sonames sonames "-DROOT=${PROJECT_SOURCE_DIR}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/sonames")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lockstep_script_test(Objects.Avx512StaysInItsOwnFunctions avx512_symbols "-DNM=${CMAKE_NM}"
     "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
