@@ -347,8 +347,18 @@ def scaling() -> str:
     return stored_table("scaling.txt")
 
 
+def against_itself() -> str:
+    rows = []
+    for label, name in (("One program", "against-itself"), ("Two builds, by `scripts/gpu-ci`", "gpu-ci")):
+        text = (PROFILES / f"h200/{name}.txt").read_text()
+        verdicts = [line.split()[7] for line in text.split("\n\n")[0].splitlines()[1:]]
+        counts = (str(verdicts.count(verdict)) for verdict in ("same", "slower", "faster", "inconclusive"))
+        rows.append([label, str(len(verdicts)), *counts, re.findall(r"for (\d+) s in all", text)[0]])
+    return table(["H200", "Rows", "Same", "Slower", "Faster", "Inconclusive", "Seconds"], rows)
+
+
 def gate() -> str:
-    return stored_table("h100/gate.txt")
+    return stored_table("h200/gate.txt")
 
 
 def gate_resolution() -> str:
@@ -384,6 +394,7 @@ BLOCKS: tuple[Callable[..., str], ...] = (
     overhead,
     handles,
     scaling,
+    against_itself,
     gate,
     gate_resolution,
 )

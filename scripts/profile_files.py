@@ -9,7 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PROFILES = ROOT / "profiles"
-L_MAX = tuple(f"h200/l-max-{part}.json" for part in ("linear", "sourced", "trios", "cubic"))
+L_MAX = tuple(f"h200/l-max-{part}.json" for part in ("linear", "sourced", "cubic", "cubic-high"))
 Row = dict[str, Any]
 
 
