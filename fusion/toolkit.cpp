@@ -21,6 +21,15 @@ struct Nvrtc {
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetLTOIRSize);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLog);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLogSize);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcVersion);
+
+  /// NVRTC looks for its builtins only on the loader's path.
+  Nvrtc() {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  }
 };
 
 struct JitLink {

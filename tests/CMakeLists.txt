@@ -111,6 +111,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lockstep_script_test(Objects.Avx512StaysInItsOwnFunctions avx512_symbols "-DNM=${CMAKE_NM}"
     "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
 endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND LOCKSTEP_NVRTC_LIBRARY AND LOCKSTEP_NVJITLINK_LIBRARY)
+  # As on a machine whose loader does not know the toolkit's folder.
+  add_test(NAME Fusion.CompilesWithoutTheLoadersCache COMMAND sh -c
+    [[rm -rf cold && CUDA_VISIBLE_DEVICES= LOCKSTEP_CACHE_DIR=cold /lib64/ld-linux-x86-64.so.2 --inhibit-cache "$0" graph rk4 --strategy fused-jit]]
+    $<TARGET_FILE:lockstep>)
+  set_tests_properties(Fusion.CompilesWithoutTheLoadersCache PROPERTIES FAIL_REGULAR_EXPRESSION "not fused"
+    SKIP_REGULAR_EXPRESSION "error while loading shared libraries")
+endif()
 
 include(examples.cmake)
 include(c_interface.cmake)
