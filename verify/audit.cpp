@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/audit/audits.hpp>
@@ -81,7 +82,11 @@ class Auditor {
                                    "steps, or adopt the step with .varies"));
     }
     if (survey.not_captured) return add(name, Check::Status::skipped, "skipped", *survey.not_captured);
-    if (!survey.summary.empty()) add(name, Check::Status::passed, "passed", survey.summary);
+    if (survey.summary.empty()) return;
+    add(name, Check::Status::passed, "passed", survey.summary);
+    if (const auto reason = CallWatch::why_missing())
+      add("CUDA calls", Check::Status::skipped, "skipped",
+          "escaping work and reused host memory may be missed, as " + *reason);
   }
 
   /// With `own_loop_overlaps`, no strategy runs the operations in turn.

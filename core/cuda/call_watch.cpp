@@ -137,13 +137,18 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
       fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(*fault)));
 }
 
-std::function<void()> attach() try {
+const Cupti& loaded_cupti() {
   static const Cupti cupti;
+  return cupti;
+}
+
+std::function<void()> attach() try {
+  const Cupti& cupti = loaded_cupti();
   CUpti_SubscriberHandle subscriber = nullptr;
   if (cupti.cuptiSubscribe(&subscriber, on_call, nullptr) != CUPTI_SUCCESS) return {};
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API})
     cupti.cuptiEnableDomain(1, subscriber, domain);
-  return [subscriber] {
+  return [subscriber, &cupti] {
     cupti.cuptiUnsubscribe(subscriber);
     cupti.cuptiFinalize();  // without it, every later launch takes 18% longer
   };
@@ -160,6 +165,19 @@ std::string SeenCalls::complaint() const {
   std::string all;
   for (const auto& [fault, text] : faults) all += (all.empty() ? "" : "; and ") + text;
   return all;
+}
+
+std::optional<std::string> CallWatch::why_missing() {
+#if LOCKSTEP_CUPTI
+  try {
+    loaded_cupti();
+    return std::nullopt;
+  } catch (const EnvironmentError& error) {
+    return error.what();
+  }
+#else
+  return "this build has no CUPTI";
+#endif
 }
 
 CallWatch::CallWatch(std::function<std::string()> where) : where_(std::move(where)), detach_(attach()) {}

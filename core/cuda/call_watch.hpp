@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,6 +53,9 @@ class CallWatch {
   ~CallWatch();
   CallWatch(const CallWatch&) = delete;
   CallWatch& operator=(const CallWatch&) = delete;
+
+  /// Why CUPTI cannot be loaded; nothing if it can.
+  static std::optional<std::string> why_missing();
 
   /// Runs `work`, and watches this thread meanwhile.
   SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;

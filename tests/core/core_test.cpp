@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/math.hpp>
 #include <lockstep/strategies/factories.hpp>
@@ -180,6 +181,12 @@ TEST(StateHash, IsTheSha256OfTheValuesWithEmptyRowsAsZeros) {
   EXPECT_EQ(hash({}), "66687aadf862bd776c8fc18b8e9f8e20089714856ee233b3902a591d0d5f2925");  // 32 zero bytes
   EXPECT_EQ(hash({0, 0, 0, 0}), hash({}));
   EXPECT_NE(hash({0, 0, 0, -0.0}), hash({}));
+}
+
+TEST(Cupti, LoadsIfTheBuildFoundIt) {
+  const std::optional<std::string> reason = CallWatch::why_missing();
+  if (reason == "this build has no CUPTI") GTEST_SKIP() << *reason;
+  EXPECT_EQ(reason, std::nullopt);
 }
 
 }  // namespace
