@@ -32,7 +32,7 @@ class GraphStep : public DeviceStrategy {
  private:
   struct Entry {
     Plan plan;
-    cuda::GraphExec exec;
+    cuda::UpdatableExec exec;
   };
 
   Entry& update_or_add(const Plan& plan) {
@@ -41,7 +41,7 @@ class GraphStep : public DeviceStrategy {
     Entry* entry =
         cache_.find([&](const Entry& one) { return one.exec.segment().same_buffers(graph.segment()); });
     if (entry == nullptr) return cache_.add({plan, {graph, counters_}}, counters_);
-    if (!entry->exec.try_update(graph, counters_)) entry->exec = {graph, counters_};
+    entry->exec.update(graph, counters_);
     entry->plan = plan;
     return *entry;
   }

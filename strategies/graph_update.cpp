@@ -17,11 +17,15 @@ class GraphUpdate final : public SegmentGraphStrategy {
 
   void submit_graphed(const Segment& segment) override {
     const cuda::Graph graph = build(segment);
-    if (!exec_ || !exec_->try_update(graph, counters_)) exec_.emplace(graph, counters_);
+    if (exec_) {
+      exec_->update(graph, counters_);
+    } else {
+      exec_.emplace(graph, counters_);
+    }
     exec_->launch(stream_, counters_);
   }
 
-  std::optional<cuda::GraphExec> exec_;
+  std::optional<cuda::UpdatableExec> exec_;
 };
 
 }  // namespace

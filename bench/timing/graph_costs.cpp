@@ -41,7 +41,7 @@ GraphCosts measure_graph_costs(const Segment& segment, const Segment& other) {
     build.push_back(watch.seconds());
 
     watch = {};
-    cuda::GraphExec exec(graph, counters);
+    cuda::UpdatableExec exec(graph, counters);
     const double made = watch.seconds();
     const auto launch = [&] { exec.launch(stream, counters); };
     const double first = to_completion(1, launch);  // which uploads the graph
@@ -49,7 +49,7 @@ GraphCosts measure_graph_costs(const Segment& segment, const Segment& other) {
     replay.push_back(to_completion(runs, launch));
 
     watch = {};
-    if (!exec.try_update(changed, counters)) throw InputError("the two segments do not have the same form");
+    if (!exec.update(changed, counters)) throw InputError("the two segments do not have the same form");
     update.push_back(watch.seconds());
   }
   return {median(plain), median(build), median(instantiate), median(update), median(replay)};

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <lockstep/core/cuda/compat.hpp>
 #include <lockstep/core/cuda/conditional.hpp>
 #include <lockstep/core/cuda/graph.hpp>
@@ -10,16 +8,12 @@ namespace {
 
 /// A body may not hold host, event or allocation nodes, which a call can bring in.
 bool allowed_in_body(cudaGraphNode_t node) {
-  cudaGraphNodeType type{};
-  LOCKSTEP_CUDA_CHECK(cudaGraphNodeGetType(node, &type));
-  if (type != cudaGraphNodeTypeGraph) {
-    return type == cudaGraphNodeTypeKernel || type == cudaGraphNodeTypeMemcpy ||
-           type == cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeEmpty;
-  }
-  cudaGraph_t child = nullptr;
-  LOCKSTEP_CUDA_CHECK(cudaGraphChildGraphNodeGetGraph(node, &child));
-  const Nodes nodes = nodes_of(child);
-  return std::all_of(nodes.begin(), nodes.end(), allowed_in_body);
+  bool allowed = true;
+  for_each_leaf({node}, [&](cudaGraphNode_t /*leaf*/, NodeType type) {
+    allowed = allowed && (type == cudaGraphNodeTypeKernel || type == cudaGraphNodeTypeMemcpy ||
+                          type == cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeEmpty);
+  });
+  return allowed;
 }
 
 }  // namespace

@@ -19,10 +19,16 @@ bool may_have_launch_attributes(const Segment& segment) {
          });
 }
 
-/// Only the graph shows what a call has launched.
+/// The x, y and z of each kernel's cluster, if the graph has calls: only the graph shows what they launch.
 std::vector<unsigned> clusters_if_it_has_calls(const Graph& graph) {
   std::vector<unsigned> sizes;
-  if (!graph.segment().calls().empty()) append_cluster_sizes(graph.get(), sizes);
+  if (graph.segment().calls().empty()) return sizes;
+  for_each_leaf(nodes_of(graph.get()), [&](cudaGraphNode_t node, NodeType type) {
+    if (type != cudaGraphNodeTypeKernel) return;
+    cudaKernelNodeAttrValue value{};
+    LOCKSTEP_CUDA_CHECK(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeClusterDimension, &value));
+    sizes.insert(sizes.end(), {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+  });
   return sizes;
 }
 
@@ -74,9 +80,7 @@ void Graph::make_edges_programmatic() {
 }
 
 GraphExec::GraphExec(const Graph& graph, Counters& counters)
-    : segment_(graph.segment()),
-      clusters_(clusters_if_it_has_calls(graph)),
-      exec_(instantiate(graph.get(), counters)) {}
+    : segment_(graph.segment()), exec_(instantiate(graph.get(), counters)) {}
 
 void GraphExec::patch(const Graph& source, const Segment& segment, Counters& counters) {
   if (!(segment == segment_)) {
@@ -86,29 +90,41 @@ void GraphExec::patch(const Graph& source, const Segment& segment, Counters& cou
   segment_ = segment;
 }
 
-bool GraphExec::try_update(const Graph& graph, Counters& counters) {
+bool GraphExec::try_update(const Graph& graph) {
   const NvtxRange range("update");
-  const bool may_update =
-      clusters_ == clusters_if_it_has_calls(graph) &&
-      (segment_.same_form(graph.segment()) ||
-       !(may_have_launch_attributes(segment_) || may_have_launch_attributes(graph.segment())));
   cudaGraphExecUpdateResultInfo info{};
-  const cudaError_t status =
-      may_update ? cudaGraphExecUpdate(exec_.get(), graph.get(), &info) : cudaErrorGraphExecUpdateFailure;
+  const cudaError_t status = cudaGraphExecUpdate(exec_.get(), graph.get(), &info);
   if (status == cudaErrorGraphExecUpdateFailure) {
     discard(status);
-    ++counters.updates_refused;
     return false;
   }
   if (status != cudaSuccess) fail(status, "cudaGraphExecUpdate", __FILE__, __LINE__);
   segment_ = graph.segment();
-  ++counters.updates_accepted;
   return true;
 }
 
 void GraphExec::launch(const Stream& stream, Counters& counters) const {
   LOCKSTEP_CUDA_CHECK(cudaGraphLaunch(exec_.get(), stream.get()));
   ++counters.graph_launches;
+}
+
+UpdatableExec::UpdatableExec(const Graph& graph, Counters& counters)
+    : GraphExec(graph, counters), clusters_(clusters_if_it_has_calls(graph)) {}
+
+bool UpdatableExec::update(const Graph& graph, Counters& counters) {
+  std::vector<unsigned> clusters = clusters_if_it_has_calls(graph);
+  const bool keeps_attributes =
+      clusters == clusters_ &&
+      (!(may_have_launch_attributes(segment()) || may_have_launch_attributes(graph.segment())) ||
+       segment().same_form(graph.segment()));
+  if (keeps_attributes && try_update(graph)) {
+    ++counters.updates_accepted;
+    return true;
+  }
+  ++counters.updates_refused;
+  GraphExec::operator=({graph, counters});
+  clusters_ = std::move(clusters);
+  return false;
 }
 
 }  // namespace lockstep::cuda

@@ -53,18 +53,34 @@ class GraphExec {
  public:
   GraphExec(const Graph& graph, Counters& counters);
 
-  /// Makes it run `graph` from the next launch on. If CUDA refuses, it must be replaced.
-  [[nodiscard]] bool try_update(const Graph& graph, Counters& counters);
-  /// Likewise for a segment of the same form, node by node. `source` is the graph that it was made from.
+  /// Makes it run a segment of the same form from the next launch on. `source` is the graph that it was made
+  /// from.
   void patch(const Graph& source, const Segment& segment, Counters& counters);
   void launch(const Stream& stream, Counters& counters) const;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
 
+ protected:
+  /// If CUDA refuses, the executable must be replaced.
+  [[nodiscard]] bool try_update(const Graph& graph);
+
  private:
   Segment segment_;
-  std::vector<unsigned> clusters_;  ///< empty for a segment without calls
   OwnedExec exec_;
+};
+
+/// An executable that can take on any other graph.
+class UpdatableExec : private GraphExec {
+ public:
+  UpdatableExec(const Graph& graph, Counters& counters);
+
+  /// Makes it run `graph` from the next launch on. Returns false if that took a new instantiation.
+  bool update(const Graph& graph, Counters& counters);
+  using GraphExec::launch;
+  using GraphExec::segment;
+
+ private:
+  std::vector<unsigned> clusters_;  ///< empty for a segment without calls
 };
 
 }  // namespace lockstep::cuda

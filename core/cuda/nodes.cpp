@@ -51,19 +51,18 @@ Nodes nodes_of(cudaGraph_t graph) {
   return nodes;
 }
 
-void append_cluster_sizes(cudaGraph_t graph, std::vector<unsigned>& sizes) {
-  for (cudaGraphNode_t node : nodes_of(graph)) {
+void for_each_leaf(const Nodes& nodes, const std::function<void(cudaGraphNode_t, NodeType)>& visit) {
+  for (cudaGraphNode_t node : nodes) {
     cudaGraphNodeType type{};
     if (const cudaError_t status = cudaGraphNodeGetType(node, &type); status != cudaSuccess) {
-      discard(status);  // some runtimes fail on a conditional node
+      discard(status);
+      visit(node, std::nullopt);
     } else if (type == cudaGraphNodeTypeGraph) {
       cudaGraph_t child = nullptr;
       LOCKSTEP_CUDA_CHECK(cudaGraphChildGraphNodeGetGraph(node, &child));
-      append_cluster_sizes(child, sizes);
-    } else if (type == cudaGraphNodeTypeKernel) {
-      cudaKernelNodeAttrValue value{};
-      LOCKSTEP_CUDA_CHECK(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeClusterDimension, &value));
-      sizes.insert(sizes.end(), {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+      for_each_leaf(nodes_of(child), visit);
+    } else {
+      visit(node, type);
     }
   }
 }

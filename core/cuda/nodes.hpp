@@ -1,6 +1,8 @@
 // Operations as the nodes of a CUDA graph.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include <lockstep/core/counters.hpp>
@@ -10,6 +12,8 @@
 namespace lockstep::cuda {
 
 using Nodes = std::vector<cudaGraphNode_t>;
+/// Nothing for a type that only the driver knows, such as a batch of memory operations.
+using NodeType = std::optional<cudaGraphNodeType>;
 using OwnedGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using OwnedExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
@@ -21,8 +25,8 @@ struct CapturedGraph {
 
 OwnedGraph empty_graph();
 Nodes nodes_of(cudaGraph_t graph);
-/// Appends x, y and z of each kernel's cluster, in child graphs too. They are 0 for a kernel without one.
-void append_cluster_sizes(cudaGraph_t graph, std::vector<unsigned>& sizes);
+/// Visits the nodes, with the nodes of each child graph in its place.
+void for_each_leaf(const Nodes& nodes, const std::function<void(cudaGraphNode_t, NodeType)>& visit);
 OwnedExec instantiate(cudaGraph_t graph, Counters& counters);
 
 /// A call is captured into a child graph.
