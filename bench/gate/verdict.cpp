@@ -51,7 +51,8 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
     if (change.verdict == "inconclusive") inconclusive.push_back(change.name);
     if (change.faults.empty()) continue;
     failures.push_back(fmt::format("{}, {}: {}", change.group, change.strategy, check.detail));
-    if (change.verdict != "slower") ++other_faults;
+    const std::size_t faults_of_time = change.verdict == "slower" ? 1 : 0;
+    if (change.faults.size() > faults_of_time) ++other_faults;
   }
   std::vector<std::string> tallies;
   tallies.reserve(counts.size());

@@ -42,6 +42,15 @@ class Compare : public CommandTest {
   const Results base = results_of({row_of("a", "stream", 100), row_of("a", "graph", 50)});
 };
 
+TEST_F(Compare, TheSummaryCountsOtherBitsInASlowerRow) {
+  Results slower = results_of({row_of("a", "stream", 100), row_of("a", "graph", 100)});
+  ASSERT_TRUE(judged(cli::check_failed, base, slower));
+  EXPECT_FALSE(contains(out, "other than time"));
+  slower.rows[1].state_hash = "def";
+  ASSERT_TRUE(judged(cli::check_failed, base, slower));
+  EXPECT_TRUE(contains(out, "1 slower. 1 row failed for a reason other than time."));
+}
+
 TEST_F(Compare, JudgesEachRowByItsInterval) {
   for (const auto& [us, verdict, status] : {std::tuple{50.5, "2 same", 0},
                                             {52.5, "1 inconclusive", 0},
