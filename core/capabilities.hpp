@@ -95,6 +95,7 @@ struct StepSurvey {
   bool can_seek = false;
   bool prepares_replays = false;  ///< its framework queues work of its own before each replay
   std::optional<Finding> warning{};
+  std::optional<std::string> not_watched{};  ///< why its CUDA calls could not be seen
 
   [[nodiscard]] bool varies() const { return declares_variation || variation.has_value(); }
 };

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/audit/audits.hpp>
@@ -84,9 +83,9 @@ class Auditor {
     if (survey.not_captured) return add(name, Check::Status::skipped, "skipped", *survey.not_captured);
     if (survey.summary.empty()) return;
     add(name, Check::Status::passed, "passed", survey.summary);
-    if (const auto reason = CallWatch::why_missing())
+    if (survey.not_watched)
       add("CUDA calls", Check::Status::skipped, "skipped",
-          "escaping work and reused host memory may be missed, as " + *reason);
+          "escaping work and reused host memory may be missed, as " + *survey.not_watched);
   }
 
   /// With `own_loop_overlaps`, no strategy runs the operations in turn.

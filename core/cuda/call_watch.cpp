@@ -137,26 +137,25 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
       fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(*fault)));
 }
 
-const Cupti& loaded_cupti() {
+/// Returns what detaches. Throws `EnvironmentError` if CUPTI cannot be had.
+std::function<void()> attach() {
   static const Cupti cupti;
-  return cupti;
-}
-
-std::function<void()> attach() try {
-  const Cupti& cupti = loaded_cupti();
   CUpti_SubscriberHandle subscriber = nullptr;
-  if (cupti.cuptiSubscribe(&subscriber, on_call, nullptr) != CUPTI_SUCCESS) return {};
+  if (const CUptiResult status = cupti.cuptiSubscribe(&subscriber, on_call, nullptr);
+      status != CUPTI_SUCCESS) {
+    throw EnvironmentError(status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                               ? "a profiler or another tool holds CUPTI"
+                               : fmt::format("CUPTI did not start (error {})", static_cast<int>(status)));
+  }
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API})
     cupti.cuptiEnableDomain(1, subscriber, domain);
-  return [subscriber, &cupti] {
+  return [subscriber] {
     cupti.cuptiUnsubscribe(subscriber);
     cupti.cuptiFinalize();  // without it, every later launch takes 18% longer
   };
-} catch (const EnvironmentError&) {
-  return {};
 }
 #else
-std::function<void()> attach() { return {}; }
+std::function<void()> attach() { throw EnvironmentError("this build has no CUPTI"); }
 #endif
 
 }  // namespace
@@ -167,20 +166,13 @@ std::string SeenCalls::complaint() const {
   return all;
 }
 
-std::optional<std::string> CallWatch::why_missing() {
-#if LOCKSTEP_CUPTI
+CallWatch::CallWatch(std::function<std::string()> where) : where_(std::move(where)) {
   try {
-    loaded_cupti();
-    return std::nullopt;
+    detach_ = attach();
   } catch (const EnvironmentError& error) {
-    return error.what();
+    why_blind_ = error.what();
   }
-#else
-  return "this build has no CUPTI";
-#endif
 }
-
-CallWatch::CallWatch(std::function<std::string()> where) : where_(std::move(where)), detach_(attach()) {}
 
 CallWatch::~CallWatch() {
   if (detach_) detach_();

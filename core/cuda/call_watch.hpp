@@ -54,8 +54,8 @@ class CallWatch {
   CallWatch(const CallWatch&) = delete;
   CallWatch& operator=(const CallWatch&) = delete;
 
-  /// Why CUPTI cannot be loaded; nothing if it can.
-  static std::optional<std::string> why_missing();
+  /// Why it sees nothing; nothing if it sees.
+  [[nodiscard]] const std::optional<std::string>& why_blind() const { return why_blind_; }
 
   /// Runs `work`, and watches this thread meanwhile.
   SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;
@@ -63,6 +63,7 @@ class CallWatch {
  private:
   std::function<std::string()> where_;
   std::function<void()> detach_;
+  std::optional<std::string> why_blind_;
 };
 
 }  // namespace lockstep

@@ -215,6 +215,7 @@ void AdoptedProgram::examine(StepSurvey& survey) {
   std::map<std::int64_t, Fields> first_run{{1, memory().state()}};
   {
     const CallWatch watch(has_framework() ? adopted_.framework->where : nullptr);
+    survey.not_watched = watch.why_blind();
     goes_on = goes_on && take_steps(std::min<std::int64_t>(steps_, 3), no_limit, &watch) &&
               take_steps(std::min(steps_, repeated_steps), 2 * watched_seconds, &watch);
     first_run[position_] = memory().state();

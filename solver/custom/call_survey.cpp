@@ -47,6 +47,7 @@ void CallSurvey::watch(const Solver& solver) {
   std::vector<SeenCalls> seen(calls_.size());
   {
     const CallWatch calls;
+    found_.not_watched = calls.why_blind();
     const Stopwatch clock;
     for (std::int64_t done = 0;
          done < std::min(steps_, most_surveyed_steps) && (done < 2 || clock.seconds() < watched_seconds);

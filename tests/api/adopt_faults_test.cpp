@@ -1,4 +1,5 @@
 // What Lockstep finds, and says, when an adopted program cannot be replayed as it is.
+#include <lockstep/core/cuda/call_watch.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/tests/support/adoption.hpp>
@@ -32,6 +33,16 @@ TEST_F(Adoption, ArgumentsThatVaryAreFollowedOrRefused) {
   loop.varies = false;
   EXPECT_TRUE(verifies(cli::check_failed, loop));
   EXPECT_TRUE(contains(out, "Give .reset or .seek"));
+}
+
+TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
+  const Adopted loop = adopted([&](cudaStream_t stream) { there_and_back(stream); });
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_FALSE(contains(out, "CUDA calls"));
+  const CallWatch profiler;
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_TRUE(says({"CUDA calls"}, "skipped"));
+  EXPECT_TRUE(contains(out, "another tool holds CUPTI"));
 }
 
 TEST_F(Adoption, ARareChangeIsFound) {
