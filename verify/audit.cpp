@@ -69,6 +69,9 @@ class Auditor {
   void judge(const StepSurvey& survey, bool is_adopted) {
     const char* name = "captures";
     result.captures = survey.summary;
+    if (survey.not_watched)
+      add("CUDA calls", Check::Status::skipped, "skipped",
+          "escaping work and reused host memory may be missed, as " + *survey.not_watched);
     if (survey.fault) return add(name, *survey.fault);
     if (survey.not_repeatable)
       return add(name, {Finding::Harm::always, "NOT REPEATABLE", *survey.not_repeatable});
@@ -83,9 +86,6 @@ class Auditor {
     if (survey.not_captured) return add(name, Check::Status::skipped, "skipped", *survey.not_captured);
     if (survey.summary.empty()) return;
     add(name, Check::Status::passed, "passed", survey.summary);
-    if (survey.not_watched)
-      add("CUDA calls", Check::Status::skipped, "skipped",
-          "escaping work and reused host memory may be missed, as " + *survey.not_watched);
   }
 
   /// With `own_loop_overlaps`, no strategy runs the operations in turn.

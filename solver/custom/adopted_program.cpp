@@ -178,6 +178,7 @@ void AdoptedProgram::capture_steps(StepSurvey& survey, const Memory& start, std:
         contents_.push_back(contents_of(step));
       launches = launches || step.ops().size() > (adopted_.step_number != nullptr ? 1 : 0);
     }
+    if (!survey.not_watched) survey.not_watched = inspection.why_blind();
     if (memory().read() != before) throw ran_while_captured();
     if (!launches) survey.not_captured = "the step queues nothing on the stream that it is given";
   } catch (const StepFault& fault) {

@@ -129,6 +129,7 @@ bool CallSurvey::capture(const Solver& solver) {
       captures.add(with_nodes_of_calls(step, capture_call));
       inspection.next_step();
     }
+    if (is_whole && !found_.not_watched) found_.not_watched = inspection.why_blind();
   }
   const bool has_run = memory.read() != start;
   if (is_whole && !has_run) {

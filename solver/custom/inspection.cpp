@@ -72,8 +72,13 @@ Segment Inspection::of_framework(const std::function<Segment()>& capture) {
 }
 
 void Inspection::next_step() {
-  if (++step_ == first_watched) watch_.emplace();
+  if (++step_ == first_watched) why_watch_is_blind_ = watch_.emplace().why_blind();
   if (step_ > last_watched) watch_.reset();
+}
+
+std::optional<std::string> Inspection::why_blind() const {
+  if (step_ <= first_watched) return "the case has too few steps: the first is not watched";
+  return why_watch_is_blind_;
 }
 
 void Inspection::check_sources(const Segment& captured, const SeenCalls& seen, const std::string& subject) {

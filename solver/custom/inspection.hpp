@@ -38,6 +38,8 @@ class Inspection {
   /// Likewise for a whole step that its framework captures, which `capture` returns.
   Segment of_framework(const std::function<Segment()>& capture);
   void next_step();
+  /// Why none of the steps so far was watched; nothing if one was.
+  [[nodiscard]] std::optional<std::string> why_blind() const;
 
  private:
   struct Source {
@@ -51,6 +53,7 @@ class Inspection {
   bool host_waits_;
   std::int64_t step_ = 0;
   std::optional<CallWatch> watch_;
+  std::optional<std::string> why_watch_is_blind_;
   std::map<std::pair<const std::byte*, std::size_t>, Source> sources_;
 };
 

@@ -36,13 +36,29 @@ TEST_F(Adoption, ArgumentsThatVaryAreFollowedOrRefused) {
 }
 
 TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
-  const Adopted loop = adopted([&](cudaStream_t stream) { there_and_back(stream); });
-  EXPECT_TRUE(verifies(cli::success, loop));
+  const Words one_graph{"--strategies", "graph"};
+  Adopted loop = adopted([&](cudaStream_t stream) { there_and_back(stream); });
+  const auto expect_skipped = [&](const Words& more, const char* reason) {
+    EXPECT_TRUE(verifies(cli::success, loop, more));
+    EXPECT_TRUE(says({"CUDA calls"}, "skipped"));
+    EXPECT_TRUE(contains(out, reason));
+  };
+  EXPECT_TRUE(verifies(cli::success, loop, one_graph));
   EXPECT_FALSE(contains(out, "CUDA calls"));
+  loop.steps = 1;
+  loop.reset = [] {};
+  expect_skipped(one_graph, "too few steps");
+
+  loop.steps = 120;
   const CallWatch profiler;
-  EXPECT_TRUE(verifies(cli::success, loop));
-  EXPECT_TRUE(says({"CUDA calls"}, "skipped"));
-  EXPECT_TRUE(contains(out, "another tool holds CUPTI"));
+  expect_skipped(one_graph, "another tool holds CUPTI");
+  loop.step = [&](cudaStream_t stream) {  // which cannot be captured
+    void* memory = nullptr;
+    there_and_back(stream);
+    cudaMallocAsync(&memory, 64, stream);
+    cudaFreeAsync(memory, stream);
+  };
+  expect_skipped({}, "another tool holds CUPTI");
 }
 
 TEST_F(Adoption, ARareChangeIsFound) {
