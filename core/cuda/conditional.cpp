@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include <lockstep/core/cuda/compat.hpp>
 #include <lockstep/core/cuda/conditional.hpp>
 #include <lockstep/core/cuda/graph.hpp>
@@ -8,10 +11,11 @@ namespace {
 
 /// A body may not hold host, event or allocation nodes, which a call can bring in.
 bool allowed_in_body(cudaGraphNode_t node) {
+  static constexpr std::array types{cudaGraphNodeTypeKernel, cudaGraphNodeTypeMemcpy, cudaGraphNodeTypeMemset,
+                                    cudaGraphNodeTypeEmpty};
   bool allowed = true;
   for_each_leaf({node}, [&](cudaGraphNode_t /*leaf*/, NodeType type) {
-    allowed = allowed && (type == cudaGraphNodeTypeKernel || type == cudaGraphNodeTypeMemcpy ||
-                          type == cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeEmpty);
+    if (!type || std::ranges::count(types, *type) == 0) allowed = false;
   });
   return allowed;
 }
