@@ -362,7 +362,7 @@ def gate() -> str:
 
 
 def gate_resolution() -> str:
-    return stored_table("h100/resolution.txt")
+    return stored_table("h200/resolution.txt")
 
 
 BLOCKS: tuple[Callable[..., str], ...] = (
