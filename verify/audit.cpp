@@ -84,8 +84,7 @@ class Auditor {
                                    "steps, or adopt the step with .varies"));
     }
     if (survey.not_captured) return add(name, Check::Status::skipped, "skipped", *survey.not_captured);
-    if (survey.summary.empty()) return;
-    add(name, Check::Status::passed, "passed", survey.summary);
+    if (!survey.summary.empty()) add(name, Check::Status::passed, "passed", survey.summary);
   }
 
   /// With `own_loop_overlaps`, no strategy runs the operations in turn.
