@@ -73,7 +73,7 @@ add_executable(lockstep_tests
   verify/random_plan_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
 set(test_data LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
-  LOCKSTEP_RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/release/c466309/files")
+  LOCKSTEP_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
 target_compile_definitions(lockstep_tests PRIVATE ${test_data})
 lockstep_warnings(lockstep_tests)
 lockstep_sanitize(lockstep_tests)

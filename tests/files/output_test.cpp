@@ -11,7 +11,7 @@ class Outputs : public FilesTest {
  protected:
   void SetUp() override {
     FilesTest::SetUp();
-    fs::copy(LOCKSTEP_RELEASED_FILES, ".", fs::copy_options::recursive);
+    fs::copy(LOCKSTEP_RELEASES "/c466309/files", ".", fs::copy_options::recursive);
   }
 
   static Words then(Words words, const std::string& last) {

@@ -118,8 +118,8 @@ const std::vector<TextReader>& text_readers() {
        }},
       {"bench", read_results,
        [] {
-         return Texts{read_text(LOCKSTEP_RELEASED_FILES "/bench.json"),
-                      read_text(LOCKSTEP_RELEASED_FILES "/findings.json"),
+         return Texts{read_text(LOCKSTEP_RELEASES "/c466309/files/bench.json"),
+                      read_text(LOCKSTEP_RELEASES "/c466309/files/findings.json"),
                       read_text(LOCKSTEP_PROFILES "/h200/largest.json")};
        }},
       {"nsys", read_trace, [] {

@@ -1,4 +1,4 @@
-// Files that release c466309 wrote. The hashes here are those of its own unbroken runs.
+// Files that releases wrote. The hashes here are those of their own unbroken runs.
 #include <lockstep/bench/profile/findings.hpp>
 #include <lockstep/bench/timing/grouped_rows.hpp>
 #include <lockstep/run/sweep_index.hpp>
@@ -9,9 +9,11 @@ namespace {
 
 class Release : public CommandTest {
  protected:
+  explicit Release(const char* files = LOCKSTEP_RELEASES "/c466309/files") : files_(files) {}
+
   void SetUp() override {
     CommandTest::SetUp();
-    std::filesystem::copy(LOCKSTEP_RELEASED_FILES, ".", std::filesystem::copy_options::recursive);
+    std::filesystem::copy(files_, ".", std::filesystem::copy_options::recursive);
   }
 
   void expect_resumes_to(const char* hash, const char* case_name, const char* file, const Words& settings) {
@@ -25,6 +27,9 @@ class Release : public CommandTest {
     for (const char* name : {"/probes/t", "/probes/u", "/probes/pi", "/snapshots/t", "/snapshots/state"})
       EXPECT_EQ(hash_of(read_all(file, name)), hash_of(read_all("whole.h5", name))) << name;
   }
+
+ private:
+  const char* files_;
 };
 
 TEST_F(Release, FinishedRunIsExportedAndExtended) {
@@ -97,6 +102,58 @@ TEST_F(Release, BenchVerifyAndFindingsFilesOpenWhole) {
   ASSERT_TRUE(exits(cli::success, {"report", "bench.json", "findings.json", "--out", "page.html"}));
   for (const char* part : {"cpu-fused wins", "jacobi-small under graph-while"})
     EXPECT_TRUE(contains(read_text("page.html"), part));
+}
+
+class Release784fac3 : public Release {
+ protected:
+  Release784fac3() : Release(LOCKSTEP_RELEASES "/784fac3/files") {}
+};
+
+TEST_F(Release784fac3, HyperboloidalRunIsExtendedInEachPrecision) {
+  for (const auto& [precision, hash] :
+       {std::pair{"double", "3bc1765f21e3980916260877fc81ac7783ea7e1078aed48cbbf25ea23480a2d8"},
+        std::pair{"double-double", "be333b40562c4ab9db22b07333adc0e8fd82a3556011b5e5384d055df3b5b0fa"}}) {
+    const std::string file = precision + std::string(".h5");
+    const Words settings{fmt::format("equation.precision=\"{}\"", precision), "time.steps=45"};
+    ASSERT_TRUE(exits(cli::success, {"export", file}));
+    const std::string stored = out;
+    ASSERT_TRUE(exits(cli::success, {"run", "horizon.toml", "--out", file, "--resume"}, settings));
+    EXPECT_TRUE(contains(out, hash));
+    EXPECT_FALSE(contains(err, "again")) << "the stored state must serve";
+    ASSERT_TRUE(exits(cli::success, {"export", file}));
+    const std::string extended = out;
+    EXPECT_GT(extended.size(), stored.size());
+    ASSERT_TRUE(exits(cli::success, {"run", "horizon.toml", "--out", "whole.h5", "--force"}, settings));
+    ASSERT_TRUE(exits(cli::success, {"export", "whole.h5"}));
+    EXPECT_EQ(out, extended);
+  }
+}
+
+TEST_F(Release784fac3, KilledRunIsReadAndResumedWithItsJournal) {
+  ASSERT_LT(Hdf5File("killed.h5", Hdf5File::Mode::read).shape("/probes/t").at(0), 401U);
+  ASSERT_TRUE(exits(cli::success, {"export", "killed.h5"}));
+  EXPECT_EQ(std::count(out.begin(), out.end(), '\n'), 1 + 401);
+  EXPECT_TRUE(contains(out, "\n4,2,1,1,-0.5491859779809048,0.2570300893680742,"));
+  const Words settings{"time.steps=90000", "output.probe_every=100", "time.dt=1e-4"};
+  expect_resumes_to("3cabaaaccf8e5a4d9092c718b4b8e2f6c21e6a72d65f627a2f35a93f91e4ddc3", "wave.toml",
+                    "killed.h5", settings);
+  expect_as_unbroken("killed.h5", settings);
+}
+
+TEST_F(Release784fac3, GateFileOpensWhole) {
+  const Results results = parse_results(read_text("gate.json"), "gate.json");
+  const GateRecord gate = results.gate.value();
+  EXPECT_EQ(gate.base_commit, "784fac35dff4");
+  EXPECT_EQ(gate.threshold, 0.5);
+  ASSERT_EQ(gate.changes.size(), 1U);
+  EXPECT_EQ(gate.changes[0].name, "heat/cpu-tiled");
+  EXPECT_EQ(gate.changes[0].verdict, "same");
+  EXPECT_DOUBLE_EQ(gate.changes[0].after, 1.182862694250379e-6);
+  EXPECT_DOUBLE_EQ(gate.changes[0].high, 1.0148583126665507);
+  EXPECT_EQ(results.rows.size(), 1U);
+  EXPECT_TRUE(exits(cli::success, {"compare", "gate.json", "gate.json", "--threshold", "50"}));
+  ASSERT_TRUE(exits(cli::success, {"report", "gate.json", "--out", "page.html"}));
+  EXPECT_TRUE(contains(read_text("page.html"), "The gate passed at a threshold of 50%: 1 same."));
 }
 
 }  // namespace
