@@ -2,7 +2,7 @@
 """Writes the figures of README.md and docs/ from profiles/.
 
 A page marks each block with `<!-- figures: NAME -->` and `<!-- end -->`, and the function NAME of figure_blocks.py
-fills it. Any words after NAME are its argument.
+fills it. Any words after NAME are its arguments.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from figure_blocks import BLOCKS
-from profile_files import L_MAX, ROOT, load, medians
+from profile_files import ROOT, Row, built_in, load, medians
 
 
 def filled(page: Path) -> str:
@@ -27,12 +27,12 @@ def filled(page: Path) -> str:
     )
 
 
-def report_chart(program: Path, results: tuple[str, ...], heading: str) -> str:
-    """The first chart under that heading. The files become one, as a report charts only the newest commit."""
+def report_chart(program: Path, rows: list[Row], heading: str) -> str:
+    """The first chart under that heading. The rows go in one file, as a report charts only the newest commit."""
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
         joined = Path(folder) / "results.json"
-        joined.write_text(json.dumps(load(results[0]) | {"benchmarks": medians(*results)}))
+        joined.write_text(json.dumps(load("bench.json") | {"benchmarks": rows}))
         subprocess.run([program, "report", joined, "--out", page], check=True, stdout=subprocess.PIPE)
         chart = page.read_text().split(f"<h2>{heading}</h2>")[1]
     return chart[: chart.index("</svg>")] + "</svg>\n"
@@ -43,12 +43,14 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="change nothing, and exit 1 if a file is out of date")
     parser.add_argument("--program", type=Path, default=ROOT / "build/lockstep", help="it draws the charts")
     arguments = parser.parse_args()
-    wanted = {page: filled(page) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
-    for name, results, heading in (
-        ("sizes", ("h200/sizes.json",), "Time against size"),
-        ("l-max", L_MAX, "Share of the ceiling against size"),
+    wanted = {page: filled(page) for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
+    l_max = medians(*(f"l-max-{case}.json" for case in ("linear", "sourced", "cubic")))
+    for name, rows, heading in (
+        ("speed-up", list(built_in("teukolsky-linear").values()), "Speed-up of each strategy"),
+        ("sizes", medians("sizes.json"), "Time against size"),
+        ("l-max", l_max, "Share of the ceiling against size"),
     ):
-        wanted[ROOT / f"docs/pictures/{name}.svg"] = report_chart(arguments.program, results, heading)
+        wanted[ROOT / f"docs/pictures/{name}.svg"] = report_chart(arguments.program, rows, heading)
     stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
     for path in stale:
         if arguments.check:
