@@ -1,15 +1,42 @@
-lockstep_library(embedded SOURCES embedded.cpp PUBLIC lockstep_custom lockstep_odeint lockstep_strategies)
+# The two targets that users link. Each is one archive, with its own run_main.
 
-# The two targets that users link. Each has its own run_main.
-lockstep_library(harness SOURCES harness.cpp PUBLIC lockstep_embedded lockstep_cli)
-set_target_properties(lockstep_harness PROPERTIES EXPORT_NAME harness)
-add_library(lockstep::harness ALIAS lockstep_harness)
+lockstep_library(embedded SOURCES embedded.cpp PUBLIC lockstep_adopt lockstep_odeint lockstep_strategies)
 
-lockstep_library(api SOURCES program.cpp PUBLIC lockstep_flags lockstep_embedded lockstep_built_in_cli)
-set_target_properties(lockstep_api PROPERTIES EXPORT_NAME lockstep)
-add_library(lockstep::lockstep ALIAS lockstep_api)
+set(shared_parts adopt bench blas build_info capture cli core embedded fusion io odeint run strategies verify)
+set(built_in_parts built_in built_in_cli hyperboloidal jacobi launch_cost mlp resources rk4 sector_svd solver teukolsky)
 
-include(c_interface.cmake)
+# lockstep_archive(TARGET NAME SOURCE PART...) makes lockstep::NAME from the source and the objects of the parts.
+function(lockstep_archive target name source)
+  add_library(${target} STATIC ${source})
+  foreach(part IN LISTS ARGN)
+    if(TARGET lockstep_${part})  # some are optional
+      target_sources(${target} PRIVATE $<TARGET_OBJECTS:lockstep_${part}>)
+    endif()
+  endforeach()
+  target_link_libraries(${target}
+    PUBLIC lockstep_headers Boost::headers $<$<BOOL:${LOCKSTEP_HAS_CUDA}>:CUDA::cudart_static>
+    PRIVATE fmt::fmt HDF5::HDF5 OpenMP::OpenMP_CXX OpenSSL::Crypto tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
+            $<BUILD_INTERFACE:lockstep_flags>
+    INTERFACE $<BUILD_INTERFACE:lockstep_program_commit>)
+  lockstep_warnings(${target})
+  lockstep_sanitize(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  add_library(lockstep::${name} ALIAS ${target})
+endfunction()
+
+include(../cmake/program_commit.cmake)
+
+# A program may have an MPI of its own, or none, and only built-in workloads are split over ranks.
+lockstep_archive(lockstep_harness harness harness.cpp ${shared_parts} no_mpi)
+
+if(LOCKSTEP_HAS_MPI)
+  lockstep_archive(lockstep_api lockstep program.cpp ${shared_parts} ${built_in_parts} mpi)
+  target_link_libraries(lockstep_api PRIVATE MPI::MPI_CXX)
+else()
+  lockstep_archive(lockstep_api lockstep program.cpp ${shared_parts} ${built_in_parts} no_mpi)
+endif()
+set_target_properties(lockstep_api PROPERTIES OUTPUT_NAME lockstep)
+target_link_libraries(lockstep_api PUBLIC lockstep_flags)
 
 # Programs that call these two may rely on lockstep::lockstep to link them.
 foreach(library cublas cusolver)
@@ -19,7 +46,4 @@ foreach(library cublas cusolver)
   endif()
 endforeach()
 
-include(../cmake/program_commit.cmake)
-foreach(target lockstep_api lockstep_harness)
-  target_link_libraries(${target} INTERFACE $<BUILD_INTERFACE:lockstep_program_commit>)
-endforeach()
+include(c_interface.cmake)

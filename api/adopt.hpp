@@ -2,8 +2,8 @@
 // lockstep::harness. See docs/adopt.md.
 #pragma once
 
+#include <lockstep/adopt/adopted.hpp>
 #include <lockstep/api/program.hpp>
-#include <lockstep/solver/custom/adopted.hpp>
 
 namespace lockstep {
 

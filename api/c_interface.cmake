@@ -1,6 +1,6 @@
 # lockstep::c, the harness as a shared library. It exports only the C interface, so that its CUDA runtime meets no other.
 
-foreach(library bench build_info cli core custom fusion io run strategies verify)
+foreach(library adopt bench build_info capture cli core fusion io no_mpi run strategies verify)
   set_target_properties(lockstep_${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(lockstep_${library} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")
@@ -9,7 +9,7 @@ endforeach()
 # A static dependency is seldom compiled with -fPIC, and would then fail the whole build.
 set(by_default ${PROJECT_IS_TOP_LEVEL})
 set(dependencies "${HDF5_C_LIBRARIES};${OPENSSL_CRYPTO_LIBRARY}")
-foreach(target benchmark::benchmark fmt::fmt tomlplusplus::tomlplusplus)
+foreach(target fmt::fmt tomlplusplus::tomlplusplus)
   get_target_property(type ${target} TYPE)
   list(APPEND dependencies ${type})
 endforeach()
@@ -29,4 +29,3 @@ target_link_libraries(lockstep_c PRIVATE lockstep_harness fmt::fmt)
 target_link_options(lockstep_c PRIVATE LINKER:--exclude-libs,ALL)
 lockstep_warnings(lockstep_c)
 lockstep_sanitize(lockstep_c)
-set_property(GLOBAL APPEND PROPERTY LOCKSTEP_LIBRARIES lockstep_c)

@@ -6,11 +6,12 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/adopt/run.hpp>
 #include <lockstep/api/c_session.hpp>
+#include <lockstep/capture/framework.hpp>
+#include <lockstep/capture/recording.hpp>
+#include <lockstep/capture/user_stream.hpp>
 #include <lockstep/core/cuda/device.hpp>
-#include <lockstep/core/cuda/device_memory.hpp>
-#include <lockstep/core/cuda/foreign_stream.hpp>
-#include <lockstep/solver/custom/framework.hpp>
 
 namespace lockstep {
 namespace {
@@ -81,10 +82,10 @@ Adopted CSession::adopted() {
   return adopted;
 }
 
-std::shared_ptr<const custom::Framework> CSession::framework() {
-  auto framework = std::make_shared<custom::Framework>();
+std::shared_ptr<const detail::Framework> CSession::framework() {
+  auto framework = std::make_shared<detail::Framework>();
   framework->capture = [this](CUstream_st* stream) {
-    custom::Framework::Capture capture{};
+    detail::Framework::Capture capture{};
     call(stream, [&] {
       capture.graph = static_cast<CUgraph_st*>(program_.capture(program_.user, stream, &capture.ticket));
     });
@@ -112,7 +113,7 @@ void CSession::reset() const {
 
 void CSession::call(CUstream_st* stream, const std::function<void()>& callback) {
   if (!reported_) {
-    save_state();
+    if (!found_) found_.emplace(adopt::changing_memory({.state = state_}));
     callback();
   }
   if (!reported_) return;
@@ -120,25 +121,18 @@ void CSession::call(CUstream_st* stream, const std::function<void()>& callback) 
   std::rethrow_exception(reported_);
 }
 
-void CSession::save_state() {
-  while (found_.size() < state_.size()) {
-    const Range& range = state_[found_.size()].range;
-    std::vector<std::byte> bytes(range.bytes);
-    device_memory::download(range.data(), bytes);
-    found_.push_back(std::move(bytes));
-  }
-}
-
 void CSession::stop(const std::string& reason) {
   if (!std::exchange(is_stopped_, true)) reported_ = std::make_exception_ptr(Interrupted(reason));
 }
 
 void CSession::fail(const std::string& verdict, const std::string& detail) {
-  if (!reported_) reported_ = std::make_exception_ptr(custom::StepFault(verdict, detail));
+  if (!reported_)
+    reported_ =
+        std::make_exception_ptr(capture::HazardError({capture::Hazard::Kind::reported, verdict, detail}));
 }
 
 CUgraph_st* CSession::take_capture(CUstream_st* stream) try {
-  taken_ = lockstep::take_capture(stream);
+  taken_ = capture::take_capture(stream);
   return taken_.get();
 } catch (const std::exception&) {
   why_not_taken_ = std::current_exception();
@@ -146,12 +140,12 @@ CUgraph_st* CSession::take_capture(CUstream_st* stream) try {
 }
 
 void CSession::recover() {
-  if (!reported_ || found_.empty()) return;
+  if (!reported_ || !found_) return;
   reset();
   // Only a framework's stream outlives the command. The reset may have queued work there, or on a default
   // one.
-  (program_.capture != nullptr ? ForeignStream::for_frameworks() : ForeignStream()).wait();
-  for (std::size_t i = 0; i < found_.size(); ++i) device_memory::upload(state_[i].range.data(), found_[i]);
+  (program_.capture != nullptr ? capture::UserStream::for_frameworks() : capture::UserStream()).wait();
+  found_->restore();
 }
 
 }  // namespace lockstep

@@ -2,8 +2,9 @@
 
 #include <exception>
 
+#include <lockstep/adopt/adopted.hpp>
 #include <lockstep/api/c.h>
-#include <lockstep/solver/custom/adopted.hpp>
+#include <lockstep/core/snapshot.hpp>
 
 struct CUgraph_st;
 
@@ -32,13 +33,12 @@ class CSession {
  private:
   /// Makes a callback, unless there has been a report. Before it throws one, it waits for any `stream`.
   void call(CUstream_st* stream, const std::function<void()>& callback);
-  void save_state();
   void reset() const;
-  [[nodiscard]] std::shared_ptr<const custom::Framework> framework();
+  [[nodiscard]] std::shared_ptr<const detail::Framework> framework();
 
   const lockstep_program& program_;
   std::vector<StateArray> state_;
-  std::vector<std::vector<std::byte>> found_;  ///< the state, before the first callback
+  std::optional<Snapshot> found_;  ///< the state, before the first callback
   std::exception_ptr reported_;
   bool is_stopped_ = false;
   std::shared_ptr<CUgraph_st> taken_;

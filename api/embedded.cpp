@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
+#include <lockstep/adopt/run.hpp>
+#include <lockstep/adopt/workload.hpp>
 #include <lockstep/api/embedded.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/solver/custom/run.hpp>
-#include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 
 namespace lockstep {
@@ -12,18 +13,18 @@ namespace {
 using Cause = CaptureNotSupported::Cause;
 
 Settings settings_of(const Definition& definition, const std::vector<std::string>& assignments) {
-  custom::check_definition(definition);
+  adopt::check_definition(definition);
   if (definition.adopted) throw InputError("an adopted program cannot be embedded: call its step yourself");
-  CaseFile file(custom::default_case(definition), definition.name);
+  CaseFile file(adopt::default_case(definition), definition.name);
   for (const std::string& assignment : assignments) file.set(assignment);
-  return custom::read_settings(definition, file);
+  return adopt::read_settings(definition, file);
 }
 
 StrategyKind kind_of(const std::string& name) {
   const Registry registry(current_device_index());
   const StrategyKind& kind = registry.find(name);
   if (kind.target.place != Place::device || kind.target.grain != Grain::fine || kind.only_calls ||
-      kind.target.foreign_code == ForeignCode::relaunched)
+      kind.target.user_code == UserCode::relaunched)
     throw NotSupported("strategy '" + name +
                        "' cannot be embedded: it needs one that queues unfused plans on a GPU");
   return kind;
@@ -44,7 +45,7 @@ struct Embedded::Parts {
 
   void build() {
     const ScratchArena arena(Place::device, workspace);
-    solver = custom::build(definition, settings);
+    solver = adopt::build(definition, settings);
     needed = arena.bytes_needed();
     strategy = kind.make();
     moved = false;
@@ -110,12 +111,13 @@ void Embedded::set_workspace(void* memory, std::size_t bytes) {
 void Embedded::warm_up() {
   Parts& parts = *parts_;
   parts.require_room();
-  std::vector<std::vector<std::byte>> saved;
-  for (const Range& range : parts.kept_ranges()) saved.push_back(parts.strategy->read<std::byte>(range));
+  parts.strategy->wait();
+  const Snapshot saved(parts.kept_ranges());
   if (parts.moved) parts.build();
   const auto restore = [&] {
+    parts.strategy->wait();
     const std::vector<Range> ranges = parts.kept_ranges();
-    for (std::size_t i = 0; i < saved.size(); ++i) parts.strategy->write(saved[i], ranges.at(i));
+    for (std::size_t i = 0; i < ranges.size(); ++i) saved.restore(i, ranges[i]);
   };
   restore();
   parts.strategy->submit(parts.solver.step);
@@ -142,6 +144,6 @@ void* Embedded::data(const std::string& name) const {
   throw InputError(fmt::format("the state has no array '{}'; {}", name, suggest(name, names)));
 }
 
-Fields Embedded::state() const { return custom::read_state(parts_->solver, *parts_->strategy); }
+Fields Embedded::state() const { return adopt::read_state(parts_->solver, *parts_->strategy); }
 
 }  // namespace lockstep

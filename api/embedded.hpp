@@ -4,9 +4,9 @@
 
 #include <memory>
 
+#include <lockstep/adopt/definition.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/field.hpp>
-#include <lockstep/solver/custom/definition.hpp>
 
 namespace lockstep {
 

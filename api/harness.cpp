@@ -8,7 +8,7 @@ namespace lockstep {
 int run_main(int argc, char** argv, const std::vector<Definition>& definitions) {
   return cli::run_process(
       argc, argv,
-      {.definitions = definitions, .float_flags = custom::FloatFlags::user, .commit = program_commit()});
+      {.definitions = definitions, .float_flags = adopt::FloatFlags::user, .commit = program_commit()});
 }
 
 }  // namespace lockstep

@@ -1,9 +1,9 @@
 // A program of your own: define a solver, and get every command of `lockstep` for it. See docs/library.md.
 #pragma once
 
+#include <lockstep/adopt/definition.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/math.hpp>
-#include <lockstep/solver/custom/definition.hpp>
 
 namespace lockstep {
 

@@ -1,5 +1,5 @@
 lockstep_library(bench
-  SOURCES gate/by_files.cpp gate/compare.cpp gate/explain.cpp gate/gate.cpp gate/live_pair.cpp gate/protocol.cpp
+  SOURCES gate/compare.cpp gate/explain.cpp gate/gate.cpp gate/live_pair.cpp gate/protocol.cpp
           gate/sequential.cpp gate/side.cpp gate/verdict.cpp gate/worker.cpp
           profile/export_table.cpp profile/findings.cpp profile/findings_file.cpp profile/nsys.cpp
           profile/trace_folder.cpp profile/traced_run.cpp
@@ -9,7 +9,7 @@ lockstep_library(bench
           timing/results.cpp timing/results_file.cpp timing/statistics.cpp timing/suite.cpp timing/timing.cpp timing/trial.cpp
   CUDA_SOURCES timing/kernels.cu
   PUBLIC lockstep_io lockstep_verify
-  PRIVATE benchmark::benchmark Boost::headers nlohmann_json::nlohmann_json)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 # What is timed lies in other folders, but for the ceilings.
 target_compile_options(lockstep_bench PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 set_source_files_properties(timing/ceilings.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,7 +1,7 @@
 lockstep_library(cli
   SOURCES bench.cpp case_options.cpp checks.cpp cli.cpp compare.cpp gate.cpp graph.cpp list.cpp profile.cpp progress.cpp
           report.cpp reports.cpp run.cpp sweep.cpp verdict_options.cpp verify.cpp
-  PUBLIC lockstep_bench lockstep_custom lockstep_run
+  PUBLIC lockstep_bench lockstep_adopt lockstep_run
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 lockstep_library(built_in_cli
@@ -14,5 +14,5 @@ foreach(target lockstep_cli lockstep_built_in_cli)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-lockstep_program(lockstep SOURCES built_in/main.cpp LIBRARIES lockstep_built_in_cli)
+lockstep_program(lockstep SOURCES built_in/main.cpp LIBRARIES lockstep_api)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -87,11 +87,11 @@ class BenchCommand final : public Command {
         const std::string group = Row{subject.name, "", subject.point, cache == "cold"}.group();
         const Description description = subject.workload->describe();
         call.out << format_group(results, group, description.size, verified.strategies);
-        if (description.needs_audit) advice += format_advice(results, group);
+        if (description.is_users()) advice += format_advice(results, group);
       }
       if (rows_.file.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
       verified.expected.reset();
-      release_caches(*subject.workload);
+      subject.workload->release_caches();
     }
     for (const auto& [place, at] : suite.ceilings()) {
       call.out << fmt::format("Ceilings of {}: copy {}/s, {:.3g} FP64 FMAs/s, empty launch {:.2g} us.\n",

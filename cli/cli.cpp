@@ -136,8 +136,7 @@ class Parser {
 
 int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream& err,
              const Program& program) {
-  const Catalog catalog =
-      custom::with_definitions(program.built_in, program.definitions, program.float_flags);
+  const Catalog catalog = adopt::with_definitions(program.built_in, program.definitions, program.float_flags);
   Parser parser(program);
   try {
     std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them

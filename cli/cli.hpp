@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/adopt/workload.hpp>
 #include <lockstep/io/catalog.hpp>
 #include <lockstep/run/failure.hpp>
-#include <lockstep/solver/custom/workload.hpp>
 
 namespace lockstep::cli {
 
@@ -17,7 +17,7 @@ struct CommandEntry;
 /// What a program has beyond the commands that all have.
 struct Program {
   std::vector<Definition> definitions{};
-  custom::FloatFlags float_flags = custom::FloatFlags::user;  ///< that the definitions were compiled with
+  adopt::FloatFlags float_flags = adopt::FloatFlags::user;  ///< that the definitions were compiled with
   Catalog built_in{};
   std::vector<const CommandEntry*> more_commands{};
   std::string commit{};                         ///< of a user's program; empty for Lockstep itself

@@ -16,7 +16,9 @@ class CompareCommand final : public Command {
               .help = "OLD.json NEW.json; further pairs are more runs of the same two builds",
               .file = Option::File::input,
               .required = true});
-    verdict_.declare(line, "Compare ratios to stream, for files from different GPUs");
+    verdict_.declare(line);
+    line.add(
+        {"--across-cards", &verdict_.across_gpus, "Compare ratios to stream, for files from different GPUs"});
   }
 
   [[nodiscard]] int run(const Context& context) const override {

@@ -26,7 +26,6 @@ class GateCommand final : public Command {
               .file = Option::File::input,
               .required = true});
     options_.declare_many(line, true);
-    options_.declare_halo(line);
     hashes_.declare(line);
     rows_.declare(line);
     line.add_output("--out", out_, "Write head's times and the comparison as JSON, for report");
@@ -44,7 +43,7 @@ class GateCommand final : public Command {
          .variable = &base_folder_,
          .help = "The folder in which base starts, and so finds its case and data files (default: this one)",
          .value_name = "DIR"});
-    verdict_.declare(line, "Has no effect: both programs use one GPU");
+    verdict_.declare(line);
   }
 
   [[nodiscard]] int run(const Context& context) const override {

@@ -28,9 +28,10 @@ class GraphCommand final : public Command {
     const NamedCase subject = call.cases().front();
     const Registry registry = call.registry();
     if (options_.strategies.size() > 1) throw InputError("graph draws the plan of one strategy");
-    const Target target = options_.strategies.empty()
-                              ? Target()
-                              : resolve_strategy(registry, options_.strategies[0], *subject.workload).target;
+    const Target target =
+        options_.strategies.empty()
+            ? Target()
+            : resolve_strategy(registry, {options_.strategies[0]}, *subject.workload).target;
     const Plan plan = plan_of_first_step(registry, *subject.workload, target);
     context.out << to_dot(target.fuses ? stages_of(merge({&plan, 1}), target, registry) : plan, subject.name);
     return success;

@@ -6,8 +6,8 @@
 #include <lockstep/bench/profile/trace_folder.hpp>
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/cli/case_options.hpp>
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
 
@@ -25,7 +25,7 @@ struct TracedSteps {
   }
   [[nodiscard]] std::int64_t of(const Workload& workload) const {
     const Description description = workload.describe();
-    if (steps > description.steps && workload.as<HasAdoptedStep>() != nullptr)
+    if (steps > description.steps && description.is_adopted())
       throw InputError(
           fmt::format("--steps {} is more than {} = {}", steps, description.steps_key, description.steps));
     return steps != 0 ? steps : description.verify_steps;
@@ -82,7 +82,7 @@ class ProfileCommand final : public Command {
 
     std::vector<std::string> traced;
     for (const std::string& name : names) {
-      const StrategyKind kind = resolve_strategy(registry, name, workload);
+      const StrategyKind kind = resolve_strategy(registry, {name}, workload);
       if (const auto reason = kind.target.place == Place::host ? "it does not run on the GPU"
                                                                : refusal_of_first_step(kind, workload)) {
         call.out << fmt::format("Skipped {}: {}.\n", kind.name, *reason);

@@ -18,7 +18,7 @@ CheckReports::CheckReports(std::string command, const std::string& json, const s
 
 std::vector<Check> CheckReports::ended_by(const std::string& reason) const {
   std::vector<Check> checks = so_far;
-  checks.push_back({"lockstep", Check::Kind::audit, command_, Check::Status::failed, "ENDED EARLY", reason});
+  checks.push_back(Check::of("lockstep", Check::Kind::audit, command_, Verdict::ended_early, reason));
   return checks;
 }
 

@@ -3,8 +3,8 @@
 #include <lockstep/bench/timing/checked_choice.hpp>
 #include <lockstep/cli/progress.hpp>
 #include <lockstep/cli/run.hpp>
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/run/resume.hpp>
 #include <lockstep/run/stop_signals.hpp>
 
@@ -59,7 +59,7 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
   const auto candidates = registry.select(call.options.strategies);
   const StrategyKind kind = choose_checked_strategy(registry, candidates, subject,
                                                     [&](const std::string& line) { call.note(line); });
-  for (const std::string& warning : warnings_of(workload)) call.note("warning: " + warning);
+  for (const std::string& warning : workload.warnings()) call.note("warning: " + warning);
   RunRequest request{file, if_exists, kind.name, registry.processor_name(kind.target.place)};
   call.note(fmt::format(
       "running {} ({}) with {} on {}{}", subject.label(), workload.describe().size, kind.name, request.device,

@@ -14,7 +14,7 @@ std::array<OutputFile, 3> outputs_of(const VerdictOptions& options) {
 
 }  // namespace
 
-void VerdictOptions::declare(CommandLine& line, const char* across_gpus_help) {
+void VerdictOptions::declare(CommandLine& line) {
   line.add({.names = "--threshold",
             .variable = &threshold,
             .help = "The largest slowdown that passes (default: 5)",
@@ -26,7 +26,6 @@ void VerdictOptions::declare(CommandLine& line, const char* across_gpus_help) {
             .value_name = "NAME",
             .commas = true,
             .choices = waivable_faults});
-  line.add({"--across-cards", &across_gpus, across_gpus_help});
   line.add_output("--markdown", markdown, "Write the comparison as Markdown");
   line.add_output("--junit", junit, "Write it as JUnit XML");
   line.add_output("--csv", csv, "Write it as CSV");

@@ -13,7 +13,7 @@ struct VerdictOptions {
   bool across_gpus = false;
   std::string markdown, junit, csv, inconclusive;
 
-  void declare(CommandLine& line, const char* across_gpus_help);
+  void declare(CommandLine& line);
   [[nodiscard]] GateOptions gate_options() const {
     return {threshold / 100, {allowed.begin(), allowed.end()}, across_gpus};
   }

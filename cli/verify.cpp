@@ -55,9 +55,10 @@ class VerifyCommand final : public Command {
 
     Table rows{{"Case", "Check", "Result", "Detail"}};
     for (const Check& check : checks) {
-      if (check.is_suggestion()) continue;
-      rows.push_back({check.subject, check.name, check.verdict,
-                      check.status == Check::Status::passed && !check.is_warning() ? check.detail : ""});
+      if (check.verdict == Verdict::suggestion) continue;
+      rows.push_back(
+          {check.subject, check.name, word_of(check.verdict),
+           check.status == Check::Status::passed && check.verdict != Verdict::warning ? check.detail : ""});
     }
     call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
     if (!any_failed(checks)) require_all_ran();

@@ -8,7 +8,7 @@ set(headers
   api/adopt.hpp api/c.h api/double_double.hpp api/embedded.hpp api/odeint.hpp api/program.hpp
   core/buffer.hpp core/double_double.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp
   core/kernel_ir.hpp core/math.hpp core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
-  solver/custom/adopted.hpp solver/custom/definition.hpp
+  adopt/adopted.hpp adopt/definition.hpp
   solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/weighted_sum.hpp)
 set_property(GLOBAL PROPERTY LOCKSTEP_INSTALLED_HEADERS ${headers})
 foreach(header IN LISTS headers)
@@ -16,7 +16,10 @@ foreach(header IN LISTS headers)
   install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/lockstep/${folder}")
 endforeach()
 
-get_property(libraries GLOBAL PROPERTY LOCKSTEP_LIBRARIES)
+set(libraries lockstep_api lockstep_harness)
+if(LOCKSTEP_C)
+  list(APPEND libraries lockstep_c)
+endif()
 # So that whatever builds the program, as scripts/run does, leaves a build that can be installed.
 add_dependencies(lockstep ${libraries})
 install(TARGETS lockstep_headers lockstep_flags ${libraries} EXPORT lockstep INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

@@ -3,7 +3,7 @@
 # Headers are included as <lockstep/FOLDER/...>, in the source tree as after installation.
 set(LOCKSTEP_INCLUDE_DIR "${PROJECT_BINARY_DIR}/include")
 file(MAKE_DIRECTORY "${LOCKSTEP_INCLUDE_DIR}/lockstep")
-foreach(folder api core fusion io run solver strategies verify bench cli tests)
+foreach(folder adopt api capture core fusion io run solver strategies verify bench cli tests)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${LOCKSTEP_INCLUDE_DIR}/lockstep/${folder}" SYMBOLIC)
 endforeach()
 
@@ -97,10 +97,11 @@ function(lockstep_program name)
   lockstep_sanitize(${name})
 endfunction()
 
-# lockstep_library(NAME SOURCES ... [CUDA_SOURCES ...] [PUBLIC ...] [PRIVATE ...]) makes lockstep_NAME.
+# lockstep_library(NAME SOURCES ... [CUDA_SOURCES ...] [PUBLIC ...] [PRIVATE ...]) compiles one part of Lockstep into the
+# objects of lockstep_NAME. api/CMakeLists.txt puts the parts into the archives that programs link.
 function(lockstep_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;CUDA_SOURCES;PUBLIC;PRIVATE" ${ARGN})
-  add_library(lockstep_${name} STATIC ${arg_SOURCES})
+  add_library(lockstep_${name} OBJECT ${arg_SOURCES})
   if(LOCKSTEP_HAS_CUDA AND arg_CUDA_SOURCES)
     target_sources(lockstep_${name} PRIVATE ${arg_CUDA_SOURCES})
   endif()
@@ -110,5 +111,4 @@ function(lockstep_library name)
   target_link_libraries(lockstep_${name} PUBLIC lockstep_headers ${arg_PUBLIC} PRIVATE lockstep_flags fmt::fmt ${arg_PRIVATE})
   lockstep_warnings(lockstep_${name})
   lockstep_sanitize(lockstep_${name})
-  set_property(GLOBAL APPEND PROPERTY LOCKSTEP_LIBRARIES lockstep_${name})
 endfunction()

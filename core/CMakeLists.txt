@@ -12,16 +12,16 @@ set_target_properties(lockstep_build_info PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
-  SOURCES address_jitter.cpp buffer.cpp capabilities.cpp difference.cpp dot.cpp edges.cpp element_type.cpp field.cpp
-          footprint.cpp kept_start.cpp kernel.cpp kernel_ir.cpp plan.cpp strategy.cpp workload.cpp
-          cuda/call_watch.cpp cuda/gpu_status.cpp
+  SOURCES address_jitter.cpp buffer.cpp difference.cpp dot.cpp edges.cpp element_type.cpp field.cpp
+          footprint.cpp kept_start.cpp kernel.cpp kernel_ir.cpp memory_map.cpp plan.cpp snapshot.cpp strategy.cpp workload.cpp
+          cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
           support/affinity.cpp support/cgroup.cpp support/host.cpp support/process.cpp
           support/sha256.cpp support/shared_library.cpp support/symbols.cpp support/text.cpp
-  CUDA_SOURCES cuda/capture.cpp cuda/captured_kernel.cpp cuda/captured_transfers.cpp cuda/check.cpp cuda/conditional.cpp
-               cuda/device.cpp cuda/device_memory.cpp cuda/driver.cpp cuda/foreign_stream.cpp cuda/graph.cpp
-               cuda/graph_reader.cpp cuda/kernels.cu cuda/launch.cpp cuda/loop_graph.cpp cuda/nodes.cpp cuda/nvtx.cpp
-               cuda/pools.cpp cuda/stream.cpp cuda/until_graph.cpp
+  CUDA_SOURCES cuda/capture.cpp cuda/check.cpp
+               cuda/device.cpp cuda/device_memory.cpp cuda/driver.cpp cuda/graph.cpp
+               cuda/kernels.cu cuda/launch.cpp cuda/nodes.cpp cuda/nvtx.cpp
+               cuda/pools.cpp cuda/stream.cpp
   PUBLIC lockstep_build_info
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
@@ -32,23 +32,7 @@ else()
   target_sources(lockstep_core PRIVATE cuda/no_cuda.cpp)
 endif()
 
-# CUPTI, cuBLAS, cuSOLVER and NCCL are loaded when they are first needed. Only their headers are used here.
-set(has_cupti 0)
-if(LOCKSTEP_HAS_CUDA AND TARGET CUDA::cupti)
-  find_path(LOCKSTEP_CUPTI_INCLUDE_DIR cupti.h NO_DEFAULT_PATH
-    PATHS ${CUDAToolkit_INCLUDE_DIRS} "${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include")
-  if(LOCKSTEP_CUPTI_INCLUDE_DIR)
-    set(has_cupti 1)
-    target_include_directories(lockstep_core SYSTEM PRIVATE "${LOCKSTEP_CUPTI_INCLUDE_DIR}")
-    lockstep_loads(lockstep_core LOCKSTEP_CUPTI "${CUDA_cupti_LIBRARY}")
-  endif()
-endif()
-if(LOCKSTEP_HAS_CUDA AND NOT has_cupti)
-  message(WARNING "The toolkit of ${CMAKE_CUDA_COMPILER} lacks CUPTI, so verify will miss some faults of a solver's "
-                  "own launches, and the GPU tests of those faults will fail. docs/faults.md lists them.")
-endif()
-target_compile_definitions(lockstep_core PRIVATE LOCKSTEP_CUPTI=${has_cupti})
-
+# cuBLAS, cuSOLVER and NCCL are loaded when they are first needed. Only their headers are used here.
 option(LOCKSTEP_CUBLAS "Use cuBLAS if the toolkit has it" ON)
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUBLAS AND TARGET CUDA::cublas)
   lockstep_library(blas SOURCES cuda/blas.cpp PUBLIC lockstep_core)
@@ -65,19 +49,10 @@ if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_CUSOLVER AND TARGET CUDA::cusolver)
 endif()
 target_compile_definitions(lockstep_core PUBLIC $<BUILD_INTERFACE:LOCKSTEP_CUSOLVER=${has_cusolver}>)
 
-option(LOCKSTEP_MPI "Split grids over ranks if MPI is found" ON)
-set(MPI_CXX_SKIP_MPICXX ON)
-if(LOCKSTEP_MPI)
-  find_package(MPI QUIET COMPONENTS CXX)
+lockstep_library(no_mpi SOURCES ranks/no_mpi.cpp PUBLIC lockstep_core)
+if(LOCKSTEP_HAS_MPI)
+  lockstep_library(mpi SOURCES ranks/mpi.cpp PUBLIC lockstep_core PRIVATE MPI::MPI_CXX)
 endif()
-set(has_mpi 0)
-if(LOCKSTEP_MPI AND MPI_CXX_FOUND)
-  set(has_mpi 1)
-  target_sources(lockstep_core PRIVATE ranks/mpi.cpp)
-  target_link_libraries(lockstep_core PRIVATE MPI::MPI_CXX)
-endif()
-target_compile_definitions(lockstep_core PUBLIC $<BUILD_INTERFACE:LOCKSTEP_MPI=${has_mpi}>)
-set(LOCKSTEP_HAS_MPI ${has_mpi} PARENT_SCOPE)
 
 option(LOCKSTEP_NCCL "Exchange halos by NCCL if it is found" ON)
 if(LOCKSTEP_HAS_CUDA AND LOCKSTEP_NCCL)

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/strategy.hpp>
 
 namespace lockstep {
@@ -12,12 +13,13 @@ namespace lockstep {
 /// copy is kept on the GPU, if there is ample memory.
 class KeptStart {
  public:
-  /// Gives `range` the values that `write` gives it. Those and its place must be the same in every call.
+  /// Restores the initial contents of `range`. It may keep a device copy, so `write` must always write the
+  /// same bytes.
   void put(Strategy& strategy, const Range& range, const std::function<void()>& write);
 
  private:
   bool has_started_ = false;
-  std::shared_ptr<std::byte> copy_;
+  std::optional<Snapshot> copy_;
 };
 
 }  // namespace lockstep

@@ -5,16 +5,19 @@
 
 namespace lockstep {
 
-void Strategy::submit(const Plan& plan) {
+void Strategy::accept(const Plan& plan) {
   if (const auto reason = refusal(plan)) throw NotSupported(*reason);
+  prepare(plan);
+}
+
+void Strategy::submit(const Plan& plan) {
+  accept(plan);
   queue(plan);
 }
 
-bool Strategy::accept(const Loop& loop) const {
+bool Strategy::accept(const Loop& loop) {
   if (loop.cycle.empty() || loop.max_passes <= 0) return false;
-  for (const Plan& plan : loop.cycle) {
-    if (const auto reason = refusal(plan)) throw NotSupported(*reason);
-  }
+  for (const Plan& plan : loop.cycle) accept(plan);
   return true;
 }
 

@@ -52,7 +52,7 @@ class Strategy {
   /// How often it has run work of its own, to tune or check its code. A timing that includes that is void.
   [[nodiscard]] virtual std::int64_t rehearsals() const { return 0; }
 
-  /// Why it cannot run this plan, naming the operation; nothing if it can. It runs nothing.
+  /// Why it cannot run this plan, naming the operation; nothing if it can. It neither runs nor compiles.
   [[nodiscard]] virtual std::optional<std::string> refusal(const Plan& plan) const = 0;
 
   /// Queues a plan, which may still be running when this returns. If the strategy refuses the plan, it queues
@@ -86,7 +86,11 @@ class Strategy {
   }
 
  protected:
-  /// Queues a plan that `refusal` has accepted.
+  /// Makes the code for a plan that `refusal` has accepted. It queues nothing, and may throw `NotSupported`.
+  virtual void prepare(const Plan& /*plan*/) {}
+  /// Asks `refusal`, and then prepares the plan.
+  void accept(const Plan& plan);
+  /// Queues a plan that has been accepted.
   virtual void queue(const Plan& plan) = 0;
   /// Queues a loop of at least one pass whose plans were accepted. By default the host queues each pass.
   virtual void queue_loop(const Loop& loop);
@@ -95,7 +99,7 @@ class Strategy {
 
  private:
   /// False for a loop with nothing to do.
-  [[nodiscard]] bool accept(const Loop& loop) const;
+  [[nodiscard]] bool accept(const Loop& loop);
 
   Target target_;
   StrategyOptions options_;

@@ -23,13 +23,13 @@ struct Processor {
 };
 
 /// What becomes of a user's code that launches kernels in its own way.
-enum class ForeignCode {
+enum class UserCode {
   called,      ///< on every step
   unexamined,  ///< likewise, and never captured, since a profiler may hold what Lockstep would watch it with
   recaptured,  ///< an adopted step is captured on every step, so its arguments may vary
   replayed,    ///< an adopted step is captured once
   relaunched,  ///< so is each `launch` operation
-  itemized,    ///< as many of its kernels as possible become operations, in order to name them
+  split,       ///< as many of its kernels as possible become operations, in order to name them
 };
 
 /// Where a plan runs, and how finely it is cut.
@@ -38,7 +38,7 @@ struct Target {
   Place place = Place::host;
   Processor processor{};
   bool loops_on_device = false;  ///< so the host cannot look at one pass before it plans the next
-  ForeignCode foreign_code = ForeignCode::called;
+  UserCode user_code = UserCode::called;
   bool fuses = false;    ///< it makes code for each plan and its arguments, so a run must have few plans
   bool batches = false;  ///< it launches several steps at once
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include <lockstep/core/ranks/ranks.hpp>
 #include <lockstep/core/run.hpp>
+#include <lockstep/core/step_cost.hpp>
 #include <lockstep/core/strategy.hpp>
 
 namespace lockstep {
@@ -16,6 +18,15 @@ namespace lockstep {
 struct OutputSchedule {
   std::int64_t snapshot_every = 0;
   std::int64_t checkpoint_every = 0;
+};
+
+/// Whose solver a workload is, and who launches its kernels.
+enum class Origin {
+  built_in,
+  plan,       ///< a user's `Definition`, which runs on the CPU too
+  gpu_plan,   ///< one that is `device_only`, so the user's own code may launch its kernels
+  adopted,    ///< a user's whole step, which declares no ranges
+  framework,  ///< such a step that a framework like PyTorch captures
 };
 
 /// The plain facts about one case.
@@ -27,10 +38,9 @@ struct Description {
   /// Why its bits may differ between processors, if they may. In that case `stream` is the reference, and no
   /// state hash is recorded.
   std::optional<std::string> not_portable{};
-  bool needs_audit = false;   ///< `verify` checks its ranges and its determinism, as for any user's solver
-  bool may_be_calls = false;  ///< its plans may consist of independent calls
-  bool has_foreign_code = false;  ///< a user's own code may launch its kernels
-  bool has_tolerance = false;     ///< its states agree within one, so their hashes mean nothing
+  Origin origin = Origin::built_in;
+  bool may_be_calls = false;   ///< its plans may consist of independent calls
+  bool has_tolerance = false;  ///< its states agree within one, so their hashes mean nothing
   /// The memory that one run under `cpu` needs. It is set if such runs are slow, and several may run at
   /// once on separate threads.
   std::optional<double> reference_bytes{};
@@ -46,12 +56,40 @@ struct Description {
   const Ranks* ranks = &Ranks::alone();  ///< those that share its state
 
   [[nodiscard]] bool portable() const { return !not_portable; }
+  [[nodiscard]] bool is_users() const { return origin >= Origin::plan; }
+  [[nodiscard]] bool may_launch_itself() const { return origin >= Origin::gpu_plan; }
+  [[nodiscard]] bool is_adopted() const { return origin >= Origin::adopted; }
 };
 
-/// One case of a solver: it says what is computed. Anything beyond these three functions is optional, and a
-/// workload offers it by also deriving from a class of capabilities.hpp.
+/// A check against a known answer that shares no code with the kernels. Agreement alone is not correctness.
+struct AccuracyCheck {
+  struct Outcome {
+    bool passed = false;
+    std::string detail;  ///< what was measured, beside its limit
+  };
+
+  std::string name;
+  std::function<Outcome(const StrategyKind&)> check;
+  bool takes_long = false;  ///< so `bench` leaves it to `verify`
+};
+
+/// A graph whose costs of building, instantiating, updating and replaying `bench` should measure.
+struct SampleGraph {
+  std::string form;
+  int nodes = 0;
+  std::function<Segment()> make;  ///< on the current GPU, with new buffers on each call
+};
+
+namespace capture {
+struct Recording;
+}
+
+/// One case of a solver: it says what is computed. Only the first three functions must be given.
 class Workload {
  public:
+  enum class Keeping { kernels, kinds_of_operation };
+
+  Workload() = default;
   virtual ~Workload() = default;
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
@@ -61,21 +99,49 @@ class Workload {
   [[nodiscard]] virtual std::optional<std::string> refusal(const Target& target) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Run> start(Strategy& strategy) const = 0;
 
-  /// The capability, or null if the workload does not offer it.
-  template <class Wanted>
-  [[nodiscard]] const Wanted* as() const {
-    if (const auto* own = dynamic_cast<const Wanted*>(this)) return own;
-    return wrapped_ != nullptr ? wrapped_->as<Wanted>() : nullptr;
+  [[nodiscard]] virtual std::vector<AccuracyCheck> accuracy_checks() const { return {}; }
+  /// Zeros if it is not known.
+  [[nodiscard]] virtual StepCost step_cost(const Target& /*target*/) const { return {}; }
+  /// Throws `EnvironmentError` if a run for `target` would not fit in memory. It allocates nothing.
+  virtual void require_memory(const Target& /*target*/) const {}
+  /// Frees what runs share, such as tables. Runs in progress keep what they need.
+  virtual void release_caches() const {}
+  /// What is likely to spoil the result of the whole case, each with its remedy.
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
+  /// A few words on a run that has ended. Throws `CheckError` if it ended without its result.
+  [[nodiscard]] virtual std::string summarize(const Checkpoint& last) const;
+  [[nodiscard]] virtual std::vector<SampleGraph> sample_graphs() const { return {}; }
+  /// A built-in case may be too large to check before every run. This is the case on a small grid, for one
+  /// process; null if the case itself must be checked.
+  [[nodiscard]] virtual std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const { return nullptr; }
+  /// What the user's own code launches; null if there is no such code. The first call runs some steps on the
+  /// current GPU. Runs that start later count those launches, and refuse a strategy that would get them
+  /// wrong.
+  [[nodiscard]] virtual const capture::Recording* recording() const { return nullptr; }
+
+  /// For an interface that only one other folder knows, such as `HasRunLayout`; null if it is not offered.
+  template <class Interface>
+  [[nodiscard]] const Interface* as() const {
+    return dynamic_cast<const Interface*>(this);
   }
-
- protected:
-  /// A proxy passes the workload that it wraps, and so offers every capability of the wrapped workload in
-  /// addition to its own.
-  explicit Workload(const Workload* wrapped = nullptr) : wrapped_(wrapped) {}
-
- private:
-  const Workload* wrapped_;
 };
+
+/// For a workload that represents the shares of several ranks. Each rank has a processor of its own, so each
+/// is asked about its own strategy of that kind.
+struct SpansRanks {
+  virtual ~SpansRanks() = default;
+  [[nodiscard]] virtual std::optional<std::string> refusal_on_ranks(const StrategyKind& kind) const = 0;
+  virtual void require_memory_on_ranks(const StrategyKind& kind) const = 0;
+};
+
+/// Why `kind` cannot run `workload`, if it cannot.
+std::optional<std::string> refusal(const StrategyKind& kind, const Workload& workload);
+/// Throws `EnvironmentError` if a run under `kind` is known not to fit in memory.
+void require_memory(const StrategyKind& kind, const Workload& workload);
+/// The same question, without the exception.
+bool fits_in_memory(const StrategyKind& kind, const Workload& workload);
+/// Before a run under `kind` whose counters or results matter.
+void record_for(const StrategyKind& kind, const Workload& workload);
 
 /// A workload, and the case that it came from.
 struct NamedCase {

@@ -1,5 +1,5 @@
 // The strategies that can win for an adopted step, in plain CUDA, to copy into a program that should not
-// depend on Lockstep. It exits 1 unless each gives the bits of the plain loop. docs/plain-cuda.md quotes it.
+// depend on Lockstep. It exits 1 unless each gives the bits of the plain loop.
 #include <iostream>
 #include <utility>
 
@@ -16,11 +16,9 @@ __global__ void relax(const float* from, float* to, float source) {
 
 __global__ void count_down(int* steps_left) { --*steps_left; }
 
-// [while kernel]
 __global__ void go_on_while(cudaGraphConditionalHandle condition, const int* flag) {
   cudaGraphSetConditional(condition, *flag != 0);
 }
-// [end]
 
 struct Program {
   void step(cudaStream_t on) {
@@ -33,7 +31,6 @@ struct Program {
     for (int i = 0; i < steps; ++i) step(stream);
   }
 
-  // [capture]
   cudaGraph_t capture_step() {
     cudaGraph_t graph;
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
@@ -41,10 +38,8 @@ struct Program {
     check(cudaStreamEndCapture(stream, &graph));
     return graph;
   }
-  // [end]
 
   void graph_step() {
-    // [graph-step]
     cudaGraphExec_t execs[period];  // one for each step of the period that `verify` reports
     for (cudaGraphExec_t& exec : execs) {
       cudaGraph_t graph = capture_step();
@@ -53,11 +48,9 @@ struct Program {
     }
     for (int i = 0; i < steps; ++i) check(cudaGraphLaunch(execs[i % period], stream));
     for (cudaGraphExec_t exec : execs) check(cudaGraphExecDestroy(exec));
-    // [end]
   }
 
   void graph_update() {
-    // [graph-update]
     cudaGraphExec_t exec = nullptr;
     for (int i = 0; i < steps; ++i) {
       cudaGraph_t graph = capture_step();
@@ -71,11 +64,9 @@ struct Program {
       check(cudaGraphDestroy(graph));
     }
     check(cudaGraphExecDestroy(exec));
-    // [end]
   }
 
   void graph_node_update() {
-    // [graph-node-update]
     cudaGraph_t graph = capture_step();
     cudaGraphExec_t exec;
     check(cudaGraphInstantiate(&exec, graph));
@@ -94,7 +85,6 @@ struct Program {
     }
     check(cudaGraphExecDestroy(exec));
     check(cudaGraphDestroy(graph));
-    // [end]
   }
 
   void graph_while() {
@@ -103,7 +93,6 @@ struct Program {
       for (int i = 0; i < period; ++i) step(on);
       count_down<<<1, 1, 0, on>>>(flag);
     };
-    // [graph-while]
     cudaGraph_t graph;
     check(cudaGraphCreate(&graph, 0));
     cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
@@ -127,7 +116,6 @@ struct Program {
     check(cudaStreamSynchronize(stream));
     check(cudaGraphExecDestroy(exec));
     check(cudaGraphDestroy(graph));
-    // [end]
     check(cudaFree(flag));
   }
 

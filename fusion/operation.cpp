@@ -4,7 +4,8 @@
 #include <set>
 #include <utility>
 
-#include <lockstep/core/cuda/foreign_stream.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/memory_map.hpp>
 #include <lockstep/fusion/operation.hpp>
 
 namespace lockstep::fusion {
@@ -71,17 +72,12 @@ class Memory {
     return is_just_before ? next->second : nullptr;
   }
 
-  bool is_device_address(std::uint64_t word) {
-    if (word >> 32U == 0 || word >> 56U != 0 || by_start_.empty() ||
-        by_start_.begin()->second->place() != Place::device)
-      return false;
-    const auto [known, is_new] = addresses_.try_emplace(word);
-    if (is_new) known->second = allocation_at(word).has_value();
-    return known->second;
+  [[nodiscard]] bool is_device_address(std::uint64_t word) const {
+    return !by_start_.empty() && by_start_.begin()->second->place() == Place::device &&
+           device_memory::allocation_at(word);
   }
 
   std::set<std::pair<std::uintptr_t, std::shared_ptr<Buffer>>> by_start_;
-  std::map<std::uint64_t, bool> addresses_;
 };
 
 bool is_own(const Range& range) {
@@ -201,10 +197,7 @@ Domain domain_of(const Op& op) {
 
 std::vector<std::uint64_t> words_of(const Op& op) {
   const auto* kernel = std::get_if<Kernel>(&op.what);
-  if (kernel == nullptr || kernel->args.empty()) return {};
-  std::vector<std::uint64_t> words((kernel->args.size() + 7) / 8);
-  std::memcpy(words.data(), kernel->args.data(), kernel->args.size());
-  return words;
+  return kernel != nullptr ? lockstep::words_of(kernel->args) : std::vector<std::uint64_t>();
 }
 
 void demote(Operation& operation, std::string why) {

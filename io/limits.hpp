@@ -1,4 +1,4 @@
-// The limits on input. docs/files.md has the same table.
+// The limits on input. docs/reference.md has the same table.
 #pragma once
 
 #include <cstddef>

@@ -1,8 +1,8 @@
-// Which datasets of a run file hold what. docs/commands.md lists them.
+// Which datasets of a run file hold what. docs/reference.md lists them.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/io/hdf5.hpp>
 
 namespace lockstep {
@@ -35,7 +35,8 @@ class RunLayout {
 };
 
 /// The capability of a workload whose run files hold more than its state.
-struct HasRunLayout : Capability {
+struct HasRunLayout {
+  virtual ~HasRunLayout() = default;
   [[nodiscard]] virtual std::unique_ptr<RunLayout> run_layout() const = 0;
 };
 

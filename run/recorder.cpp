@@ -85,7 +85,7 @@ class Recorder {
 
   /// A user's solver also stops after its first few steps, for its `EarlyState`.
   [[nodiscard]] std::int64_t early_steps() const {
-    return description_.needs_audit ? description_.verify_steps : -1;
+    return description_.is_users() ? description_.verify_steps : -1;
   }
 
   bool is_complete() { return run_->step() >= description_.steps || run_->stopped_after().has_value(); }
@@ -158,9 +158,9 @@ class Recorder {
 
   std::string conclude() {
     if (const auto reason = watch_->inspect_end()) fail(*reason);
-    std::string summary = counted(kept().step, "step");
+    std::string summary;
     try {
-      if (const auto* own = workload_.as<HasSummary>()) summary = own->summarize(kept());
+      summary = workload_.summarize(kept());
     } catch (const CheckError&) {
       finish(RunFile::Status::failed);
       throw;

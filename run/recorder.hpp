@@ -1,7 +1,7 @@
 // Runs any workload into a run file, with checkpoints, snapshots and progress.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/io/run_file.hpp>
 
 namespace lockstep {
@@ -28,7 +28,8 @@ OutputFile run_output(const Workload& workload, const std::filesystem::path& pat
 std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request);
 
 /// The capability of a workload that represents several ranks, each of which records its own share.
-struct RecordsOnRanks : Capability {
+struct RecordsOnRanks {
+  virtual ~RecordsOnRanks() = default;
   virtual std::string record_on_ranks(Strategy& strategy, const RunRequest& request) const = 0;
 };
 

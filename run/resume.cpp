@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/difference.hpp>
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
@@ -12,6 +12,7 @@
 #include <lockstep/run/batch_size.hpp>
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/resume.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
@@ -88,9 +89,8 @@ class Resumption {
       require_continuable(workload_, file->checkpoint(), path_);
       verify_once(*file);
     });
-    const auto* adopted = workload_.as<HasAdoptedStep>();
-    const StepSurvey survey = adopted != nullptr ? adopted->survey() : StepSurvey();
-    if (survey.varies() && !survey.can_seek)
+    const capture::Recording* adopted = description_.is_adopted() ? workload_.recording() : nullptr;
+    if (adopted != nullptr && adopted->varies() && !adopted->can_seek)
       refuse("the step varies, and the program has no .seek to put its host variables at the stored step");
     run_ = workload_.start(strategy_);
     StoredCheckpoint stored;
@@ -102,8 +102,8 @@ class Resumption {
     });
     if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
       refuse("its state is not finite");
-    if (!stored.is_complete || (description_.needs_audit && !early)) return recompute(stored);
-    if (adopted != nullptr && ((survey.not_captured && !survey.can_seek) || !restores_faithfully()))
+    if (!stored.is_complete || (description_.is_users() && !early)) return recompute(stored);
+    if (adopted != nullptr && ((adopted->not_captured && !adopted->can_seek) || !restores_faithfully()))
       return recompute(stored);
     if (early) require_same_solver(*early);
     run_->restore(stored.checkpoint);
@@ -164,11 +164,11 @@ class Resumption {
     run_->advance(first);
     const Checkpoint middle = run_->save().get();
     run_->advance(second);
-    const Fields unbroken = run_->state();
+    const Outcome unbroken{run_->state()};
     run_->restart();
     run_->restore(middle);
     run_->advance(second);
-    const bool agrees = !first_difference(unbroken, run_->state());
+    const bool agrees = agreement_of(unbroken, {run_->state()}).holds();
     run_->restart();
     return agrees;
   }
@@ -181,11 +181,15 @@ class Resumption {
 
   void require_same_solver(const EarlyState& early) {
     if (description_.has_tolerance) return warn_of_unknown_solver("has a tolerance");
-    const std::string first = hash_at(early.step);
-    if (first == early.hash) return;
-    run_.reset();
-    run_ = workload_.start(strategy_);
-    if (hash_at(early.step) == first) refuse_other_solver(early.step);
+    if (hash_at(early.step) == early.hash) return;
+    const Outcome first{run_->state()};
+    Reference reference(first, [&] {
+      run_.reset();
+      run_ = workload_.start(strategy_);
+      hash_at(early.step);
+      return Outcome{run_->state()};
+    });
+    if (reference.with_itself().holds()) refuse_other_solver(early.step);
     warn_of_unknown_solver("is not deterministic");
   }
 
@@ -196,10 +200,10 @@ class Resumption {
                     "computing its {} again",
                     path_.string(), counted(steps, "step")));
     std::optional<EarlyState> early;
-    if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.needs_audit)
+    if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.is_users())
       early = {step, hash_at(step)};
     if (hash_at(steps) != stored.state_hash &&
-        (!description_.has_tolerance || first_difference(stored.checkpoint.state, run_->state())))
+        (!description_.has_tolerance || !agreement_of({stored.checkpoint.state}, {run_->state()}).holds()))
       refuse_other_solver(steps);
     run_->take_observations();
     return {std::move(run_), early};

@@ -38,7 +38,7 @@ void keep_as_old(const Sweep& sweep, const fs::path& file, const std::string& re
 /// A file that the case cannot continue is kept under a new name. So is the failed run of a user's solver,
 /// which has probably been mended since, perhaps in a way that its first steps do not show.
 void run_point(const Sweep& sweep, const NamedCase& subject, const fs::path& file) {
-  if (subject.workload->describe().needs_audit && has_failed(file))
+  if (subject.workload->describe().is_users() && has_failed(file))
     keep_as_old(sweep, file, file.string() + " holds a run that failed");
   try {
     sweep.run_point(subject, file);

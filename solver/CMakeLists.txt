@@ -12,7 +12,6 @@ set_target_properties(lockstep_resources PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 lockstep_library(solver SOURCES replay.cpp simple_case.cpp PUBLIC lockstep_io)
 
-add_subdirectory(custom)
 add_subdirectory(hyperboloidal)
 add_subdirectory(jacobi)
 add_subdirectory(launch_cost)

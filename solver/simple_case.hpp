@@ -1,7 +1,7 @@
 // What the small built-in workloads share.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/io/output_schedule.hpp>
 
 namespace lockstep {

@@ -30,7 +30,7 @@ void FusingStrategy::use_stream(const std::shared_ptr<CUstream_st>& stream) {
   launchers_.rehearsals->use_stream(stream);
 }
 
-FusingStrategy::Entry& FusingStrategy::entry_of(const Plan& plan) const {
+FusingStrategy::Entry& FusingStrategy::entry_of(const Plan& plan) {
   const auto found = std::ranges::find(entries_, plan, &Entry::plan);
   if (found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
@@ -48,12 +48,15 @@ std::optional<std::string> FusingStrategy::refusal(const Plan& plan) const {
   constexpr std::size_t most_operations = 5000;  // the time to schedule them grows with the square
   std::size_t operations = 0;
   for (const Segment& segment : plan) operations += segment.ops().size();
-  if (operations > most_operations)
-    return fmt::format("its step has {} operations, and at most {} are fused", operations, most_operations);
+  if (operations <= most_operations) return std::nullopt;
+  return fmt::format("its step has {} operations, and at most {} are fused", operations, most_operations);
+}
+
+void FusingStrategy::prepare(const Plan& plan) {
   const auto reason = fusion::why_nothing_is_fused(entry_of(plan).program.stages);
   // Beside a plan that is fused, one that is not just runs as it is.
   const auto has_fused = [](const Entry& one) { return !fusion::why_nothing_is_fused(one.program.stages); };
-  return reason && std::ranges::none_of(entries_, has_fused) ? reason : std::nullopt;
+  if (reason && std::ranges::none_of(entries_, has_fused)) throw NotSupported(*reason);
 }
 
 Strategy& FusingStrategy::launcher_for(const std::vector<Plan>& cycle, Strategy* preferred) const {
@@ -93,7 +96,7 @@ void FusingStrategy::queue(const Plan& plan) {
 }
 
 void FusingStrategy::submit_to(CUstream_st* stream, const Plan& plan) {
-  if (const auto reason = refusal(plan)) throw NotSupported(*reason);
+  accept(plan);
   const Entry& entry = entry_of(plan);
   if (!entry.fused)
     throw NotSupported("a plan must have run once before it is fused on a stream of the caller's");

@@ -42,6 +42,7 @@ class FusingStrategy final : public Strategy {
     std::optional<Plan> fused{};  ///< of one pass, once every stage has been checked
   };
 
+  void prepare(const Plan& plan) override;
   void queue(const Plan& plan) override;
   void queue_loop(const Loop& loop) override;
   LoopOutcome run_until(const Loop& loop, const StopCondition& stop) override;
@@ -50,7 +51,7 @@ class FusingStrategy final : public Strategy {
   [[nodiscard]] std::vector<Strategy*> all() const;
   /// `preferred`, if there is one and it can take the plans.
   [[nodiscard]] Strategy& launcher_for(const std::vector<Plan>& cycle, Strategy* preferred) const;
-  Entry& entry_of(const Plan& plan) const;
+  Entry& entry_of(const Plan& plan);
   fusion::Choice choice_for(const fusion::Stage& stage, fusion::StageCode& code, std::int64_t passes);
   /// Null until a pass of each plan has run.
   std::optional<Loop> fused(const Loop& loop, std::int64_t passes_done);
@@ -62,7 +63,7 @@ class FusingStrategy final : public Strategy {
 
   Launchers launchers_;
   Compiler compiler_;
-  mutable std::list<Entry> entries_;  ///< the most recently used first
+  std::list<Entry> entries_;  ///< the most recently used first
   std::int64_t rehearsals_ = 0;
   RecheckSchedule rechecks_;
   bool is_rechecking_ = false;

@@ -1,9 +1,9 @@
-#include <lockstep/core/cuda/loop_graph.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
-#include <lockstep/core/cuda/until_graph.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/executable_cache.hpp>
 #include <lockstep/strategies/factories.hpp>
+#include <lockstep/strategies/loops/loop_graph.hpp>
+#include <lockstep/strategies/loops/until_graph.hpp>
 
 namespace lockstep {
 namespace {

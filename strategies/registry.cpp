@@ -27,14 +27,14 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   const auto on_gpu = [&](const char* name, const char* summary, Grain grain, auto factory) {
     return StrategyKind{name, summary, {grain, Place::device, processor}, factory, options, why_no_gpu_};
   };
-  const auto capturing = [&](const char* name, const char* summary, auto factory, ForeignCode foreign_code) {
+  const auto capturing = [&](const char* name, const char* summary, auto factory, UserCode user_code) {
     StrategyKind kind = on_gpu(name, summary, Grain::fine, factory);
-    kind.target.foreign_code = foreign_code;
+    kind.target.user_code = user_code;
     return kind;
   };
   const auto in_graphs = [&](const char* name, const char* summary, auto factory,
-                             ForeignCode foreign_code = ForeignCode::replayed) {
-    StrategyKind kind = capturing(name, summary, factory, foreign_code);
+                             UserCode user_code = UserCode::replayed) {
+    StrategyKind kind = capturing(name, summary, factory, user_code);
     kind.makes_graphs = true;
     return kind;
   };
@@ -44,7 +44,7 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
     return kind;
   };
   StrategyKind pdl = capturing("stream-pdl", "Launches that overlap the kernel ahead",
-                               WITH_CUDA(make_stream_pdl), ForeignCode::replayed);
+                               WITH_CUDA(make_stream_pdl), UserCode::replayed);
   if (gpu_ && gpu_->code_capability < 90)
     pdl.unavailable = "it needs a GPU and a build for compute capability 9.0 or later";
   StrategyKind loop = in_graphs("graph-while", "The whole loop in one graph; the device decides when to stop",
@@ -75,17 +75,17 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
        options},
       on_gpu("stream", "Plain launches on one stream", Grain::fine, WITH_CUDA(make_stream)),
       capturing("stream-replay", "The nodes of a captured step, launched one by one without its host code",
-                WITH_CUDA(make_stream), ForeignCode::relaunched),
+                WITH_CUDA(make_stream), UserCode::relaunched),
       pdl,
       capturing("multi-stream", "Independent operations on several streams", WITH_CUDA(make_multi_stream),
-                ForeignCode::replayed),
+                UserCode::replayed),
       in_graphs("graph-rebuild", "A new graph for each right-hand side", WITH_CUDA(make_graph_rebuild),
-                ForeignCode::recaptured),
+                UserCode::recaptured),
       in_graphs("graph", "A cached graph for each right-hand side", WITH_CUDA(make_graph)),
       in_graphs("graph-update", "One executable, updated from each new graph", WITH_CUDA(make_graph_update),
-                ForeignCode::recaptured),
+                UserCode::recaptured),
       in_graphs("graph-node-update", "One executable, whose changed nodes are patched",
-                WITH_CUDA(make_graph_node_update), ForeignCode::recaptured),
+                WITH_CUDA(make_graph_node_update), UserCode::recaptured),
       in_graphs("graph-step", "A cached graph for each whole step", WITH_CUDA(make_graph_step)),
       batch,
       graph_pdl,

@@ -6,7 +6,7 @@ set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:l
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
   api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
-  core/double_double_test.cpp
+  core/double_double_test.cpp core/memory_test.cpp
   fusion/fusion_test.cpp fusion/random_solver.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/hyperboloidal_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
@@ -19,6 +19,16 @@ if(LOCKSTEP_HAS_CUDA)
 endif()
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
+# What the private headers need of the parts that the archive was made from.
+add_library(lockstep_internals INTERFACE)
+target_compile_definitions(lockstep_internals INTERFACE LOCKSTEP_MPI=${LOCKSTEP_HAS_MPI}
+  $<TARGET_PROPERTY:lockstep_core,INTERFACE_COMPILE_DEFINITIONS>)
+foreach(library cublas cusolver)
+  if(TARGET CUDA::${library})
+    target_include_directories(lockstep_internals SYSTEM INTERFACE $<TARGET_PROPERTY:CUDA::${library},INTERFACE_INCLUDE_DIRECTORIES>)
+  endif()
+endforeach()
+target_link_libraries(lockstep_shared_tests PUBLIC lockstep_internals)
 lockstep_warnings(lockstep_shared_tests)
 lockstep_sanitize(lockstep_shared_tests)
 
@@ -68,7 +78,8 @@ add_executable(lockstep_tests
   files/output_test.cpp files/system_faults.cpp fusion/disk_cache_test.cpp fusion/generated_code_test.cpp
   fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp
-  solver/repetition_test.cpp solver/sectors_test.cpp
+  capture/forms_test.cpp capture/period_test.cpp core/difference_test.cpp verify/recorded_faults_test.cpp
+  solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp
   verify/random_plan_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)

@@ -1,7 +1,7 @@
 # A test that each header compiles alone. It builds a target of one-line files, so it repeats only what has changed.
 
 set(header_patterns "")
-foreach(folder api bench cli core fusion io run solver strategies tests/support verify)
+foreach(folder adopt api bench capture cli core fusion io run solver strategies tests/support verify)
   list(APPEND header_patterns "${PROJECT_SOURCE_DIR}/${folder}/*.hpp" "${PROJECT_SOURCE_DIR}/${folder}/*.cuh")
 endforeach()
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${header_patterns})
@@ -11,7 +11,7 @@ set(header_units "")
 foreach(header IN LISTS headers)
   if(NOT LOCKSTEP_HAS_CUDA)
     file(STRINGS "${PROJECT_SOURCE_DIR}/${header}" needs_toolkit
-      REGEX "^#include <(cuda_|cublas|lockstep/core/cuda/(captured_nodes|check|compat|graph|launch|nodes|stream)\\.hpp)")
+      REGEX "^#include <(cuda_|cublas|lockstep/capture/nodes|lockstep/core/cuda/(check|compat|graph|launch|nodes|stream)\\.hpp)")
     if(needs_toolkit OR header MATCHES "\\.cuh$")
       continue()
     endif()
@@ -26,7 +26,7 @@ foreach(header IN LISTS headers)
 endforeach()
 
 add_library(lockstep_headers_alone OBJECT EXCLUDE_FROM_ALL ${header_units})
-target_link_libraries(lockstep_headers_alone PRIVATE lockstep_api fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json GTest::gtest)
+target_link_libraries(lockstep_headers_alone PRIVATE lockstep_api lockstep_internals fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json GTest::gtest)
 # Parsing the standard library would be nearly all of the time. Only the installed headers go without this.
 set(standard algorithm array atomic chrono cmath complex filesystem functional future map memory mutex optional random
   set span sstream string thread unordered_map variant vector)

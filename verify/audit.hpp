@@ -1,7 +1,7 @@
 // Looks on purpose for the faults that a comparison of strategies would find only by luck.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/verify/check.hpp>
 
@@ -18,8 +18,5 @@ struct Audit {
 /// and gets no suggestions.
 Audit audit_case(const Registry& registry, const NamedCase& subject, const std::vector<Place>& places,
                  bool for_a_run = false);
-
-/// `cpu` or `stream`, for one process.
-StrategyKind plain_kind(const Registry& registry, Place place);
 
 }  // namespace lockstep

@@ -42,7 +42,7 @@ std::string to_json(const std::vector<Check>& checks) {
                                 {"kind", name_of(check.kind)},
                                 {"name", check.name},
                                 {"status", name_of(check.status)},
-                                {"verdict", check.verdict},
+                                {"verdict", word_of(check.verdict)},
                                 {"detail", check.detail}};
     if (!check.state_hash.empty()) item["state_hash"] = check.state_hash;
     root["checks"].push_back(std::move(item));
@@ -56,8 +56,8 @@ std::vector<Check> parse_checks(const std::string& json) {
   for (const auto& item : root.at("checks")) {
     checks.push_back({item.at(item.contains("case") ? "case" : "workload"),
                       value_of<Check::Kind>(kind_names, item.at("kind")), item.at("name"),
-                      value_of<Check::Status>(status_names, item.at("status")), item.at("verdict"),
-                      item.at("detail"), item.value("state_hash", "")});
+                      value_of<Check::Status>(status_names, item.at("status")),
+                      verdict_named(item.at("verdict")), item.at("detail"), item.value("state_hash", "")});
   }
   return checks;
 }
@@ -74,7 +74,7 @@ std::string to_junit(const std::vector<Check>& checks, const std::string& suite)
     if (check.status != Check::Status::passed) {
       xml +=
           fmt::format(R"(<{} message="{}"/>)", check.status == Check::Status::failed ? "failure" : "skipped",
-                      xml_escaped(check.verdict + ": " + check.detail));
+                      xml_escaped(word_of(check.verdict) + ": " + check.detail));
     }
     xml += "</testcase>\n";
   }

@@ -5,24 +5,31 @@
 #include <vector>
 
 #include <lockstep/core/counters.hpp>
+#include <lockstep/verify/verdict.hpp>
 
 namespace lockstep {
 
 struct Check {
   enum class Kind { strategy, hash, accuracy, audit, regression };
-  enum class Status { passed, failed, skipped };
+  using Status = CheckStatus;
 
   std::string subject;  ///< the case; for an accuracy check, the workload
   Kind kind = Kind::strategy;
   std::string name;
   Status status = Status::skipped;
-  std::string verdict;  ///< a word or two: "identical", "not compared"
+  Verdict verdict = Verdict::skipped;
   std::string detail{};
   std::string state_hash{};  ///< where a state was computed
   Counters counters{};       ///< of the run that computed it
 
-  [[nodiscard]] bool is_warning() const { return verdict == "warning"; }
-  [[nodiscard]] bool is_suggestion() const { return verdict == "suggestion"; }
+  /// With the status that goes with the verdict.
+  static Check of(std::string subject, Kind kind, std::string name, Verdict verdict, std::string detail) {
+    return {std::move(subject), kind, std::move(name), status_of(verdict), verdict, std::move(detail)};
+  }
+  void overrule(Verdict other, std::string reason) {
+    status = status_of(verdict = other);
+    detail = std::move(reason);
+  }
 };
 
 bool any_failed(const std::vector<Check>& checks);

@@ -1,7 +1,8 @@
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/verify/first_plan.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
@@ -24,9 +25,8 @@ Plan plan_of_first_step(const Registry& registry, const Workload& workload, Targ
   target.place = Place::host;
   if (workload.refusal(target) && !registry.why_no_gpu()) target.place = Place::device;
   if (const auto reason = workload.refusal(target)) throw NotSupported(*reason);
-  target.foreign_code = ForeignCode::itemized;
-  StrategyKind plain = registry.find(target.place == Place::host ? "cpu" : "stream");
-  plain.target = target;
+  target.user_code = UserCode::split;
+  const StrategyKind plain = plain_kind(registry, target);
   require_memory(plain, workload);
   PlanCatcher catcher(plain.make());
   workload.start(catcher)->advance(1);

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/verify/locate.hpp>
 
 namespace lockstep {
@@ -95,7 +95,7 @@ class WriterFinder final : public ForwardingStrategy {
 /// An adopted step declares no ranges, so all that can be told is which of its kernels write the array.
 std::optional<std::string> adopted_writers(const Workload& workload, StrategyKind reference,
                                            const Divergence& found) {
-  reference.target.foreign_code = ForeignCode::itemized;
+  reference.target.user_code = UserCode::split;
   WriterFinder finder(reference.make());
   const auto run = workload.start(finder);
   run->advance(found.step - 1);
@@ -113,7 +113,7 @@ std::optional<std::string> adopted_writers(const Workload& workload, StrategyKin
 std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,
                                            const StrategyKind& suspect, std::int64_t step) {
   if (reference.target.grain != suspect.target.grain || suspect.options.team_index || step == 0 ||
-      suspect.target.foreign_code == ForeignCode::relaunched || workload.describe().has_tolerance)
+      suspect.target.user_code == UserCode::relaunched || workload.describe().has_tolerance)
     return std::nullopt;
   // A slope that went wrong at the end of one step shows in the state only after the next.
   const std::int64_t first = std::max<std::int64_t>(step - 1, 1);
@@ -145,7 +145,7 @@ Divergence locate(const Workload& workload, const StrategyKind& reference, const
       agrees = middle;
     }
   }
-  found.operation = workload.as<HasAdoptedStep>() != nullptr
+  found.operation = workload.describe().is_adopted()
                         ? adopted_writers(workload, reference, found)
                         : first_operation(workload, reference, suspect, found.step);
   return found;

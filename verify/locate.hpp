@@ -1,7 +1,7 @@
 // Finds where a strategy first diverges from the reference.
 #pragma once
 
-#include <lockstep/verify/difference.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 

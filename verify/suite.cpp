@@ -33,8 +33,9 @@ void skip_all(VerifiedCase& verified, const std::string& reason) {
   verified.expected.reset();
   verified.strategies.clear();
   for (const StrategyKind& kind : verified.kinds)
-    verified.strategies.push_back({subject.label(), Check::Kind::strategy, kind.name, Check::Status::skipped,
-                                   "skipped", refusal(kind, *subject.workload).value_or(reason)});
+    verified.strategies.push_back(Check::of(subject.label(), Check::Kind::strategy, kind.name,
+                                            Verdict::skipped,
+                                            refusal(kind, *subject.workload).value_or(reason)));
   verified.hash = check_hash(subject, "", {});
 }
 
@@ -52,8 +53,7 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
   } catch (const DeviceError& error) {
     require_working_gpu(error);
     skip_all(verified, "the reference has failed");
-    verified.strategies[0] = {subject.label(), Check::Kind::strategy, reference.name, Check::Status::failed,
-                              "FAILED",        error.what()};
+    verified.strategies[0].overrule(Verdict::failed, error.what());
     return;
   }
   for (StrategyKind& kind : verified.kinds) {
@@ -70,14 +70,6 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
 }
 
 }  // namespace
-
-StrategyKind reference_for(const Registry& registry, const Workload& workload) {
-  const bool on_cpu =
-      workload.describe().portable() || (refusal(registry.find("stream"), workload) && !workload.refusal({}));
-  StrategyKind reference = registry.find(on_cpu ? "cpu" : "stream");
-  if (std::exchange(reference.options.team_index, std::nullopt)) reference.name = "one process";
-  return reference;
-}
 
 const StrategyKind& VerifiedCase::best_kind() const {
   const auto rank = [](const StrategyKind& kind) { return std::pair(kind.target.place, kind.target.grain); };
@@ -106,7 +98,7 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     const StrategyKind reference = reference_for(registry, workload);
     if (!refusal(reference, workload)) require_memory(reference, workload);
     for (const std::string& name : request.strategies) {
-      if (name != auto_name && name != reference.name && !refusal(registry.find(name), workload))
+      if (name != auto_name && !refusal(registry.find(name), workload))
         require_memory(registry.find(name), workload);
     }
   }
@@ -131,6 +123,10 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     const Workload& workload = *subject.workload;
     request.note(fmt::format("verifying {} ({})", subject.label(), workload.describe().size));
     VerifiedCase verified{subject, {reference_for(registry, workload)}, {}, {}};
+    // Under mpirun the reference is rank 0 alone, so that split runs are compared with the bits of one
+    // process.
+    if (std::string& name = verified.kinds.front().name; registry.find(name).options.team_index)
+      name = "one process";
     for (const std::string& name : request.strategies) {
       if (name == verified.kinds.front().name) continue;
       verified.kinds.push_back(name == auto_name ? verified.kinds.front() : registry.find(name));
@@ -139,13 +135,13 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     verify_case(registry, verified, pending[result.cases.size()], request);
     // A built-in workload's checks are the same for all its cases. A user's are of the case itself.
     if (verified.expected && verified.strategies[0].status != Check::Status::failed &&
-        !accuracy_checks_of(workload).empty() &&
-        (checked_for_accuracy.insert(subject.kind).second || workload.describe().needs_audit)) {
+        !workload.accuracy_checks().empty() &&
+        (checked_for_accuracy.insert(subject.kind).second || workload.describe().is_users())) {
       request.note("checking the accuracy of " + subject.kind);
       for (Check& check : check_accuracy(subject, verified.best_kind(), request.long_accuracy_checks))
         result.accuracy.push_back(std::move(check));
     }
-    release_caches(workload);
+    workload.release_caches();
     result.cases.push_back(std::move(verified));
     if (request.progress) request.progress(result);
   }
@@ -158,9 +154,7 @@ bool record_hashes(const Registry& registry, Verification& verification, Recorde
   for (VerifiedCase& verified : verification.cases) {
     if (!verified.subject.workload->describe().portable()) continue;
     portable.push_back(&verified);
-    verified.hash.status = Check::Status::skipped;
-    verified.hash.verdict = "not recorded";
-    verified.hash.detail = "hashes are recorded only when every check passes";
+    verified.hash.overrule(Verdict::not_recorded, "hashes are recorded only when every check passes");
   }
   if (any_failed(verification.checks())) return false;
   for (VerifiedCase* verified : portable) {
@@ -169,9 +163,7 @@ bool record_hashes(const Registry& registry, Verification& verification, Recorde
     hashes[subject.label()] = {subject.fingerprint, subject.workload->describe().verify_steps,
                                verified->hash.state_hash, kind.name,
                                registry.processor_name(kind.target.place)};
-    verified->hash.status = Check::Status::passed;
-    verified->hash.verdict = "recorded";
-    verified->hash.detail = file;
+    verified->hash.overrule(Verdict::recorded, file);
   }
   return true;
 }

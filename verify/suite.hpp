@@ -9,10 +9,6 @@
 
 namespace lockstep {
 
-/// The strategy that the others are compared with. Under mpirun it is rank 0 alone, so that split runs are
-/// compared with the bits of one process.
-StrategyKind reference_for(const Registry& registry, const Workload& workload);
-
 struct VerifiedCase {
   NamedCase subject;
   std::vector<StrategyKind> kinds;  ///< the reference first

@@ -41,18 +41,137 @@ bool changes_nothing(const Workload& workload, const StrategyKind& reference, co
 }
 
 /// The likely cause, if the GPU's strategies all differ from `cpu` in the same way.
-void explain_common_difference(std::vector<Check>& checks, const Description& description) {
+void explain_common_difference(std::vector<Check>& checks) {
   const auto stream = std::ranges::find(checks, "stream", &Check::name);
-  if (!description.needs_audit || stream == checks.end() || stream->verdict != "DIFFERS") return;
-  const std::string hash = stream->state_hash;
+  if (stream == checks.end() || stream->verdict != Verdict::differs) return;
   for (Check& check : checks) {
-    if (check.verdict != "DIFFERS" || check.state_hash != hash) continue;
+    if (check.verdict != Verdict::differs || check.state_hash != stream->state_hash) continue;
     check.detail +=
         ". Plain launches differ from the CPU, so the likely cause is arithmetic that rounds differently on "
-        "the two, "
-        "such as exp, sin or pow: use the functions of lockstep/core/math.hpp, or set device_only";
+        "the two, such as exp, sin or pow: use the functions of lockstep/core/math.hpp, or set device_only";
   }
 }
+
+/// Examines the reference, and then compares one strategy after another with it.
+class BitCheck {
+ public:
+  BitCheck(const NamedCase& subject, const StrategyKind& reference, const ShortRun& expected)
+      : subject_(subject), kind_(reference), expected_(expected) {
+    checks_.push_back(of_agreement(kind_, Verdict::reference, expected_));
+    if (!not_finite_ && changes_nothing(workload_, kind_, expected_)) {
+      checks_[0].overrule(
+          Verdict::no_change,
+          fmt::format("the step changed nothing in {}, so nothing was checked; see that the state "
+                      "names what the step writes, and that the first values are not at rest",
+                      counted(expected_.steps, "step")));
+    } else if (description_.is_users()) {
+      note_if_not_deterministic(reference_.with_itself());
+    }
+  }
+
+  void compare(const StrategyKind& kind) {
+    try {
+      checks_.push_back(of_strategy(kind));
+    } catch (const NotSupported& reason) {
+      checks_.push_back(row(kind, Verdict::skipped, reason.what()));
+    } catch (const CheckError& error) {
+      checks_.push_back(row(kind, Verdict::failed, error.what()));
+    } catch (const DeviceError& error) {
+      require_working_gpu(error);
+      checks_.push_back(row(kind, Verdict::failed, error.what()));
+    }
+  }
+
+  std::vector<Check> conclude() {
+    if (description_.is_users()) explain_common_difference(checks_);
+    const auto is_skipped = [](const Check& check) { return check.status == Status::skipped; };
+    if (checks_[0].status == Status::passed && std::all_of(checks_.begin() + 1, checks_.end(), is_skipped))
+      checks_[0].overrule(Verdict::not_compared, "there is no second strategy to compare it with");
+    return std::move(checks_);
+  }
+
+ private:
+  [[nodiscard]] Check row(const StrategyKind& kind, Verdict verdict, const std::string& detail) const {
+    return Check::of(subject_.label(), Check::Kind::strategy, kind.name, verdict, detail);
+  }
+
+  /// For a solver with a tolerance, how near to it a run has come.
+  [[nodiscard]] std::string deviation(const Outcome& outcome, const char* from) const {
+    if (!description_.has_tolerance || not_finite_) return "";
+    const auto largest = largest_deviation(expected_.outcome.state, outcome.state);
+    return largest ? fmt::format("; differs from {} {}", from, *largest)
+                   : fmt::format("; did not differ from {} this time", from);
+  }
+
+  [[nodiscard]] Check of_agreement(const StrategyKind& kind, Verdict verdict, const ShortRun& run) const {
+    Check check = not_finite_ ? row(kind, Verdict::not_finite,
+                                    fmt::format("after step {}, {}", run.steps, *not_finite_))
+                              : row(kind, verdict, counted(run.steps, "step"));
+    check.state_hash = hash_;
+    // What a tuner chooses may change from one process to the next, so no gate may count on it.
+    if (!kind.target.fuses) check.counters = run.counters;
+    return check;
+  }
+
+  Outcome run_reference_again() {
+    Outcome outcome = ShortRun(workload_, kind_).outcome;
+    checks_[0].detail += deviation(outcome, "itself");
+    return outcome;
+  }
+
+  void note_if_not_deterministic(const Agreement& agreement) {
+    if (agreement.verdict != Verdict::not_deterministic) return;
+    checks_[0].overrule(
+        agreement.verdict,
+        fmt::format("the reference is not deterministic: two runs differ at {}{}",
+                    agreement.difference.value().describe(),
+                    description_.is_users() && !description_.has_tolerance
+                        ? ". If it sums floating-point numbers with atomics, give it a tolerance"
+                        : ""));
+  }
+
+  Check of_strategy(const StrategyKind& kind) {
+    if (const auto reason = refusal(kind, workload_)) throw NotSupported(*reason);
+    if (checks_[0].verdict == Verdict::no_change) throw NotSupported("the step changed nothing");
+    if (description_.not_portable && kind.target.place != kind_.target.place)
+      return row(kind, Verdict::not_compared, *description_.not_portable);
+
+    const ShortRun actual(workload_, kind);
+    const Agreement agreement = reference_.judge(actual.outcome);
+    note_if_not_deterministic(agreement);
+    if (agreement.holds()) {
+      Check check = of_agreement(kind, agreement.verdict, actual);
+      check.detail += deviation(actual.outcome, "the reference");
+      return check;
+    }
+    if (agreement.verdict == Verdict::not_deterministic)
+      return row(kind, Verdict::not_compared, "the reference is not deterministic");
+    if (not_finite_) return row(kind, Verdict::not_compared, "the reference is not finite");
+
+    Check check = row(kind, Verdict::differs, "");
+    check.state_hash = state_hash(actual.outcome.state);
+    // The same wrong state has the same cause.
+    const auto same = std::ranges::find_if(checks_, [&](const Check& other) {
+      return other.verdict == Verdict::differs && other.state_hash == check.state_hash;
+    });
+    check.detail = same != checks_.end() ? same->detail
+                                         : locate(workload_, kind_, kind, description_.verify_steps,
+                                                  agreement.difference.value())
+                                               .describe();
+    return check;
+  }
+
+  const NamedCase& subject_;
+  const StrategyKind& kind_;
+  const ShortRun& expected_;
+  const Workload& workload_ = *subject_.workload;
+  const Description description_ = workload_.describe();
+  const std::string hash_ =
+      description_.has_tolerance ? hash_within_tolerance : state_hash(expected_.outcome.state);
+  const std::optional<std::string> not_finite_ = first_not_finite(expected_.outcome.state);
+  Reference reference_{expected_.outcome, [this] { return run_reference_again(); }};
+  std::vector<Check> checks_;  ///< the reference's first
+};
 
 }  // namespace
 
@@ -66,7 +185,7 @@ void require_working_gpu(const DeviceError& error) {
 }
 
 ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int64_t most_steps) {
-  survey_for(kind, workload);
+  record_for(kind, workload);
   const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);
@@ -83,130 +202,30 @@ ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int6
 
 std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
                                       const std::vector<StrategyKind>& kinds, const ShortRun* expected) {
-  const Workload& workload = *subject.workload;
-  const Description description = workload.describe();
   std::optional<ShortRun> own;
-  if (expected == nullptr) expected = &own.emplace(workload, reference);
-  const std::string hash =
-      description.has_tolerance ? hash_within_tolerance : state_hash(expected->outcome.state);
-  std::optional<std::string> not_finite = first_not_finite(expected->outcome.state);
-  if (not_finite) not_finite = fmt::format("after step {}, {}", expected->steps, *not_finite);
-
-  std::vector<Check> checks;
-  const auto add = [&](const StrategyKind& kind, Status status, const char* verdict,
-                       const std::string& detail, const std::string& state) {
-    checks.push_back({subject.label(), Check::Kind::strategy, kind.name, status, verdict, detail, state});
-  };
-  const auto add_agreement = [&](const StrategyKind& kind, const char* verdict, const ShortRun& run) {
-    add(kind, not_finite ? Status::failed : Status::passed, not_finite ? "NOT FINITE" : verdict,
-        not_finite.value_or(counted(run.steps, "step")), hash);
-    // What a tuner chooses may change from one process to the next, so no gate may count on it.
-    if (!kind.target.fuses) checks.back().counters = run.counters;
-  };
-  const auto deviation = [&](const ShortRun& run, const char* from) {
-    const auto largest = largest_deviation(expected->outcome.state, run.outcome.state);
-    return largest ? fmt::format("; differs from {} {}", from, *largest)
-                   : fmt::format("; did not differ from {} this time", from);
-  };
-  add_agreement(reference, "reference", *expected);
-  const bool is_idle = !not_finite && changes_nothing(workload, reference, *expected);
-  if (is_idle) {
-    checks[0].status = Status::failed;
-    checks[0].verdict = "NO CHANGE";
-    checks[0].detail = fmt::format(
-        "the step changed nothing in {}, so nothing was checked; see that the state names what the step "
-        "writes, "
-        "and that the first values are not at rest",
-        counted(expected->steps, "step"));
-  }
-
-  // Before a strategy is blamed, the reference must agree with itself.
-  bool repeated = false;
-  bool deterministic = true;
-  const auto is_deterministic = [&] {
-    if (std::exchange(repeated, true)) return deterministic;
-    const ShortRun again(workload, reference);
-    const auto difference = first_difference(expected->outcome, again.outcome);
-    if (!difference) {
-      if (description.has_tolerance && !not_finite) checks[0].detail += deviation(again, "itself");
-      return true;
-    }
-    checks[0].status = Status::failed;
-    checks[0].verdict = "NOT DETERMINISTIC";
-    checks[0].detail =
-        fmt::format("the reference is not deterministic: two runs differ at {}{}", difference->describe(),
-                    description.needs_audit && !description.has_tolerance
-                        ? ". If it sums floating-point numbers with atomics, give it a tolerance"
-                        : "");
-    return deterministic = false;
-  };
-  if (description.needs_audit && !is_idle) is_deterministic();
-
+  BitCheck check(subject, reference,
+                 expected != nullptr ? *expected : own.emplace(*subject.workload, reference));
   for (const StrategyKind& kind : kinds) {
-    if (kind.name == reference.name) continue;
-    try {
-      if (const auto reason = refusal(kind, workload)) throw NotSupported(*reason);
-      if (is_idle) throw NotSupported("the step changed nothing");
-      if (!description.portable() && kind.target.place != reference.target.place) {
-        add(kind, Status::skipped, "not compared", *description.not_portable, "");
-        continue;
-      }
-      const ShortRun actual(workload, kind);
-      const auto difference = first_difference(expected->outcome, actual.outcome);
-      if (!deterministic || (difference && !is_deterministic())) {
-        add(kind, Status::skipped, "not compared", "the reference is not deterministic", "");
-      } else if (difference && not_finite) {
-        add(kind, Status::skipped, "not compared", "the reference is not finite", "");
-      } else if (difference) {
-        // The same wrong state has the same cause.
-        const std::string wrong = state_hash(actual.outcome.state);
-        const auto same = std::ranges::find_if(checks, [&](const Check& other) {
-          return other.verdict == "DIFFERS" && other.state_hash == wrong;
-        });
-        add(kind, Status::failed, "DIFFERS",
-            same != checks.end()
-                ? std::string(same->detail)
-                : locate(workload, reference, kind, description.verify_steps, *difference).describe(),
-            wrong);
-      } else {
-        add_agreement(kind, description.has_tolerance ? "within tolerance" : "identical", actual);
-        if (description.has_tolerance && !not_finite)
-          checks.back().detail += deviation(actual, "the reference");
-      }
-    } catch (const NotSupported& reason) {
-      add(kind, Status::skipped, "skipped", reason.what(), "");
-    } catch (const CheckError& error) {
-      add(kind, Status::failed, "FAILED", error.what(), "");
-    } catch (const DeviceError& error) {
-      require_working_gpu(error);
-      add(kind, Status::failed, "FAILED", error.what(), "");
-    }
+    if (kind.name != reference.name) check.compare(kind);
   }
-  explain_common_difference(checks, description);
-  if (checks[0].status == Status::passed &&
-      std::all_of(checks.begin() + 1, checks.end(),
-                  [](const Check& check) { return check.status == Status::skipped; })) {
-    checks[0].status = Status::skipped;
-    checks[0].verdict = "not compared";
-    checks[0].detail = "there is no second strategy to compare it with";
-  }
-  return checks;
+  return check.conclude();
 }
 
 Check check_hash(const NamedCase& subject, const std::string& state_hash, const RecordedHashes& recorded) {
-  const auto result = [&](Status status, const char* verdict, const std::string& detail) {
-    return Check{subject.label(), Check::Kind::hash, "recorded hash", status, verdict, detail, state_hash};
+  const auto result = [&](Verdict verdict, const std::string& detail) {
+    return Check{subject.label(), Check::Kind::hash, "recorded hash", status_of(verdict), verdict,
+                 detail,          state_hash};
   };
   if (const auto reason = subject.workload->describe().not_portable)
-    return result(Status::skipped, "not portable", *reason);
+    return result(Verdict::not_portable, *reason);
   const auto found = recorded.find(subject.label());
-  if (found == recorded.end()) return result(Status::skipped, "skipped", "none is recorded for this case");
+  if (found == recorded.end()) return result(Verdict::skipped, "none is recorded for this case");
   const RecordedHash& hash = found->second;
   if (hash.fingerprint != subject.fingerprint)
-    return result(Status::skipped, "skipped", "the recorded one is for other settings of this case");
+    return result(Verdict::skipped, "the recorded one is for other settings of this case");
   const std::string origin = fmt::format("{} on {}", hash.strategy, hash.device);
-  if (hash.state_hash == state_hash) return result(Status::passed, "identical", "recorded with " + origin);
-  return result(Status::failed, "DIFFERS",
+  if (hash.state_hash == state_hash) return result(Verdict::identical, "recorded with " + origin);
+  return result(Verdict::differs,
                 fmt::format("{} after {}, but {} recorded {} after {}. If the arithmetic was meant to "
                             "change, run verify --record",
                             state_hash, counted(subject.workload->describe().verify_steps, "step"), origin,
@@ -215,13 +234,13 @@ Check check_hash(const NamedCase& subject, const std::string& state_hash, const 
 
 std::vector<Check> check_accuracy(const NamedCase& subject, const StrategyKind& kind, bool long_ones) {
   std::vector<Check> checks;
-  for (const AccuracyCheck& one : accuracy_checks_of(*subject.workload)) {
+  for (const AccuracyCheck& one : subject.workload->accuracy_checks()) {
     if (one.takes_long && !long_ones) continue;
     const AccuracyCheck::Outcome outcome = one.check(kind);
-    checks.push_back({subject.workload->describe().needs_audit ? subject.label() : subject.kind,
-                      Check::Kind::accuracy, one.name, outcome.passed ? Status::passed : Status::failed,
-                      outcome.passed ? "passed" : "FAILED",
-                      fmt::format("{} ({})", outcome.detail, kind.name)});
+    checks.push_back(Check::of(subject.workload->describe().is_users() ? subject.label() : subject.kind,
+                               Check::Kind::accuracy, one.name,
+                               outcome.passed ? Verdict::passed : Verdict::failed,
+                               fmt::format("{} ({})", outcome.detail, kind.name)));
   }
   return checks;
 }

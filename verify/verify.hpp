@@ -1,10 +1,10 @@
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/verify/check.hpp>
-#include <lockstep/verify/difference.hpp>
 #include <lockstep/verify/hash_file.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 

@@ -1,5 +1,5 @@
 # A pull request runs its own code, and its own copy of this file, on your runner. So nothing in this file can keep a
-# fork off that machine. Only the repository's settings can: docs/gate.md names them.
+# fork off that machine. Only the repository's settings can: docs/ci.md names them.
 name: GPU gate
 
 on:

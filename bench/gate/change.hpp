@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/verify/verdict.hpp>
+
 namespace lockstep {
 
 /// How one row differs between two builds.
@@ -10,7 +12,7 @@ struct Change {
   std::string name;  ///< of the row
   std::string group;
   std::string strategy;
-  std::string verdict;  ///< faster, slower, same, inconclusive, new or missing
+  Verdict verdict;  ///< of its time, or of a check of head that has failed
   /// Seconds, or across GPUs ratios to `stream`; 0 on a side that has no row.
   double before = 0, after = 0;
   /// The 95% interval of `after / before`. `high` is 0 where there is none.

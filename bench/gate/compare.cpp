@@ -78,15 +78,15 @@ class FileComparison {
     }
     for (const Row& now : after_.rows) {
       if (old_rows_.find(now.group(), now.strategy) == nullptr)
-        changes.push_back(
-            {now.name(), now.group(), now.strategy, "new", 0, options_.across_gpus ? 0 : now.time.median});
+        changes.push_back({now.name(), now.group(), now.strategy, Verdict::added, 0,
+                           options_.across_gpus ? 0 : now.time.median});
     }
     return changes;
   }
 
  private:
   [[nodiscard]] Change of_pair(const Row& old, const Row& now, const TimeJudge& judge) const {
-    Change change{old.name(), old.group(), old.strategy, "inconclusive"};
+    Change change{old.name(), old.group(), old.strategy, Verdict::inconclusive};
     judge ? judge(old, now, change) : judge_time(old, now, change);
     if (old.state_hash != now.state_hash) judge_hash(old, now, change);
     if (!options_.across_gpus) {  // tile sizes, and so launch counts, depend on the GPU
@@ -104,19 +104,19 @@ class FileComparison {
   }
 
   [[nodiscard]] Change of_missing(const Row& old) const {
-    Change change{old.name(), old.group(), old.strategy, "missing",
+    Change change{old.name(), old.group(), old.strategy, Verdict::missing,
                   options_.across_gpus ? 0 : old.time.median};
     add_fault(change, options_, "missing", "it has no timing in " + after_.origin);
     return change;
   }
 
   void judge_hash(const Row& old, const Row& now, Change& change) const {
-    const auto record_says = [&](const char* verdict) {
+    const auto record_says = [&](Verdict verdict) {
       const std::string label = NamedCase{now.case_name, "", "", nullptr, now.point}.label();
       return hash_verdicts_.contains({label, verdict});
     };
-    if (options_.across_gpus && record_says("not portable")) return;
-    const bool recorded = record_says("identical") && options_.allowed.contains("recorded-hash");
+    if (options_.across_gpus && record_says(Verdict::not_portable)) return;
+    const bool recorded = record_says(Verdict::identical) && options_.allowed.contains("recorded-hash");
     add_fault(change, options_, recorded ? "recorded-hash" : "hash",
               fmt::format("the state hash changed from {:.12} to {:.12}{}", old.state_hash, now.state_hash,
                           old.fingerprint != now.fingerprint ? ", as did the case's settings" : ""));
@@ -158,23 +158,18 @@ class FileComparison {
     if (std::abs(host - 1) > options_.threshold)
       change.notes.push_back(fmt::format("the host's own time changed by {:+.0f}%", 100 * (host - 1)));
 
-    const double limit = 1 + options_.threshold;
-    if (change.low / caution > limit) {
-      change.verdict = "slower";
+    change.verdict = judge_ratio({std::log(change.low / caution), std::log(change.high * caution)},
+                                 {std::log(change.low), std::log(change.high)}, options_.threshold);
+    if (change.verdict == Verdict::slower)
       change.faults.push_back(fmt::format("it is {:.1f}% slower, and at least {:.1f}%", 100 * (ratio - 1),
                                           100 * (change.low - 1)));
-    } else if (change.high * caution < 1 / limit) {
-      change.verdict = "faster";
-    } else if (change.high <= limit) {
-      change.verdict = "same";
-    }
   }
 
   const Results& before_;
   const Results& after_;
   const GateOptions& options_;
   const GroupedRows old_rows_, new_rows_;
-  std::set<std::pair<std::string, std::string>> hash_verdicts_;  ///< of the newer file, each after its case
+  std::set<std::pair<std::string, Verdict>> hash_verdicts_;  ///< of the newer file, each after its case
 };
 
 }  // namespace

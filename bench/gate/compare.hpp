@@ -1,4 +1,4 @@
-// The regression gate. docs/gating.md has the method.
+// The regression gate. docs/ci.md has the method.
 #pragma once
 
 #include <set>

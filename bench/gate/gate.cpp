@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/bench/gate/by_files.hpp>
 #include <lockstep/bench/gate/explain.hpp>
 #include <lockstep/bench/gate/live_pair.hpp>
 #include <lockstep/bench/timing/suite.hpp>
@@ -103,7 +102,7 @@ class PairedGate {
     std::string checker;
     const std::string label = NamedCase{row.case_name, "", "", nullptr, row.point}.label();
     for (const Check& check : sides_[head_role].checks) {
-      if (check.subject == label && check.verdict == "reference" && check.name != row.strategy)
+      if (check.subject == label && check.verdict == Verdict::reference && check.name != row.strategy)
         checker = check.name;
     }
     double best = HUGE_VAL;
@@ -130,14 +129,14 @@ class PairedGate {
         const auto& [of_base, of_head] = pair_.rows[paired->second].timed_hashes;
         if (of_base == of_head) continue;
       }
-      const TimedState own = pair_.turn_of_head(
-          own_case, row.strategy, row.cold, paired == index_of_.end() ? 0 : pair_.rows[paired->second].steps);
+      const std::string checker = checker_of(row);
+      const TimedState own =
+          pair_.turn_of_head(own_case, row.strategy, row.cold,
+                             paired == index_of_.end() ? 0 : pair_.rows[paired->second].steps, checker);
       const std::string after_steps = "after " + counted(own.steps, "timed step");
       if (paired == index_of_.end() && !own.not_finite.empty()) {
         faults[row.name()] = fmt::format("{} the state is not finite: {}", after_steps, own.not_finite);
-      } else if (const std::string checker = checker_of(row);
-                 !checker.empty() &&
-                 pair_.turn_of_head(own_case, checker, row.cold, own.steps).hash != own.hash) {
+      } else if (!own.agrees) {
         faults[row.name()] =
             fmt::format("{} the state differs from head's own under {}", after_steps, checker);
       }
@@ -190,7 +189,7 @@ class PairedGate {
       change.low = ratio / margin;
       change.high = ratio * margin;
     }
-    if (evidence.verdict == "slower")
+    if (evidence.verdict == Verdict::slower)
       change.faults.push_back(fmt::format("it is {:.1f}% slower, and at least {:.1f}%; {}", 100 * (ratio - 1),
                                           100 * (change.low - 1), explain(row)));
   }
@@ -224,12 +223,11 @@ class PairedGate {
 
 GateOutcome run_gate(const GateRequest& request) {
   if (!request.rows_file.empty()) static_cast<void>(read_text(request.rows_file));  // before any work
-  auto pair = std::make_unique<LivePair>(request);
-  const std::optional<Role> too_old = pair->start();
-  if (too_old) pair.reset();
-  GateOutcome outcome = too_old ? compare_by_files(request, *too_old) : PairedGate(request, *pair).run();
+  LivePair pair(request);
+  pair.start();
+  GateOutcome outcome = PairedGate(request, pair).run();
   const auto says_nothing = [](const Change& change) {
-    return change.faults.empty() && (change.verdict == "new" || change.verdict == "missing");
+    return change.faults.empty() && (change.verdict == Verdict::added || change.verdict == Verdict::missing);
   };
   if (std::all_of(outcome.changes.begin(), outcome.changes.end(), says_nothing)) refuse_empty_comparison();
   return outcome;

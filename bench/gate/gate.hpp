@@ -1,4 +1,4 @@
-// Compares two programs that are alive at once and take turns. docs/gate.md has the method.
+// Compares two programs that are alive at once and take turns. docs/design.md has the method.
 #pragma once
 
 #include <algorithm>

@@ -26,19 +26,16 @@ std::array<Message, 2> LivePair::ask_both(const std::function<Message(Role)>& re
   return replies;
 }
 
-std::optional<Role> LivePair::start() {
+void LivePair::start() {
   sides_ = {};
   for (const Role role : random_order()) sides_[role] = std::make_unique<Side>(request_, role);
-  for (const Role role : {head_role, base_role}) {
-    if (!sides_[role]->speaks_protocol()) return role;
-  }
+  for (const Role role : {head_role, base_role}) sides_[role]->await_greeting();
   const auto load = [&](Role role) {
     GateJob job = request_.job;
     if (role == base_role) job.hash_file.clear();  // the file is head's
     return Message{{"do", "load"}, {"job", to_message(job)}};
   };
   pci_address_ = ask_both(load, loading_activity)[head_role].at("pci_address");
-  return std::nullopt;
 }
 
 std::array<Message, 2> LivePair::verify() {
@@ -46,9 +43,7 @@ std::array<Message, 2> LivePair::verify() {
 }
 
 void LivePair::next_pair() {
-  if (!std::exchange(used_, true)) return;
-  if (const auto role = start())
-    fail_side(request_, *role, "was replaced by an older program during the comparison");
+  if (std::exchange(used_, true)) start();
 }
 
 void LivePair::open(PairedRow& row) {
@@ -117,7 +112,7 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
 }
 
 TimedState LivePair::turn_of_head(std::size_t own_case, const std::string& strategy, bool cold,
-                                  std::int64_t steps) {
+                                  std::int64_t steps, const std::string& checker) {
   const auto ask = [&](const Message& request) {
     sides_[head_role]->send(request, "was checking a timed state under " + strategy);
     return sides_[head_role]->receive();
@@ -131,8 +126,13 @@ TimedState LivePair::turn_of_head(std::size_t own_case, const std::string& strat
                {"warm_up", false}})
               .at("steps");
   ask({{"do", "turn"}, {"steps", steps}, {"core", allowed_cores().front()}});
-  const Message state = ask({{"do", "state"}});
-  return {steps, state.at("hash"), state.at("not_finite")};
+  if (checker.empty()) return {steps, true, ask({{"do", "state"}}).at("not_finite")};
+  const Message state = ask({{"do", "state"}, {"strategy", checker}});
+  if (!state.contains("agrees"))
+    throw EnvironmentError(
+        name_of(request_, head_role) +
+        " is older than this gate, and has a row that base cannot vouch for; run head's own gate");
+  return {steps, state.at("agrees"), state.at("not_finite")};
 }
 
 std::array<std::map<std::string, double>, 2> LivePair::time_operations(const PairedRow& row) {

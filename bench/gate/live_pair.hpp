@@ -26,16 +26,16 @@ struct PairedRow {
 /// Head's state after a turn.
 struct TimedState {
   std::int64_t steps = 0;
-  std::string hash, not_finite;
+  bool agrees = false;  ///< with the strategy that has checked it
+  std::string not_finite;
 };
 
 class LivePair final : public BlockSource {
  public:
   explicit LivePair(const GateRequest& request) : request_(request) {}
 
-  /// Starts both programs, in random order, and has them load the job. Returns the first that does not speak
-  /// the protocol, if one does not.
-  std::optional<Role> start();
+  /// Starts both programs, in random order, and has them load the job.
+  void start();
   /// The replies of both to the request to verify.
   std::array<Message, 2> verify();
 
@@ -46,8 +46,9 @@ class LivePair final : public BlockSource {
   std::optional<double> measure_block(std::size_t index) override;
   [[nodiscard]] double seconds() const override { return watch_.seconds(); }
 
-  /// One turn of head alone. With 0 steps, it chooses how many.
-  TimedState turn_of_head(std::size_t own_case, const std::string& strategy, bool cold, std::int64_t steps);
+  /// One turn of head alone. With 0 steps, it chooses how many. `checker` may be empty.
+  TimedState turn_of_head(std::size_t own_case, const std::string& strategy, bool cold, std::int64_t steps,
+                          const std::string& checker);
   /// The seconds of each operation in one step of a row, by name, for each program.
   std::array<std::map<std::string, double>, 2> time_operations(const PairedRow& row);
 

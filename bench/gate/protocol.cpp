@@ -103,14 +103,8 @@ Sample sample_of(const Message& message) {
 Message to_message(const Results& verified) {
   Message rows = Message::array();
   for (const Row& row : verified.rows) {
-    rows.push_back({{"case", row.case_name},
-                    {"strategy", row.strategy},
-                    {"point", row.point},
-                    {"size", row.size},
-                    {"fingerprint", row.fingerprint},
-                    {"state_hash", row.state_hash},
-                    {"launches", row.verify_launches},
-                    {"instantiations", row.verify_instantiations}});
+    Message& one = rows.emplace_back();
+    for_each_fact(row, true, [&](const char* key, const auto& value) { one[key] = value; });
   }
   return {{"facts", verified.facts},
           {"figures", verified.figures},
@@ -124,9 +118,8 @@ Results verified_of(const Message& message) {
   message.at("figures").get_to(verified.figures);
   verified.checks = parse_checks(message.at("checks"));
   for (const Message& row : message.at("rows")) {
-    verified.rows.push_back({row.at("case"), row.at("strategy"), row.at("point"), false, row.at("size"),
-                             row.at("fingerprint"), row.at("state_hash"), row.at("launches"),
-                             row.at("instantiations")});
+    for_each_fact(verified.rows.emplace_back(), true,
+                  [&](const char* key, auto& value) { row.at(key).get_to(value); });
   }
   return verified;
 }

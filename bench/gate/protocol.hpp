@@ -1,6 +1,6 @@
 // What `gate` and the programs that it compares say to each other: one line of JSON for each message, on a
 // socket. Base is usually an older release, so a message may gain optional keys, but none may change.
-// docs/gate.md lists them.
+// docs/design.md lists them.
 #pragma once
 
 #include <nlohmann/json.hpp>

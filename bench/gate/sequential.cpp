@@ -30,18 +30,17 @@ double squares_about_mean(const std::vector<double>& values) {
 }
 
 /// Updates the verdict, and returns whether the row needs no more pairs.
-bool judge(RowEvidence& row, double limit, double risk) {
+bool judge(RowEvidence& row, double threshold, double risk) {
   if (row.pairs.size() < fewest_pairs_to_pass) return false;
   const double mean = row.mean();
-  if (row.pairs.size() >= fewest_pairs_to_alarm &&
-      std::abs(mean) - confidence_half_width(row.pairs, risk) > limit) {
-    row.verdict = mean > 0 ? "slower" : "faster";
-    return true;
-  }
-  const bool passes =
-      row.blocks.size() >= fewest_blocks_to_pass && mean + confidence_half_width(row.pairs, 0.05) <= limit;
-  row.verdict = passes ? "same" : "inconclusive";
-  return passes && mean >= (row.pairs.size() < most_pairs_for_faster ? -limit : -2 * limit);
+  const auto bounds = [&](bool has_enough, double chance) {
+    const double margin = has_enough ? confidence_half_width(row.pairs, chance) : HUGE_VAL;
+    return LogRatio{mean - margin, mean + margin};
+  };
+  row.verdict = judge_ratio(bounds(row.pairs.size() >= fewest_pairs_to_alarm, risk),
+                            bounds(row.blocks.size() >= fewest_blocks_to_pass, 0.05), threshold);
+  if (row.verdict != Verdict::same) return row.verdict != Verdict::inconclusive;
+  return mean >= (row.pairs.size() < most_pairs_for_faster ? -1 : -2) * std::log1p(threshold);
 }
 
 /// A pair's mean that scatters by no more than this passes after the fewest pairs.
@@ -140,7 +139,7 @@ std::vector<RowEvidence> decide_rows(std::size_t rows, const DecisionRule& rule,
       RowEvidence& row = evidence[index];
       if (has_time(pair))
         visit(source, index, blocks_wanted(row, limit), least_seconds_of_a_pair / sharers, most_seconds, row);
-      if (!judge(row, limit, risk)) still_open.push_back(index);
+      if (!judge(row, rule.threshold, risk)) still_open.push_back(index);
     }
     open = std::move(still_open);
     progress(pair, open.size());

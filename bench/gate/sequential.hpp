@@ -1,4 +1,4 @@
-// The statistics of the gate: a test that may be looked at after every measurement. docs/gate.md has the
+// The statistics of the gate: a test that may be looked at after every measurement. docs/design.md has the
 // method.
 #pragma once
 
@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+
+#include <lockstep/verify/verdict.hpp>
 
 namespace lockstep {
 
@@ -29,8 +31,8 @@ struct RowEvidence {
   /// constant within a process, so only pairs are independent.
   std::vector<double> pairs{};
   std::vector<double> blocks{};
-  int retaken = 0;                       ///< blocks that were dropped because the GPU was throttling
-  std::string verdict = "inconclusive";  ///< or same, slower or faster
+  int retaken = 0;                          ///< blocks that were dropped because the GPU was throttling
+  Verdict verdict = Verdict::inconclusive;  ///< or same, slower or faster
 
   [[nodiscard]] double mean() const;
 };

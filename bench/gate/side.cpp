@@ -9,6 +9,7 @@
 #include <lockstep/bench/gate/side.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
 namespace {
@@ -53,7 +54,7 @@ Side::Side(const GateRequest& request, Role role, std::pair<Descriptor, Descript
       socket_(std::move(sockets.first)) {}
 
 void Side::fail(const std::string& what) const {
-  fail_side(request_, role_, fmt::format("{} while it {}", what, activity_), process_.last_output());
+  fail_side(request_, role_, fmt::format("{} while it {}", what, activity_), trimmed(process_.output(2000)));
 }
 
 // A process that the program started may keep the socket open after the program has died.
@@ -77,15 +78,13 @@ Message Side::take() {
   }
 }
 
-bool Side::speaks_protocol() {
-  if (const auto end = await()) {
-    // An older release rejects the command as an argument that it did not expect.
-    if (end->status == 2 && process_.last_output().find(gate_worker_command_name) != std::string::npos)
-      return false;
-    fail(end->describe());
-  }
+void Side::await_greeting() {
+  if (const auto end = await()) fail(end->describe());
   const Message greeting = take();
-  return greeting.at("oldest_protocol") <= gate_protocol && gate_protocol <= greeting.at("protocol");
+  if (greeting.at("oldest_protocol") <= gate_protocol && gate_protocol <= greeting.at("protocol")) return;
+  throw EnvironmentError(
+      fmt::format("{} does not speak protocol {}; run the gate of the newer of the two programs",
+                  name_of(request_, role_), gate_protocol));
 }
 
 void Side::send(const Message& request, std::string activity) {

@@ -21,8 +21,8 @@ class Side {
  public:
   Side(const GateRequest& request, Role role);
 
-  /// Waits for its greeting. False if it does not know this protocol.
-  bool speaks_protocol();
+  /// Throws `EnvironmentError` if the program does not know this protocol.
+  void await_greeting();
   /// `activity` completes "while it ..." in the message of a failure.
   void send(const Message& request, std::string activity);
   /// The reply. Throws if the program reports an error, ends, or does not answer in time.

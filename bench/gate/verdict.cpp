@@ -20,16 +20,16 @@ Table table_of(const std::vector<Change>& changes, bool across_gpus) {
     const auto ratio = [](double value) { return value > 0 ? fmt::format("{:.3f}", value) : ""; };
     rows.push_back({change.group, change.strategy, level(change.before), level(change.after),
                     ratio(change.before > 0 ? change.after / change.before : 0), ratio(change.low),
-                    ratio(change.high), change.verdict, change.faults.empty() ? "" : "FAILED",
+                    ratio(change.high), word_of(change.verdict), change.faults.empty() ? "" : "FAILED",
                     fmt::format("{}", fmt::join(change.notes, "; "))});
   }
   return rows;
 }
 
 Check check_of(const Change& change) {
-  const auto status = !change.faults.empty()             ? Check::Status::failed
-                      : change.verdict == "inconclusive" ? Check::Status::skipped
-                                                         : Check::Status::passed;
+  const auto status = !change.faults.empty()                    ? Check::Status::failed
+                      : change.verdict == Verdict::inconclusive ? Check::Status::skipped
+                                                                : Check::Status::passed;
   return {change.group,
           Check::Kind::regression,
           change.strategy,
@@ -47,11 +47,11 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
   std::int64_t other_faults = 0;
   for (const Change& change : changes) {
     const Check& check = checks.emplace_back(check_of(change));
-    ++counts[change.verdict];
-    if (change.verdict == "inconclusive") inconclusive.push_back(change.name);
+    ++counts[word_of(change.verdict)];
+    if (change.verdict == Verdict::inconclusive) inconclusive.push_back(change.name);
     if (change.faults.empty()) continue;
     failures.push_back(fmt::format("{}, {}: {}", change.group, change.strategy, check.detail));
-    const std::size_t faults_of_time = change.verdict == "slower" ? 1 : 0;
+    const std::size_t faults_of_time = change.verdict == Verdict::slower ? 1 : 0;
     if (change.faults.size() > faults_of_time) ++other_faults;
   }
   std::vector<std::string> tallies;

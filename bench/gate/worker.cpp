@@ -30,7 +30,7 @@ class Worker {
     if (verb == "operations") return operations(request);
     if (!trial_) throw InputError("the gate asked to " + verb + " before it opened a row");
     if (verb == "turn") return turn(request);
-    if (verb == "state") return state();
+    if (verb == "state") return state(request);
     throw InputError("the gate asked to " + verb + ", which this program does not know");
   }
 
@@ -56,8 +56,7 @@ class Worker {
     const Registry& registry = loaded_->registry;
     const Verification verification = verify_cases(
         registry, loaded_->cases,
-        {strategies_,
-         [&](const Workload& workload) { return resolve_strategy(registry, auto_name, workload); },
+        {strategies_, [&](const Workload& one) { return resolve_strategy(registry, {auto_name}, one); },
          loaded_->hashes, false, [](const std::string& /*line*/) {}});
     Results results = blank_results(registry, loaded_->commit);
     results.checks = verification.checks();
@@ -75,44 +74,32 @@ class Worker {
     return message;
   }
 
-  const Workload& workload_of(const Message& request) {
+  [[nodiscard]] const Workload& workload() const { return *loaded_->cases.at(current_case_).workload; }
+
+  void select_case(const Message& request) {
     trial_.reset();
     const std::size_t index = request.at("case");
-    if (index != current_case_) release_caches(*loaded_->cases.at(current_case_).workload);
+    if (index != current_case_) workload().release_caches();
     current_case_ = index;
-    return *loaded_->cases.at(index).workload;
   }
 
-  const StrategyKind& kind_of(const Message& request, const Workload& workload) {
+  const StrategyKind& kind_of(const Message& request) {
     const std::pair<std::size_t, std::string> key{current_case_, request.at("strategy")};
-    if (!kinds_.contains(key)) kinds_.emplace(key, resolve_strategy(loaded_->registry, key.second, workload));
+    if (!kinds_.contains(key))
+      kinds_.emplace(key, resolve_strategy(loaded_->registry, {key.second}, workload()));
     return kinds_.at(key);
   }
 
   /// The untimed turn also starts any worker threads, while this one is still free to run on every core.
   Message open(const Message& request) {
-    const Workload& workload = workload_of(request);
-    const StrategyKind& kind = kind_of(request, workload);
-    trial_ = std::make_unique<Trial>(workload, kind, request.at("seed").get<std::uint64_t>());
+    select_case(request);
+    const StrategyKind& kind = kind_of(request);
+    trial_ = std::make_unique<Trial>(workload(), kind, request.at("seed").get<std::uint64_t>());
     cold_ = request.at("cold");
     std::int64_t steps = request.at("steps");
-    if (steps == 0) steps = steps_for_a_turn();
+    if (steps == 0) steps = trial_->steps_of_a_sample(1, cold_);
     if (request.at("warm_up")) measure(steps);
     return {{"steps", steps}, {"on_gpu", kind.target.place == Place::device}};
-  }
-
-  /// A solve that stops by itself within a turn is timed whole.
-  std::int64_t steps_for_a_turn() {
-    constexpr double turn_seconds = 2e-3;
-    const std::int64_t most = trial_->most_steps();
-    if (cold_) return std::min<std::int64_t>(4, most);
-    for (std::int64_t steps = 1;; steps = std::min(4 * steps, most)) {
-      Sample sample = measure(steps);
-      if (sample.seconds < 20 * turn_seconds) sample = measure(steps);  // the first may have built a graph
-      if (sample.steps < steps || sample.seconds >= turn_seconds || steps == most) return steps;
-      if (4 * sample.seconds >= turn_seconds)
-        return std::min(steps * (2 * sample.seconds >= turn_seconds ? 2 : 4), most);
-    }
   }
 
   Sample measure(std::int64_t steps) { return cold_ ? trial_->measure_cold(steps) : trial_->measure(steps); }
@@ -122,32 +109,34 @@ class Worker {
     return to_message(measure(request.at("steps")));
   }
 
-  /// Such a state has no fixed bits for the other program to repeat, so this program's reference vouches for
-  /// it.
-  bool is_within_tolerance(const Fields& state) {
-    const Workload& workload = *loaded_->cases.at(current_case_).workload;
-    return workload.describe().has_tolerance &&
-           !first_difference(
-               Outcome::after(trial_->run().step(), workload, reference_for(loaded_->registry, workload))
-                   .state,
-               state);
-  }
-
-  Message state() {
-    const Fields fields = trial_->run().state();
-    return {{"hash", is_within_tolerance(fields) ? hash_within_tolerance : state_hash(fields)},
-            {"not_finite", first_not_finite(fields).value_or("")}};
+  /// The state after a turn. With a "strategy", it also says whether a fresh run under that one agrees.
+  Message state(const Message& request) {
+    const Outcome own{trial_->run().state()};
+    const std::int64_t steps = trial_->run().step();
+    trial_.reset();
+    const auto agrees_with = [&](const StrategyKind& kind) {
+      const auto run = [&] { return Outcome{Outcome::after(steps, workload(), kind).state}; };
+      return Reference(run(), run).judge(own).holds();
+    };
+    Message reply{{"not_finite", first_not_finite(own.state).value_or("")}};
+    // Under a tolerance there are no fixed bits for the other program to repeat, so the reference vouches.
+    const bool has_tolerance = workload().describe().has_tolerance;
+    if (has_tolerance || request.contains("strategy"))
+      reply["agrees"] =
+          agrees_with(has_tolerance ? reference_for(loaded_->registry, workload()) : kind_of(request));
+    reply["hash"] = has_tolerance && reply["agrees"] ? hash_within_tolerance : state_hash(own.state);
+    return reply;
   }
 
   Message operations(const Message& request) {
-    const Workload& workload = workload_of(request);
-    const Target target = kind_of(request, workload).target;
-    StrategyKind plain = loaded_->registry.find(target.place == Place::device ? "stream"
-                                                : target.grain == Grain::fine ? "cpu"
-                                                                              : "cpu-fused");
-    plain.target = target;
-    plain.target.foreign_code = ForeignCode::itemized;
-    return {{"seconds", time_operations(workload, plain, request.at("steps"))}};
+    select_case(request);
+    Target target = kind_of(request).target;
+    target.user_code = UserCode::split;
+    StrategyKind plain = plain_kind(loaded_->registry, target);
+    // Only its threads make a hand-fused kernel as fast on the CPU as it was in the timed turns.
+    if (target.place == Place::host && target.grain != Grain::fine)
+      plain.factory = loaded_->registry.find("cpu-fused").factory;
+    return {{"seconds", time_operations(workload(), plain, request.at("steps"))}};
   }
 
   const std::function<LoadedJob(const GateJob&)>& load_;

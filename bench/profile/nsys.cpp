@@ -1,19 +1,17 @@
-#include <cerrno>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <glob.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <lockstep/bench/profile/findings.hpp>
 #include <lockstep/bench/profile/nsys.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/process.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
@@ -69,30 +67,15 @@ Nsys::Nsys(const std::string& program) {
 
 void Nsys::run(std::vector<std::string> arguments, const fs::path& log) const {
   arguments.insert(arguments.begin(), program_.string());
-  std::vector<char*> argv;
   std::string shown = "$";
-  for (std::string& argument : arguments) {
-    argv.push_back(argument.data());
-    shown.append(" ").append(shell_word(argument));
-  }
-  argv.push_back(nullptr);
-  if (!(std::ofstream(log, std::ios::app) << shown << std::endl))
-    throw EnvironmentError("cannot write " + log.string());
+  for (const std::string& argument : arguments) shown.append(" ").append(shell_word(argument));
+  std::ofstream file(log, std::ios::app);
+  if (!(file << shown << std::endl)) throw EnvironmentError("cannot write " + log.string());
 
-  posix_spawn_file_actions_t actions{};
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_APPEND, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    throw EnvironmentError(
-        fmt::format("cannot start {}: {}", argv[0], std::generic_category().message(error)));
-  int status = -1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (status != 0)
+  const ChildProcess nsys(arguments, ".");
+  const ChildProcess::End end = nsys.wait(HUGE_VAL).value();
+  file << nsys.output();
+  if (end.status != 0 || end.signal != 0)
     throw EnvironmentError(fmt::format("nsys {} failed; {} has what it printed", arguments[1], log.string()));
 }
 

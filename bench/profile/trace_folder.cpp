@@ -6,6 +6,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
@@ -44,9 +45,7 @@ void trace_into(const std::filesystem::path& folder, const Nsys& nsys, const Reg
   nsys.capture(command(file), folder / kind.name);
 
   TracedRun run = parse_traced_run(read_text(file), file);
-  StrategyKind plain = registry.find("stream");
-  plain.target = kind.target;
-  count_planned(workload, plain, steps, run);
+  count_planned(workload, plain_kind(registry, kind.target), steps, run);
   output.write(to_json(run));
 }
 

@@ -1,8 +1,9 @@
 #include <lockstep/bench/profile/findings.hpp>
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/workload.hpp>
 
 namespace lockstep {
 namespace {
@@ -31,8 +32,7 @@ class PlanCounter final : public ForwardingStrategy {
 TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
   const NvtxRange whole((subject.name + "/" + kind.name).c_str());
   StrategyKind traced_kind = kind;
-  if (kind.target.foreign_code == ForeignCode::called)
-    traced_kind.target.foreign_code = ForeignCode::unexamined;
+  if (kind.target.user_code == UserCode::called) traced_kind.target.user_code = UserCode::unexamined;
   const auto strategy = traced_kind.make();
   const auto run = subject.workload->start(*strategy);
   const Description description = subject.workload->describe();
@@ -64,8 +64,8 @@ void count_planned(const Workload& workload, const StrategyKind& plain, std::int
   counted->advance(steps);
   counter.wait();
   run.planned_kernels = plain.target.fuses ? 0 : counter.kernels;
-  const auto* adopted = workload.as<HasAdoptedStep>();
-  run.prepares_replays = adopted != nullptr && !counter.has_calls && adopted->survey().prepares_replays;
+  run.prepares_replays =
+      workload.describe().is_adopted() && !counter.has_calls && workload.recording()->prepares_replays;
   run.has_calls = counter.has_calls || run.prepares_replays;
 }
 

@@ -1,15 +1,16 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-lockstep_program(lockstep-exchange SOURCES exchange.cpp LIBRARIES lockstep_bench nlohmann_json::nlohmann_json)
+lockstep_program(lockstep-exchange SOURCES exchange.cpp LIBRARIES lockstep_api nlohmann_json::nlohmann_json)
 target_compile_options(lockstep-exchange PRIVATE -O0)  # the time goes into the library
 
 if(LOCKSTEP_HAS_CUDA)
-  lockstep_program(lockstep-planted SOURCES planted.cu LIBRARIES lockstep_cli)
-  lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api lockstep_built_in)
+  lockstep_program(lockstep-planted SOURCES planted.cu LIBRARIES lockstep_harness)
+  lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api)
   target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   lockstep_fuse(lockstep-fusion)
-  lockstep_program(lockstep-overhead
-    SOURCES overhead.cu LIBRARIES lockstep_launch_cost lockstep_strategies benchmark::benchmark)
+  if(TARGET benchmark::benchmark)
+    lockstep_program(lockstep-overhead SOURCES overhead.cu LIBRARIES lockstep_api benchmark::benchmark)
+  endif()
 endif()
 
 # It has the flags of the examples that it times, and not Lockstep's.

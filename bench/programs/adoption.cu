@@ -7,13 +7,13 @@
 #include <iostream>
 #include <sstream>
 
+#include <lockstep/adopt/adopted.hpp>
+#include <lockstep/adopt/workload.hpp>
 #include <lockstep/bench/timing/statistics.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/cuda/nodes.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
-#include <lockstep/solver/custom/adopted.hpp>
-#include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 
 #include "conjugate_gradient.cuh"
@@ -149,7 +149,7 @@ class ByHand final : public Runner {
 class ThroughLockstep final : public Runner {
  public:
   ThroughLockstep(const Adopted& program, const StrategyKind& kind)
-      : case_(custom::with_definitions({}, {definition_of(program)}, custom::FloatFlags::user)
+      : case_(adopt::with_definitions({}, {definition_of(program)}, adopt::FloatFlags::user)
                   .load(program.name)),
         trial_(*case_.workload, kind),
         steps_(program.steps) {}

@@ -5,6 +5,7 @@
 
 #include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
 
+#include <lockstep/adopt/workload.hpp>
 #include <lockstep/api/odeint.hpp>
 #include <lockstep/api/program.hpp>
 #include <lockstep/bench/timing/statistics.hpp>
@@ -12,7 +13,6 @@
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/solver/built_in.hpp>
-#include <lockstep/solver/custom/workload.hpp>
 #include <lockstep/strategies/registry.hpp>
 
 // The example as it is, with its `main` out of the way. Its headers are included above.
@@ -124,8 +124,7 @@ int main() try {
   const Definition duffing{"duffing",
                            example::build_duffing,
                            {Parameter::whole("n", 1, 1, 100'000'000), Parameter::real("dt", dt, 0, 1)}};
-  const Catalog catalog =
-      custom::with_definitions(built_in_catalog(), {duffing}, custom::FloatFlags::lockstep);
+  const Catalog catalog = adopt::with_definitions(built_in_catalog(), {duffing}, adopt::FloatFlags::lockstep);
   std::cout << registry.gpu()->name << ": us/step, medians of " << repetitions << " interleaved runs\n\n"
             << "Solver      Points  Steps  graph-step  fused-jit    By hand  Ratio  Final states\n";
   bool all_agree = true;

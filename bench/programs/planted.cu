@@ -68,7 +68,7 @@ class SlowHost final : public ForwardingStrategy {
 
 int main(int argc, char** argv) {
   cli::Program program{{{"chain", build_chain, {Parameter::whole("n", 256, 2, 100'000'000)}}},
-                       custom::FloatFlags::lockstep};
+                       adopt::FloatFlags::lockstep};
   program.adjust = [](StrategyKind& kind) {
     if (kind.name != "stream") return;
     kind.factory = [inner = kind.factory](const Target& target, const StrategyOptions& options) {

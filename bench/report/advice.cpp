@@ -14,8 +14,7 @@ namespace {
 std::string choice(const Row& own, const Row& best) {
   constexpr double least_gain = 1.02;
   const double gain = own.time.median / best.time.median;
-  if (gain < least_gain ||
-      best.time.median * (1 + best.time.half_width()) >= own.time.median * (1 - own.time.half_width()))
+  if (gain < least_gain || !is_faster(best.time, own.time))
     return "keep your own loop (stream). No strategy is clearly faster.\n";
 
   // A capture runs the step's host code once more.
@@ -23,8 +22,7 @@ std::string choice(const Row& own, const Row& best) {
   const auto steps = static_cast<std::int64_t>(std::ceil(start / (own.time.median - best.time.median)));
   return fmt::format(
       "use {}. It is {} times as fast as your own loop (stream), {}, and pays for its {} us of set-up "
-      "after "
-      "{}.\n",
+      "after {}.\n",
       best.strategy, figure(gain),
       best.state_hash == hash_within_tolerance ? "agrees within your tolerance" : "gives the same bits",
       figure(1e6 * start), counted(std::max<std::int64_t>(steps, 1), "step"));
@@ -48,7 +46,7 @@ std::string format_advice(const Results& results, const std::string& group) {
   if (std::any_of(results.checks.begin(), results.checks.end(), [&](const Check& check) {
         return check.status == Check::Status::failed && (check.subject == group || check.subject == label);
       }))
-    return heading + "mend what has failed first.\n";
+    return heading + "fix what has failed first.\n";
   const std::vector<const Row*> ranked = rows.ranked(group);
   if (ranked.size() == 1) return heading + "only your own loop (stream) was timed.\n";
 
@@ -57,8 +55,7 @@ std::string format_advice(const Results& results, const std::string& group) {
   if (is_captured && has_many_short_kernels(*own, *ranked.front()))
     advice += fmt::format(
         "Its step is {} short launches. Fusion can gain more, for kernels that you can write as functors: "
-        "see "
-        "docs/fusion.md.\n",
+        "see docs/fusion.md.\n",
         figure(own->launches));
   return advice;
 }

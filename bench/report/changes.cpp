@@ -57,9 +57,9 @@ std::string draw_changes(const GateRecord& record) {
   }
   double y = first_row;
   for (const Change* change : timed) {
-    const char* colour = !change->faults.empty()             ? "#c01c28"
-                         : change->verdict == "inconclusive" ? "#888888"
-                                                             : "#2a9d52";
+    const char* colour = !change->faults.empty()                    ? "#c01c28"
+                         : change->verdict == Verdict::inconclusive ? "#888888"
+                                                                    : "#2a9d52";
     const double ratio = change->after / change->before;
     const double from = std::max(change->low, lowest);
     const double to = change->high > 0 ? std::min(change->high, highest) : highest;
@@ -67,7 +67,7 @@ std::string draw_changes(const GateRecord& record) {
     svg += fmt::format(
         R"(<path d="M{:.1f} {}H{:.1f}" stroke="{}"/><circle cx="{:.1f}" cy="{}" r="3" fill="{}"/>)",
         scale(from), y, scale(to), colour, scale(ratio), y, colour);
-    svg += svg_text(picture_width - 122, y + 4, fmt::format("{:.3f} {}", ratio, change->verdict));
+    svg += svg_text(picture_width - 122, y + 4, fmt::format("{:.3f} {}", ratio, word_of(change->verdict)));
     y += row_pitch;
   }
   return svg + "</svg>\n";

@@ -113,8 +113,8 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
     std::map<Check::Status, int> counts;
     int identical = 0;
     for (const Check& check : machine.checks) {
-      ++(check.kind == Check::Kind::strategy && check.verdict == "identical" ? identical
-                                                                             : counts[check.status]);
+      ++(check.kind == Check::Kind::strategy && check.verdict == Verdict::identical ? identical
+                                                                                    : counts[check.status]);
       if (check.status == Check::Status::failed)
         failures.push_back(
             fmt::format("{}, {}, {}: {}", machine.fact("title"), check.subject, check.name, check.detail));
@@ -124,7 +124,7 @@ std::string verdicts(const std::vector<Results>& machines, const std::vector<Fin
          std::to_string(identical), std::to_string(counts[Check::Status::passed]),
          std::to_string(counts[Check::Status::failed]), std::to_string(counts[Check::Status::skipped])});
     for (const Change& change : machine.gate ? machine.gate->changes : std::vector<Change>()) {
-      if (change.verdict == "slower")
+      if (change.verdict == Verdict::slower)
         failures.push_back(fmt::format("{}, {}: slower than base", machine.fact("title"), change.name));
     }
     for (const Row& row : machine.rows) {

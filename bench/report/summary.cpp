@@ -137,13 +137,13 @@ std::string format_group(const Results& results, const std::string& group, const
   for (const Row* row : ranked) {
     const auto check = std::find_if(checks.begin(), checks.end(),
                                     [&](const Check& one) { return one.name == row->strategy; });
-    table.push_back(cells_of(*row, check != checks.end() ? check->verdict : "", *baseline));
+    table.push_back(cells_of(*row, check != checks.end() ? word_of(check->verdict) : "", *baseline));
     if (table.back().size() > table[0].size()) table[0].emplace_back("Share of ceiling");
   }
   for (const Check& first : checks) {
     const Check& check = latest_check(results, group, first);
     if (check.status == Check::Status::failed && rows.find(group, check.name) == nullptr)
-      table.push_back({check.name, check.verdict});
+      table.push_back({check.name, word_of(check.verdict)});
   }
   std::string notes = notes_on(ranked);
   if (!checks.empty() && checks[0].status == Check::Status::passed &&
@@ -173,9 +173,10 @@ std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
   std::string warnings;
   std::vector<std::pair<std::string, NamesByReason>> failed;  // by case
   for (const Check& check : checks) {
-    if (!check.is_suggestion()) ++counts[check.status];
-    if (check.is_warning()) warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
-    if (check.is_suggestion())
+    if (check.verdict != Verdict::suggestion) ++counts[check.status];
+    if (check.verdict == Verdict::warning)
+      warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
+    if (check.verdict == Verdict::suggestion)
       warnings += fmt::format("Suggestion for {}: {}.\n", check.subject, check.detail);
     if (check.status != Check::Status::failed) continue;
     if (failed.empty() || failed.back().first != check.subject)

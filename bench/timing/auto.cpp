@@ -4,17 +4,16 @@
 
 #include <lockstep/bench/timing/auto.hpp>
 #include <lockstep/bench/timing/trial.hpp>
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/verify/difference.hpp>
+#include <lockstep/core/workload.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
 
 constexpr std::int64_t compared_steps = 5;
-constexpr double long_enough = 2e-3;  // seconds; some hundred times the cost of a wait
-constexpr double hopeless = 10;       // times the best so far
+constexpr double hopeless = 10;  // times the best so far
 
 }  // namespace
 
@@ -22,7 +21,9 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   const NvtxRange range("auto");
   const StrategyKind* fastest = &kinds.front();
   double best = std::numeric_limits<double>::infinity();
+  const std::int64_t steps = std::min(compared_steps, workload.describe().verify_steps);
   std::optional<Outcome> agreed;
+  std::optional<Reference> reference;
   // A grain that is far too slow in a graph is too slow however it is launched.
   std::optional<Grain> given_up;
   // The fused strategies are listed last. Trying them first lets the slow ones be dropped early.
@@ -36,25 +37,23 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
       continue;
     try {
       Trial trial(workload, *kind);
-      Sample sample = trial.measure(std::min(compared_steps, workload.describe().verify_steps));
+      trial.measure(steps);
       Outcome outcome = Outcome::of(trial.run());
       if (!agreed || (!workload.describe().portable() && kind->target.place != fastest->target.place)) {
-        agreed = std::move(outcome);
-      } else if (const auto difference = first_difference(*agreed, outcome)) {
-        throw CheckError(
-            fmt::format("auto: {} differs from {} at {}", kind->name, fastest->name, difference->describe()));
+        reference.emplace(agreed.emplace(std::move(outcome)),
+                          [&, kind] { return Outcome::after(steps, workload, *kind); });
+      } else if (const Agreement agreement = reference.value().judge(outcome);
+                 agreement.verdict == Verdict::differs) {
+        throw CheckError(fmt::format("auto: {} differs from {} at {}", kind->name, fastest->name,
+                                     agreement.difference.value().describe()));
       }
-      for (std::int64_t steps = 4 * sample.steps;
-           steps <= trial.most_steps() && sample.seconds < long_enough &&
-           sample.step_seconds() < hopeless * best;
-           steps *= 4) {
-        sample = trial.measure(steps);
-      }
-      if (sample.step_seconds() >= hopeless * best && kind->makes_graphs &&
-          kind->target.grain != fastest->target.grain)
+      const std::int64_t sampled = trial.steps_of_a_sample(steps, false, hopeless * best);
+      if (sampled > trial.last_sample().steps) trial.measure(sampled);
+      const double seconds = trial.last_sample().step_seconds();
+      if (seconds >= hopeless * best && kind->makes_graphs && kind->target.grain != fastest->target.grain)
         given_up = kind->target.grain;
-      if (sample.step_seconds() >= best) continue;
-      best = sample.step_seconds();
+      if (seconds >= best) continue;
+      best = seconds;
       fastest = &*kind;
     } catch (const NotSupported&) {
       continue;  // it refuses an operation of the plan

@@ -1,7 +1,7 @@
 // What the machine can do at best, and how close a strategy comes.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 
 namespace lockstep {
 

@@ -4,6 +4,7 @@
 
 #include <lockstep/bench/timing/checked_choice.hpp>
 #include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -27,55 +28,51 @@ Place place_of(const Registry& registry, const std::vector<std::string>& names, 
 /// A user's solver may not be able to go beyond the end of its case.
 ShortRun short_run(const Workload& workload, const StrategyKind& kind) {
   const Description description = workload.describe();
-  return {workload, kind, description.needs_audit ? description.steps : description.verify_steps};
+  return {workload, kind, description.is_users() ? description.steps : description.verify_steps};
 }
 
-/// Throws if the strategy differs, and returns false if that cannot be told. The CPU would take far longer
-/// than the run, so a user's solver is compared with `stream` on a GPU.
+/// Throws if the strategy differs, and returns false if that cannot be told.
 bool is_checked(const Registry& registry, const NamedCase& subject, StrategyKind kind,
                 const std::string& captures, const Note& note) {
-  const auto* reducible = subject.workload->as<HasReducedCase>();
-  const std::shared_ptr<const Workload> workload =
-      reducible != nullptr ? reducible->reduced(HasReducedCase::Keeping::kernels) : subject.workload;
-  const bool on_cpu = reducible != nullptr && workload->describe().portable();
-  const StrategyKind reference = plain_kind(registry, on_cpu ? Place::host : kind.target.place);
+  const std::unique_ptr<Workload> reduced = subject.workload->reduced(Workload::Keeping::kernels);
+  const Workload& workload = reduced ? *reduced : *subject.workload;
+  const StrategyKind plain = reference_for(registry, workload, kind.target.place);
   kind.options.team_index.reset();
-  if (kind.name == reference.name || (reducible != nullptr && refusal(kind, *workload))) return true;
+  if (kind.name == plain.name || (reduced && refusal(kind, workload))) return true;
 
-  const ShortRun expected = short_run(*workload, reference);
-  std::optional<Difference> difference;
+  const ShortRun expected = short_run(workload, plain);
+  Outcome actual;
   try {
-    difference = first_difference(expected.outcome, short_run(*workload, kind).outcome);
+    actual = short_run(workload, kind).outcome;
   } catch (const NotSupported& reason) {
     throw NotSupported(
         fmt::format("strategy '{}' cannot run {}: {}", kind.name, subject.name, reason.what()));
   }
-  const std::string steps =
-      counted(expected.steps, "step") + (reducible != nullptr ? " of a reduced case" : "");
-  if (!difference) {
-    note(fmt::format("{} agrees with {} for {}{}", kind.name, reference.name, steps,
-                     captures.empty() ? "" : " (" + captures + ")"));
-    return true;
-  }
-  if (!first_difference(expected.outcome, short_run(*workload, reference).outcome))
+  const Agreement agreement =
+      Reference(expected.outcome, [&] { return short_run(workload, plain).outcome; }).judge(actual);
+  const std::string steps = counted(expected.steps, "step") + (reduced ? " of a reduced case" : "");
+  if (agreement.verdict == Verdict::differs)
     throw CheckError(fmt::format("after {}, {} differs from {} at {}; verify tells more", steps, kind.name,
-                                 reference.name, difference->describe()));
-  note(
-      fmt::format("warning: {} could not be checked, since two runs under {} differ; if the solver sums with "
-                  "atomics, give it a tolerance",
-                  kind.name, reference.name));
-  return false;
+                                 plain.name, agreement.difference.value().describe()));
+  note(agreement.holds()
+           ? fmt::format("{} agrees with {} for {}{}", kind.name, plain.name, steps,
+                         captures.empty() ? "" : " (" + captures + ")")
+           : fmt::format(
+                 "warning: {} could not be checked, since two runs under {} differ; if the solver sums "
+                 "with atomics, give it a tolerance",
+                 kind.name, plain.name));
+  return agreement.holds();
 }
 
 /// Each check takes steps. That moves a host variable for good, unless `build` makes it anew.
 void require_own_host_state(const StrategyKind& plain, const NamedCase& subject) {
   const Workload& workload = *subject.workload;
-  const auto* foreign = workload.as<HasForeignCode>();
-  if (foreign == nullptr || plain.target.place != Place::device || workload.as<HasAdoptedStep>() != nullptr ||
-      !foreign->survey().has_host_state)
+  if (plain.target.place != Place::device || workload.describe().is_adopted() ||
+      workload.recording() == nullptr || !workload.recording()->has_host_state())
     return;
-  if (const auto difference =
-          first_difference(short_run(workload, plain).outcome, short_run(workload, plain).outcome))
+  const auto run = [&] { return short_run(workload, plain).outcome; };
+  const Outcome first = run();
+  if (const auto difference = Reference(first, run).with_itself().difference)
     throw CheckError(
         fmt::format("{} cannot be run: a launch operation reads a host variable that changes, and two runs "
                     "differ at {}; create that variable in build, so that each run has its own",
@@ -88,7 +85,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
                                      const NamedCase& subject, const Note& note) {
   require_some_strategy(registry, names, subject);
   const StrategyKind plain = plain_kind(registry, place_of(registry, names, *subject.workload));
-  const bool is_built_in = subject.workload->as<HasReducedCase>() != nullptr;
+  const bool is_built_in = !subject.workload->describe().is_users();
   const Audit audit = audit_case(
       registry, subject,
       is_built_in ? std::vector{Place::host, Place::device} : std::vector{plain.target.place}, true);
@@ -102,7 +99,8 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
     names = {plain.name};
   }
   for (const Check& check : audit.checks) {
-    if (check.is_warning() || check.status == Check::Status::failed) note("warning: " + check.detail);
+    if (check.verdict == Verdict::warning || check.status == Check::Status::failed)
+      note("warning: " + check.detail);
     if (check.status == Check::Status::skipped && check.name != "captures")
       note(fmt::format("warning: the audit of {} was skipped: {}", check.name, check.detail));
   }
@@ -110,7 +108,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   StrategyKind kind = choose_strategy(registry, names, subject);
   if (!is_checked(registry, subject, kind, audit.captures, note) && has_name(names, auto_name))
     kind = choose_strategy(registry, {plain_kind(registry, kind.target.place).name}, subject);
-  kind.options.rechecks = !is_built_in && subject.workload->describe().needs_audit;
+  kind.options.rechecks = !is_built_in;
   return kind;
 }
 

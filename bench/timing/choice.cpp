@@ -4,14 +4,24 @@
 
 #include <lockstep/bench/timing/auto.hpp>
 #include <lockstep/bench/timing/choice.hpp>
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/verify/difference.hpp>
+#include <lockstep/core/workload.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
 
-StrategyKind named_or_fastest(const Registry& registry, const std::vector<std::string>& names,
+void require_runnable(const StrategyKind& kind, const NamedCase& subject) {
+  if (kind.unavailable)
+    throw EnvironmentError(fmt::format("strategy '{}' is unavailable: {}", kind.name, *kind.unavailable));
+  if (const auto reason = refusal(kind, *subject.workload))
+    throw NotSupported(fmt::format("strategy '{}' cannot run {}: {}", kind.name, subject.name, *reason));
+  require_memory(kind, *subject.workload);
+}
+
+}  // namespace
+
+StrategyKind resolve_strategy(const Registry& registry, const std::vector<std::string>& names,
                               const Workload& workload) {
   if (names.size() == 1 && names[0] != auto_name) return registry.find(names[0]);
   const auto is_named = [&](const std::string& name) {
@@ -24,20 +34,6 @@ StrategyKind named_or_fastest(const Registry& registry, const std::vector<std::s
   });
   const StrategyKind& fastest = fastest_strategy(workload, kinds);
   return is_wanted(fastest) ? fastest : registry.find(names[0]);  // none can run, and the first says why
-}
-
-void require_runnable(const StrategyKind& kind, const NamedCase& subject) {
-  if (kind.unavailable)
-    throw EnvironmentError(fmt::format("strategy '{}' is unavailable: {}", kind.name, *kind.unavailable));
-  if (const auto reason = refusal(kind, *subject.workload))
-    throw NotSupported(fmt::format("strategy '{}' cannot run {}: {}", kind.name, subject.name, *reason));
-  require_memory(kind, *subject.workload);
-}
-
-}  // namespace
-
-StrategyKind resolve_strategy(const Registry& registry, const std::string& name, const Workload& workload) {
-  return name == auto_name ? fastest_strategy(workload, registry.kinds()) : registry.find(name);
 }
 
 void require_some_strategy(const Registry& registry, const std::vector<std::string>& names,
@@ -59,7 +55,7 @@ void require_some_strategy(const Registry& registry, const std::vector<std::stri
 
 std::optional<std::string> refusal_of_first_step(const StrategyKind& kind, const Workload& workload) try {
   if (auto reason = refusal(kind, workload)) return reason;
-  if (workload.describe().has_foreign_code) Outcome::after(1, workload, kind);
+  if (workload.describe().may_launch_itself()) Outcome::after(1, workload, kind);
   return std::nullopt;
 } catch (const NotSupported& reason) {
   return reason.what();
@@ -68,7 +64,7 @@ std::optional<std::string> refusal_of_first_step(const StrategyKind& kind, const
 StrategyKind choose_strategy(const Registry& registry, const std::vector<std::string>& names,
                              const NamedCase& subject) {
   require_some_strategy(registry, names, subject);
-  StrategyKind kind = named_or_fastest(registry, names, *subject.workload);
+  StrategyKind kind = resolve_strategy(registry, names, *subject.workload);
   require_runnable(kind, subject);
   return kind;
 }

@@ -9,9 +9,6 @@
 namespace lockstep {
 namespace {
 
-/// One repetition has no interval, and counts as it stands.
-double margin_of(const Row& row) { return row.time.count > 1 ? row.time.half_width() : 0; }
-
 constexpr double widest_tie = 0.02;
 
 /// "a, b and c"
@@ -64,9 +61,8 @@ std::string GroupedRows::verdict(const std::string& group) const {
   std::vector<std::string> tied;
   std::vector<std::string> undecided;
   for (const Row* row : all) {
-    const double gap = std::log(row->time.median / best.time.median);
-    if (gap > margin_of(*row) + margin_of(best)) continue;
-    (gap <= std::log1p(widest_tie) ? tied : undecided).push_back(row->strategy);
+    if (!is_faster(best.time, row->time))
+      (row->time.median / best.time.median <= 1 + widest_tie ? tied : undecided).push_back(row->strategy);
   }
   if (undecided.empty()) return listed(tied) + (tied.size() == 1 ? " wins" : " tie");
   return fmt::format("{} {}, but the times are too noisy to rule out {}", listed(tied),

@@ -50,6 +50,20 @@ struct Row {
   [[nodiscard]] std::string group() const;
 };
 
+/// Calls `visit(key, member)` for all that a row says before it is timed. The gate's messages have their own
+/// keys for three of them.
+template <class SomeRow, class Visit>
+void for_each_fact(SomeRow& row, bool in_a_message, Visit visit) {
+  visit("case", row.case_name);
+  visit("strategy", row.strategy);
+  visit("point", row.point);
+  visit("size", row.size);
+  visit("fingerprint", row.fingerprint);
+  visit(in_a_message ? "state_hash" : "label", row.state_hash);
+  visit(in_a_message ? "launches" : "verify_launches", row.verify_launches);
+  visit(in_a_message ? "instantiations" : "verify_instantiations", row.verify_instantiations);
+}
+
 /// The row of a strategy that has been verified, before it is timed.
 Row blank_row(const NamedCase& subject, const Check& check, bool cold);
 
@@ -71,7 +85,7 @@ struct Results {
   }
 };
 
-/// Google Benchmark's JSON, from its own reporter: a row for each repetition, then one for their median.
+/// Google Benchmark's JSON format: a row for each repetition, then one for their median.
 std::string to_json(const Results& results);
 /// Throws `InputError`, naming `origin`, for anything but a whole file of that kind.
 Results parse_results(const std::string& json, const std::string& origin);

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <set>
-#include <sstream>
+#include <thread>
 
-#include <benchmark/benchmark.h>
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -16,58 +16,43 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using ParsedJson = nlohmann::json;  // an ordered object takes linear time to find a key
-using BenchmarkRun = benchmark::BenchmarkReporter::Run;
 
 std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-BenchmarkRun run_of(const Row& row, const Sample& sample) {
+Json repetition_of(const Row& row, std::size_t family, std::size_t index) {
+  const Sample& sample = row.samples[index];
   const auto each_step = [&](auto total) {
     return static_cast<double>(total) / static_cast<double>(sample.steps);
   };
-  BenchmarkRun run;
-  run.run_name.function_name = "name";  // the reporter does not escape all that a case's name may hold
-  run.run_name.time_type = "manual_time";
-  run.family_index = run.per_family_instance_index = run.repetition_index = 0;
-  run.repetitions = row.time.count;
-  run.iterations = sample.steps;
-  run.time_unit = benchmark::kMicrosecond;
-  run.real_accumulated_time = sample.seconds;
-  run.cpu_accumulated_time = sample.submit_seconds;
-  run.report_label = row.state_hash;
-  run.counters["host_submit_us"] = 1e6 * each_step(sample.submit_seconds);
-  run.counters["device_us"] = 1e6 * each_step(sample.device_seconds);
-  run.counters["setup_s"] = row.setup_seconds;
-  run.counters["memory_bytes"] = row.memory_bytes;
-  run.counters["launches"] = each_step(sample.counters.launches());
-  for (const auto& [name, field] : counter_fields) run.counters[name] = each_step(sample.counters.*field);
-  return run;
-}
-
-Json reported(const std::vector<BenchmarkRun>& runs) {
-  std::ostringstream text;
-  benchmark::JSONReporter reporter;
-  reporter.SetOutputStream(&text);
-  benchmark::BenchmarkReporter::Context::executable_name = "lockstep";
-  reporter.ReportContext({});
-  reporter.ReportRuns(runs);
-  reporter.Finalize();
-  return Json::parse(text.str());
+  Json json{{"name", row.name() + "/manual_time"},
+            {"family_index", family},
+            {"per_family_instance_index", 0},
+            {"run_name", row.name() + "/manual_time"},
+            {"run_type", "iteration"},
+            {"repetitions", row.time.count},
+            {"repetition_index", index},
+            {"threads", 1},
+            {"iterations", sample.steps},
+            {"real_time", 1e6 * each_step(sample.seconds)},
+            {"cpu_time", 1e6 * each_step(sample.submit_seconds)},
+            {"time_unit", "us"},
+            {"label", row.state_hash},
+            {"host_submit_us", 1e6 * each_step(sample.submit_seconds)},
+            {"device_us", 1e6 * each_step(sample.device_seconds)},
+            {"setup_s", row.setup_seconds},
+            {"memory_bytes", row.memory_bytes},
+            {"launches", each_step(sample.counters.launches())}};
+  for (const auto& [name, field] : counter_fields) json[name] = each_step(sample.counters.*field);
+  return json;
 }
 
 /// The last row summarises the repetitions: it holds everything that `compare` and `report` need.
 Json rows_of(const Row& row, std::size_t family) {
-  std::vector<BenchmarkRun> runs;
+  Json rows = Json::array();
   std::vector<double> device;
-  for (const Sample& sample : row.samples) {
-    runs.push_back(run_of(row, sample));
-    runs.back().repetition_index = std::ssize(runs) - 1;
-    device.push_back(runs.back().counters["device_us"]);
-  }
-  Json rows = reported(runs).at("benchmarks");
-  for (Json& one : rows) {
-    one["name"] = one["run_name"] = row.name() + "/manual_time";
-    one["family_index"] = family;
-  }
+  for (std::size_t index = 0; index < row.samples.size(); ++index)
+    device.push_back(rows.emplace_back(repetition_of(row, family, index)).at("device_us"));
+
   Json middle = rows.at(0);
   middle.erase("repetition_index");
   middle.update({{"name", row.name() + "/manual_time_median"},
@@ -80,17 +65,11 @@ Json rows_of(const Row& row, std::size_t family) {
                  {"device_us", median(device)},
                  {"host_call_us", 1e6 * row.call_seconds},
                  {"relative_error", row.time.relative_error},
-                 {"case", row.case_name},
-                 {"strategy", row.strategy},
-                 {"point", row.point},
                  {"cold", row.cold},
-                 {"size", row.size},
-                 {"fingerprint", row.fingerprint},
-                 {"verify_launches", row.verify_launches},
-                 {"verify_instantiations", row.verify_instantiations},
                  {"yardstick_us", 1e6 * row.host_baseline},
                  {"clock_mhz", row.clock_mhz},
                  {"flags", row.flags}});
+  for_each_fact(row, false, [&](const char* key, const auto& value) { middle[key] = value; });
   if (row.floor) middle.update({{"bound_by", row.floor->bound_by}, {"floor_us", 1e6 * row.floor->seconds}});
   rows.push_back(middle);
   return rows;
@@ -98,16 +77,8 @@ Json rows_of(const Row& row, std::size_t family) {
 
 Row parse_row(const ParsedJson& json) {
   const auto seconds = [&](const char* key) { return 1e-6 * json.at(key).get<double>(); };
-  Row row{json.at("case"),
-          json.at("strategy"),
-          json.at("point"),
-          json.at("cold"),
-          json.at("size"),
-          json.at("fingerprint"),
-          json.at("label"),
-          json.at("verify_launches"),
-          json.at("verify_instantiations"),
-          json.at("iterations")};
+  Row row{.cold = json.at("cold"), .steps = json.at("iterations")};
+  for_each_fact(row, false, [&](const char* key, auto& value) { json.at(key).get_to(value); });
   row.time = {seconds("real_time"), json.at("relative_error"), json.at("repetitions")};
   row.submit_seconds = seconds("host_submit_us");
   row.call_seconds = seconds("host_call_us");
@@ -134,7 +105,7 @@ Json json_of(const GateRecord& record) {
     changes.push_back({{"name", one.name},
                        {"case", one.group},
                        {"strategy", one.strategy},
-                       {"verdict", one.verdict},
+                       {"verdict", word_of(one.verdict)},
                        {"base_us", 1e6 * one.before},
                        {"head_us", 1e6 * one.after},
                        {"low", one.low},
@@ -151,9 +122,10 @@ Json json_of(const GateRecord& record) {
 GateRecord parse_gate_record(const ParsedJson& json) {
   GateRecord record{json.at("base_commit"), json.at("summary"), json.at("threshold"), {}};
   for (const ParsedJson& one : json.at("changes")) {
-    record.changes.push_back({one.at("name"), one.at("case"), one.at("strategy"), one.at("verdict"),
-                              1e-6 * one.at("base_us").get<double>(), 1e-6 * one.at("head_us").get<double>(),
-                              one.at("low"), one.at("high"), one.at("faults").get<std::vector<std::string>>(),
+    record.changes.push_back({one.at("name"), one.at("case"), one.at("strategy"),
+                              verdict_named(one.at("verdict")), 1e-6 * one.at("base_us").get<double>(),
+                              1e-6 * one.at("head_us").get<double>(), one.at("low"), one.at("high"),
+                              one.at("faults").get<std::vector<std::string>>(),
                               one.at("notes").get<std::vector<std::string>>()});
   }
   return record;
@@ -186,9 +158,10 @@ Results parse_file(const ParsedJson& root) {
 }  // namespace
 
 std::string to_json(const Results& results) {
-  Json context = reported({}).at("context");
-  context.erase("host_name");  // results are meant to be shared
-  context["format_version"] = benchmark_file_format;
+  Json context{{"date", fmt::format("{:%FT%T}+00:00", fmt::gmtime(std::time(nullptr)))},
+               {"executable", "lockstep"},
+               {"num_cpus", std::thread::hardware_concurrency()},
+               {"format_version", benchmark_file_format}};
   context.update(Json(results.facts));
   context.update(Json(results.figures));
   context["verification"] = Json::parse(to_json(results.checks));

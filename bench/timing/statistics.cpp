@@ -30,6 +30,20 @@ double Estimate::half_width() const {
                    : student_bound(0.05, count - 1) * relative_error;
 }
 
+Verdict judge_ratio(const LogRatio& sure, const LogRatio& likely, double threshold) {
+  const double limit = std::log1p(threshold);
+  if (sure.low > limit) return Verdict::slower;
+  if (sure.high < -limit) return Verdict::faster;
+  return likely.high <= limit ? Verdict::same : Verdict::inconclusive;
+}
+
+bool is_faster(const Estimate& one, const Estimate& other) {
+  const double middle = std::log(one.median / other.median);
+  const double margin = (one.count > 1 ? one.half_width() : 0) + (other.count > 1 ? other.half_width() : 0);
+  const LogRatio bounds{middle - margin, middle + margin};
+  return judge_ratio(bounds, bounds, 0) == Verdict::faster;
+}
+
 double student_bound(double risk, double degrees_of_freedom) {
   using namespace boost::math;
   return quantile(complement(

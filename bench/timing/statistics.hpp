@@ -4,6 +4,8 @@
 #include <random>
 #include <vector>
 
+#include <lockstep/verify/verdict.hpp>
+
 namespace lockstep {
 
 /// `values` must not be empty.
@@ -24,6 +26,17 @@ struct Estimate {
   /// Of the 95% interval, relative. Infinite for one value.
   [[nodiscard]] double half_width() const;
 };
+
+/// Bounds on the logarithm of one time over another.
+struct LogRatio {
+  double low, high;
+};
+
+/// Slower or faster if all of `sure` lies beyond the threshold. Otherwise the same if `likely` rules out a
+/// slowdown beyond it, and inconclusive if not.
+Verdict judge_ratio(const LogRatio& sure, const LogRatio& likely, double threshold);
+/// Whether the 95% intervals leave no doubt. One repetition has no interval, and counts as it stands.
+bool is_faster(const Estimate& one, const Estimate& other);
 
 /// The t that Student's distribution exceeds in size with probability `risk`.
 double student_bound(double risk, double degrees_of_freedom);

@@ -93,21 +93,19 @@ void BenchSuite::time(const VerifiedCase& verified, bool cold) {
   for (const auto& [kind, check] : comparison.candidates) ceilings_at(kind.target.place);
   const std::size_t first = results_.rows.size();
   time_case(comparison, {seconds_, {}, cold, registry_.gpu()}, results_);
-  const auto* model = verified.subject.workload->as<HasCostModel>();
-  if (model == nullptr || !model->knows_cost()) return;
   for (const auto& [kind, check] : comparison.candidates) {
+    const StepCost cost = verified.subject.workload->step_cost(kind.target);
     for (Row& row : std::span(results_.rows).subspan(first)) {
-      if (row.strategy == kind.name)
-        row.floor = floor_of(ceilings_at(kind.target.place), model->step_cost(kind.target), row.launches);
+      if (row.strategy == kind.name && (cost.bytes_moved > 0 || cost.fp64_instructions > 0))
+        row.floor = floor_of(ceilings_at(kind.target.place), cost, row.launches);
     }
   }
 }
 
 std::vector<MeasuredGraph> BenchSuite::time_sample_graphs(const Workload& workload) {
   std::vector<MeasuredGraph> measured;
-  const auto* samples = workload.as<HasSampleGraphs>();
-  if (samples == nullptr || !ceilings_.contains(Place::device)) return measured;
-  for (const SampleGraph& graph : samples->sample_graphs()) {
+  if (!ceilings_.contains(Place::device)) return measured;
+  for (const SampleGraph& graph : workload.sample_graphs()) {
     const GraphCosts costs = measure_graph_costs(graph.make(), graph.make());
     const std::string prefix = fmt::format("{}_{}_", graph.form, graph.nodes);
     results_.figures.insert({{prefix + "launches_us", 1e6 * costs.plain},

@@ -13,7 +13,6 @@
 namespace lockstep {
 namespace {
 
-constexpr double sample_seconds = 5e-3;      // some hundred times the cost of a wait
 constexpr double check_seconds = 0.3;        // the most that a repetition may take to check
 constexpr double too_slow_to_repeat = 0.05;  // for one step on the CPU
 constexpr double hopeless_factor = 4;
@@ -68,8 +67,8 @@ class Round {
     for (std::size_t i = 0; i < runners_.size(); ++i) {
       const Row& row = runners_[i].row;
       if (faults[i]) {
-        results.checks.push_back({row.group(), Check::Kind::strategy, row.strategy, Check::Status::failed,
-                                  "TIMED RUN FAILED", *faults[i]});
+        results.checks.push_back(Check::of(row.group(), Check::Kind::strategy, row.strategy,
+                                           Verdict::timed_run_failed, *faults[i]));
       } else {
         results.rows.push_back(row);
       }
@@ -93,7 +92,7 @@ class Round {
   /// those.
   [[nodiscard]] Runner* checker_of(const Runner& runner) {
     const auto plain = std::ranges::find(runners_, "stream", [](const Runner& one) { return one.kind.name; });
-    if (workload_.describe().needs_audit && plain != runners_.end() && &*plain != &runner) return &*plain;
+    if (workload_.describe().is_users() && plain != runners_.end() && &*plain != &runner) return &*plain;
     Runner* fastest = nullptr;
     for (Runner& other : runners_) {
       if (&other != &runner && (fastest == nullptr || other.step_seconds < fastest->step_seconds))
@@ -106,18 +105,11 @@ class Round {
   void choose_steps() {
     const bool fixed = runners_.size() == 1 ||
                        (comparison_.expected->steps < workload_.describe().verify_steps && !options_.cold);
-    std::map<const Runner*, Sample> warm_ups;
     for (Runner& runner : runners_) {
-      const std::int64_t most = runner.trial->most_steps();
-      for (runner.steps = fixed ? workload_.describe().verify_steps : std::min(fewest_steps, most);;
-           runner.steps = std::min(4 * runner.steps, most)) {
-        const Sample sample = runner.trial->measure(runner.steps);
-        runner.step_seconds = sample.step_seconds();
-        warm_ups[&runner] = sample;
-        if (fixed || options_.cold || sample.seconds >= sample_seconds / 2 || runner.steps == most ||
-            sample.steps < runner.steps)
-          break;
-      }
+      Trial& trial = *runner.trial;
+      runner.steps =
+          fixed ? workload_.describe().verify_steps : trial.steps_of_a_sample(fewest_steps, options_.cold);
+      runner.step_seconds = (fixed ? trial.measure(runner.steps) : trial.last_sample()).step_seconds();
     }
     for (Runner& runner : runners_) {
       const auto is_far_faster = [&](const Runner& other) {
@@ -126,13 +118,13 @@ class Round {
       runner.is_hopeless = runner.kind.target.place == Place::host && runner.kind.target.fuses &&
                            !options_.cold && runner.step_seconds > too_slow_to_repeat &&
                            std::ranges::any_of(runners_, is_far_faster);
-      if (runner.is_hopeless) runner.row.samples = {warm_ups.at(&runner)};
+      if (runner.is_hopeless) runner.row.samples = {runner.trial->last_sample()};
       while (!runner.is_hopeless && !fixed && runner.steps >= 2 * fewest_steps &&
              static_cast<double>(runner.steps) * checker_of(runner)->step_seconds > check_seconds)
         runner.steps /= 2;
     }
     // The steps of a user's solver may differ in cost, as those of a search do.
-    if (!workload_.describe().needs_audit) return;
+    if (!workload_.describe().is_users()) return;
     std::int64_t steps = 0;
     for (const Runner& runner : runners_) {
       const bool is_on_gpu = runner.kind.target.place == Place::device;
@@ -158,7 +150,7 @@ class Round {
     const Stopwatch watch;
     const Sample first = runner.trial->measure(runner.steps);
     if (first.seconds > needs_no_warm_up && !options_.cold) return first;
-    if (watch.seconds() > 2 * sample_seconds) return take();
+    if (watch.seconds() > 5 * Trial::sample_seconds) return take();
     std::array samples{take(), take(), take()};
     std::sort(samples.begin(), samples.end(),
               [](const Sample& a, const Sample& b) { return a.seconds < b.seconds; });
@@ -225,18 +217,17 @@ class Round {
         continue;
       }
       // Either of the two may be wrong, and only the reference can say which.
-      const bool is_trusted = checker == nullptr || !workload_.describe().needs_audit ||
+      const bool is_trusted = checker == nullptr || !workload_.describe().is_users() ||
                               checker->kind.name == "stream" || runner.kind.name == "stream";
-      if (is_trusted && !first_difference(checker != nullptr ? seen : comparison_.expected->outcome, own))
+      if (is_trusted && agreement_of(checker != nullptr ? seen : comparison_.expected->outcome, own).holds())
         continue;
-      auto right = of_reference.find(runner.steps);
-      if (right == of_reference.end())
-        right =
-            of_reference.emplace(runner.steps, Outcome::after(runner.steps, workload_, comparison_.reference))
-                .first;
-      if (const auto difference = first_difference(right->second, own))
-        fault = fmt::format("{} it differs from {} at {}", after, comparison_.reference.name,
-                            difference->describe());
+      const auto run_reference = [&] {
+        return Outcome::after(runner.steps, workload_, comparison_.reference);
+      };
+      if (!of_reference.contains(runner.steps)) of_reference[runner.steps] = run_reference();
+      if (const Agreement agreement = Reference(of_reference[runner.steps], run_reference).judge(own);
+          !agreement.holds())
+        fault = after + " " + agreement.complaint(comparison_.reference.name);
     }
     return faults;
   }

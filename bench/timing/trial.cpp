@@ -3,15 +3,15 @@
 
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/address_jitter.hpp>
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/workload.hpp>
 
 namespace lockstep {
 
 Trial::Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement)
     : most_steps_(std::max(workload.describe().steps, workload.describe().verify_steps)) {
-  survey_for(kind, workload);
+  record_for(kind, workload);
   std::optional<AddressJitter> jitter;
   if (placement) jitter.emplace(*placement);
   const Stopwatch watch;
@@ -49,7 +49,21 @@ Sample Trial::measure(std::int64_t steps) {
   run_->restart();
   const std::int64_t rehearsals = strategy_->rehearsals();
   add_steps(steps, sample);
-  return strategy_->rehearsals() == rehearsals ? sample : measure(steps);
+  return strategy_->rehearsals() == rehearsals ? last_sample_ = sample : measure(steps);
+}
+
+std::int64_t Trial::steps_of_a_sample(std::int64_t fewest, bool cold, double hopeless_seconds) {
+  constexpr std::int64_t cold_steps = 4;
+  for (std::int64_t steps = std::min(cold ? cold_steps : fewest, most_steps_);;
+       steps = std::min(4 * steps, most_steps_)) {
+    Sample sample = measure(steps);
+    if (sample.seconds < 20 * sample_seconds) sample = measure(steps);  // the first may have built a graph
+    if (cold || sample.steps < steps || sample.seconds >= sample_seconds || steps == most_steps_ ||
+        sample.step_seconds() >= hopeless_seconds)
+      return steps;
+    if (4 * sample.seconds >= sample_seconds)
+      return std::min(steps * (2 * sample.seconds >= sample_seconds ? 2 : 4), most_steps_);
+  }
 }
 
 Sample Trial::measure_cold(std::int64_t steps) {

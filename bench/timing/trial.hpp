@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <lockstep/core/workload.hpp>
 
 namespace lockstep {
@@ -19,10 +21,16 @@ struct Sample {
 /// A workload under a strategy, set up and warm, ready to be timed.
 class Trial {
  public:
+  static constexpr double sample_seconds = 2e-3;  ///< some hundred times the cost of a wait
   static constexpr std::int64_t first_steps = 2;  ///< on a GPU: once each way between two buffers
 
   /// With a `placement`, its buffers lie at random addresses, for which that is the seed.
   Trial(const Workload& workload, const StrategyKind& kind, std::optional<std::uint64_t> placement = {});
+
+  /// Finds by trial how many steps make a sample: at least `fewest` if the case has them, and enough that the
+  /// wait at the end does not count. A solve that stops by itself sooner is timed whole. It gives up once a
+  /// step takes `hopeless_seconds`.
+  std::int64_t steps_of_a_sample(std::int64_t fewest, bool cold, double hopeless_seconds = HUGE_VAL);
 
   /// Times `steps` steps from the initial state, or fewer if the run stops by itself.
   Sample measure(std::int64_t steps);
@@ -31,6 +39,8 @@ class Trial {
   /// A run must not take more steps than this: the case does not define what follows.
   [[nodiscard]] std::int64_t most_steps() const { return most_steps_; }
 
+  /// Of the last call of `measure`.
+  [[nodiscard]] const Sample& last_sample() const { return last_sample_; }
   [[nodiscard]] Run& run() const { return *run_; }
   /// Up to the end of the first steps, which build the graphs and load the kernels.
   [[nodiscard]] double setup_seconds() const { return setup_seconds_; }
@@ -48,6 +58,7 @@ class Trial {
   std::unique_ptr<Run> run_;
   double setup_seconds_ = 0, first_steps_seconds_ = 0;
   std::size_t memory_bytes_ = 0;
+  Sample last_sample_;
 };
 
 }  // namespace lockstep

@@ -278,7 +278,7 @@ class ConvergenceCommand final : public Command {
         hyperboloidal::sampling_of_either_form(call.catalog.open(options_.cases[0], options_.overrides));
     if (!spec) throw InputError(subject.name + " is not a Teukolsky case, so it has no grid to refine");
     const std::size_t probe = find_probe(*spec, probe_.position);
-    for (const std::string& warning : warnings_of(*subject.workload)) call.note("warning: " + warning);
+    for (const std::string& warning : subject.workload->warnings()) call.note("warning: " + warning);
     const Registry registry = call.registry();
     const auto evolve = [&](const CaseFile& file) {
       const NamedCase variant = call.catalog.make(subject.name, file);

@@ -5,7 +5,7 @@ namespace lockstep::cli {
 
 Program full_program(std::vector<Definition> definitions) {
   return {std::move(definitions),
-          custom::FloatFlags::lockstep,
+          adopt::FloatFlags::lockstep,
           built_in_catalog(),
           {&analyze_command, &ringdown_command, &tail_command, &convergence_command, &export_command}};
 }

@@ -7,73 +7,71 @@
 namespace lockstep::cuda {
 namespace {
 
-/// A stream capture in progress. It is ended even if it has become invalid, as CUDA requires.
-class Capture {
- public:
-  // Thread-local mode, so that allocations and waits on other threads do not invalidate the capture.
-  Capture() { LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal)); }
-  ~Capture() {
-    cudaGraph_t graph = nullptr;
-    if (!ended_) discard(cudaStreamEndCapture(stream_.get(), &graph));
-    const OwnedGraph dropped(graph);
-  }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
+void require_valid_capture(cudaStream_t stream, const Op& op) {
+  cudaStreamCaptureStatus status{};
+  discard(cudaStreamIsCapturing(stream, &status));
+  if (status == cudaStreamCaptureStatusActive) return;
+  static_cast<void>(cudaGetLastError());
+  throw NotSupported("operation '" + op.name +
+                     "' broke the capture of a graph: it waits or allocates; move that out of the "
+                     "operation, or use a strategy without graphs");
+}
 
-  /// Returns the node that later operations wait for.
-  cudaGraphNode_t add(const Op& op, Nodes after) {
-    LOCKSTEP_CUDA_CHECK(compat::set_capture_tails(stream_.get(), after.data(), after.size()));
-    Counters uncounted;  // nothing is launched
-    try {
-      launch(op, stream_.get(), uncounted);
-    } catch (const std::exception&) {
-      require_valid(op);
-      throw;
-    }
-    require_valid(op);
-    cudaGraph_t graph = nullptr;
-    const cudaGraphNode_t* tails = nullptr;
-    std::size_t count = 0;
-    LOCKSTEP_CUDA_CHECK(compat::capture_info(stream_.get(), &graph, &tails, &count));
-    if (count == 1 && Nodes(tails, tails + 1) != after) return *tails;
-    cudaGraphNode_t join = nullptr;  // for a barrier, or a call that ends in no node or in several
-    LOCKSTEP_CUDA_CHECK(cudaGraphAddEmptyNode(&join, graph, tails, count));
-    return join;
+/// Returns the node that later operations wait for.
+cudaGraphNode_t add_to_capture(cudaStream_t stream, const Op& op, Nodes after) {
+  LOCKSTEP_CUDA_CHECK(compat::set_capture_tails(stream, after.data(), after.size()));
+  Counters uncounted;  // nothing is launched
+  try {
+    launch(op, stream, uncounted);
+  } catch (const std::exception&) {
+    require_valid_capture(stream, op);
+    throw;
   }
+  require_valid_capture(stream, op);
 
-  OwnedGraph end() {
-    ended_ = true;
-    cudaGraph_t graph = nullptr;
-    LOCKSTEP_CUDA_CHECK(cudaStreamEndCapture(stream_.get(), &graph));
-    return OwnedGraph(graph);
-  }
-
- private:
-  void require_valid(const Op& op) const {
-    cudaStreamCaptureStatus status{};
-    discard(cudaStreamIsCapturing(stream_.get(), &status));
-    if (status == cudaStreamCaptureStatusActive) return;
-    static_cast<void>(cudaGetLastError());
-    throw NotSupported("operation '" + op.name +
-                       "' broke the capture of a graph: it waits or allocates; move that out of the "
-                       "operation, or use a strategy without graphs");
-  }
-
-  Stream stream_;
-  bool ended_ = false;
-};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* tails = nullptr;
+  std::size_t count = 0;
+  LOCKSTEP_CUDA_CHECK(compat::capture_info(stream, &graph, &tails, &count));
+  if (count == 1 && Nodes(tails, tails + 1) != after) return *tails;
+  cudaGraphNode_t join = nullptr;  // for a barrier, or a call that ends in no node or in several
+  LOCKSTEP_CUDA_CHECK(cudaGraphAddEmptyNode(&join, graph, tails, count));
+  return join;
+}
 
 }  // namespace
 
-OwnedGraph capture(const Segment& segment, const Edges& edges, Nodes& nodes) {
-  Capture capture;
-  nodes.clear();
-  for (const Op& op : segment.ops()) {
-    Nodes after;
-    for (const int earlier : edges[nodes.size()]) after.push_back(nodes[earlier]);
-    nodes.push_back(capture.add(op, std::move(after)));
+EndedCapture end_capture(cudaStream_t stream) {
+  cudaGraph_t graph = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream, &graph);
+  discard(status);
+  return {OwnedGraph(graph), status};
+}
+
+EndedCapture capture_stream(cudaStream_t stream, const std::function<void()>& enqueue) {
+  // Thread-local mode, so that allocations and waits on other threads do not invalidate the capture.
+  LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  try {
+    enqueue();
+  } catch (...) {
+    end_capture(stream);
+    throw;
   }
-  return capture.end();
+  return end_capture(stream);
+}
+
+OwnedGraph capture(const Segment& segment, const Edges& edges, Nodes& nodes) {
+  const Stream stream;
+  nodes.clear();
+  EndedCapture ended = capture_stream(stream.get(), [&] {
+    for (const Op& op : segment.ops()) {
+      Nodes after;
+      for (const int earlier : edges[nodes.size()]) after.push_back(nodes[earlier]);
+      nodes.push_back(add_to_capture(stream.get(), op, std::move(after)));
+    }
+  });
+  if (ended.status != cudaSuccess) fail(ended.status, "cudaStreamEndCapture", __FILE__, __LINE__);
+  return std::move(ended.graph);
 }
 
 }  // namespace lockstep::cuda

@@ -1,8 +1,14 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/cuda/compat.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/cuda/find_difference.hpp>
+#include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
 
 // These functions use the calling thread's own stream, because the legacy default stream would break a
 // capture on another thread.
@@ -46,6 +52,61 @@ std::size_t free_bytes() {
   std::size_t total = 0;
   LOCKSTEP_CUDA_CHECK(cudaMemGetInfo(&free, &total));
   return free;
+}
+
+bool are_equal(const std::byte* a, const std::byte* b, std::size_t bytes, std::byte* scratch) {
+  const auto kernel_of = [&]<class T>(T /*element*/) {
+    return point_kernel(
+        FindDifference<T>{reinterpret_cast<const T*>(a), reinterpret_cast<const T*>(b), scratch},
+        static_cast<std::int64_t>(bytes / sizeof(T)));
+  };
+  const bool is_aligned =
+      (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b) | bytes) % 8 == 0;
+  fill(scratch, 0, 1);
+  Counters uncounted;
+  cuda::launch({"compare", is_aligned ? kernel_of(std::uint64_t{}) : kernel_of(std::byte{})},
+               cudaStreamPerThread, uncounted);
+  std::byte differs{};
+  download(scratch, {&differs, 1});
+  return differs == std::byte{};
+}
+
+std::optional<std::string> why_unusable(const Range& range) {
+  if (range.data() == nullptr) return "is a null pointer; allocate it before it is borrowed";
+  cudaPointerAttributes attributes{};
+  LOCKSTEP_CUDA_CHECK(cudaPointerGetAttributes(&attributes, range.data()));
+  if (attributes.type == cudaMemoryTypeUnregistered)
+    return "is not memory that CUDA has allocated; pass the device pointer, and do not free it before the "
+           "run";
+  if (attributes.type == cudaMemoryTypeDevice && attributes.device != current_device_index())
+    return fmt::format("is on device {0}; pass --device {0}, or allocate it in .setup", attributes.device);
+  if (driver_version() < 12040 || !LOCKSTEP_READS_CAPTURES) return std::nullopt;
+  const auto address = reinterpret_cast<CUdeviceptr>(range.data());
+  CUdeviceptr start = 0;
+  std::size_t bytes = 0;
+  const cuda::Driver& api = cuda::driver();
+  if (api.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address) != CUDA_SUCCESS ||
+      api.cuPointerGetAttribute(&bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address) != CUDA_SUCCESS ||
+      range.bytes <= start + bytes - address)
+    return std::nullopt;
+  return fmt::format(
+      "has {} bytes, but its allocation ends after {}; give its size in elements, not in bytes",
+      with_commas(static_cast<std::int64_t>(range.bytes)),
+      with_commas(static_cast<std::int64_t>(start + bytes - address)));
+}
+
+std::optional<Range> allocation_at(std::uintptr_t address) {
+  if (address >> 32U == 0 || address >> 56U != 0)
+    return std::nullopt;  // spares the driver most plain numbers
+  CUdeviceptr start = 0;
+  std::size_t bytes = 0;
+  CUmemorytype type{};
+  const cuda::Driver& api = cuda::driver();
+  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS ||
+      type != CU_MEMORYTYPE_DEVICE || api.cuMemGetAddressRange(&start, &bytes, address) != CUDA_SUCCESS)
+    return std::nullopt;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
+  return Array<std::byte>::borrowed(Place::device, reinterpret_cast<std::byte*>(start), bytes).range();
 }
 
 }  // namespace lockstep::device_memory

@@ -1,8 +1,12 @@
-// What `Buffer` needs from CUDA. Each call is complete when it returns.
+// Memory on the current GPU. Each call is complete when it returns.
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <string>
+
+#include <lockstep/core/buffer.hpp>
 
 namespace lockstep::device_memory {
 
@@ -13,5 +17,13 @@ void upload(std::byte* data, std::span<const std::byte> contents);
 void download(const std::byte* data, std::span<std::byte> to);
 void copy(std::byte* to, const std::byte* from, std::size_t bytes);
 std::size_t free_bytes();
+/// Compares on the GPU. `scratch` is one byte of device memory.
+bool are_equal(const std::byte* a, const std::byte* b, std::size_t bytes, std::byte* scratch);
+
+/// Why the current GPU cannot use a range that borrows memory, if it cannot: "is a null pointer".
+std::optional<std::string> why_unusable(const Range& range);
+
+/// The allocation of device memory that has this address, as a range that borrows it.
+std::optional<Range> allocation_at(std::uintptr_t address);
 
 }  // namespace lockstep::device_memory

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/driver.hpp>
-#include <lockstep/core/cuda/foreign_stream.hpp>
 
 namespace lockstep::cuda {
 

@@ -1,7 +1,6 @@
 // Takes the place of cuda/ in a build without CUDA.
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
-#include <lockstep/core/cuda/foreign_stream.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 
@@ -28,25 +27,14 @@ void device_memory::upload(std::byte* /*data*/, std::span<const std::byte> /*con
 void device_memory::download(const std::byte* /*data*/, std::span<std::byte> /*to*/) {}
 void device_memory::copy(std::byte* /*to*/, const std::byte* /*from*/, std::size_t /*bytes*/) {}
 std::size_t device_memory::free_bytes() { return 0; }
-
-ForeignStream::ForeignStream() { throw EnvironmentError(reason); }
-ForeignStream ForeignStream::for_frameworks() { return {}; }
-void ForeignStream::launch(const Op& /*op*/) const {}
-void ForeignStream::wait() const {}
-Segment ForeignStream::capture(const std::string& /*name*/, const std::function<void()>& /*enqueue*/) const {
+bool device_memory::are_equal(const std::byte* /*a*/, const std::byte* /*b*/, std::size_t /*bytes*/,
+                              std::byte* /*scratch*/) {
   throw EnvironmentError(reason);
 }
-Segment ForeignStream::capture_as_on_a_stream(const std::string& name,
-                                              const std::function<void()>& enqueue) const {
-  return capture(name, enqueue);
-}
-void ForeignStream::capture_and_drop(const std::function<void()>& /*enqueue*/) const {}
-Segment ForeignStream::read(const std::string& /*name*/, CUgraph_st* /*graph*/) const {
+std::optional<std::string> device_memory::why_unusable(const Range& /*range*/) {
   throw EnvironmentError(reason);
 }
-std::shared_ptr<CUgraph_st> take_capture(CUstream_st* /*stream*/) { throw EnvironmentError(reason); }
-std::optional<std::string> not_device_memory(const Range& /*range*/) { throw EnvironmentError(reason); }
-std::optional<Range> allocation_at(std::uintptr_t /*address*/) { return std::nullopt; }
+std::optional<Range> device_memory::allocation_at(std::uintptr_t /*address*/) { return std::nullopt; }
 
 void NvtxRange::push(const char* /*name*/) {}
 void NvtxRange::pop() {}

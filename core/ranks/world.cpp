@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/world.hpp>
 
 namespace lockstep {
@@ -13,12 +12,5 @@ int launched_ranks() {
   if (count == nullptr && std::getenv("PMIX_RANK") != nullptr) count = std::getenv("SLURM_STEP_NUM_TASKS");
   return count == nullptr ? 1 : std::max(std::atoi(count), 1);
 }
-
-#if !LOCKSTEP_MPI
-std::unique_ptr<World> World::join() {
-  throw EnvironmentError(
-      "several ranks were started, but this build has no MPI; start one process, or build with MPI");
-}
-#endif
 
 }  // namespace lockstep

@@ -113,15 +113,14 @@ std::optional<ChildProcess::End> ChildProcess::wait(double seconds) const {
   }
 }
 
-std::string ChildProcess::last_output() const {
-  constexpr off_t most_bytes = 2000;
+std::string ChildProcess::output(off_t most_bytes) const {
   struct stat status {};
   fstat(output_.get(), &status);
   std::string text(std::min(status.st_size, most_bytes), '\0');
   const ssize_t got = pread(output_.get(), text.data(), text.size(), status.st_size - std::ssize(text));
   text.resize(std::max<ssize_t>(got, 0));
   if (status.st_size > most_bytes) text.erase(0, text.find('\n') + 1);
-  return text.substr(0, text.find_last_not_of('\n') + 1);
+  return text;
 }
 
 }  // namespace lockstep

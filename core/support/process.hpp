@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,8 +48,8 @@ class ChildProcess {
   /// Nothing if it is still running after `seconds`.
   [[nodiscard]] std::optional<End> wait(double seconds) const;
 
-  /// The last lines of its standard output and standard error.
-  [[nodiscard]] std::string last_output() const;
+  /// Its standard output and standard error, or as many of their last lines as fit into `most_bytes`.
+  [[nodiscard]] std::string output(off_t most_bytes = std::numeric_limits<off_t>::max()) const;
 
  private:
   Descriptor output_;

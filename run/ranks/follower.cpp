@@ -26,7 +26,7 @@ class Follower {
       case require_memory:
         return static_cast<void>(team_.lack_of_memory(kind(request), share(request)));
       case release_caches:
-        return lockstep::release_caches(share(request));
+        return share(request).release_caches();
       case record:
         return take_part_in_run(request);
       case start:

@@ -1,6 +1,7 @@
 // Rank 0's side of the requests.
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/io/run_layout.hpp>
 #include <lockstep/run/ranks/team.hpp>
 
 namespace lockstep {
@@ -63,19 +64,11 @@ class SplitRun final : public Run {
 
 /// Represents the shares of all ranks. A strategy that is not on all ranks runs the whole workload on rank 0.
 /// Whatever needs no other rank, such as the cost of a step, comes from rank 0's share.
-class SplitWorkload final : public Workload,
-                            public SpansRanks,
-                            public RecordsOnRanks,
-                            public HasMemoryModel,
-                            public HasCaches {
+class SplitWorkload final : public Workload, public SpansRanks, public RecordsOnRanks, public HasRunLayout {
  public:
   SplitWorkload(const Team& team, int subject, std::shared_ptr<const Workload> share,
                 std::shared_ptr<const Workload> whole)
-      : Workload(share.get()),
-        team_(team),
-        subject_(subject),
-        share_(std::move(share)),
-        whole_(std::move(whole)) {}
+      : team_(team), subject_(subject), share_(std::move(share)), whole_(std::move(whole)) {}
 
   [[nodiscard]] Description describe() const override {
     Description description = share_->describe();
@@ -92,9 +85,7 @@ class SplitWorkload final : public Workload,
                            [&] { return team_.first_reason(share_->refusal(kind.target)); });
   }
 
-  void require_memory(const Target& target) const override {
-    if (const auto* model = here().as<HasMemoryModel>()) model->require_memory(target);
-  }
+  void require_memory(const Target& target) const override { here().require_memory(target); }
   void require_memory_on_ranks(const StrategyKind& kind) const override {
     const auto lack = team_.broadcast(request(Verb::require_memory, kind.options),
                                       [&] { return team_.lack_of_memory(kind, *share_); });
@@ -109,9 +100,22 @@ class SplitWorkload final : public Workload,
   }
 
   void release_caches() const override {
-    if (whole_) lockstep::release_caches(*whole_);
-    team_.broadcast({Verb::release_caches, subject_}, [&] { lockstep::release_caches(*share_); });
+    if (whole_) whole_->release_caches();
+    team_.broadcast({Verb::release_caches, subject_}, [&] { share_->release_caches(); });
   }
+
+  [[nodiscard]] std::vector<AccuracyCheck> accuracy_checks() const override {
+    return share_->accuracy_checks();
+  }
+  [[nodiscard]] StepCost step_cost(const Target& target) const override { return share_->step_cost(target); }
+  [[nodiscard]] std::vector<std::string> warnings() const override { return share_->warnings(); }
+  [[nodiscard]] std::string summarize(const Checkpoint& last) const override {
+    return share_->summarize(last);
+  }
+  [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping keeping) const override {
+    return share_->reduced(keeping);
+  }
+  [[nodiscard]] std::unique_ptr<RunLayout> run_layout() const override { return run_layout_of(*share_); }
 
   std::string record_on_ranks(Strategy& strategy, const RunRequest& run) const override {
     return team_.broadcast(request(Verb::record, strategy.options()),

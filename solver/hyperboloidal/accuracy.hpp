@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 
 namespace lockstep::hyperboloidal {
 

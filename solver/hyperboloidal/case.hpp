@@ -1,4 +1,4 @@
-// A hyperboloidal case, checked. docs/cases.md describes each key.
+// A hyperboloidal case, checked. docs/teukolsky/equations.md describes each key.
 #pragma once
 
 #include <lockstep/solver/teukolsky/physics/case.hpp>

@@ -1,4 +1,4 @@
-// The hyperboloidal coordinates, in portable arithmetic. docs/hyperboloidal.md defines the symbols.
+// The hyperboloidal coordinates, in portable arithmetic. docs/teukolsky/equations.md defines the symbols.
 #pragma once
 
 #include <lockstep/solver/hyperboloidal/case.hpp>

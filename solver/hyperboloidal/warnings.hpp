@@ -1,4 +1,5 @@
-// The limits of a run, and the cases that exceed them but may stay finite. docs/hyperboloidal.md lists them.
+// The limits of a run, and the cases that exceed them but may stay finite. docs/teukolsky/equations.md lists
+// them.
 #pragma once
 
 #include <lockstep/solver/hyperboloidal/case.hpp>

@@ -41,13 +41,7 @@ Case with_same_operations(Case spec) {
   return spec;
 }
 
-class Hyperboloidal final : public Workload,
-                            public HasAccuracyChecks,
-                            public HasMemoryModel,
-                            public HasReducedCase,
-                            public HasRunLayout,
-                            public HasSummary,
-                            public HasWarnings {
+class Hyperboloidal final : public Workload, public HasRunLayout {
  public:
   explicit Hyperboloidal(Case spec)
       : problem_(std::make_shared<Problem>(std::move(spec))), spec_(problem_->spec()) {}

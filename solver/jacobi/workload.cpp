@@ -41,12 +41,7 @@ AccuracyCheck::Outcome check_true_residual(const StrategyKind& kind) {
                       spec.tolerance)};
 }
 
-class Jacobi final : public Workload,
-                     public HasAccuracyChecks,
-                     public HasCostModel,
-                     public HasMemoryModel,
-                     public HasSummary,
-                     public HasReducedCase {
+class Jacobi final : public Workload {
  public:
   explicit Jacobi(const Case& spec) : spec_(spec), ranks_(Ranks::alone()) {}
   Jacobi(const CaseFile& file, const Ranks& ranks)

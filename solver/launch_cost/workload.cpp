@@ -36,10 +36,7 @@ AccuracyCheck::Outcome check_counts(const StrategyKind& kind) {
   return {chain == 3 * 7 && fan == 3 * 2, fmt::format("{} and {}, expected 21 and 6", chain, fan)};
 }
 
-class LaunchCost final : public Workload,
-                         public HasAccuracyChecks,
-                         public HasSampleGraphs,
-                         public HasReducedCase {
+class LaunchCost final : public Workload {
  public:
   explicit LaunchCost(const Case& spec) : spec_(spec) {}
   explicit LaunchCost(const CaseFile& file) {

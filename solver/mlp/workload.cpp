@@ -84,7 +84,7 @@ AccuracyCheck::Outcome check_pass(const StrategyKind& kind) {
   return {worst < limit, fmt::format("error {:.1e}, limit {:g}", worst, limit)};
 }
 
-class Mlp final : public Workload, public HasAccuracyChecks, public HasMemoryModel, public HasReducedCase {
+class Mlp final : public Workload {
  public:
   explicit Mlp(const Case& spec) : spec_(spec) {}
   explicit Mlp(const CaseFile& file) {

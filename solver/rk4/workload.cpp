@@ -66,7 +66,7 @@ AccuracyCheck::Outcome check_order(const StrategyKind& kind) {
   return {std::abs(order - 4) < slack, fmt::format("order {:.2f}, expected 4 +- {}", order, slack)};
 }
 
-class Rk4 final : public Workload, public HasAccuracyChecks, public HasMemoryModel, public HasReducedCase {
+class Rk4 final : public Workload {
  public:
   explicit Rk4(const Case& spec) : spec_(spec) {}
   explicit Rk4(const CaseFile& file) {

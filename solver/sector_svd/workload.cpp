@@ -25,10 +25,7 @@ AccuracyCheck::Outcome check_factors(bool single, const StrategyKind& kind) {
                       defects.orthogonality, limit)};
 }
 
-class SectorSvd final : public Workload,
-                        public HasAccuracyChecks,
-                        public HasMemoryModel,
-                        public HasReducedCase {
+class SectorSvd final : public Workload {
  public:
   explicit SectorSvd(Case spec) : spec_(std::move(spec)) {}
   explicit SectorSvd(const CaseFile& file) {

@@ -22,15 +22,7 @@ Case read_case_to_run(const CaseFile& file) {
   return spec;
 }
 
-class Teukolsky final : public Workload,
-                        public HasAccuracyChecks,
-                        public HasCaches,
-                        public HasCostModel,
-                        public HasMemoryModel,
-                        public HasRunLayout,
-                        public HasSummary,
-                        public HasWarnings,
-                        public HasReducedCase {
+class Teukolsky final : public Workload, public HasRunLayout {
  public:
   explicit Teukolsky(Case spec)
       : problem_(std::make_shared<Problem>(std::move(spec), Ranks::alone())), most_verify_steps_(3) {}

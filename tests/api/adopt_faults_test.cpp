@@ -1,5 +1,5 @@
 // What Lockstep finds, and says, when an adopted program cannot be replayed as it is.
-#include <lockstep/core/cuda/call_watch.hpp>
+#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/tests/support/adoption.hpp>
@@ -50,7 +50,7 @@ TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
   expect_skipped(one_graph, "too few steps");
 
   loop.steps = 120;
-  const CallWatch profiler;
+  const capture::CallWatch profiler;
   expect_skipped(one_graph, "another tool holds CUPTI");
   loop.step = [&](cudaStream_t stream) {  // which cannot be captured
     void* memory = nullptr;

@@ -1,7 +1,7 @@
 // Programs that Lockstep takes as they are.
 #include <regex>
 
-#include <lockstep/core/cuda/graph_reader.hpp>
+#include <lockstep/capture/graph_reader.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/strategies/registry.hpp>
@@ -103,8 +103,8 @@ TEST_F(Adoption, AGraphOfItsOwnIsFlattened) {
   cudaGraphNode_t empty = nullptr;
   ASSERT_EQ(cudaGraphAddEmptyNode(&empty, parent, &node, 1), cudaSuccess);
   ASSERT_EQ(cudaGraphAddChildGraphNode(&node, parent, &empty, 1, child), cudaSuccess);
-  cuda::KernelReader kernels;
-  const Segment flat = cuda::read_graph("own", cuda::OwnedGraph(parent), kernels);
+  capture::KernelTable kernels;
+  const Segment flat = capture::read_graph("own", cuda::OwnedGraph(parent), kernels);
   EXPECT_EQ(flat.edges(), (Edges{{}, {0}, {0, 1}, {2}}));
   EXPECT_EQ(flat.source(), nullptr);
 }

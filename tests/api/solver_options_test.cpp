@@ -194,7 +194,7 @@ TEST_F(SolverOptions, RunsTakeTurnsWithBorrowedMemory) {
   const Definition borrower{"own", [&](const Settings&) {
                               return halving(Array<double>::borrowed(own.place(), own.data(), own.size()));
                             }};
-  const NamedCase subject = custom::with_definitions({}, {borrower}, custom::FloatFlags::user).load("own");
+  const NamedCase subject = adopt::with_definitions({}, {borrower}, adopt::FloatFlags::user).load("own");
   const auto first_value = [](lockstep::Run& run) { return run.state()[0].rows[0].values[0]; };
   const auto one = kind.make();
   const auto other = kind.make();

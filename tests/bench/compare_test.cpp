@@ -89,10 +89,11 @@ TEST_F(Compare, FailsOnHashLaunchesOrAbsenceUnlessThatOneIsAllowed) {
 TEST_F(Compare, NewArithmeticPassesOnlyIfItIsRecordedAndEveryCheckHolds) {
   Results after = base;
   for (Row& row : after.rows) row.state_hash = "abd";
-  after.checks = {{"a", Check::Kind::hash, "recorded hash", Check::Status::passed, "identical"}};
+  after.checks = {{"a", Check::Kind::hash, "recorded hash", Check::Status::passed, Verdict::identical}};
   EXPECT_TRUE(judged(cli::check_failed, base, after));
   EXPECT_TRUE(judged(cli::success, base, after, {"--allow", "recorded-hash"}));
-  after.checks.push_back({"a", Check::Kind::accuracy, "order", Check::Status::failed, "FAILED", "order 2"});
+  after.checks.push_back(
+      {"a", Check::Kind::accuracy, "order", Check::Status::failed, Verdict::failed, "order 2"});
   EXPECT_TRUE(judged(cli::check_failed, base, after, {"--allow", "recorded-hash,hash,missing"}));
 }
 
@@ -125,7 +126,7 @@ TEST_F(Compare, PooledRunsCountTheirScatter) {
       for (const double us : times) runs.push_back(results_of({row_of("a", "graph", us)}));
       return pool(runs);
     };
-    return compare(pooled(old_us), pooled(new_us), {}).at(0).verdict;
+    return word_of(compare(pooled(old_us), pooled(new_us), {}).at(0).verdict);
   };
   EXPECT_EQ(verdict({100, 100.1, 99.9}, {110, 110.1, 109.9}), "slower");
   EXPECT_EQ(verdict({90, 100, 110}, {100, 110, 120}), "inconclusive");
@@ -172,7 +173,8 @@ TEST_F(Compare, ReportHasVerdictsWinnersAndCrossovers) {
                               row_of("a", "graph", 100), row_of("b", "stream", 7), row_of("b", "graph", 7)});
   for (const int index : {0, 1, 2, 3}) sweep.rows[index].point = index < 2 ? "n:100" : "n:10000";
   sweep.rows[0].floor = Floor{"memory", 5e-6};
-  sweep.checks = {{"a", Check::Kind::strategy, "fused", Check::Status::failed, "DIFFERS", "at point 7"}};
+  sweep.checks = {
+      {"a", Check::Kind::strategy, "fused", Check::Status::failed, Verdict::differs, "at point 7"}};
   write_text("sweep.json", to_json(sweep));
   ASSERT_TRUE(exits(cli::success, {"report", "sweep.json", "--out", "out.html"}));
   const std::string html = read_text("out.html");

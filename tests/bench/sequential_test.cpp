@@ -72,7 +72,7 @@ std::vector<RowEvidence> decide(NoisyMachine&& machine, std::size_t rows, const 
 
 std::ptrdiff_t count_of(const std::vector<RowEvidence>& rows, const char* verdict) {
   return std::count_if(rows.begin(), rows.end(),
-                       [&](const RowEvidence& row) { return row.verdict == verdict; });
+                       [&](const RowEvidence& row) { return word_of(row.verdict) == verdict; });
 }
 
 TEST(SequentialTest, IntervalHoldsAtEveryLookAtOnce) {
@@ -129,8 +129,8 @@ TEST(SequentialTest, DecidesAWholeSuiteAndFindsTheChangedRows) {
   slowdowns[30] = -0.2;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const auto evidence = decide({seed, slowdowns}, slowdowns.size(), {});
-    EXPECT_EQ(evidence[7].verdict, "slower") << seed;
-    EXPECT_EQ(evidence[30].verdict, "faster") << seed;
+    EXPECT_EQ(word_of(evidence[7].verdict), "slower") << seed;
+    EXPECT_EQ(word_of(evidence[30].verdict), "faster") << seed;
     EXPECT_EQ(count_of(evidence, "same"), 48) << seed;
   }
 }
@@ -138,12 +138,12 @@ TEST(SequentialTest, DecidesAWholeSuiteAndFindsTheChangedRows) {
 TEST(SequentialTest, SpendsItsTimeOnOpenRowsAndStopsAtTheLimit) {
   NoisyMachine machine(3, {1.0, 0.05});
   const auto evidence = decide_rows(2, {.seconds = 60}, machine, [](int /*pairs*/, std::size_t /*open*/) {});
-  EXPECT_EQ(evidence[0].verdict, "slower");
+  EXPECT_EQ(word_of(evidence[0].verdict), "slower");
   EXPECT_EQ(evidence[0].pairs.size(), 6U);
-  EXPECT_EQ(evidence[1].verdict, "inconclusive");
+  EXPECT_EQ(word_of(evidence[1].verdict), "inconclusive");
   EXPECT_GT(machine.blocks[1], 4 * machine.blocks[0]);
   EXPECT_NEAR(machine.seconds(), 60, 1.1);
-  EXPECT_EQ(decide({3, {1.0}}, 1, {.seconds = 0})[0].verdict, "slower")
+  EXPECT_EQ(word_of(decide({3, {1.0}}, 1, {.seconds = 0})[0].verdict), "slower")
       << "the fewest pairs are taken whatever the time";
 }
 
@@ -195,7 +195,7 @@ TEST(SequentialTest, BlocksUnderThrottlingAreTakenAgain) {
   NoisyMachine machine(4, {0.0});
   machine.throttles = true;
   const RowEvidence row = decide_rows(1, {}, machine, [](int /*pairs*/, std::size_t /*open*/) {})[0];
-  EXPECT_EQ(row.verdict, "same");
+  EXPECT_EQ(word_of(row.verdict), "same");
   EXPECT_GT(row.retaken, 0);
   EXPECT_EQ(std::ssize(row.blocks) + row.retaken, machine.blocks[0]);
 }

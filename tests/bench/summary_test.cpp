@@ -16,7 +16,8 @@ Results timed(const std::vector<std::pair<const char*, double>>& microseconds, d
   for (const auto& [strategy, us] : microseconds) {
     results.rows.push_back({"case", strategy});
     results.rows.back().time = {1e-6 * us, error, 20};
-    results.checks.push_back({"case", Check::Kind::strategy, strategy, Check::Status::passed, "identical"});
+    results.checks.push_back(
+        {"case", Check::Kind::strategy, strategy, Check::Status::passed, Verdict::identical});
   }
   return results;
 }
@@ -25,7 +26,7 @@ std::string verdict_of(const Results& results) { return GroupedRows(results).ver
 
 Check skipped(const char* subject, const char* name, const char* reason,
               Check::Kind kind = Check::Kind::strategy) {
-  return {subject, kind, name, Check::Status::skipped, "skipped", reason};
+  return {subject, kind, name, Check::Status::skipped, Verdict::skipped, reason};
 }
 
 TEST(Verdict, NeedsTwoRowsForAWinnerAndCloseTimesForATie) {
@@ -46,7 +47,7 @@ TEST(Advice, NamesTheWinnerItsGainAndWhenItPays) {
       "Advice for case: use graph. It is 4 times as fast as your own loop (stream), gives the same bits, "
       "and pays for its 310 us of set-up after 11 steps.\n");
   results.checks[0].status = Check::Status::failed;
-  EXPECT_TRUE(contains(format_advice(results, "case"), "mend what has failed"));
+  EXPECT_TRUE(contains(format_advice(results, "case"), "fix what has failed"));
   EXPECT_TRUE(
       contains(format_advice(timed({{"stream", 40}, {"graph", 39.5}}), "case"), "keep your own loop"));
   EXPECT_TRUE(
@@ -68,7 +69,7 @@ TEST(Advice, PointsACapturedStepOfShortKernelsToFusion) {
 TEST(BenchTable, IsSortedByTimeWithFailuresLast) {
   Results results = timed({{"cpu", 400}, {"stream", 40}, {"graph", 10}});
   results.checks.insert(results.checks.begin(),
-                        {"case", Check::Kind::strategy, "wrong", Check::Status::failed, "DIFFERS"});
+                        {"case", Check::Kind::strategy, "wrong", Check::Status::failed, Verdict::differs});
   results.checks.push_back(skipped("case", "fused", "no such kernels"));
   const std::string table = format_group(results, "case", "small", results.checks);
   EXPECT_TRUE(

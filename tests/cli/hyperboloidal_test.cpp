@@ -52,7 +52,7 @@ TEST_F(Hyperboloidal, RefusesBadInputAndSaysWhy) {
 
 TEST_F(Hyperboloidal, WarningsNameAValueThatMendsThem) {
   const auto warnings = [](const char* name, const Words& settings) {
-    return warnings_of(*built_in_catalog().load(name, settings).workload);
+    return built_in_catalog().load(name, settings).workload->warnings();
   };
   for (const char* name : {"ringdown", "tail", "hyperboloidal"})
     EXPECT_EQ(warnings(name, {}), Words{}) << name;

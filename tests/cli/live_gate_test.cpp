@@ -155,18 +155,14 @@ TEST_F(LiveGate, KilledGateLeavesNoProcess) {
   EXPECT_TRUE(none_left_soon());
 }
 
-TEST_F(LiveGate, OlderBaseIsComparedByFiles) {
+TEST_F(LiveGate, BaseThatCannotTakeTurnsIsNoPass) {
   write_program("head");
-  write_program(
-      "base", "",
-      R"([ "$1" != gate-worker ] || { echo "The following argument was not expected: $1" >&2; exit 2; })");
-  // Two runs on a busy machine may differ by any factor, so the gate need not decide, but it must not fail.
-  const testing::AssertionResult passed = exits(cli::success, gate({"--out", "gate.json"}, "0.3"));
-  ASSERT_TRUE(passed || contains(out, "The gate is undecided")) << passed.message();
-  EXPECT_TRUE(contains(out, "could not take turns, as base (./base) does not speak protocol 1"));
-  EXPECT_EQ(parse_results(read_text("gate.json"), "").gate.value().changes.size(), 1U);
-  write_program("head", "flips");
-  EXPECT_TRUE(exits(cli::check_failed, gate({}, "0")));
+  write_program("base", "", R"(echo "The following argument was not expected: $1" >&2; exit 2)");
+  EXPECT_TRUE(exits(cli::bad_environment, gate()));
+  EXPECT_TRUE(contains(err, "base (./base) exited with status 2 while it was starting"));
+  write_program("base", "", R"(echo '{"protocol": 9, "oldest_protocol": 9}' >&3; exec sleep 60)");
+  EXPECT_TRUE(exits(cli::bad_environment, gate()));
+  EXPECT_TRUE(contains(err, "base (./base) does not speak protocol 1"));
 }
 
 TEST_F(LiveGate, BadInputAndAMissingGpuAreNoPass) {

@@ -29,7 +29,7 @@ Words fit(const char* kind, const char* file, const char* mode, const char* from
 
 TEST(Warnings, NameAValueThatMendsThem) {
   const auto warnings = [](const char* name, const Words& settings) {
-    return warnings_of(*built_in_catalog().load(name, settings).workload);
+    return built_in_catalog().load(name, settings).workload->warnings();
   };
   for (const char* name : {"paper-cubic", "ringdown-scalar", "ringdown-electromagnetic",
                            "ringdown-gravitational", "price-tail", "sourced-tail"})

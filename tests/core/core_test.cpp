@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include <lockstep/core/cuda/call_watch.hpp>
+#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/math.hpp>
 #include <lockstep/strategies/factories.hpp>
@@ -184,7 +184,7 @@ TEST(StateHash, IsTheSha256OfTheValuesWithEmptyRowsAsZeros) {
 }
 
 TEST(Cupti, LoadsIfTheBuildFoundIt) {
-  const std::string reason = CallWatch().why_blind().value_or("");
+  const std::string reason = capture::CallWatch().why_blind().value_or("");
   if (reason == "this build has no CUPTI") GTEST_SKIP() << reason;
   EXPECT_TRUE(reason.empty() || reason.starts_with("CUPTI did not start")) << reason;  // it needs a driver
 }

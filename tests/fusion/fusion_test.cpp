@@ -1,5 +1,5 @@
 // The fusing strategies: cpu-tiled in one test program, and fused-jit in the other.
-#include <lockstep/solver/custom/workload.hpp>
+#include <lockstep/adopt/workload.hpp>
 #include <lockstep/tests/fusion/kernels.hpp>
 #include <lockstep/tests/fusion/random_solver.hpp>
 #include <lockstep/tests/verify/audit_fixture.hpp>
@@ -19,7 +19,7 @@ class Fusion : public AuditTest {
   static std::string fusing() { return on_gpu() ? "fused-jit" : "cpu-tiled"; }
 
   static NamedCase case_of(const Definition& definition) {
-    return custom::with_definitions({}, {definition}, custom::FloatFlags::lockstep).load(definition.name);
+    return adopt::with_definitions({}, {definition}, adopt::FloatFlags::lockstep).load(definition.name);
   }
 
   /// Returns false if there is nothing to fuse.

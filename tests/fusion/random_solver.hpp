@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lockstep/solver/custom/definition.hpp>
+#include <lockstep/adopt/definition.hpp>
 
 namespace lockstep::test {
 

@@ -82,7 +82,7 @@ TEST_F(Release, HashFileStillHolds) {
   const auto hash = std::find_if(now.checks.begin(), now.checks.end(),
                                  [](const Check& check) { return check.kind == Check::Kind::hash; });
   ASSERT_NE(hash, now.checks.end());
-  EXPECT_EQ(hash->verdict, "identical");
+  EXPECT_EQ(word_of(hash->verdict), "identical");
   for (const Row& before : parse_results(read_text("bench.json"), "bench.json").rows) {
     const Row* row = GroupedRows(now).find(before.group(), before.strategy);
     ASSERT_NE(row, nullptr) << before.name();
@@ -147,7 +147,7 @@ TEST_F(Release784fac3, GateFileOpensWhole) {
   EXPECT_EQ(gate.threshold, 0.5);
   ASSERT_EQ(gate.changes.size(), 1U);
   EXPECT_EQ(gate.changes[0].name, "heat/cpu-tiled");
-  EXPECT_EQ(gate.changes[0].verdict, "same");
+  EXPECT_EQ(word_of(gate.changes[0].verdict), "same");
   EXPECT_DOUBLE_EQ(gate.changes[0].after, 1.182862694250379e-6);
   EXPECT_DOUBLE_EQ(gate.changes[0].high, 1.0148583126665507);
   EXPECT_EQ(results.rows.size(), 1U);

@@ -49,7 +49,7 @@ class Recording : public SubjectCommandTest {
 
   std::string record(const RunRequest& request, const Words& settings) {
     const NamedCase subject =
-        custom::with_definitions({}, program.definitions, program.float_flags).load("drift", settings);
+        adopt::with_definitions({}, program.definitions, program.float_flags).load("drift", settings);
     return record_run(*subject.workload, *Registry().find(usual()).make(), request);
   }
 };

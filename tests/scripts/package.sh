@@ -66,6 +66,8 @@ END
   if LD_DEBUG=files build/own_flags bench --seconds 0 2>&1 | grep -iE 'file=.*libcu(blas|solver)'; then
     fail "a program that links lockstep::harness loads a library that it does not use"
   fi
+  if ldd build/own_flags | grep -iE 'libmpi|libbenchmark'; then fail "lockstep::harness brings MPI or Google Benchmark"; fi
+  [[ $(find prefix -name '*.a' | wc -l) == 2 ]] || fail "an install must have one archive for each link target"
   grep -qai teukolsky build/examples/heat || fail "this search cannot see the built-in workloads"
   if grep -aoiE -m 3 '[[:print:]]*teukolsky[[:print:]]*' build/own_flags; then
     fail "a program that links lockstep::harness holds Teukolsky code"
@@ -74,7 +76,7 @@ END
 
 fetched() {
   mkdir origin
-  cp -r "$source_dir"/{CMakeLists.txt,api,bench,cases,cli,cmake,core,fusion,io,run,solver,strategies,verify} origin
+  cp -r "$source_dir"/{CMakeLists.txt,adopt,api,bench,capture,cases,cli,cmake,core,fusion,io,run,solver,strategies,verify} origin
   git -C origin init -q -b main
   git -C origin add .
   commit origin -m sources

@@ -48,7 +48,7 @@ TEST(AccuracyChecks, FailWhenTheInitialDataAreWrong) {
     return std::make_unique<Noisy>(right.make());
   };
   int tried = 0;
-  for (const AccuracyCheck& accuracy : accuracy_checks_of(*named(seeded_case(0, 2, 5)).workload)) {
+  for (const AccuracyCheck& accuracy : named(seeded_case(0, 2, 5)).workload->accuracy_checks()) {
     if (accuracy.name != "reference waveform: scalar" && accuracy.name != "convergence in h") continue;
     ++tried;
     EXPECT_FALSE(accuracy.check(wrong).passed) << accuracy.name;

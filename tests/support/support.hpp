@@ -7,10 +7,10 @@
 
 #include <gtest/gtest.h>
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/solver/built_in.hpp>
 #include <lockstep/solver/teukolsky/stepping/evolution.hpp>
-#include <lockstep/verify/difference.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep::test {
 

@@ -190,7 +190,7 @@ TEST_F(Audits, EveryBuiltInWorkloadPasses) {
     const Audit audit = audit_case(registry, subject, {place});
     EXPECT_GE(audit.checks.size(), 3U) << one.name;
     for (const Check& check : audit.checks)
-      EXPECT_EQ(check.verdict, "passed") << one.name << ": " << check.detail;
+      EXPECT_EQ(word_of(check.verdict), "passed") << one.name << ": " << check.detail;
   }
 }
 

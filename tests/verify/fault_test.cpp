@@ -107,9 +107,9 @@ void expect_located(const std::vector<std::string>& parts) {
     ASSERT_EQ(checks.size(), 3U);
     if (subject.may_refuse && checks[1].status == Check::Status::skipped) continue;
     ++planted;
-    EXPECT_EQ(checks[1].verdict, "identical") << checks[1].detail;
+    EXPECT_EQ(word_of(checks[1].verdict), "identical") << checks[1].detail;
     EXPECT_EQ(checks[2].status, Check::Status::failed);
-    EXPECT_EQ(checks[2].verdict, "DIFFERS");
+    EXPECT_EQ(word_of(checks[2].verdict), "DIFFERS");
     for (const std::string& part : parts) EXPECT_TRUE(contains(checks[2].detail, part));
   }
   EXPECT_GT(planted, 0);

@@ -78,7 +78,7 @@ TEST(Verify, StateThatIsNotFiniteFailsEvenWhenAllAgree) {
   ASSERT_EQ(checks.size(), 2U);
   for (const Check& check : checks) {
     EXPECT_EQ(check.status, Status::failed);
-    EXPECT_EQ(check.verdict, "NOT FINITE");
+    EXPECT_EQ(word_of(check.verdict), "NOT FINITE");
     EXPECT_TRUE(contains(check.detail, "(l, m) = (0, 0), point 0"));
   }
 }
@@ -90,7 +90,7 @@ TEST(Verify, ReferenceAloneIsNotCompared) {
   const auto checks =
       compare_strategies(named(seeded_case(0, 1, 20)), reference_kind(), {reference_kind(), absent});
   ASSERT_EQ(checks.size(), 2U);
-  EXPECT_EQ(checks[0].verdict, "not compared");
+  EXPECT_EQ(word_of(checks[0].verdict), "not compared");
   EXPECT_EQ(checks[0].status, Status::skipped);
   EXPECT_EQ(checks[1].status, Status::skipped);
   EXPECT_EQ(checks[1].detail, "no such GPU");
@@ -116,7 +116,7 @@ TEST(Verify, DamagedHashFileIsRefused) {
 
 TEST(Verify, ReportsShowAFailure) {
   const std::vector<Check> checks{
-      {"a<b", Check::Kind::strategy, "graph", Status::failed, "DIFFERS", "x & y"}};
+      {"a<b", Check::Kind::strategy, "graph", Status::failed, Verdict::differs, "x & y"}};
   EXPECT_TRUE(contains(to_json(checks), R"("passed": false)"));
   for (const char* part : {R"(failures="1")", "a&#60;b", R"(<failure message="DIFFERS: x &#38; y"/>)"})
     EXPECT_TRUE(contains(to_junit(checks), part));

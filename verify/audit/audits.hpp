@@ -1,4 +1,4 @@
-// Each audit provokes one kind of fault. docs/faults.md says what they find, and what they cannot.
+// Each audit provokes one kind of fault. docs/verify.md says what they find, and what they cannot.
 #pragma once
 
 #include <lockstep/verify/audit/stepper.hpp>

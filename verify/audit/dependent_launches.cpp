@@ -26,8 +26,8 @@ class Delaying final : public Stepper {
   /// The kernel that has just run, and what it found.
   struct Producer {
     Op op;
-    Blocks blocks;
-    Snapshot before;
+    Regions regions;
+    Contents before;
   };
 
   void run_plan(const Segment& plan) override {
@@ -37,8 +37,8 @@ class Delaying final : public Stepper {
       producer_.reset();
       // On a stream, the first kernel of a step follows the last of the one before.
       if (is_kernel(ops[i]) && starts_early(ops[(i + 1) % ops.size()])) {
-        const Blocks blocks = blocks_of(ops[i]);
-        producer_ = {ops[i], blocks, snapshot(blocks)};
+        const Regions regions = memory().reached_by({&ops[i]});
+        producer_ = {ops[i], regions, contents_of(regions)};
       }
       run_op(ops[i]);
     }
@@ -47,14 +47,14 @@ class Delaying final : public Stepper {
   /// It leaves the memory as it found it.
   void test(const Producer& producer, const Op& consumer) {
     ++launches;
-    const Blocks blocks = blocks_of(producer.op, consumer);
-    const Snapshot start = snapshot(blocks);
-    const Snapshot produced = snapshot(producer.blocks);
+    const Regions regions = memory().reached_by({&producer.op, &consumer});
+    const Contents start = contents_of(regions);
+    const Contents produced = contents_of(producer.regions);
     const auto result = [&](const std::vector<std::size_t>& late) {
       std::vector<Array<std::byte>> staged;
       std::vector<LateCopy::Piece> pieces;
       for (const std::size_t i : late) {
-        const Range& range = producer.blocks[i]->range;
+        const Range& range = producer.regions[i]->range;
         pieces.push_back({range.data(), staged.emplace_back(Place::device, produced[i]).data(), range.bytes});
         write(producer.before[i], range);
       }
@@ -62,14 +62,14 @@ class Delaying final : public Stepper {
       run_ops({"late copy",
                tile_kernel(LateCopy{table.data(), table.size()}, {LateCopy::blocks, LateCopy::max_threads})},
               consumer);
-      Snapshot contents = snapshot(blocks);
-      put_back(blocks, start);
+      Contents contents = contents_of(regions);
+      put_back(regions, start);
       return contents;
     };
-    const Snapshot right = result({});
-    const auto is_right = [&](const Snapshot& contents) {
-      for (std::size_t i = 0; i < blocks.size(); ++i) {
-        if (!are_alike(right[i], contents[i], blocks[i]->type(), has_tolerance())) return false;
+    const Contents right = result({});
+    const auto is_right = [&](const Contents& contents) {
+      for (std::size_t i = 0; i < regions.size(); ++i) {
+        if (!are_alike(right[i], contents[i], regions[i]->type(), has_tolerance())) return false;
       }
       return true;
     };
@@ -81,10 +81,10 @@ class Delaying final : public Stepper {
         wrong += !is_right(result({i})) && is_right(result({})) ? 1 : 0;
       if (wrong < 11) continue;
       findings.push_back(
-          {Finding::Harm::always, "RACE",
+          {Finding::Harm::always, Verdict::race,
            fmt::format("'{}' is launched to overlap '{}', and uses {} before that has written it; call "
                        "cudaGridDependencySynchronize() first",
-                       consumer.name, producer.op.name, producer.blocks[i]->describe())});
+                       consumer.name, producer.op.name, producer.regions[i]->describe())});
       return;
     }
   }

@@ -60,8 +60,8 @@ class FootprintCheck final : public Stepper {
     }
   }
 
-  [[nodiscard]] const Block& block_of(const Buffer* array) const {
-    return *blocks_between(reinterpret_cast<std::uintptr_t>(array->data()), UINTPTR_MAX).at(0);
+  [[nodiscard]] const Region& block_of(const Buffer* array) const {
+    return *memory().between(reinterpret_cast<std::uintptr_t>(array->data()), UINTPTR_MAX).at(0);
   }
   [[nodiscard]] std::string name_of(const Buffer* array) const { return block_of(array).describe(); }
 
@@ -71,7 +71,7 @@ class FootprintCheck final : public Stepper {
     const std::optional<Trespass> found = isolation.attempt(op, isolation.arrays(), how, most);
     if (found)
       report.findings.push_back(
-          {Finding::Harm::if_reordered, "WRONG FOOTPRINT", explain(op, isolation, *found, how, most)});
+          {Finding::Harm::if_reordered, Verdict::wrong_footprint, explain(op, isolation, *found, how, most)});
   }
 
   std::string explain(const Op& op, Isolation& isolation, const Trespass& found, Poison how,

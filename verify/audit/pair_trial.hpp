@@ -15,13 +15,13 @@ class PairTrial : public Stepper {
   std::optional<Finding> try_pair(const Op& a, const Op& b, bool changes_state);
 
  private:
-  Snapshot after(const Op& op, const Snapshot& start);
+  Contents after(const Op& op, const Contents& start);
   std::optional<Finding> common_write(const Op& a, const Op& b);
   /// A block that `writer` changes, and on which the result of `reader` depends.
-  const Block* common_read(const Op& writer, const Op& reader);
+  const Region* common_read(const Op& writer, const Op& reader);
 
-  Blocks blocks_;
-  Snapshot start_;
+  Regions regions_;
+  Contents start_;
 };
 
 }  // namespace lockstep::audit

@@ -82,11 +82,11 @@ class Reordering final : public PairTrial {
   /// Nothing resets a program's own scratch. If what fills it never changes, a read that comes too early
   /// would find the right values of the step before.
   void nudge_state() {
-    for (const Block* block : all_blocks()) {
-      if (block->name.empty()) continue;
-      Bytes bytes = read<std::byte>(block->range);
-      poison(bytes, block->range.offset, block->type(), Poison::slight);
-      write(bytes, block->range);
+    for (const Region* region : memory().all()) {
+      if (region->name.empty()) continue;
+      Bytes bytes = read<std::byte>(region->range);
+      poison(bytes, region->range.offset, region->type(), Poison::slight);
+      write(bytes, region->range);
     }
   }
 
@@ -100,37 +100,37 @@ class Reordering final : public PairTrial {
   }
 
   void run_and_watch(const Segment& plan, const Order& order, Knowledge::WatchedPlan& watched) {
-    const std::vector<Blocks> shared = shared_blocks(plan, watched.topology->precedence);
+    const std::vector<Regions> shared = shared_blocks(plan, watched.topology->precedence);
     for (const int op : order) {
-      const Snapshot before = snapshot(shared[op]);
+      const Contents before = contents_of(shared[op]);
       run_op(plan.ops()[op]);
       for (std::size_t i = 0; i < before.size(); ++i) {
-        const Block& block = *shared[op][i];
-        watched.writes.add(op, block.number,
-                           WriteSets::changed(block, before[i], read<std::byte>(block.range)));
+        const Region& region = *shared[op][i];
+        watched.writes.add(op, region.number,
+                           WriteSets::changed(region, before[i], read<std::byte>(region.range)));
       }
     }
   }
 
-  /// For each operation, the blocks that it and one that is unordered with it may both touch. If memory is
+  /// For each operation, the regions that it and one that is unordered with it may both touch. If memory is
   /// small, that includes all the state, since a kernel may also find a pointer in memory.
-  std::vector<Blocks> shared_blocks(const Segment& plan, const Precedence& precedence) {
-    for (const Op& op : plan.ops()) blocks_of(op);  // which may find allocations
+  std::vector<Regions> shared_blocks(const Segment& plan, const Precedence& precedence) {
+    for (const Op& op : plan.ops()) memory().reached_by({&op});  // which may find allocations
     std::size_t bytes = 0;
-    for (const Block* block : all_blocks()) bytes += block->range.bytes;
+    for (const Region* region : memory().all()) bytes += region->range.bytes;
     const bool are_small = bytes < std::size_t{1} << 20U;
-    std::map<const Block*, Order> users;
+    std::map<const Region*, Order> users;
     for (int op = 0; op < std::ssize(plan.ops()); ++op) {
-      for (const Block* block : blocks_of(plan.ops()[op])) users[block].push_back(op);
+      for (const Region* region : memory().reached_by({&plan.ops()[op]})) users[region].push_back(op);
     }
-    std::vector<Blocks> shared(plan.ops().size());
+    std::vector<Regions> shared(plan.ops().size());
     Order everyone(plan.ops().size());
     std::iota(everyone.begin(), everyone.end(), 0);
-    for (const Block* block : all_blocks()) {
-      const Order& ops = are_small && !block->name.empty() ? everyone : users[block];
+    for (const Region* region : memory().all()) {
+      const Order& ops = are_small && !region->name.empty() ? everyone : users[region];
       for (const int op : ops) {
         if (std::ranges::any_of(ops, [&](int other) { return !precedence.are_ordered(op, other); }))
-          shared[op].push_back(block);
+          shared[op].push_back(region);
       }
     }
     return shared;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/cuda/call_watch.hpp>
+#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit/audits.hpp>
 #include <lockstep/verify/audit/orders.hpp>
@@ -11,9 +11,9 @@
 namespace lockstep::audit {
 namespace {
 
-std::size_t hash_of(const Snapshot& result) {
+std::size_t hash_of(const Contents& result) {
   std::size_t hash = 0;
-  for (const Bytes& bytes : result) hash = 31 * hash + content_hash(bytes);
+  for (const Bytes& bytes : result) hash = 31 * hash + capture::content_hash(bytes);
   return hash;
 }
 
@@ -66,7 +66,7 @@ class Poisoning final : public ShadowedStepper {
         if (!precedence.are_ordered(index, other)) undeclared += written[other] + workspace_of(other);
       }
       undeclared = undeclared - writes - addresses_of(op.reads) - spared_[op.name];
-      Snapshot result = attempt(op, writes, undeclared);
+      Contents result = attempt(op, writes, undeclared);
       if (operations >= expected_.size() || hash_of(result) != expected_[operations]) {
         undo(writes);
         note_workspace(op, index, named);
@@ -95,16 +95,16 @@ class Poisoning final : public ShadowedStepper {
   }
 
   /// Finds which poison has changed the result, if any has, and then runs the operation without.
-  Snapshot look_into(const Segment& plan, const Precedence& precedence, int index,
+  Contents look_into(const Segment& plan, const Precedence& precedence, int index,
                      const Addresses& undeclared) {
     const Op& op = plan.ops()[index];
     const Addresses writes = addresses_of(op.writes);
     const auto result_with = [&](const Addresses& poisoned) {
-      Snapshot result = attempt(op, writes, poisoned);
+      Contents result = attempt(op, writes, poisoned);
       undo(writes);
       return result;
     };
-    const Snapshot right = result_with({});
+    const Contents right = result_with({});
     // Atomics give other results by chance, but not each time that there is poison and at no other.
     const auto depends_on = [&](const Addresses& some) {
       for (int round = 0; round < 8; ++round) {
@@ -125,15 +125,15 @@ class Poisoning final : public ShadowedStepper {
         if (!depends_on(some)) continue;
         spared_[op.name] += some;
         findings.push_back(
-            {Finding::Harm::if_reordered, "UNDECLARED READ",
+            {Finding::Harm::if_reordered, Verdict::undeclared_read,
              fmt::format("operation '{}' reads {}, which '{}' writes, and does not declare it, so the two "
                          "race; add the array to its reads",
-                         op.name, blocks_between(boost::icl::first(some), UINTPTR_MAX).at(0)->describe(),
+                         op.name, memory().between(boost::icl::first(some), UINTPTR_MAX).at(0)->describe(),
                          plan.ops()[writer].name)});
       }
     }
     if (findings.size() == known)
-      findings.push_back({Finding::Harm::if_reordered, "UNDECLARED READ",
+      findings.push_back({Finding::Harm::if_reordered, Verdict::undeclared_read,
                           fmt::format("operation '{}' reads what several others write, and does not declare "
                                       "it; add those arrays to its reads",
                                       op.name)});
@@ -147,11 +147,12 @@ class Poisoning final : public ShadowedStepper {
 
 std::string describe(const StrayWrite& stray, const Op& op) {
   const auto names_it = [&](const std::vector<Range>& ranges) {
-    return std::ranges::any_of(ranges, [&](const Range& range) { return range.overlaps(stray.block.range); });
+    return std::ranges::any_of(ranges,
+                               [&](const Range& range) { return range.overlaps(stray.region.range); });
   };
   return fmt::format("operation '{}' wrote {} {}, {}; {}", op.name,
                      stray.byte ? fmt::format("byte {} of", *stray.byte) : "beyond an end of",
-                     stray.block.describe(),
+                     stray.region.describe(),
                      names_it(op.writes)  ? "outside the ranges that it writes"
                      : names_it(op.reads) ? "which it only reads"
                                           : "which it does not name",
@@ -173,13 +174,13 @@ Report ranges(const Subject& subject) {
       poisoning.take_steps();
     } catch (const StrayWrite& stray) {
       const auto harm = stray.byte ? Finding::Harm::if_reordered : Finding::Harm::always;
-      if (thorough) return {{{harm, "STRAY WRITE", describe(stray, poisoning.running.value())}}};
+      if (thorough) return {{{harm, Verdict::stray_write, describe(stray, poisoning.running.value())}}};
       continue;
     }
     if (!thorough || !poisoning.workspaces.empty())
       return {std::move(poisoning.findings), counted(std::ssize(expected), "operation")};
   }
-  return {{{Finding::Harm::always, "STRAY WRITE",
+  return {{{Finding::Harm::always, Verdict::stray_write,
             "memory changed outside the declared ranges in one run, and not in the next; look for work that "
             "is not on the given stream"}}};
 }

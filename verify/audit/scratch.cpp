@@ -9,10 +9,10 @@
 namespace lockstep::audit {
 namespace {
 
-bool is_scratch(const Block& block) { return block.range.buffer->is_scratch(); }
+bool is_scratch(const Region& region) { return region.range.buffer->is_scratch(); }
 
-bool names(const std::vector<Range>& ranges, const Block& block) {
-  return std::ranges::any_of(ranges, [&](const Range& range) { return range.overlaps(block.range); });
+bool names(const std::vector<Range>& ranges, const Region& region) {
+  return std::ranges::any_of(ranges, [&](const Range& range) { return range.overlaps(region.range); });
 }
 
 /// One block by its number, or all.
@@ -26,17 +26,18 @@ class Refilling final : public Stepper {
             std::optional<std::string> only_for = {})
       : Stepper(subject), round_(round), only_in_(only_in), only_for_(std::move(only_for)) {}
 
-  std::map<std::size_t, std::string> blocks;  ///< of scratch, by number
-  std::vector<std::string> operations;        ///< those that name the chosen block first
+  std::map<std::size_t, std::string> regions;  ///< of scratch, by number
+  std::vector<std::string> operations;         ///< those that name the chosen block first
 
  private:
   void run_plan(const Segment& plan) override {
-    Blocks chosen = all_blocks();
-    std::erase_if(chosen, [&](const Block* block) {
-      return !is_scratch(*block) || block->number != only_in_.value_or(block->number);
+    Regions chosen = memory().all();
+    std::erase_if(chosen, [&](const Region* region) {
+      return !is_scratch(*region) || region->number != only_in_.value_or(region->number);
     });
-    for (const Block* block : chosen) {
-      if (blocks.try_emplace(block->number, block->describe()).second && round_ && !only_for_) refill(*block);
+    for (const Region* region : chosen) {
+      if (regions.try_emplace(region->number, region->describe()).second && round_ && !only_for_)
+        refill(*region);
     }
     for (const Op& op : plan.ops()) {
       if (only_in_ && !chosen.empty() && std::ranges::count(operations, op.name) == 0)
@@ -52,18 +53,18 @@ class Refilling final : public Stepper {
     }
   }
 
-  Bytes refill(const Block& block) {
-    const Bytes unwritten(block.range.bytes, std::byte{0xff});
+  Bytes refill(const Region& region) {
+    const Bytes unwritten(region.range.bytes, std::byte{0xff});
     Bytes wrong = unwritten;
-    fill(wrong, block.type(), round_.value());
-    return replace_numbers(block, unwritten, wrong);
+    fill(wrong, region.type(), round_.value());
+    return replace_numbers(region, unwritten, wrong);
   }
 
   /// Each number that is as in `these` becomes as in `those`. Returns the new contents.
-  Bytes replace_numbers(const Block& block, const Bytes& these, const Bytes& those) {
-    Bytes contents = read<std::byte>(block.range);
+  Bytes replace_numbers(const Region& region, const Bytes& these, const Bytes& those) {
+    Bytes contents = read<std::byte>(region.range);
     const std::size_t unit =
-        bytes_of(block.type().scalar) * (block.type().scalar == Scalar::opaque ? block.type().lanes : 1);
+        bytes_of(region.type().scalar) * (region.type().scalar == Scalar::opaque ? region.type().lanes : 1);
     if (contents == these)
       contents = those;
     else
@@ -71,7 +72,7 @@ class Refilling final : public Stepper {
         if (std::equal(&contents[at], &contents[at] + unit, &these[at]))
           std::copy_n(&those[at], unit, &contents[at]);
       }
-    write(contents, block.range);
+    write(contents, region.range);
     return contents;
   }
 
@@ -85,27 +86,27 @@ class Forgetting final : public Stepper {
  public:
   Forgetting(const Subject& subject, Choice only) : Stepper(subject), only_(only) {}
 
-  std::map<std::size_t, std::string> blocks;
+  std::map<std::size_t, std::string> regions;
 
  private:
   void run_plan(const Segment& plan) override {
-    for (const Block* block : plans() == 0 ? all_blocks() : Blocks()) {
+    for (const Region* region : plans() == 0 ? memory().all() : Regions()) {
       const auto writer =
-          std::ranges::find_if(plan.ops(), [&](const Op& op) { return names(op.writes, *block); });
-      if (!block->name.empty() || is_scratch(*block) || block->range.buffer->is_internal ||
-          writer == plan.ops().end() || block->number != only_.value_or(block->number))
+          std::ranges::find_if(plan.ops(), [&](const Op& op) { return names(op.writes, *region); });
+      if (!region->name.empty() || is_scratch(*region) || region->range.buffer->is_internal ||
+          writer == plan.ops().end() || region->number != only_.value_or(region->number))
         continue;
-      blocks[block->number] = fmt::format("{}, which '{}' writes,", block->describe(), writer->name);
-      chosen_.push_back(block);
+      regions[region->number] = fmt::format("{}, which '{}' writes,", region->describe(), writer->name);
+      chosen_.push_back(region);
     }
-    if (plans() == 0) first_ = snapshot(chosen_);
+    if (plans() == 0) first_ = contents_of(chosen_);
     put_back(chosen_, first_);
     Stepper::run_plan(plan);
   }
 
   Choice only_;
-  Blocks chosen_;
-  Snapshot first_;
+  Regions chosen_;
+  Contents first_;
 };
 
 class ScratchSearch {
@@ -113,7 +114,7 @@ class ScratchSearch {
   explicit ScratchSearch(const Subject& subject) : subject_(subject) {
     Refilling plain(subject, std::nullopt);
     expected_ = plain.take_steps();
-    scratch_ = plain.blocks;
+    scratch_ = plain.regions;
   }
 
   Report report() {
@@ -121,13 +122,13 @@ class ScratchSearch {
       if (!scratch_.empty() && differs<Refilling>(round)) return {{blame(round)}};
     }
     Report report{{}, counted(std::ssize(scratch_), "scratch array")};
-    if (!subject_.workload.describe().needs_audit) return report;
+    if (!subject_.workload.describe().is_users()) return report;
     Forgetting all(subject_, {});
     if (!first_difference(expected_, all.take_steps())) return report;
-    for (const auto& [number, array] : all.blocks) {
+    for (const auto& [number, array] : all.regions) {
       if (differs<Forgetting>(number))
         report.findings.push_back(
-            {Finding::Harm::none, "warning",
+            {Finding::Harm::none, Verdict::warning,
              array + " carries values from step to step, but is not in the state. It is reset and saved with "
                      "the state, but not compared; add it to the state"});
     }
@@ -138,18 +139,18 @@ class ScratchSearch {
   /// A difference by chance, as from atomics, is none.
   template <class Run, class... Arguments>
   bool differs(const Arguments&... arguments) {
-    if (!first_difference(expected_, Run(subject_, arguments...).take_steps())) return false;
-    for (int round = 0; round < 4; ++round) {
-      if (first_difference(expected_, Stepper(subject_).take_steps()) ||
-          !first_difference(expected_, Run(subject_, arguments...).take_steps()))
-        throw NotSupported("two runs in the same order differ");
+    for (int round = 0; round < 5; ++round) {
+      Reference reference(expected_, [&] { return Stepper(subject_).take_steps(); });
+      const Agreement agreement = reference.judge(Run(subject_, arguments...).take_steps());
+      if (round == 0 && agreement.holds()) return false;
+      if (agreement.verdict != Verdict::differs) throw NotSupported("two runs in the same order differ");
     }
     return true;
   }
 
   Finding blame(int round) {
     const auto found = [](const std::string& reader, const std::string& array) {
-      return Finding{Finding::Harm::always, "UNWRITTEN READ",
+      return Finding{Finding::Harm::always, Verdict::unwritten_read,
                      fmt::format("{} reads {} before anything has written it; write it first, the padding of "
                                  "a struct too, or create it with values",
                                  reader, array)};

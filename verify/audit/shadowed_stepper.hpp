@@ -22,8 +22,8 @@ inline Addresses addresses_of(const std::vector<Range>& ranges) {
 
 /// Memory is not as the operations so far should have left it.
 struct StrayWrite : std::exception {
-  StrayWrite(const Block& where, std::optional<std::size_t> at) : block(where), byte(at) {}
-  Block block;
+  StrayWrite(const Region& where, std::optional<std::size_t> at) : region(where), byte(at) {}
+  Region region;
   std::optional<std::size_t> byte;  ///< none in a margin
 };
 
@@ -36,9 +36,9 @@ class ShadowedStepper : public Stepper {
  protected:
   void begin_plan(Poison how) {
     poison_ = how;
-    for (const Block* block : all_blocks()) {
-      Shadow& shadow = shadows_[block];
-      shadow.shown = shadow.truth = read<std::byte>(block->range);
+    for (const Region* region : memory().all()) {
+      Shadow& shadow = shadows_[region];
+      shadow.shown = shadow.truth = read<std::byte>(region->range);
     }
   }
 
@@ -46,13 +46,13 @@ class ShadowedStepper : public Stepper {
   /// where they are poisoned. Returns those addresses.
   Addresses accept_private_writes(const Addresses& named) {
     Addresses changed;
-    for (const Block* block : all_blocks()) {
-      if (!block->name.empty() || boost::icl::intersects(named, addresses_of({block->range}))) continue;
-      const Bytes found = read<std::byte>(block->range);
-      const std::size_t size = block->range.buffer->element_bytes();
+    for (const Region* region : memory().all()) {
+      if (!region->name.empty() || boost::icl::intersects(named, addresses_of({region->range}))) continue;
+      const Bytes found = read<std::byte>(region->range);
+      const std::size_t size = region->range.buffer->element_bytes();
       for (std::size_t at = 0; at + size <= found.size(); at += size) {
-        if (std::memcmp(&found[at], &shadows_[block].shown[at], size) != 0)
-          changed += Addresses::interval_type::right_open(block->start() + at, block->start() + at + size);
+        if (std::memcmp(&found[at], &shadows_[region].shown[at], size) != 0)
+          changed += Addresses::interval_type::right_open(region->start() + at, region->start() + at + size);
       }
     }
     changed -= poisoned_;
@@ -69,25 +69,25 @@ class ShadowedStepper : public Stepper {
   }
 
   /// Runs it, and returns what it has left at `writes`. Then `accept` or `undo` must follow.
-  Snapshot attempt(const Op& op, const Addresses& writes, const Addresses& poisoned) {
+  Contents attempt(const Op& op, const Addresses& writes, const Addresses& poisoned) {
     show(poisoned);
     for_each_piece(writes, [&](const Piece& piece) { require_as_shown(piece); });
     run_op(op);
     return contents_at(writes);
   }
 
-  Snapshot contents_at(const Addresses& addresses) {
-    Snapshot contents;
+  Contents contents_at(const Addresses& addresses) {
+    Contents contents;
     for_each_piece(addresses,
                    [&](const Piece& piece) { contents.push_back(read<std::byte>(piece.range())); });
     return contents;
   }
 
-  void accept(const Addresses& writes, const Snapshot& result) {
+  void accept(const Addresses& writes, const Contents& result) {
     auto bytes = result.begin();
     for_each_piece(writes, [&](const Piece& piece) {
-      std::ranges::copy(*bytes, piece.of(shadows_[piece.block].truth).begin());
-      std::ranges::copy(*bytes++, piece.of(shadows_[piece.block].shown).begin());
+      std::ranges::copy(*bytes, piece.of(shadows_[piece.region].truth).begin());
+      std::ranges::copy(*bytes++, piece.of(shadows_[piece.region].shown).begin());
     });
   }
 
@@ -95,20 +95,20 @@ class ShadowedStepper : public Stepper {
     for_each_piece(writes, [&](const Piece& piece) { upload(piece, false); });
   }
 
-  bool alike(const Addresses& writes, const Snapshot& a, const Snapshot& b) {
+  bool alike(const Addresses& writes, const Contents& a, const Contents& b) {
     bool all = true;
     std::size_t index = 0;
     for_each_piece(writes, [&](const Piece& piece) {
-      all = all && are_alike(a[index], b[index], piece.block->type(), has_tolerance());
+      all = all && are_alike(a[index], b[index], piece.region->type(), has_tolerance());
       ++index;
     });
     return all;
   }
 
   void require_all_as_shown() {
-    for (const Block* block : all_blocks()) {
-      require_as_shown({block, 0, block->range.bytes});
-      if (!block->range.buffer->margins_intact()) throw StrayWrite(*block, std::nullopt);
+    for (const Region* region : memory().all()) {
+      require_as_shown({region, 0, region->range.bytes});
+      if (!region->range.buffer->margins_intact()) throw StrayWrite(*region, std::nullopt);
     }
   }
 
@@ -117,10 +117,10 @@ class ShadowedStepper : public Stepper {
     Bytes truth, shown;
   };
   struct Piece {
-    const Block* block;
+    const Region* region;
     std::size_t offset, bytes;
 
-    [[nodiscard]] Range range() const { return {block->range.buffer, block->range.offset + offset, bytes}; }
+    [[nodiscard]] Range range() const { return {region->range.buffer, region->range.offset + offset, bytes}; }
     [[nodiscard]] std::span<std::byte> of(Bytes& whole) const {
       return std::span(whole).subspan(offset, bytes);
     }
@@ -130,23 +130,23 @@ class ShadowedStepper : public Stepper {
   void for_each_piece(const Addresses& addresses, Visit visit) {
     for (const auto& interval : addresses) {
       const std::uintptr_t end = boost::icl::last_next(interval);
-      for (const Block* block : blocks_between(boost::icl::first(interval), end)) {
-        const std::uintptr_t from = std::max(boost::icl::first(interval), block->start());
-        visit(Piece{block, from - block->start(), std::min(end, block->end()) - from});
+      for (const Region* region : memory().between(boost::icl::first(interval), end)) {
+        const std::uintptr_t from = std::max(boost::icl::first(interval), region->start());
+        visit(Piece{region, from - region->start(), std::min(end, region->end()) - from});
       }
     }
   }
 
   void upload(const Piece& piece, bool poisoned) {
-    Shadow& shadow = shadows_[piece.block];
+    Shadow& shadow = shadows_[piece.region];
     const std::span<std::byte> shown = piece.of(shadow.shown);
     std::ranges::copy(piece.of(shadow.truth), shown.begin());
-    if (poisoned) poison(shown, piece.range().offset, piece.block->type(), poison_);
+    if (poisoned) poison(shown, piece.range().offset, piece.region->type(), poison_);
     write(shown, piece.range());
   }
 
   void require_as_shown(const Piece& piece) {
-    const std::span<std::byte> shown = piece.of(shadows_[piece.block].shown);
+    const std::span<std::byte> shown = piece.of(shadows_[piece.region].shown);
     const std::byte* found = piece.range().data();
     if (target().place == Place::device) {
       download_.resize(std::max(download_.size(), piece.bytes));
@@ -154,11 +154,11 @@ class ShadowedStepper : public Stepper {
       found = download_.data();
     }
     if (std::memcmp(found, shown.data(), piece.bytes) != 0)
-      throw StrayWrite(*piece.block, piece.offset + (std::mismatch(shown.begin(), shown.end(), found).first -
-                                                     shown.begin()));
+      throw StrayWrite(*piece.region, piece.offset + (std::mismatch(shown.begin(), shown.end(), found).first -
+                                                      shown.begin()));
   }
 
-  std::map<const Block*, Shadow> shadows_;
+  std::map<const Region*, Shadow> shadows_;
   Addresses poisoned_;
   Poison poison_ = Poison::mild;
   Bytes download_;

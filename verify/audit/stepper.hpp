@@ -2,10 +2,12 @@
 
 #include <map>
 
-#include <lockstep/core/capabilities.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/memory_map.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/verify/audit/values.hpp>
-#include <lockstep/verify/difference.hpp>
+#include <lockstep/verify/reference.hpp>
+#include <lockstep/verify/verdict.hpp>
 
 namespace lockstep::audit {
 
@@ -23,22 +25,7 @@ struct Report {
   std::vector<std::string> suggestions{};
 };
 
-/// An array, or what is left of one where another has the same memory.
-struct Block {
-  Range range;
-  std::string name{};      ///< if it is part of the state
-  bool is_known = true;    ///< false for an allocation that only an argument of a kernel has shown
-  std::size_t number = 0;  ///< in the order of discovery, which unlike its address is the same in every run
-
-  [[nodiscard]] std::uintptr_t start() const { return reinterpret_cast<std::uintptr_t>(range.data()); }
-  [[nodiscard]] std::uintptr_t end() const { return start() + range.bytes; }
-  [[nodiscard]] const ElementType& type() const { return range.buffer->type; }
-  /// "'x'", "a buffer of 256 bytes", "the 4,096 bytes of memory at 0x7f..."
-  [[nodiscard]] std::string describe() const;
-};
-
-using Blocks = std::vector<const Block*>;
-using Snapshot = std::vector<Bytes>;  ///< of some blocks
+using Contents = std::vector<Bytes>;  ///< of some regions, on the host, where an audit can poison them
 
 /// The base of the audits: a strategy that takes each plan as one segment, runs one operation at a time, and
 /// keeps a map of the memory.
@@ -63,22 +50,18 @@ class Stepper : public ForwardingStrategy {
   [[nodiscard]] int plans() const { return plans_; }
   [[nodiscard]] bool has_tolerance() const { return has_tolerance_; }
 
-  [[nodiscard]] Blocks all_blocks() const;
-  [[nodiscard]] Blocks blocks_between(std::uintptr_t start, std::uintptr_t end) const;
-  /// Those that its ranges name, or that its arguments point into.
-  Blocks blocks_of(const Op& op);
-  Blocks blocks_of(const Op& a, const Op& b);
+  [[nodiscard]] MemoryMap& memory() { return memory_; }
+  [[nodiscard]] const MemoryMap& memory() const { return memory_; }
 
-  Snapshot snapshot(const Blocks& blocks);
-  void put_back(const Blocks& blocks, const Snapshot& contents);
+  Contents contents_of(const Regions& regions);
+  void put_back(const Regions& regions, const Contents& contents);
 
  private:
   void queue(const Plan& plan) final;
-  void add_block(const Block& block);
 
   const Subject& subject_;
   bool has_tolerance_ = subject_.workload.describe().has_tolerance;
-  std::map<std::uintptr_t, Block> blocks_;  ///< by start
+  MemoryMap memory_{target().place};
   int plans_ = 0;
 };
 

@@ -5,8 +5,8 @@
 
 namespace lockstep::audit {
 
-WriteSets::Changed WriteSets::changed(const Block& block, const Bytes& before, const Bytes& after) {
-  const std::size_t unit = bytes_of(block.type().scalar);
+WriteSets::Changed WriteSets::changed(const Region& region, const Bytes& before, const Bytes& after) {
+  const std::size_t unit = bytes_of(region.type().scalar);
   Changed found((before.size() + unit - 1) / unit);
   constexpr std::size_t stride = 4096;
   for (std::size_t from = 0; from < before.size(); from += stride) {
@@ -22,15 +22,15 @@ WriteSets::Changed WriteSets::changed(const Block& block, const Bytes& before, c
   return found;
 }
 
-void WriteSets::add(int op, std::size_t block_number, const Changed& changed) {
+void WriteSets::add(int op, std::size_t region_number, const Changed& changed) {
   if (changed.none()) return;
-  Changed& known = by_block_[{block_number, changed.size()}].try_emplace(op, changed.size()).first->second;
+  Changed& known = by_region_[{region_number, changed.size()}].try_emplace(op, changed.size()).first->second;
   known |= changed;
 }
 
 std::vector<std::pair<int, int>> WriteSets::unordered_overlaps(const Precedence& precedence) const {
   std::set<std::pair<int, int>> pairs;
-  for (const auto& [key, writers] : by_block_) {
+  for (const auto& [key, writers] : by_region_) {
     for (const auto& [a, of_a] : writers) {
       for (const auto& [b, of_b] : writers) {
         if (a < b && !precedence.are_ordered(a, b) && of_a.intersects(of_b)) pairs.emplace(a, b);

@@ -12,14 +12,14 @@ class WriteSets {
   using Changed = boost::dynamic_bitset<>;
 
   /// Which numbers of the block differ, or which bytes if its type is not known.
-  static Changed changed(const Block& block, const Bytes& before, const Bytes& after);
+  static Changed changed(const Region& region, const Bytes& before, const Bytes& after);
 
-  void add(int op, std::size_t block_number, const Changed& changed);
+  void add(int op, std::size_t region_number, const Changed& changed);
   [[nodiscard]] std::vector<std::pair<int, int>> unordered_overlaps(const Precedence& precedence) const;
 
  private:
   std::map<std::pair<std::size_t, std::size_t>, std::map<int, Changed>>
-      by_block_;  ///< by its number and size
+      by_region_;  ///< by its number and size
 };
 
 }  // namespace lockstep::audit

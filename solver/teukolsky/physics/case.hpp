@@ -1,4 +1,4 @@
-// A Teukolsky case, checked. docs/cases.md describes each key.
+// A Teukolsky case, checked. docs/teukolsky/equations.md describes each key.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What the kernels know of a problem. docs/teukolsky.md derives the coefficients.
+// What the kernels know of a problem. docs/teukolsky/equations.md has the equations.
 #pragma once
 
 #include <cstdint>

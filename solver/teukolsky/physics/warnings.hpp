@@ -1,4 +1,4 @@
-// Cases that run and stay finite, but give a wrong answer. docs/teukolsky.md lists the limits.
+// Cases that run and stay finite, but give a wrong answer. docs/teukolsky/equations.md lists the limits.
 #pragma once
 
 #include <lockstep/solver/teukolsky/physics/case.hpp>

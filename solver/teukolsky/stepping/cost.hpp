@@ -1,7 +1,7 @@
 // What a problem costs in memory and in work, counted without running it.
 #pragma once
 
-#include <lockstep/core/capabilities.hpp>
+#include <lockstep/core/workload.hpp>
 #include <lockstep/solver/teukolsky/physics/problem.hpp>
 
 namespace lockstep::teukolsky {

@@ -1,4 +1,4 @@
-// The arguments of the fused step, and how they cut the grid. docs/kernels.md has the design.
+// The arguments of the fused step, and how they cut the grid. docs/teukolsky/kernels.md has the design.
 #pragma once
 
 #include <array>

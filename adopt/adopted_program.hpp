@@ -1,0 +1,53 @@
+#pragma once
+
+#include <lockstep/adopt/adopted.hpp>
+#include <lockstep/capture/survey.hpp>
+
+namespace lockstep::adopt {
+
+/// An adopted program, set up for one case. Its host variables move on with every call of its step, captured
+/// or not, so it keeps count of where they stand.
+class AdoptedProgram {
+ public:
+  /// Calls the program's `setup`, and checks its state.
+  AdoptedProgram(const Definition& definition, const Settings& settings, Origin origin);
+
+  /// Without a step.
+  [[nodiscard]] const Solver& solver() const { return solver_; }
+  [[nodiscard]] const StepCost& cost() const { return adopted_.cost; }
+  [[nodiscard]] const capture::Capturer& capturer() const { return *capturer_; }
+
+  /// Runs and captures steps, and leaves the program as it found it. No run may hold its memory.
+  void record();
+  /// Null until then.
+  [[nodiscard]] const capture::Recording* recording() const {
+    return surveyed_ ? &surveyed_->recording : nullptr;
+  }
+  /// For a step with a pattern, the capture that stands for the one after `steps_done` others.
+  [[nodiscard]] const capture::Capture& captured(std::int64_t steps_done) const {
+    return surveyed_.value().captures.at(recording()->index_for(steps_done));
+  }
+
+  /// Queues the next step on the capturer's stream.
+  void enqueue();
+  /// The next step, ready to be launched once. Throws `NotSupported` if it cannot be captured.
+  Segment capture_next(bool for_a_stream);
+  /// Puts the host variables where they stand after `step` steps. False if only taking the steps leads there.
+  bool go_to(std::int64_t step);
+
+ private:
+  /// Runs the user's code, and says so in whatever it throws.
+  void call(const char* what, const std::function<void()>& code) const;
+  [[nodiscard]] bool can_rewind() const { return adopted_.reset || adopted_.seek; }
+
+  Adopted adopted_;
+  Origin origin_;
+  std::int64_t steps_;
+  Solver solver_;
+  std::unique_ptr<capture::Capturer> capturer_ = capture::Capturer::make(adopted_.framework);
+  const capture::UserStream& stream_ = capturer_->stream();
+  std::int64_t position_ = 0;
+  std::optional<capture::Surveyed> surveyed_;
+};
+
+}  // namespace lockstep::adopt

@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <set>
+
+#include <lockstep/adopt/run.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/memory_map.hpp>
+
+namespace lockstep::adopt {
+namespace {
+
+/// The arrays that the step writes and that are not in the state, in the order of their first use. Ranges do
+/// not tell an update in place from a plain write, so any of them may carry values from one step to the next.
+std::vector<Range> other_written_arrays(const Solver& solver) {
+  std::set<const Buffer*> seen;
+  for (const StateArray& array : solver.state) seen.insert(array.range.buffer.get());
+  std::vector<Range> arrays;
+  for (const Segment& segment : solver.step) {
+    for (const Op& op : segment.ops()) {
+      for (const Range& range : op.writes) {
+        if (range.bytes > 0 && seen.insert(range.buffer.get()).second)
+          arrays.push_back({range.buffer, 0, range.buffer->bytes()});
+      }
+    }
+  }
+  if (solver.stop && seen.insert(solver.stop->value.buffer.get()).second)
+    arrays.push_back(solver.stop->value);
+  return arrays;
+}
+
+template <class Read>
+Fields state_of(const Solver& solver, const std::optional<Tolerance>& tolerance, Read read) {
+  Fields fields;
+  for (const StateArray& array : solver.state) {
+    Field& field = fields.emplace_back(Field::of_array(array.name, array.type, read(array.range)));
+    field.may_be_not_finite = array.may_be_not_finite;
+    field.tolerance = tolerance;
+  }
+  return fields;
+}
+
+class CustomRun final : public Run, MemoryTurns::Holder {
+ public:
+  CustomRun(RunParts parts, Strategy& strategy)
+      : parts_(std::move(parts)),
+        solver_(parts_.solver),
+        other_arrays_(other_written_arrays(solver_)),
+        strategy_(strategy) {
+    std::vector<Range> kept = changing_memory(solver_);
+    std::erase_if(kept, [&](const Range& range) { return range.buffer->is_scratch(); });
+    borrows_ = std::ranges::any_of(kept, [](const Range& range) { return range.buffer->is_borrowed(); });
+    strategy_.wait();
+    start_ = Snapshot(kept);
+    go_to_start();
+    if (borrows_) parts_.turns->holder = this;
+  }
+
+  ~CustomRun() override {
+    if (parts_.turns->holder != this) return;
+    try {
+      leave();
+    } catch (const std::exception&) {
+      // The GPU or the program's reset has failed, and will again at its next use.
+    }
+  }
+  CustomRun(const CustomRun&) = delete;
+  CustomRun& operator=(const CustomRun&) = delete;
+
+  void advance(std::int64_t steps) override {
+    if (parked_) restore(Checkpoint(*parked_));
+    for (const std::int64_t end = step_ + steps; step_ < end && !stopped_;) {
+      const Loop loop =
+          parts_.source ? parts_.source->loop_from(step_, end - step_) : Loop{{solver_.step}, end - step_};
+      LoopOutcome outcome{loop.max_passes};
+      if (solver_.stop) {
+        outcome = strategy_.repeat_until(loop, *solver_.stop);
+      } else {
+        strategy_.repeat(loop);
+      }
+      step_ += outcome.passes;
+      stopped_ = outcome.stopped;
+    }
+  }
+
+  std::int64_t step() override { return step_; }
+  std::optional<std::int64_t> stopped_after() override {
+    return stopped_ ? std::optional(step_) : std::nullopt;
+  }
+  Fields state() override {
+    return parked_ ? parked_->state : read_state(solver_, strategy_, parts_.tolerance);
+  }
+
+  /// Within a tolerance, a run may rightly stop a step sooner or later.
+  Fields take_observations() override {
+    if (!solver_.stop || parts_.tolerance) return {};
+    const std::span<const std::byte> steps = std::as_bytes(std::span(&step_, 1));
+    return {Field::of_array("the number of steps taken", ElementType::of<std::int64_t>(),
+                            {steps.begin(), steps.end()})};
+  }
+
+  [[nodiscard]] std::vector<RunArray> arrays() const override {
+    std::vector<RunArray> all;
+    all.reserve(solver_.state.size() + solver_.arrays.size() + 1);
+    for (const StateArray& array : solver_.state) all.push_back({array.range, array.name});
+    if (solver_.step_number.size() > 0) all.push_back({solver_.step_number.range(), "step_number"});
+    for (const std::shared_ptr<Buffer>& buffer : solver_.arrays) {
+      if (!buffer->is_borrowed() && buffer->place() == strategy_.target().place)
+        all.push_back({{buffer, 0, buffer->bytes()}});
+    }
+    return all;
+  }
+
+  void restart() override {
+    take_turn();
+    go_to_start();
+  }
+
+  std::future<Checkpoint> save() override {
+    if (parked_) return ready(*parked_);
+    Checkpoint checkpoint{step_, state()};
+    if (solver_.stop) checkpoint.scalars["stopped"] = stopped_ ? 1 : 0;
+    for (const Range& range : other_arrays_)
+      checkpoint.other_arrays.push_back(strategy_.read<std::byte>(range));
+    MemoryMap addresses(strategy_.target().place);
+    for (const RunArray& array : arrays())
+      addresses.add({{array.range.buffer, 0, array.range.buffer->bytes()}});
+    for (const Segment& segment : solver_.step) addresses.add_buffers_of(segment);
+    checkpoint.holds_addresses =
+        std::any_of(checkpoint.other_arrays.begin(), checkpoint.other_arrays.end(),
+                    [&](const auto& bytes) { return addresses.has_address_in(bytes); });
+    return ready(std::move(checkpoint));
+  }
+
+  void restore(const Checkpoint& checkpoint) override {
+    take_turn();
+    if (parts_.source && !parts_.source->go_to(checkpoint.step)) {
+      go_to_start();
+      advance(checkpoint.step);
+    }
+    for (std::size_t i = 0; i < solver_.state.size(); ++i)
+      strategy_.write(checkpoint.state.at(i).array(), solver_.state[i].range);
+    for (std::size_t i = 0; i < other_arrays_.size(); ++i)
+      strategy_.write(checkpoint.other_arrays.at(i), other_arrays_[i]);
+    set_step(checkpoint.step);
+    stopped_ = solver_.stop && checkpoint.scalars.at("stopped") != 0;
+  }
+
+ private:
+  void set_step(std::int64_t step) {
+    step_ = step;
+    if (solver_.step_number.size() > 0)
+      strategy_.write(std::as_bytes(std::span(&step_, 1)), solver_.step_number.range(0, 1));
+  }
+
+  void restore_start() {
+    if (parts_.source) parts_.source->go_to(0);
+    strategy_.wait();
+    start_.restore();
+  }
+
+  void go_to_start() {
+    restore_start();
+    set_step(0);
+    stopped_ = false;
+  }
+
+  void take_turn() {
+    if (!borrows_ || parts_.turns->holder == this) return;
+    parts_.turns->vacate();
+    parts_.turns->holder = this;
+    parked_.reset();
+  }
+
+  void leave() {
+    parts_.turns->holder = nullptr;
+    restore_start();
+  }
+
+  void give_back() override {
+    parked_ = save().get();
+    leave();
+  }
+
+  RunParts parts_;
+  const Solver& solver_;
+  std::vector<Range> other_arrays_;
+  Strategy& strategy_;
+  Snapshot start_;
+  bool borrows_ = false;
+  std::optional<Checkpoint> parked_;  ///< while another run has the memory
+  std::int64_t step_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy) {
+  return std::make_unique<CustomRun>(std::move(parts), strategy);
+}
+
+std::vector<Range> changing_memory(const Solver& solver) {
+  std::vector<Range> ranges;
+  std::ranges::transform(solver.state, std::back_inserter(ranges), &StateArray::range);
+  std::ranges::copy(other_written_arrays(solver), std::back_inserter(ranges));
+  if (solver.step_number.size() > 0) ranges.push_back(solver.step_number.range(0, 1));
+  return ranges;
+}
+
+capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance) {
+  const auto download = [](const Range& range) {
+    std::vector<std::byte> bytes(range.bytes);
+    device_memory::download(range.data(), bytes);
+    return bytes;
+  };
+  return {std::move(step), changing_memory(solver), solver.stop,
+          [=] { return state_of(solver, tolerance, download); }};
+}
+
+Fields read_state(const Solver& solver, Strategy& strategy, const std::optional<Tolerance>& tolerance) {
+  return state_of(solver, tolerance, [&](const Range& range) { return strategy.read<std::byte>(range); });
+}
+
+}  // namespace lockstep::adopt

@@ -1,0 +1,54 @@
+// The run of a user's `Solver`.
+#pragma once
+
+#include <lockstep/adopt/definition.hpp>
+#include <lockstep/capture/survey.hpp>
+#include <lockstep/core/run.hpp>
+#include <lockstep/core/strategy.hpp>
+
+namespace lockstep::adopt {
+
+/// The plans of a solver whose steps are not all the same plan.
+class StepSource {
+ public:
+  virtual ~StepSource() = default;
+
+  /// At least one step and at most `most`, to be run at once, after `step` have been.
+  virtual Loop loop_from(std::int64_t step, std::int64_t most) = 0;
+  /// Prepares for `loop_from(step)`, before the state is written. False if only taking the steps leads there.
+  virtual bool go_to(std::int64_t step) = 0;
+};
+
+/// Runs that borrow the same memory take turns with it. One that is not using it keeps its state on the host,
+/// and leaves the memory as it found it.
+class MemoryTurns {
+ public:
+  struct Holder {
+    virtual ~Holder() = default;
+    virtual void give_back() = 0;
+  };
+
+  void vacate() {
+    if (holder != nullptr) holder->give_back();
+  }
+
+  Holder* holder = nullptr;
+};
+
+struct RunParts {
+  Solver solver;
+  std::optional<Tolerance> tolerance;
+  std::shared_ptr<MemoryTurns> turns;    ///< which must be vacant
+  std::unique_ptr<StepSource> source{};  ///< in place of the solver's own step
+};
+
+std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);
+
+/// The state, the other arrays that the step writes, and the step number.
+std::vector<Range> changing_memory(const Solver& solver);
+/// For a survey. `step` has the solver's operations, or stands for them.
+capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance);
+/// Waits, and returns a field for each array of the state.
+Fields read_state(const Solver& solver, Strategy& strategy, const std::optional<Tolerance>& tolerance = {});
+
+}  // namespace lockstep::adopt

@@ -1,0 +1,189 @@
+#include <array>
+#include <memory>
+#include <optional>
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fmt/format.h>
+
+#include <lockstep/capture/call_watch.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/shared_library.hpp>
+#include <lockstep/core/support/symbols.hpp>
+
+#if LOCKSTEP_CUPTI
+#include <cupti.h>
+#endif
+
+namespace lockstep::capture {
+namespace {
+
+struct Watching {
+  SeenCalls seen;
+  CallWatch::Detail detail;
+  const std::function<std::string()>& where;
+  bool has_begun_capture = false;
+};
+
+thread_local Watching* watching = nullptr;
+
+#if LOCKSTEP_CUPTI
+struct Cupti {
+  SharedLibrary library{LOCKSTEP_CUPTI_SONAME, LOCKSTEP_CUPTI_FOLDER};
+
+  LOCKSTEP_LOADED_FUNCTION(cuptiEnableDomain);
+  LOCKSTEP_LOADED_FUNCTION(cuptiFinalize);
+  LOCKSTEP_LOADED_FUNCTION(cuptiSubscribe);
+  LOCKSTEP_LOADED_FUNCTION(cuptiUnsubscribe);
+};
+
+using Fault = SeenCalls::Fault;
+
+constexpr std::array explanations{
+    "allocates or frees memory: do that once, before the loop; Thrust then needs an allocator of yours, or "
+    "CUB in its place",
+    "is not ordered on the step's stream: use its Async form on that stream, and .stop for a flag that ends "
+    "the loop",
+    "was launched on the default stream: pass the step's stream to every launch, copy and library handle",
+    "waits for the GPU: remove the wait and keep results on the device, with CUBLAS_POINTER_MODE_DEVICE for "
+    "cuBLAS, thrust::cuda::par_nosync for Thrust, and .stop for a test of convergence"};
+
+/// The stream of a launch, a copy or a memset.
+std::optional<CUstream> stream_of(std::string_view name, const void* params) {
+  if (name == "cuLaunchKernel" || name == "cuLaunchKernel_ptsz")
+    return static_cast<const cuLaunchKernel_params*>(params)->hStream;
+  if (name.starts_with("cuLaunchKernelEx"))
+    return static_cast<const cuLaunchKernelEx_params*>(params)->config->hStream;
+  if (name == "cudaMemcpyAsync") return static_cast<const cudaMemcpyAsync_v3020_params*>(params)->stream;
+  if (name == "cudaMemsetAsync") return static_cast<const cudaMemsetAsync_v3020_params*>(params)->stream;
+  return std::nullopt;
+}
+
+std::optional<Fault> fault_of(std::string_view name, const void* params) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  if (const auto stream = stream_of(name, params)) {
+    if (*stream == nullptr || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD)
+      return Fault::uses_default_stream;
+    return std::nullopt;
+  }
+  if (has("Synchronize")) return Fault::waits;
+  if (has("Async") || has("Graph")) return std::nullopt;
+  if (has("Memcpy") || has("Memset")) return Fault::blocks;
+  if (has("Malloc") || has("MemAlloc") || has("HostAlloc") || has("cudaFree") || has("MemFree"))
+    return Fault::allocates;
+  return std::nullopt;
+}
+
+void note_details(const CUpti_CallbackData& call, SeenCalls& seen) {
+  const std::string_view name = call.functionName;
+  if (name.starts_with("cuLaunchKernel") && call.symbolName != nullptr)
+    seen.kernels.push_back(kernel_name(call.symbolName));
+  if (name != "cudaMemcpyAsync") return;
+  const auto& copy = *static_cast<const cudaMemcpyAsync_v3020_params*>(call.functionParams);
+  if (copy.kind == cudaMemcpyHostToDevice && copy.src != nullptr)
+    seen.uploads.push_back(
+        {copy.src, copy.count, content_hash({static_cast<const std::byte*>(copy.src), copy.count})});
+}
+
+void follow_capture(std::string_view name, Watching& own) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  if (own.detail == CallWatch::Detail::all_of_a_capture && has("StreamBeginCapture")) {
+    own.has_begun_capture = true;
+    own.detail = CallWatch::Detail::all;
+  }
+  if (own.has_begun_capture && has("StreamEndCapture")) own.detail = CallWatch::Detail::faults;
+}
+
+/// The outermost function of a CUDA library on the stack, such as cublasSdot_v2.
+std::string library_call() {
+  std::array<void*, 64> frames{};
+  for (int frame = backtrace(frames.data(), frames.size()); frame-- > 0;) {
+    Dl_info info{};
+    if (dladdr(frames.at(frame), &info) == 0 || info.dli_sname == nullptr) continue;
+    for (const char* library : {"cublas", "cusparse", "cufft", "cusolver", "curand", "cudnn", "nccl"}) {
+      if (std::string_view(info.dli_sname).starts_with(library)) return info.dli_sname;
+    }
+  }
+  return "";
+}
+
+/// The runtime's call comes before the driver's that it makes, so the first name is the user's own.
+void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+                      const void* data) {
+  thread_local int inside_fault = 0;  // the depth of calls
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (watching == nullptr) return;
+  const bool enters = call.callbackSite == CUPTI_API_ENTER;
+  if (inside_fault > 0 || !enters) {
+    inside_fault = std::max(inside_fault + (enters ? 1 : -1), 0);
+    return;
+  }
+  const std::string_view name = call.functionName;
+  follow_capture(name, *watching);
+  const std::optional<Fault> fault = fault_of(name, call.functionParams);
+  if (!fault && watching->detail == CallWatch::Detail::all) note_details(call, watching->seen);
+  if (!fault) return;
+  inside_fault = 1;
+  if (watching->seen.faults.contains(*fault)) return;
+  const std::string library = library_call();
+  const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
+                           : name.starts_with("cuLaunch") && call.symbolName != nullptr
+                               ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
+                               : fmt::format("calls {}", name);
+  // An allocator holds its lock during its call, and `where` may run code that allocates.
+  const std::string line = watching->where && *fault != Fault::allocates ? watching->where() : "";
+  watching->seen.culprits[*fault] = line.empty() ? what : what + " at " + line;
+  watching->seen.faults[*fault] =
+      fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(*fault)));
+}
+
+/// Returns what detaches. Throws `EnvironmentError` if CUPTI cannot be had.
+std::function<void()> attach() {
+  static const Cupti cupti;
+  CUpti_SubscriberHandle subscriber = nullptr;
+  if (const CUptiResult status = cupti.cuptiSubscribe(&subscriber, on_call, nullptr);
+      status != CUPTI_SUCCESS) {
+    throw EnvironmentError(status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                               ? "a profiler or another tool holds CUPTI"
+                               : fmt::format("CUPTI did not start (error {})", static_cast<int>(status)));
+  }
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API})
+    cupti.cuptiEnableDomain(1, subscriber, domain);
+  return [subscriber] {
+    cupti.cuptiUnsubscribe(subscriber);
+    cupti.cuptiFinalize();  // without it, every later launch takes 18% longer
+  };
+}
+#else
+std::function<void()> attach() { throw EnvironmentError("this build has no CUPTI"); }
+#endif
+
+}  // namespace
+
+std::string SeenCalls::complaint() const {
+  std::string all;
+  for (const auto& [fault, text] : faults) all += (all.empty() ? "" : "; and ") + text;
+  return all;
+}
+
+CallWatch::CallWatch(std::function<std::string()> where) : where_(std::move(where)) {
+  try {
+    detach_ = attach();
+  } catch (const EnvironmentError& error) {
+    why_blind_ = error.what();
+  }
+}
+
+CallWatch::~CallWatch() {
+  if (detach_) detach_();
+}
+
+SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) const {
+  Watching own{{}, detail, where_};
+  const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
+      watching = &own, [](Watching* /*own*/) { watching = nullptr; });
+  work();
+  return std::move(own.seen);
+}
+
+}  // namespace lockstep::capture

@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include <lockstep/capture/capturer.hpp>
+
+namespace lockstep::capture {
+namespace {
+
+class OwnCapturer final : public Capturer {
+ public:
+  OwnCapturer() : Capturer(UserStream()) {}
+
+  Capture capture(const std::string& name, const Work& enqueue, const CallWatch* watch) const override {
+    if (watch == nullptr) return {stream().capture(name, enqueue)};
+    SeenCalls seen;
+    const Segment segment =
+        stream().capture(name, [&] { seen = watch->during(enqueue, CallWatch::Detail::all); });
+    return {segment, 0, std::move(seen)};
+  }
+
+  Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const override {
+    return {stream().capture_as_on_a_stream(name, enqueue)};
+  }
+
+  [[nodiscard]] std::optional<std::string> escaped_kernel(const Capture& capture) const override {
+    const std::vector<std::string> held = step_of(capture.segment).contents().kernels;
+    const std::vector<std::string>& seen = capture.seen.kernels;
+    if (seen.size() <= held.size()) return std::nullopt;
+    const auto absent = std::ranges::find_if(
+        seen, [&](const std::string& name) { return std::ranges::count(held, name) == 0; });
+    return absent != seen.end() ? *absent : *std::ranges::mismatch(held, seen).in2;
+  }
+
+  [[nodiscard]] bool manages_state() const override { return false; }
+};
+
+/// It knows how to queue the step, so it never calls `enqueue`.
+class FrameworkCapturer final : public Capturer {
+ public:
+  explicit FrameworkCapturer(std::shared_ptr<const detail::Framework> framework)
+      : Capturer(UserStream::for_frameworks()), framework_(std::move(framework)) {}
+
+  Capture capture(const std::string& name, const Work& /*enqueue*/, const CallWatch* watch) const override {
+    detail::Framework::Capture made{};
+    const auto work = [&] { made = framework_->capture(stream().get().get()); };
+    SeenCalls seen;
+    if (watch != nullptr) {
+      seen = watch->during(work, CallWatch::Detail::all_of_a_capture);
+    } else {
+      work();
+    }
+    stream().wait();  // for the kernels that it launches round the capture
+    return {stream().read(name, made.graph), made.ticket, std::move(seen)};
+  }
+
+  Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const override {
+    return capture(name, enqueue, nullptr);
+  }
+
+  /// Other threads launch kernels too, such as that of autograd, and are not watched. So a total cannot tell.
+  [[nodiscard]] std::optional<std::string> escaped_kernel(const Capture& capture) const override {
+    const std::vector<std::string> held = step_of(capture.segment).contents().kernels;
+    for (const std::string& name : capture.seen.kernels) {
+      if (std::ranges::count(capture.seen.kernels, name) > std::ranges::count(held, name)) return name;
+    }
+    return std::nullopt;
+  }
+
+  void before_replay(std::int64_t ticket) const override {
+    if (ticket != 0) framework_->before_replay(stream().get().get(), ticket);
+  }
+
+  [[nodiscard]] std::function<std::string()> where() const override { return framework_->where; }
+  [[nodiscard]] bool manages_state() const override { return true; }
+
+ private:
+  std::shared_ptr<const detail::Framework> framework_;
+};
+
+}  // namespace
+
+std::unique_ptr<Capturer> Capturer::make(std::shared_ptr<const detail::Framework> framework) {
+  if (framework) return std::make_unique<FrameworkCapturer>(std::move(framework));
+  return std::make_unique<OwnCapturer>();
+}
+
+}  // namespace lockstep::capture

@@ -1,0 +1,313 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include <lockstep/capture/host_sources.hpp>
+#include <lockstep/capture/launch_operations.hpp>
+#include <lockstep/capture/period.hpp>
+#include <lockstep/capture/survey.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+
+namespace lockstep::capture {
+namespace {
+
+// How far a survey goes.
+constexpr std::int64_t most_steps = 10'000;
+constexpr double watched_seconds = 0.25, captured_seconds = 1;
+constexpr std::int64_t expected_steps = 11;  // a prime above every period, so that no phase is right by luck
+/// A library may set itself up on a stream of its own in the first capture, so that one is not watched.
+constexpr std::int64_t first_watched = 1, last_watched = 3;
+
+class Survey final : Player {
+ public:
+  Survey(Program program, const Capturer& capturer) : program_(std::move(program)), capturer_(capturer) {}
+
+  Surveyed run() {
+    const std::vector<const Op*>& calls = instance_->step.calls();
+    if (calls.empty() ||
+        !std::ranges::all_of(calls, [](const Op* op) { return body_of(*op).enqueue != nullptr; }))
+      return {};
+    for (const Op* op : calls) recording_.calls.push_back({op->name});
+    recording_.start = snapshot();
+    recording_.noting_hazards([&] {
+      watch_own_loop();
+      const auto is_recorded = std::mem_fn(&UserCall::is_recorded);
+      for (bool done = false; !done && std::ranges::any_of(recording_.calls, is_recorded);)
+        done = capture_steps();
+      if (recording_.steps.size() == 0) return;
+      recording_.repetition = find_repetition(recording_, *this, capturer_.manages_state());
+      if (capturer_.manages_state() && recording_.has_variation())
+        recording_.repetition.frozen_value = find_frozen_value(recording_, *this);
+    });
+    restore_memory();
+    return {std::move(recording_), std::move(captures_)};
+  }
+
+ private:
+  static const Call::Body& body_of(const Op& op) { return *std::get<Call>(op.what).body; }
+  [[nodiscard]] bool is_plan() const { return recording_.origin < Origin::adopted; }
+
+  [[nodiscard]] Snapshot snapshot() const {
+    stream_.wait();
+    return Snapshot(instance_->memory);
+  }
+
+  void restore_memory() const {
+    stream_.wait();
+    if (instance_) recording_.start.restore();
+  }
+
+  /// Goes back to step 0, host variables included.
+  void rewind() {
+    done_ = 0;
+    if (!is_plan()) return restart();
+    restore_memory();  // which the plan may only borrow
+    instance_.reset();
+    instance_ = program_.build();
+    recording_.start = snapshot();
+  }
+
+  [[nodiscard]] bool has_stopped() const {
+    stream_.wait();
+    if (!instance_->stop) return false;
+    std::vector<std::byte> value(instance_->stop->value.bytes);
+    device_memory::download(instance_->stop->value.data(), value);
+    return instance_->stop->test(value.data());
+  }
+
+  /// The user's own loop, up to step `until`, or until it stops or has taken `seconds`. False if it has
+  /// stopped. With a `watch`, each call keeps the first step that a capture cannot take.
+  bool take_steps(std::int64_t until, double seconds, const std::optional<CallWatch>& watch) {
+    for (const Stopwatch clock; done_ < until && clock.seconds() < seconds;) {
+      ++done_;
+      auto call = recording_.calls.begin();
+      for (const Op& op : instance_->step.ops()) {
+        SeenCalls* seen = std::holds_alternative<Call>(op.what) ? &call++->seen : nullptr;
+        if (watch && seen != nullptr && seen->faults.empty()) {
+          *seen = watch->during([&] { stream_.launch(op); });
+          if (capturer_.manages_state()) seen->faults.erase(SeenCalls::Fault::allocates);
+        } else {
+          stream_.launch(op);
+        }
+      }
+      if (has_stopped()) return false;
+    }
+    return true;
+  }
+
+  void watch_own_loop() {
+    // The first step may load and allocate. A plan that is built anew will do so again, so there it matters.
+    std::optional<CallWatch> watch;
+    if (is_plan()) watch.emplace();
+    bool goes_on = take_steps(1, HUGE_VAL, watch) && program_.steps > 1;
+    recording_.expected[1] = state();
+    for (UserCall& call : recording_.calls) {
+      if (goes_on && !std::exchange(call.seen, {}).faults.empty()) needs_warm_up_ = true;
+    }
+
+    if (!watch) watch.emplace(capturer_.where());
+    recording_.not_watched = watch->why_blind();
+    goes_on = goes_on && take_steps(std::min<std::int64_t>(program_.steps, 3), HUGE_VAL, watch) &&
+              take_steps(std::min(program_.steps, expected_steps), 2 * watched_seconds, watch);
+    const Fields& later = recording_.expected[done_] = state();
+    for (std::size_t i = 0; capturer_.manages_state() && i < later.size(); ++i) {
+      if (recording_.start.is_current(i)) recording_.unchanged.push_back(later[i].name);
+    }
+
+    // Without a way back, the captures must follow these steps, and only a second run can check them.
+    const std::int64_t before = done_;
+    if (goes_on)
+      take_steps(std::min(program_.steps, most_steps) / (recording_.can_rewind ? 1 : 2), watched_seconds,
+                 watch);
+    if (!recording_.can_rewind && !later.at(0).tolerance) recording_.expected[done_] = state();
+    // Every capture of a framework is also run, which should take no longer than capturing.
+    if (capturer_.manages_state())
+      most_captures_ = std::min(
+          static_cast<std::int64_t>(captured_seconds / watched_seconds) * (done_ - before), most_steps);
+
+    for (std::size_t i = 0; i < recording_.calls.size(); ++i) {
+      UserCall& call = recording_.calls[i];
+      call.why_not_capturable = call.seen.complaint();
+      if (!call.seen.faults.empty()) leave_out(call, "the step", call.why_not_capturable);
+      if (!body_of(*instance_->step.calls()[i]).capturable)
+        leave_out(call, "the step", "it is not meant for one");
+    }
+  }
+
+  void leave_out(UserCall& call, const std::string& step, const std::string& why) {
+    call.is_recorded = false;
+    call.contents.reset();
+    if (recording_.not_captured) return;
+    recording_.not_captured =
+        is_plan() ? fmt::format("operation '{}' cannot be captured into a graph: {}", call.name, why)
+                  : fmt::format("{} cannot be captured: {}", step, why);
+  }
+
+  /// Nothing if the call must be left out from now on.
+  std::optional<Capture> capture_call(const Op& op, UserCall& call, const CallWatch* watch,
+                                      HostSources& sources) try {
+    const std::string subject = is_plan() ? "operation '" + op.name + "'" : "the step";
+    Capture capture = capturer_.capture(
+        op.name, [&] { body_of(op).enqueue(stream_.get().get()); }, watch);
+    if (const auto kernel = watch != nullptr ? capturer_.escaped_kernel(capture) : std::nullopt)
+      throw HazardError({Hazard::Kind::escaping_kernel, subject, *kernel});
+    sources.check(capture, done_, subject);
+    return capture;
+  } catch (const UnjoinedCapture&) {
+    throw HazardError({Hazard::Kind::unjoined_stream});
+  } catch (const NotSupported& reason) {
+    if (dynamic_cast<const UnreadableCapture*>(&reason) == nullptr) call.why_not_capturable = reason.what();
+    leave_out(call, fmt::format("step {}", done_ + 1), reason.what());
+    return std::nullopt;
+  }
+
+  /// The next step, with the nodes of each recorded call in its place. Nothing if one more must be left out.
+  std::optional<Capture> capture_step(const CallWatch* watch, HostSources& sources) {
+    std::optional<Capture> last;
+    bool is_whole = true;
+    std::size_t index = 0;
+    const auto nodes_of = [&](const Op& op) -> std::optional<Segment> {
+      std::optional<Segment>& first = first_nodes_[index];
+      UserCall& call = recording_.calls[index++];
+      if (!call.is_recorded) return std::nullopt;
+      last = capture_call(op, call, watch, sources);
+      is_whole = is_whole && last;
+      if (!last) return std::nullopt;
+      if (!first) call.contents = step_of(first.emplace(last->segment)).contents();
+      call.changes = call.changes || last->segment != *first;
+      return last->segment;
+    };
+    if (is_plan()) {
+      last = {with_nodes_of_calls(instance_->step, nodes_of)};
+    } else {
+      nodes_of(instance_->step.ops()[0]);
+    }
+    ++done_;
+    return is_whole ? last : std::nullopt;
+  }
+
+  void record(const Capture& capture) {
+    Step step = step_of(capture.segment);
+    for (std::size_t i = 0; i < step.launches.size(); ++i) {
+      const auto waits_here = [&](const UserCall& call) {
+        return call.name == step.launches[i].name && call.seen.waits();
+      };
+      if (std::ranges::any_of(recording_.calls, waits_here)) step.waits.push_back(i + 1);
+    }
+    if (instance_->stop) step.waits.push_back(step.launches.size());
+    recording_.steps.add(step);
+    tickets_.push_back(capture.ticket);
+    recording_.prepares_replays = recording_.prepares_replays || capture.ticket != 0;
+    if (!is_plan() && std::ssize(captures_) < Pattern::longest_lead + Pattern::longest_period)
+      captures_.push_back(capture);
+    if (recording_.steps.size() > 1) return;
+    planned_ = capture.segment.ops();
+    std::erase_if(planned_, launch_node);
+  }
+
+  [[nodiscard]] bool host_waits() const {
+    return instance_->stop ||
+           std::ranges::any_of(recording_.calls, [](const UserCall& call) { return call.seen.waits(); });
+  }
+
+  /// In the first captures a framework's allocator fills a new pool, and so gives out other addresses than
+  /// later.
+  bool settle_allocator() {
+    const Op& op = instance_->step.ops()[0];
+    for (; done_ < std::min<std::int64_t>(program_.steps, 2); ++done_) {
+      HostSources unchecked(true);
+      if (!capture_call(op, recording_.calls[0], nullptr, unchecked)) return false;
+    }
+    rewind();
+    return true;
+  }
+
+  /// False if it has met a call that it must leave out, and must start again.
+  bool capture_steps() {
+    planned_.clear();
+    for (UserCall& call : recording_.calls) call.changes = false;
+    first_nodes_.assign(recording_.calls.size(), std::nullopt);
+    if (recording_.can_rewind) rewind();
+    if (needs_warm_up_) take_steps(1, HUGE_VAL, std::nullopt);
+    if (capturer_.manages_state() && !settle_allocator()) return false;
+
+    const Snapshot before = done_ == 0 ? recording_.start : snapshot();
+    const std::int64_t first = recording_.first = done_;
+    const std::int64_t fewest = recording_.can_rewind
+                                    ? std::clamp(program_.steps, first + 1, first + Pattern::enough_steps)
+                                    : first + Pattern::enough_steps;
+    HostSources sources(host_waits());
+    std::optional<CallWatch> watch;
+    std::optional<std::string> why_blind = "the case has too few steps: the first is not watched";
+    for (const Stopwatch clock; done_ < fewest || (done_ < std::min(program_.steps, most_captures_) &&
+                                                   clock.seconds() < captured_seconds);) {
+      if (done_ == first + first_watched) why_blind = watch.emplace().why_blind();
+      if (done_ > first + last_watched) watch.reset();
+      const std::optional<Capture> capture = capture_step(watch ? &*watch : nullptr, sources);
+      if (!capture) {
+        recording_.steps = {};
+        return false;
+      }
+      record(*capture);
+    }
+    if (!recording_.not_watched) recording_.not_watched = why_blind;
+    recording_.reaches_the_end = recording_.can_rewind && done_ >= program_.steps;
+
+    stream_.wait();
+    if (!before.is_current()) throw HazardError({Hazard::Kind::ran_while_captured});
+    const auto is_idle = [&](const Step& form) { return form.launches.size() <= program_.added_launches; };
+    if (!is_plan() && std::ranges::all_of(recording_.steps.forms(), is_idle)) {
+      recording_.not_captured = "the step queues nothing on the stream that it is given";
+      recording_.steps = {};
+    }
+    return true;
+  }
+
+  // As the player of its own recording.
+
+  void restart() override {
+    stream_.wait();
+    if (program_.rewind) program_.rewind();
+    restore_memory();
+  }
+
+  bool play(const Step& step, std::int64_t index) override {
+    capturer_.before_replay(tickets_.at(index));
+    auto planned = planned_.begin();
+    for (const Launch& launch : step.launches)
+      launch.kind == Launch::Kind::planned ? stream_.launch(*planned++) : stream_.launch(launch);
+    return !has_stopped();
+  }
+
+  Fields state() override {
+    stream_.wait();
+    return instance_->state();
+  }
+
+  [[nodiscard]] bool is_address(std::uintptr_t word) const override {
+    return device_memory::allocation_at(word).has_value();
+  }
+
+  Program program_;
+  const Capturer& capturer_;
+  const UserStream& stream_ = capturer_.stream();
+  Recording& recording_ = program_.recording;
+  std::optional<Instance> instance_ = program_.build();
+  std::int64_t done_ = 0;  ///< the steps that the user's code has been called for
+  bool needs_warm_up_ = false;
+  std::int64_t most_captures_ = most_steps;
+  std::vector<std::optional<Segment>> first_nodes_;  ///< of each call
+  std::vector<Op> planned_;                          ///< the operations of a step that were not captured
+  std::vector<std::int64_t> tickets_;                ///< of each recorded step
+  std::vector<Capture> captures_;
+};
+
+}  // namespace
+
+Surveyed survey(Program program, const Capturer& capturer) {
+  return Survey(std::move(program), capturer).run();
+}
+
+}  // namespace lockstep::capture

@@ -1,0 +1,56 @@
+#include <lockstep/core/memory_map.hpp>
+#include <lockstep/core/snapshot.hpp>
+#include <lockstep/tests/support/support.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using Memory = SubjectTest;
+
+TEST_F(Memory, SnapshotSeesAnyOneByteChangeAndRestoresIt) {
+  const auto strategy = subjects().front().kind.make();
+  // On a GPU the larger ones stay there. The odd sizes and offsets are compared byte by byte.
+  for (const std::size_t bytes : {std::size_t{5}, std::size_t{3} << 20U, (std::size_t{3} << 20U) + 3}) {
+    const std::vector<std::uint8_t> start(bytes + 8, 7);
+    const Array<std::uint8_t> a(strategy->target().place, start);
+    const Array<std::uint8_t> b(strategy->target().place, start);
+    const Snapshot saved({a.range(0, bytes), b.range(1, bytes)});
+    for (const std::size_t at : {std::size_t{0}, bytes / 2, bytes - 1}) {
+      for (const std::size_t changed : {0, 1}) {
+        EXPECT_TRUE(saved.is_current());
+        strategy->write(std::array{std::byte{8}}, (changed == 0 ? a : b).range(at + changed, 1));
+        EXPECT_FALSE(saved.is_current());
+        EXPECT_TRUE(saved.is_current(1 - changed));
+        saved.restore();
+      }
+    }
+    EXPECT_EQ(strategy->read<std::uint8_t>(a.range()), start);
+    EXPECT_EQ(strategy->read<std::uint8_t>(b.range()), start);
+  }
+}
+
+TEST_F(Memory, MapGivesSharedBytesToTheFirstArrayThatNamesThem) {
+  const Array<double> whole(subjects().front().kind.target.place, 10);
+  MemoryMap map(whole.place());
+  map.add({whole.range(2, 3), "middle"});
+  map.add({whole.range()});
+  const Regions regions = map.all();
+  ASSERT_EQ(regions.size(), 3U);
+  EXPECT_EQ(regions[0]->range, whole.range(0, 2));
+  EXPECT_EQ(regions[1]->describe(), "'middle'");
+  EXPECT_EQ(regions[2]->range, whole.range(5, 5));
+
+  const auto holds = [&](std::uintptr_t word) {
+    return map.has_address_in(std::as_bytes(std::span(&word, 1)));
+  };
+  EXPECT_FALSE(holds(regions[0]->start() - 1));
+  EXPECT_TRUE(holds(regions[0]->start()));
+  EXPECT_TRUE(holds(regions[2]->end()));
+  EXPECT_FALSE(holds(regions[2]->end() + 1));
+
+  const Op op{"kernel", Kernel{.args = argument_bytes(whole.data() + 3)}, {whole.range(9, 1)}};
+  EXPECT_EQ(map.reached_by({&op}), (Regions{regions[1], regions[2]}));
+}
+
+}  // namespace
+}  // namespace lockstep::test
