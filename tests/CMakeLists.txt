@@ -83,7 +83,7 @@ add_executable(lockstep_tests
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp
   verify/random_plan_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
-set(test_data LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
+set(test_data LOCKSTEP_DOCS="${PROJECT_SOURCE_DIR}/docs" LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
   LOCKSTEP_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
 target_compile_definitions(lockstep_tests PRIVATE ${test_data})
 lockstep_warnings(lockstep_tests)

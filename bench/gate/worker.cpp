@@ -106,16 +106,16 @@ class Worker {
 
   Message turn(const Message& request) {
     const PinnedThread pinned(request.at("core"));
-    return to_message(measure(request.at("steps")));
+    steps_asked_ = request.at("steps");
+    return to_message(measure(steps_asked_));
   }
 
   /// The state after a turn. With a "strategy", it also says whether a fresh run under that one agrees.
   Message state(const Message& request) {
     const Outcome own{trial_->run().state()};
-    const std::int64_t steps = trial_->run().step();
     trial_.reset();
     const auto agrees_with = [&](const StrategyKind& kind) {
-      const auto run = [&] { return Outcome{Outcome::after(steps, workload(), kind).state}; };
+      const auto run = [&] { return Outcome{Outcome::after(steps_asked_, workload(), kind).state}; };
       return Reference(run(), run).judge(own).holds();
     };
     Message reply{{"not_finite", first_not_finite(own.state).value_or("")}};
@@ -146,6 +146,7 @@ class Worker {
   std::size_t current_case_ = 0;
   std::unique_ptr<Trial> trial_;
   bool cold_ = false;
+  std::int64_t steps_asked_ = 0;  ///< of the last turn; a faulty run may claim to have taken others
 };
 
 }  // namespace

@@ -97,6 +97,7 @@ TEST_F(Library, ReferenceThatDiffersFromItselfIsNotDeterministic) {
   program.definitions = {definition};
   EXPECT_TRUE(exits(cli::check_failed, verify()));
   EXPECT_TRUE(contains(out, "the reference is not deterministic: two runs differ at x, index 0"));
+  EXPECT_TRUE(contains(out, "NOT DETERMINISTIC"));
   EXPECT_FALSE(contains(out, "DIFFERS")) << "no strategy is blamed";
 }
 
@@ -107,6 +108,8 @@ TEST_F(Library, DeviceOnlyWorkloadHasStreamAsItsReference) {
   ASSERT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"verify"}));
   EXPECT_TRUE(contains(out, "Skipped cpu, cpu-tiled, cpu-fused: the workload runs only on a GPU"));
   EXPECT_TRUE(contains(out, has_gpu ? "stream               reference" : "Checks: 0 passed"));
+  EXPECT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"verify", "--json", "out.json"}));
+  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "not portable")"));
   EXPECT_TRUE(exits(has_gpu ? cli::success : cli::bad_environment, {"run", "scaling", "--out", "out.h5"}));
 }
 

@@ -84,6 +84,8 @@ TEST_F(Compare, FailsOnHashLaunchesOrAbsenceUnlessThatOneIsAllowed) {
   }
   EXPECT_TRUE(judged(cli::success, results_of({base.rows[0]}), base));
   EXPECT_TRUE(contains(out, "1 new"));
+  EXPECT_TRUE(judged(cli::check_failed, base, results_of({base.rows[0]})));
+  EXPECT_TRUE(contains(out, "1 missing"));
 }
 
 TEST_F(Compare, NewArithmeticPassesOnlyIfItIsRecordedAndEveryCheckHolds) {
@@ -309,6 +311,7 @@ TEST_F(Bench, NoTimeIsReportedForATimedRunWithWrongBits) {
   ASSERT_TRUE(exits(cli::check_failed, {"bench", "case.toml", "--strategies", "cpu-fused", "--seconds", "0",
                                         "--out", "out.json"}));
   EXPECT_TRUE(contains(out, "timed steps it differs from cpu at u"));
+  EXPECT_TRUE(contains(out, "TIMED RUN FAILED"));
   EXPECT_TRUE(parse_results(read_text("out.json"), "").rows.empty());
 }
 

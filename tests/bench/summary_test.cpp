@@ -36,6 +36,8 @@ TEST(Verdict, NeedsTwoRowsForAWinnerAndCloseTimesForATie) {
   EXPECT_EQ(verdict_of(timed({{"a", 101}, {"b", 100}, {"c", 200}}, 0.01)), "b and a tie");
   EXPECT_EQ(verdict_of(timed({{"a", 89}, {"b", 66}, {"c", 70}, {"d", 80}, {"e", 82}}, 0.1)),
             "b leads, but the times are too noisy to rule out c, d, e and a");
+  EXPECT_EQ(verdict_of(timed({{"a", 100}, {"b", 101}, {"c", 110}}, 0.1)),
+            "a and b lead, but the times are too noisy to rule out c");
 }
 
 TEST(Advice, NamesTheWinnerItsGainAndWhenItPays) {

@@ -55,6 +55,8 @@ TEST_F(Reports, VerifyRecordsAHashAndThenHoldsTheCaseToIt) {
   RecordedHashes hashes = parse_hashes(read_text("hashes.json"), "hashes.json");
   EXPECT_EQ(report.at("passed"), true);
   EXPECT_EQ(checks.at("cpu-fused").at("verdict"), "identical");
+  EXPECT_EQ(checks.at("cpu").at("verdict"), "reference");
+  EXPECT_EQ(checks.at("recorded hash").at("verdict"), "recorded");
   EXPECT_EQ(checks.at("cpu-fused").at("state_hash"), hashes.at("case").state_hash);
   EXPECT_EQ(checks.at("convergence in h").at("status"), "passed");
   EXPECT_EQ(checks.at("graph").at("status"), Registry().gpu() ? "passed" : "skipped");
@@ -74,8 +76,9 @@ TEST_F(Reports, VerifyRecordsNothingIfOneCaseFails) {
   Case unstable = seeded_case(0, 0, 9);
   unstable.dt = 1e3;
   write_text("unstable.toml", to_toml(unstable));
-  EXPECT_TRUE(exits(cli::check_failed,
-                    {"verify", "case.toml", "unstable.toml", "--record", "--hashes", "hashes.json"}));
+  EXPECT_TRUE(exits(cli::check_failed, {"verify", "case.toml", "unstable.toml", "--record", "--hashes",
+                                        "hashes.json", "--json", "out.json"}));
+  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "not recorded")"));
   EXPECT_TRUE(contains(out, "NOT FINITE"));
   EXPECT_FALSE(std::filesystem::exists("hashes.json"));
 }

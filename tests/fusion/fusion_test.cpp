@@ -112,6 +112,7 @@ TEST_F(Fusion, AWrongFootprintIsNamedAndNothingIsWritten) {
     });
     EXPECT_TRUE(verifies(cli::check_failed));
     EXPECT_TRUE(contains(out, message));
+    EXPECT_TRUE(contains(out, "WRONG FOOTPRINT"));
     // On a GPU no footprint is audited for a run, and the last of these happens to prevent fusion.
     const bool is_refused = on_gpu() && message == faults.back().second;
     EXPECT_TRUE(runs(is_refused ? cli::bad_input : cli::check_failed, fusing()));

@@ -37,7 +37,7 @@ commit() {
 }
 expect() {
   local status=0
-  "$gpu_ci" base --build "${build:-true}" --program program --rounds 3 --out ../out "${@:3}" -- --seconds 0 >../log 2>&1 || status=$?
+  "$gpu_ci" base --build "${build:-true}" --program program --out ../out "${@:3}" -- --seconds 0 >../log 2>&1 || status=$?
   if ((status != $1)) || ! grep -q "$2" ../out/summary.md; then
     echo "expected status $1 and '$2', got $status:"
     cat ../log ../out/summary.md

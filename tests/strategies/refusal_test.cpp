@@ -1,5 +1,6 @@
 // A strategy is asked before it runs anything.
 #include <lockstep/core/error.hpp>
+#include <lockstep/strategies/fusing_strategy.hpp>
 #include <lockstep/tests/support/support.hpp>
 
 namespace lockstep::test {
@@ -31,6 +32,20 @@ TEST_F(Refusal, OfOnePlanKeepsTheWholeLoopFromStarting) {
     EXPECT_THROW(strategy->repeat({{copy, foreign}, 2}), NotSupported);
     EXPECT_EQ(strategy->read<double>(to.range()), std::vector{2.0});
   }
+}
+
+TEST_F(Refusal, CompilesNothing) {
+  int compiled = 0;
+  const auto compile = [&](const Segment& /*step*/) -> fusion::Program {
+    throw NotSupported(std::to_string(++compiled));
+  };
+  const StrategyKind& plain = subjects().front().kind;
+  FusingStrategy strategy(plain.target, {}, {plain.make(), plain.make()}, compile);
+  const Plan plan{Segment("step", {{"barrier", Barrier{}}})};
+  EXPECT_EQ(strategy.refusal(plan), std::nullopt);
+  EXPECT_EQ(compiled, 0);
+  EXPECT_THROW(strategy.submit(plan), NotSupported);
+  EXPECT_EQ(compiled, 1);
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ TEST_F(Audits, AStructThatIsReadAndNotDeclaredFails) {
   });
   EXPECT_TRUE(verifies(cli::check_failed));
   EXPECT_TRUE(prints("operation 'use' reads a buffer of 16 bytes at .*, which 'set' writes"));
+  EXPECT_TRUE(contains(out, "UNDECLARED READ"));
 }
 
 TEST_F(Audits, AWorkspaceInNoRangeIsAFaultOnlyIfItIsShared) {
@@ -73,6 +74,7 @@ TEST_F(Audits, AWorkspaceInNoRangeIsAFaultOnlyIfItIsShared) {
     EXPECT_TRUE(verifies(is_shared ? cli::check_failed : cli::success));
   }
   EXPECT_TRUE(prints("operation 'save #2' wrote byte [0-9]+ of .*, which it does not name"));
+  EXPECT_TRUE(contains(out, "STRAY WRITE"));
 }
 
 TEST_F(Audits, AnUnorderedReadOfAnotherOperationsWorkspaceIsNamed) {
@@ -134,6 +136,7 @@ TEST_F(Audits, ScratchThatIsReadAndNeverWrittenFails) {
     define([=](const TwoArrays& c) { return c.solver({c.mix(), reader(c)}); });
     EXPECT_TRUE(verifies(cli::check_failed));
     EXPECT_TRUE(prints("operation 'reader' reads a buffer of .* before anything has written it"));
+    EXPECT_TRUE(contains(out, "UNWRITTEN READ"));
     EXPECT_TRUE(runs(cli::check_failed, plain()));
     EXPECT_FALSE(std::filesystem::exists("out.h5"));
   }
@@ -162,6 +165,7 @@ TEST_F(Audits, AStepThatChangesNothingIsNoPass) {
   });
   EXPECT_TRUE(verifies(cli::check_failed));
   EXPECT_TRUE(prints("the step changed nothing in 10 steps, so nothing was checked"));
+  EXPECT_TRUE(contains(out, "NO CHANGE"));
   EXPECT_TRUE(exits(cli::check_failed, {"bench", "--seconds", "0"}));
   EXPECT_FALSE(contains(out, "Advice"));
 
@@ -178,6 +182,17 @@ TEST_F(Audits, AStateThatComesRoundAgainHasChanged) {
     return c.solver({c.op("negate", Mix{c.x.data(), nullptr, nullptr, -1, 0}, {}, {c.x.range()})});
   });
   EXPECT_TRUE(verifies(cli::success));
+}
+
+TEST_F(Audits, AMissingFootprintIsASuggestionAndACarriedArrayAWarning) {
+  define([](const TwoArrays& c) {
+    const Array<double> carried(c.place, std::vector<double>(c.n, 3));
+    return c.solver({c.op("carry", Mix{carried.data()}, {}, {carried.range()}),
+                     c.op("use", Mix{c.x.data(), carried.data()}, {carried.range()}, {c.x.range()})});
+  });
+  ASSERT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu", "--json", "out.json"}));
+  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "suggestion")"));
+  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "warning")"));
 }
 
 TEST_F(Audits, EveryBuiltInWorkloadPasses) {
@@ -200,6 +215,7 @@ TEST_F(Audits, ReportsAreWrittenWhenTheCommandEndsEarly) {
   for (const char* file : {"out.json", "out.xml"}) EXPECT_TRUE(contains(read_text(file), "no mesh"));
   EXPECT_TRUE(contains(read_text("out.json"), "\"passed\": false"));
   EXPECT_TRUE(contains(read_text("out.xml"), "<failure"));
+  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "ENDED EARLY")"));
 }
 
 TEST_F(Audits, WhatNeverRanIsNoPass) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/tests/support/support.hpp>
 #include <lockstep/verify/suite.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -37,6 +38,32 @@ TEST(Difference, ComparesBitsAndShapes) {
 TEST(Difference, InTheProbesAloneIsFound) {
   EXPECT_TRUE(
       first_difference(Outcome{one_row({}), one_row({})}, Outcome{one_row({}), one_row({0, 0, 0, 1})}));
+}
+
+TEST(Reference, RunsAgainOnlyBeforeItBlamesAnotherRun) {
+  const Outcome right{one_row({1, 2, 3, 4})};
+  const Outcome wrong{one_row({1, 2, 3, 5})};
+  for (const bool is_deterministic : {true, false}) {
+    int reruns = 0;
+    Reference reference(right, [&] { return ++reruns, is_deterministic ? right : wrong; });
+    EXPECT_EQ(reference.judge(right).verdict, Verdict::identical);
+    EXPECT_EQ(reruns, 0);
+    EXPECT_EQ(reference.judge(wrong).verdict,
+              is_deterministic ? Verdict::differs : Verdict::not_deterministic);
+    EXPECT_EQ(reference.judge(right).holds(), is_deterministic)
+        << "beside a reference that varies, it is luck";
+    EXPECT_EQ(reruns, 1);
+  }
+}
+
+TEST(Verdicts, EachHasAWordOfItsOwnThatTheManualShows) {
+  const std::string manual = read_text(LOCKSTEP_DOCS "/verify.md");
+  for (int value = 0; value <= static_cast<int>(Verdict::missing); ++value) {
+    const std::string& word = word_of(static_cast<Verdict>(value));
+    EXPECT_EQ(verdict_named(word), static_cast<Verdict>(value));
+    EXPECT_NE(manual.find("`" + word + "`"), std::string::npos) << word;
+  }
+  EXPECT_EQ(word_of(verdict_named("A PROGRAM'S OWN")), "A PROGRAM'S OWN");
 }
 
 /// Notes whether a run was started by another thread than the one that made this.
