@@ -65,7 +65,7 @@ std::string transfer_of(const Launch& launch) {
 
 std::string Launch::form_key() const {
   return packed(std::array<std::size_t, 4>{static_cast<std::size_t>(kind), kernel ? kernel->number : 0,
-                                           starts_early, form.size()}) +
+                                           starts_early ? 1U : 0U, form.size()}) +
          form;
 }
 
@@ -132,7 +132,8 @@ LaunchNode::LaunchNode(Launch launch, const void* handle) : data(std::move(launc
   starts_early = data.starts_early;
   // A kernel's number is that of one table, and a strategy may meet the nodes of several.
   form = packed(std::array<std::uintptr_t, 3>{static_cast<std::uintptr_t>(data.kind),
-                                              reinterpret_cast<std::uintptr_t>(handle), starts_early}) +
+                                              reinterpret_cast<std::uintptr_t>(handle),
+                                              starts_early ? 1U : 0U}) +
          data.form;
   arguments = data.arguments;
 }

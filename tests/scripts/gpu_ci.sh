@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # The decisions of scripts/gpu-ci, on a project whose "build" wraps the heat example. Stand-ins take the place
-# of the GPU and its tools. At first the program cannot take turns, and its bench reports the time that the commit names.
+# of the GPU and its tools. At first the program reports the time that the commit names.
 # Usage: gpu_ci.sh SOURCE_DIR HEAT
 set -euo pipefail
 gpu_ci=$1/scripts/gpu-ci
-export HEAT=$2
+export HEAT=$2 SCRIPTED_WORKER=$1/tests/scripts/scripted_worker.py
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/bin" "$work/project" "$work/project/profiles"
@@ -15,18 +15,15 @@ printf '#!/bin/sh\n! test -e leaks\n' >../bin/compute-sanitizer
 cat >program <<'EOF'
 #!/usr/bin/env bash
 set -e
-read -r rate time error <"$(dirname "$0")/settings"
-[[ $1 != gate-worker || -e $(dirname "$0")/takes_turns ]] || { echo "The following argument was not expected: $1" && exit 2; }
+read -r rate time <"$(dirname "$0")/settings"
+[[ $1 != gate-worker || -e $(dirname "$0")/real_times ]] || exec python3 "$SCRIPTED_WORKER" "$HEAT" "$rate" "$time"
 words=()
 for word; do
   [[ $word == --require-gpu ]] || words+=("${word/#gpu/cpu}")
-  [[ $word != --out=* ]] || out=${word#--out=}
 done
 # The rate stands for the arithmetic, so it must not show in the case.
 [[ $1 != verify && $1 != gate ]] || words+=(--set heat.n=8)
 "$HEAT" "${words[@]}"
-[[ $1 != bench ]] || sed -i -E "s/\"real_time\":[^,]*/\"real_time\":$time/; s/\"relative_error\":[^,]*/\"relative_error\":$error/
-  s/\"yardstick_us\":[^,]*/\"yardstick_us\":0/; s/\"label\":\"/&$rate/" "$out"
 EOF
 chmod +x program ../bin/*
 git init -q
@@ -45,35 +42,35 @@ expect() {
   fi
 }
 
-commit "1 100 0.001"
+commit "1 100"
 git tag base
 expect 3 "No GPU was found"
 printf '#!/bin/sh\necho "GPU 0: stand-in"\n' >../bin/nvidia-smi
 expect 0 "gate passed"
 [[ -s ../out/report.html && -s ../out/junit.xml ]]
-commit "1 120 0.001"
+commit "1 120"
 expect 1 "20.0% slower"
-commit "1 104 0.05"
+commit "1 105"
 expect 3 "stayed inconclusive"
-commit "2 100 0.001"
+commit "2 100"
 expect 1 "state hash changed"
 ./program verify --record >/dev/null 2>&1
 expect 1 "state hash changed" # it is not committed
-commit "2 100 0.001"
+commit "2 100"
 expect 0 "allowed: the state hash changed"
 touch leaks
-commit "2 100 0.001"
+commit "2 100"
 expect 1 "compute-sanitizer found"
 
-# Two builds that take turns, and that need a submodule.
+# Two builds with their real times, and that need a submodule.
 git init -q ../library
 touch ../library/needed
 git -C ../library add .
 git -C ../library -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm library
 git -c protocol.file.allow=always submodule --quiet add "$work/library" "third party"
 rm leaks
-touch takes_turns
-commit "2 100 0.001"
+touch real_times
+commit "2 100"
 git tag -f base
 build='test -f "third party/needed"'
 expect 0 "took turns in" --threshold 100000

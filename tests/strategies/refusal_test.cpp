@@ -39,7 +39,7 @@ TEST_F(Refusal, CompilesNothing) {
   const auto compile = [&](const Segment& /*step*/) -> fusion::Program {
     throw NotSupported(std::to_string(++compiled));
   };
-  const StrategyKind& plain = subjects().front().kind;
+  const StrategyKind plain = subjects().front().kind;
   FusingStrategy strategy(plain.target, {}, {plain.make(), plain.make()}, compile);
   const Plan plan{Segment("step", {{"barrier", Barrier{}}})};
   EXPECT_EQ(strategy.refusal(plan), std::nullopt);
