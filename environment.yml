@@ -11,7 +11,6 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - benchmark
   - c-compiler
   - cli11
   - cmake>=3.25

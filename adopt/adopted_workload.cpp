@@ -1,7 +1,5 @@
 #include <map>
 
-#include <fmt/format.h>
-
 #include <lockstep/adopt/adopted_program.hpp>
 #include <lockstep/adopt/custom_workload.hpp>
 #include <lockstep/core/captured_node.hpp>

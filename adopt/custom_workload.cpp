@@ -43,7 +43,7 @@ Description CustomWorkload::describe() const {
 
 std::optional<std::string> CustomWorkload::refusal(const Target& target) const {
   if (definition_.device_only && target.place == Place::host) return "the workload runs only on a GPU";
-  return refuse_fused_grains(target);
+  return Workload::refusal(target);
 }
 
 std::vector<AccuracyCheck> CustomWorkload::accuracy_checks() const {
@@ -87,6 +87,22 @@ std::optional<std::string> CustomWorkload::not_portable() const {
   if (flags_ == FloatFlags::lockstep) return std::nullopt;
   return "under lockstep::harness the bits depend on your own floating-point flags; link lockstep::lockstep "
          "to get the same bits on every processor";
+}
+
+Catalog with_definitions(Catalog others, const std::vector<Definition>& definitions, FloatFlags flags) {
+  Catalog catalog{.hashes = others.hashes};
+  for (const Definition& definition : definitions) {
+    check_definition(definition);
+    catalog.workloads.push_back(definition.adopted ? adopted_kind(definition)
+                                                   : defined_kind(definition, flags));
+    catalog.cases.push_back({definition.name, default_case(definition)});
+  }
+  catalog.workloads.insert(catalog.workloads.end(), others.workloads.begin(), others.workloads.end());
+  for (BuiltInCase& one : others.cases) {
+    if (!definitions.empty()) one.use = BuiltInCase::Use::by_name;
+    catalog.cases.push_back(std::move(one));
+  }
+  return catalog;
 }
 
 }  // namespace lockstep::adopt

@@ -4,8 +4,8 @@ lockstep_library(bench
           profile/export_table.cpp profile/findings.cpp profile/findings_file.cpp profile/nsys.cpp
           profile/trace_folder.cpp profile/traced_run.cpp
           report/advice.cpp report/changes.cpp report/chart.cpp report/pictures.cpp report/report.cpp report/summary.cpp report/table.cpp
-          timing/auto.cpp timing/ceilings.cpp timing/checked_choice.cpp timing/choice.cpp timing/graph_costs.cpp timing/grouped_rows.cpp
-          timing/operation_times.cpp
+          timing/ceilings.cpp timing/checked_choice.cpp timing/choice.cpp timing/graph_costs.cpp timing/grouped_rows.cpp
+         
           timing/results.cpp timing/results_file.cpp timing/statistics.cpp timing/suite.cpp timing/timing.cpp timing/trial.cpp
   CUDA_SOURCES timing/kernels.cu
   PUBLIC lockstep_io lockstep_verify

@@ -52,10 +52,6 @@ class FrameworkCapturer final : public Capturer {
     return {stream().read(name, made.graph), made.ticket, std::move(seen)};
   }
 
-  Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const override {
-    return capture(name, enqueue, nullptr);
-  }
-
   /// Other threads launch kernels too, such as that of autograd, and are not watched. So a total cannot tell.
   [[nodiscard]] std::optional<std::string> escaped_kernel(const Capture& capture) const override {
     const std::vector<std::string> held = step_of(capture.segment).contents().kernels;

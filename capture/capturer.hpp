@@ -27,7 +27,9 @@ class Capturer {
   /// null.
   virtual Capture capture(const std::string& name, const Work& enqueue, const CallWatch* watch) const = 0;
   /// Likewise, for nodes that will be launched one by one.
-  virtual Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const = 0;
+  virtual Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const {
+    return capture(name, enqueue, nullptr);
+  }
   /// A kernel that a watched capture has seen launched, and does not hold.
   [[nodiscard]] virtual std::optional<std::string> escaped_kernel(const Capture& capture) const = 0;
   /// Queues what must precede each replay of a capture.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <lockstep/capture/graph_reader.hpp>
+#include <lockstep/capture/nodes.hpp>
 #include <lockstep/capture/user_stream.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 

@@ -1,4 +1,3 @@
-#include <array>
 #include <cstring>
 
 #include <lockstep/capture/nodes.hpp>

@@ -34,4 +34,8 @@ Launch read_copy(cudaGraphNode_t node);
 Launch read_fill(cudaGraphNode_t node);
 std::shared_ptr<const LaunchNode> bind_transfer(Launch launch);
 
+/// The nodes and edges of a graph as a segment. Child graphs are flattened, and empty nodes leave only their
+/// edges. Throws `NotSupported`, with a remedy, for a node that cannot be launched again by itself.
+Segment read_graph(std::string name, cuda::OwnedGraph graph, KernelTable& kernels);
+
 }  // namespace lockstep::capture

@@ -207,11 +207,6 @@ class Survey final : Player {
     std::erase_if(planned_, launch_node);
   }
 
-  [[nodiscard]] bool host_waits() const {
-    return instance_->stop ||
-           std::ranges::any_of(recording_.calls, [](const UserCall& call) { return call.seen.waits(); });
-  }
-
   /// In the first captures a framework's allocator fills a new pool, and so gives out other addresses than
   /// later.
   bool settle_allocator() {
@@ -238,7 +233,8 @@ class Survey final : Player {
     const std::int64_t fewest = recording_.can_rewind
                                     ? std::clamp(program_.steps, first + 1, first + Pattern::enough_steps)
                                     : first + Pattern::enough_steps;
-    HostSources sources(host_waits());
+    HostSources sources(instance_->stop ||
+                        std::ranges::any_of(recording_.calls, &SeenCalls::waits, &UserCall::seen));
     std::optional<CallWatch> watch;
     std::optional<std::string> why_blind = "the case has too few steps: the first is not watched";
     for (const Stopwatch clock; done_ < fewest || (done_ < std::min(program_.steps, most_captures_) &&

@@ -1,7 +1,7 @@
-#include <array>
+
+#include <tuple>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/driver.hpp>
@@ -53,28 +53,17 @@ class CopyNode final : public LaunchNode {
     const auto [from, to, height, depth, fixed] = unpacked<CopyForm>(data.form);
     const auto own = unpacked<CopyArguments>(data.arguments);
     is_linear_ = fixed.bytes == 0;
-    // Of the three members for an address, CUDA reads the one that the type names.
-    copy_ = {.srcXInBytes = from.x,
-             .srcY = from.y,
-             .srcZ = from.z,
-             .srcMemoryType = static_cast<CUmemorytype>(from.type),
-             .srcHost = pointer_at(own.from - from.x),
-             .srcDevice = own.from - from.x,
-             .srcArray = pointer_at<CUarray_st>(own.from - from.x),
-             .srcPitch = is_linear_ ? own.bytes : from.pitch,
-             .srcHeight = is_linear_ ? 1 : from.height,
-             .dstXInBytes = to.x,
-             .dstY = to.y,
-             .dstZ = to.z,
-             .dstMemoryType = static_cast<CUmemorytype>(to.type),
-             .dstHost = pointer_at(own.to - to.x),
-             .dstDevice = own.to - to.x,
-             .dstArray = pointer_at<CUarray_st>(own.to - to.x),
-             .dstPitch = is_linear_ ? own.bytes : to.pitch,
-             .dstHeight = is_linear_ ? 1 : to.height,
-             .WidthInBytes = own.bytes,
-             .Height = height,
-             .Depth = depth};
+    const auto members_of = [&](const CopyEnd& end, std::uint64_t address) {
+      // Of the three members for an address, CUDA reads the one that the type names.
+      return std::tuple(end.x, end.y, end.z, static_cast<CUmemorytype>(end.type), pointer_at(address - end.x),
+                        address - end.x, pointer_at<CUarray_st>(address - end.x),
+                        is_linear_ ? own.bytes : end.pitch, is_linear_ ? 1 : end.height);
+    };
+    CUDA_MEMCPY3D& c = copy_ = {.WidthInBytes = own.bytes, .Height = height, .Depth = depth};
+    std::tie(c.srcXInBytes, c.srcY, c.srcZ, c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcPitch,
+             c.srcHeight) = members_of(from, own.from);
+    std::tie(c.dstXInBytes, c.dstY, c.dstZ, c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstPitch,
+             c.dstHeight) = members_of(to, own.to);
     if (from.memory == cudaMemoryTypeHost)
       host_source = {pointer_at(own.from) + (from.z * from.height + from.y) * from.pitch,
                      ((depth - 1) * from.height + height - 1) * from.pitch + own.bytes};

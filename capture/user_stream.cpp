@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/capture/graph_reader.hpp>
+#include <lockstep/capture/nodes.hpp>
 #include <lockstep/capture/user_stream.hpp>
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/device.hpp>

@@ -10,7 +10,7 @@
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
-#include <lockstep/verify/coverage.hpp>
+#include <lockstep/verify/suite.hpp>
 
 namespace lockstep::cli {
 namespace {

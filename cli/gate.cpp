@@ -95,10 +95,10 @@ class GateCommand final : public Command {
                     if (StopSignals::received() != 0) throw Interrupted("stopped, with both programs");
                   },
                   context.program.relaunch.size() > 1 ? context.program.relaunch[0] : ""});
-    const GateVerdict verdict(outcome.changes, options, {.must_decide = true, .method = outcome.method});
+    const GateVerdict verdict(outcome.changes, options, outcome.method);
     context.out << verdict.to_text();
     files.write_files(verdict, reports);
-    outcome.head.gate = {outcome.base.fact("commit"), verdict.summary, options.threshold, outcome.changes};
+    outcome.head.gate = {outcome.base_commit, verdict.summary, options.threshold, outcome.changes};
     if (!out.empty()) file.write(to_json(outcome.head));
     if (!verdict.passed()) return check_failed;
     return verdict.inconclusive.empty() ? success : bad_environment;

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <lockstep/bench/timing/checked_choice.hpp>
+#include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/cli/progress.hpp>
 #include <lockstep/cli/run.hpp>
 #include <lockstep/core/error.hpp>

@@ -3,7 +3,7 @@
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/cli/reports.hpp>
 #include <lockstep/io/files.hpp>
-#include <lockstep/verify/coverage.hpp>
+#include <lockstep/verify/suite.hpp>
 
 namespace lockstep::cli {
 namespace {

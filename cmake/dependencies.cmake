@@ -20,7 +20,6 @@ if(NOT LOCKSTEP_IS_INSTALLED)  # these are only headers
   lockstep_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
 endif()
 if(LOCKSTEP_TESTS)
-  lockstep_find(benchmark libbenchmark-dev benchmark CONFIG)
   lockstep_find(GTest "libgtest-dev libgmock-dev" "gtest gmock" CONFIG)
 endif()
 

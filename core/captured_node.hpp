@@ -42,4 +42,9 @@ inline const CapturedNode* captured_node(const Op& op) {
   return captured != nullptr ? captured->node.get() : nullptr;
 }
 
+inline bool is_kernel(const Op& op) {
+  return std::holds_alternative<Kernel>(op.what) ||
+         (captured_node(op) != nullptr && captured_node(op)->is_kernel);
+}
+
 }  // namespace lockstep

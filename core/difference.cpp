@@ -11,12 +11,6 @@
 namespace lockstep {
 namespace {
 
-std::uint64_t ulps_between(std::uint64_t a, std::uint64_t b, std::size_t bytes) {
-  const std::uint64_t sign = std::uint64_t{1} << (8 * bytes - 1);
-  const auto rank = [&](std::uint64_t bits) { return (bits & sign) != 0 ? ~bits & (sign - 1) : bits | sign; };
-  return rank(a) > rank(b) ? rank(a) - rank(b) : rank(b) - rank(a);
-}
-
 /// One value of a field.
 struct FieldValue {
   const Field& field;
@@ -97,8 +91,10 @@ void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
 
 }  // namespace
 
-std::uint64_t ulp_distance(double a, double b) {
-  return ulps_between(std::bit_cast<std::uint64_t>(a), std::bit_cast<std::uint64_t>(b), sizeof a);
+std::uint64_t ulps_between(std::uint64_t a, std::uint64_t b, std::size_t bytes) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * bytes - 1);
+  const auto rank = [&](std::uint64_t bits) { return (bits & sign) != 0 ? ~bits & (sign - 1) : bits | sign; };
+  return rank(a) > rank(b) ? rank(a) - rank(b) : rank(b) - rank(a);
 }
 
 std::string Difference::describe() const {

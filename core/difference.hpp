@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-/// How many doubles lie between `a` and `b`. +0 and -0 are 1 apart.
-std::uint64_t ulp_distance(double a, double b);
+/// How many floating-point numbers of this size lie between two, given their bits. +0 and -0 are 1 apart.
+std::uint64_t ulps_between(std::uint64_t a, std::uint64_t b, std::size_t bytes);
 
 struct Difference {
   std::string where;  ///< of the first value that differs

@@ -3,6 +3,9 @@
 #include <cstring>
 #include <limits>
 #include <stdexcept>
+#include <tuple>
+
+#include <boost/mp11/algorithm.hpp>
 
 #include <lockstep/core/element_type.hpp>
 
@@ -65,6 +68,17 @@ std::vector<std::byte> each_narrowed(std::span<const double> values, T (*convert
   return bytes;
 }
 
+/// Calls `use` with a value of the integer type that `scalar` names.
+template <class Use>
+auto with_integer(Scalar scalar, Use use) {
+  const std::tuple<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
+                   std::int64_t, std::uint64_t>
+      integers;
+  return boost::mp11::mp_with_index<8>(
+      static_cast<std::size_t>(scalar) - static_cast<std::size_t>(Scalar::i8),
+      [&](auto index) { return use(std::get<index>(integers)); });
+}
+
 }  // namespace
 
 std::size_t bytes_of(Scalar scalar) {
@@ -73,57 +87,20 @@ std::size_t bytes_of(Scalar scalar) {
 }
 
 std::vector<double> widen(Scalar scalar, std::span<const std::byte> bytes) {
-  switch (scalar) {
-    case Scalar::f64:
-      return each_widened<double>(bytes);
-    case Scalar::f32:
-      return each_widened(bytes, from_float);
-    case Scalar::f16:
-      return each_widened(bytes, from_half);
-    case Scalar::bf16:
-      return each_widened(bytes, from_bfloat);
-    case Scalar::i8:
-      return each_widened<std::int8_t>(bytes);
-    case Scalar::u8:
-      return each_widened<std::uint8_t>(bytes);
-    case Scalar::i16:
-      return each_widened<std::int16_t>(bytes);
-    case Scalar::u16:
-      return each_widened<std::uint16_t>(bytes);
-    case Scalar::i32:
-      return each_widened<std::int32_t>(bytes);
-    case Scalar::u32:
-      return each_widened<std::uint32_t>(bytes);
-    case Scalar::i64:
-      return each_widened<std::int64_t>(bytes);
-    case Scalar::u64:
-      return each_widened<std::uint64_t>(bytes);
-    default:
-      return {};
-  }
+  if (scalar == Scalar::f64) return each_widened<double>(bytes);
+  if (scalar == Scalar::f32) return each_widened(bytes, from_float);
+  if (scalar == Scalar::f16) return each_widened(bytes, from_half);
+  if (scalar == Scalar::bf16) return each_widened(bytes, from_bfloat);
+  if (scalar == Scalar::opaque) return {};
+  return with_integer(scalar, [&](auto integer) { return each_widened<decltype(integer)>(bytes); });
 }
 
 std::vector<std::byte> narrow(Scalar scalar, std::span<const double> values) {
-  switch (scalar) {
-    case Scalar::f64:
-      return each_narrowed<double>(values);
-    case Scalar::f32:
-      return each_narrowed(values, to_float);
-    case Scalar::i8:
-      return each_narrowed<std::int8_t>(values);
-    case Scalar::u8:
-      return each_narrowed<std::uint8_t>(values);
-    case Scalar::i16:
-      return each_narrowed<std::int16_t>(values);
-    case Scalar::u16:
-      return each_narrowed<std::uint16_t>(values);
-    case Scalar::i32:
-      return each_narrowed<std::int32_t>(values);
-    case Scalar::u32:
-      return each_narrowed<std::uint32_t>(values);
-    default:
-      throw std::logic_error("this type is not stored as doubles");
-  }
+  if (scalar == Scalar::f64) return each_narrowed<double>(values);
+  if (scalar == Scalar::f32) return each_narrowed(values, to_float);
+  if (scalar < Scalar::i8 || scalar > Scalar::u32)
+    throw std::logic_error("this type is not stored as doubles");
+  return with_integer(scalar, [&](auto integer) { return each_narrowed<decltype(integer)>(values); });
 }
 
 }  // namespace lockstep

@@ -26,8 +26,21 @@ class ForwardingStrategy : public Strategy {
  protected:
   void queue(const Plan& plan) override { inner_->submit(plan); }
 
- private:
   std::unique_ptr<Strategy> inner_;
+};
+
+/// Gives each plan to a function, which submits it, or parts of it, to the other strategy.
+class Interceptor final : public ForwardingStrategy {
+ public:
+  using Handler = std::function<void(const Plan& plan, Strategy& inner)>;
+
+  Interceptor(const StrategyKind& kind, Handler handler)
+      : ForwardingStrategy(kind.make()), handler_(std::move(handler)) {}
+
+ private:
+  void queue(const Plan& plan) override { handler_(plan, *inner_); }
+
+  Handler handler_;
 };
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/snapshot.hpp>
@@ -65,6 +66,17 @@ bool Snapshot::is_current(std::size_t index) const {
   std::vector<std::byte> now(part.bytes);
   copy_at(part.place, now.data(), part.original, part.bytes);
   return part.bytes == 0 || std::memcmp(now.data(), saved, part.bytes) == 0;
+}
+
+void KeptStart::put(Strategy& strategy, const Range& range, const std::function<void()>& write) {
+  if (copy_) {
+    strategy.wait();
+    return copy_->restore(0, range);
+  }
+  write();
+  if (std::exchange(has_started_, true) && range.buffer->place() == Place::device &&
+      Snapshot::fits_on_device(range.bytes))
+    copy_.emplace(std::vector{range});
 }
 
 }  // namespace lockstep

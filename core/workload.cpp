@@ -6,7 +6,7 @@ namespace lockstep {
 namespace {
 
 const SpansRanks* on_all_ranks(const StrategyKind& kind, const Workload& workload) {
-  return kind.options.team_index ? workload.as<SpansRanks>() : nullptr;
+  return kind.options.team_index ? dynamic_cast<const SpansRanks*>(&workload) : nullptr;
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void record_for(const StrategyKind& kind, const Workload& workload) {
 
 std::string Workload::summarize(const Checkpoint& last) const { return counted(last.step, "step"); }
 
-std::optional<std::string> refuse_fused_grains(const Target& target) {
+std::optional<std::string> Workload::refusal(const Target& target) const {
   if (target.grain == Grain::fine) return std::nullopt;
   return "the workload has no fused kernels";
 }

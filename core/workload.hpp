@@ -80,11 +80,12 @@ struct SampleGraph {
   std::function<Segment()> make;  ///< on the current GPU, with new buffers on each call
 };
 
+class RunLayout;
 namespace capture {
 struct Recording;
 }
 
-/// One case of a solver: it says what is computed. Only the first three functions must be given.
+/// One case of a solver: it says what is computed. Only the first two functions must be given.
 class Workload {
  public:
   enum class Keeping { kernels, kinds_of_operation };
@@ -95,10 +96,10 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
 
   [[nodiscard]] virtual Description describe() const = 0;
-  /// Why there is no plan for `target`, if there is none.
-  [[nodiscard]] virtual std::optional<std::string> refusal(const Target& target) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Run> start(Strategy& strategy) const = 0;
 
+  /// Why there is no plan for `target`, if there is none. By default there are no hand-fused kernels.
+  [[nodiscard]] virtual std::optional<std::string> refusal(const Target& target) const;
   [[nodiscard]] virtual std::vector<AccuracyCheck> accuracy_checks() const { return {}; }
   /// Zeros if it is not known.
   [[nodiscard]] virtual StepCost step_cost(const Target& /*target*/) const { return {}; }
@@ -118,12 +119,8 @@ class Workload {
   /// current GPU. Runs that start later count those launches, and refuse a strategy that would get them
   /// wrong.
   [[nodiscard]] virtual const capture::Recording* recording() const { return nullptr; }
-
-  /// For an interface that only one other folder knows, such as `HasRunLayout`; null if it is not offered.
-  template <class Interface>
-  [[nodiscard]] const Interface* as() const {
-    return dynamic_cast<const Interface*>(this);
-  }
+  /// For run files that hold more than the state; see io/run_layout.hpp.
+  [[nodiscard]] virtual std::shared_ptr<RunLayout> run_layout() const { return nullptr; }
 };
 
 /// For a workload that represents the shares of several ranks. Each rank has a processor of its own, so each
@@ -153,8 +150,5 @@ struct NamedCase {
 
   [[nodiscard]] std::string label() const { return point.empty() ? name : name + "/" + point; }
 };
-
-/// The refusal of a workload that has no hand-fused kernels.
-std::optional<std::string> refuse_fused_grains(const Target& target);
 
 }  // namespace lockstep

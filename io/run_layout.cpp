@@ -131,9 +131,9 @@ std::size_t rows_in_chunk(std::int64_t steps, std::int64_t every, std::size_t ro
                     std::clamp<std::size_t>(most_bytes / std::max<std::size_t>(row_bytes, 1), 16, 1024));
 }
 
-std::unique_ptr<RunLayout> run_layout_of(const Workload& workload) {
-  const auto* own = workload.as<HasRunLayout>();
-  return own != nullptr ? own->run_layout() : std::make_unique<MatrixLayout>(workload.describe());
+std::shared_ptr<RunLayout> run_layout_of(const Workload& workload) {
+  const std::shared_ptr<RunLayout> own = workload.run_layout();
+  return own ? own : std::make_shared<MatrixLayout>(workload.describe());
 }
 
 }  // namespace lockstep

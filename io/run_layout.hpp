@@ -34,17 +34,11 @@ class RunLayout {
   }
 };
 
-/// The capability of a workload whose run files hold more than its state.
-struct HasRunLayout {
-  virtual ~HasRunLayout() = default;
-  [[nodiscard]] virtual std::unique_ptr<RunLayout> run_layout() const = 0;
-};
-
 /// For a dataset that gains a row at step 0 and then after `every` so many steps. A short run gets short
 /// chunks, and so does one with wide rows, since a chunk takes its whole room on the disk and in memory.
 std::size_t rows_in_chunk(std::int64_t steps, std::int64_t every, std::size_t row_bytes = sizeof(double));
 
 /// The workload's own layout, or else one that stores each field as a matrix of rows by values.
-std::unique_ptr<RunLayout> run_layout_of(const Workload& workload);
+std::shared_ptr<RunLayout> run_layout_of(const Workload& workload);
 
 }  // namespace lockstep

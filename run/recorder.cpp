@@ -186,7 +186,7 @@ class Recorder {
   const Workload& workload_;
   const Description description_;
   const Ranks& ranks_;
-  const std::unique_ptr<const RunLayout> layout_;
+  const std::shared_ptr<const RunLayout> layout_;
   Strategy& strategy_;
   const RunRequest& request_;
   std::unique_ptr<RunFile> file_;  ///< on rank 0
@@ -206,7 +206,8 @@ OutputFile run_output(const Workload& workload, const std::filesystem::path& pat
 }
 
 std::string record_run(const Workload& workload, Strategy& strategy, const RunRequest& request) {
-  if (const auto* ranks = workload.as<RecordsOnRanks>()) return ranks->record_on_ranks(strategy, request);
+  if (const auto* ranks = dynamic_cast<const RecordsOnRanks*>(&workload))
+    return ranks->record_on_ranks(strategy, request);
   return Recorder(workload, strategy, request).run();
 }
 

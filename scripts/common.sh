@@ -12,7 +12,6 @@ build_needs=(
   "cmake|cmake|cmake"
   "ninja-build|ninja|ninja"
   "libboost-dev|libboost-devel|boost/numeric/odeint.hpp"
-  "libbenchmark-dev|benchmark|benchmark/benchmark.h"
   "libcli11-dev|cli11|CLI/CLI.hpp"
   "libeigen3-dev|eigen|eigen3/Eigen/src/Core/Matrix.h"
   "libfmt-dev|fmt|fmt/format.h"

@@ -30,8 +30,6 @@ class CpuParallel final : public HostStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_cpu_parallel(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<CpuParallel>(target, options);
-}
+const StrategyFactory make_cpu_parallel = construct<CpuParallel>;
 
 }  // namespace lockstep

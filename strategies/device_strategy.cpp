@@ -1,5 +1,6 @@
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
+#include <lockstep/strategies/factories.hpp>
 
 namespace lockstep {
 
@@ -79,5 +80,8 @@ double DeviceStrategy::time(const std::function<void()>& work) {
   wait();
   return stop_.seconds_since(start_);
 }
+
+/// Plain launches on one stream.
+const StrategyFactory make_stream = construct<DeviceStrategy>;
 
 }  // namespace lockstep

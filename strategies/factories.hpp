@@ -8,29 +8,19 @@
 
 namespace lockstep {
 
-std::unique_ptr<Strategy> make_cpu(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_cpu_parallel(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_cpu_tiled(const Target& target, const StrategyOptions& options);
-/// Runs each segment in a random order that its edges allow, which exposes a missing edge without a GPU.
-std::unique_ptr<Strategy> make_cpu_shuffled(const Target& target, std::uint64_t seed);
+using StrategyFactory = std::unique_ptr<Strategy> (*)(const Target& target, const StrategyOptions& options);
 
+template <class Derived>
+std::unique_ptr<Strategy> construct(const Target& target, const StrategyOptions& options) {
+  return std::make_unique<Derived>(target, options);
+}
+
+extern const StrategyFactory make_cpu, make_cpu_parallel, make_cpu_tiled;
 // These exist only in a build with CUDA.
-std::unique_ptr<Strategy> make_stream(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_stream_pdl(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_multi_stream(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_rebuild(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_update(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_node_update(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_step(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_batch(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_pdl(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_graph_while(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_fused_jit(const Target& target, const StrategyOptions& options);
-
-std::unique_ptr<Strategy> make_blocking(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_threaded(const Target& target, const StrategyOptions& options);
-std::unique_ptr<Strategy> make_submit_join(const Target& target, const StrategyOptions& options);
+extern const StrategyFactory make_stream, make_stream_pdl, make_multi_stream, make_fused_jit;
+extern const StrategyFactory make_graph, make_graph_rebuild, make_graph_update, make_graph_node_update;
+extern const StrategyFactory make_graph_step, make_graph_batch, make_graph_pdl, make_graph_while;
+extern const StrategyFactory make_blocking, make_threaded, make_submit_join;
 
 /// The most executables that a strategy keeps.
 inline constexpr std::size_t graph_cache_capacity = 32;

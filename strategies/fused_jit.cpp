@@ -5,7 +5,8 @@
 
 namespace lockstep {
 
-std::unique_ptr<Strategy> make_fused_jit(const Target& target, const StrategyOptions& options) {
+const StrategyFactory make_fused_jit = [](const Target& target,
+                                          const StrategyOptions& options) -> std::unique_ptr<Strategy> {
   const Device device = current_device();
   const fusion::Gpu gpu{device.compute_capability, target.processor.shared_bytes, device.name};
   auto strategy = std::make_unique<FusingStrategy>(
@@ -15,6 +16,6 @@ std::unique_ptr<Strategy> make_fused_jit(const Target& target, const StrategyOpt
       [gpu](const Segment& step) { return fusion::program_for_gpu(step, gpu); });
   strategy->use_stream(cuda::new_stream(cudaStreamNonBlocking));
   return strategy;
-}
+};
 
 }  // namespace lockstep

@@ -27,8 +27,6 @@ class CachedGraphs final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<CachedGraphs>(target, options);
-}
+const StrategyFactory make_graph = construct<CachedGraphs>;
 
 }  // namespace lockstep

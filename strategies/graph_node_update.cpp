@@ -29,8 +29,6 @@ class GraphNodeUpdate final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_node_update(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphNodeUpdate>(target, options);
-}
+const StrategyFactory make_graph_node_update = construct<GraphNodeUpdate>;
 
 }  // namespace lockstep

@@ -19,8 +19,6 @@ class GraphRebuild final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_rebuild(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphRebuild>(target, options);
-}
+const StrategyFactory make_graph_rebuild = construct<GraphRebuild>;
 
 }  // namespace lockstep

@@ -95,16 +95,8 @@ class GraphPdl final : public GraphBatch {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_batch(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphBatch>(target, options);
-}
-
-std::unique_ptr<Strategy> make_graph_pdl(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphPdl>(target, options);
-}
-
-std::unique_ptr<Strategy> make_graph_step(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphStep>(target, options);
-}
+const StrategyFactory make_graph_batch = construct<GraphBatch>;
+const StrategyFactory make_graph_pdl = construct<GraphPdl>;
+const StrategyFactory make_graph_step = construct<GraphStep>;
 
 }  // namespace lockstep

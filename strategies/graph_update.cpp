@@ -30,8 +30,6 @@ class GraphUpdate final : public SegmentGraphStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_update(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphUpdate>(target, options);
-}
+const StrategyFactory make_graph_update = construct<GraphUpdate>;
 
 }  // namespace lockstep

@@ -47,8 +47,6 @@ class GraphWhile final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_graph_while(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<GraphWhile>(target, options);
-}
+const StrategyFactory make_graph_while = construct<GraphWhile>;
 
 }  // namespace lockstep

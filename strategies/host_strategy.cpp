@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <lockstep/core/captured_node.hpp>
+#include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/host_strategy.hpp>
 
 namespace lockstep {
@@ -52,5 +53,8 @@ void HostStrategy::run_op(const Op& op) {
     ++counters_.calls;
   }
 }
+
+/// The plan in order, on one thread: the reference for every comparison.
+const StrategyFactory make_cpu = construct<HostStrategy>;
 
 }  // namespace lockstep

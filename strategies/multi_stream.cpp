@@ -37,8 +37,6 @@ class MultiStream final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_multi_stream(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<MultiStream>(target, options);
-}
+const StrategyFactory make_multi_stream = construct<MultiStream>;
 
 }  // namespace lockstep

@@ -70,19 +70,22 @@ class PooledCalls final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_blocking(const Target& target, const StrategyOptions& options) {
+const StrategyFactory make_blocking = [](const Target& target,
+                                         const StrategyOptions& options) -> std::unique_ptr<Strategy> {
   return std::make_unique<PooledCalls>(target, options, run_blocking<DevicePools>);
-}
-std::unique_ptr<Strategy> make_submit_join(const Target& target, const StrategyOptions& options) {
+};
+const StrategyFactory make_submit_join = [](const Target& target,
+                                            const StrategyOptions& options) -> std::unique_ptr<Strategy> {
   return std::make_unique<PooledCalls>(target, options, run_submit_join<DevicePools>);
-}
+};
 
-std::unique_ptr<Strategy> make_threaded(const Target& target, const StrategyOptions& options) {
+const StrategyFactory make_threaded = [](const Target& target,
+                                         const StrategyOptions& options) -> std::unique_ptr<Strategy> {
   constexpr int threads = 8;
   return std::make_unique<PooledCalls>(
       target, options, [device = current_device_index()](DevicePools& pools, const Jobs& jobs) {
         run_threaded(pools, jobs, threads, [=] { LOCKSTEP_CUDA_CHECK(cudaSetDevice(device)); });
       });
-}
+};
 
 }  // namespace lockstep

@@ -22,8 +22,6 @@ class StreamPdl final : public DeviceStrategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_stream_pdl(const Target& target, const StrategyOptions& options) {
-  return std::make_unique<StreamPdl>(target, options);
-}
+const StrategyFactory make_stream_pdl = construct<StreamPdl>;
 
 }  // namespace lockstep

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include <lockstep/core/error.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/audit/audits.hpp>

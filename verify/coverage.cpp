@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/verify/coverage.hpp>
+#include <lockstep/verify/suite.hpp>
 
 namespace lockstep {
 namespace {

@@ -5,21 +5,6 @@
 #include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
-namespace {
-
-/// Keeps the last plan. It runs each, since a workload may look at the result before it continues.
-class PlanCatcher final : public ForwardingStrategy {
- public:
-  using ForwardingStrategy::ForwardingStrategy;
-  void queue(const Plan& plan) override {
-    last = plan;
-    ForwardingStrategy::queue(plan);
-  }
-
-  Plan last;
-};
-
-}  // namespace
 
 Plan plan_of_first_step(const Registry& registry, const Workload& workload, Target target) {
   target.place = Place::host;
@@ -28,9 +13,11 @@ Plan plan_of_first_step(const Registry& registry, const Workload& workload, Targ
   target.user_code = UserCode::split;
   const StrategyKind plain = plain_kind(registry, target);
   require_memory(plain, workload);
-  PlanCatcher catcher(plain.make());
+  // Each plan runs, since a workload may look at the result before it continues.
+  Plan last;
+  Interceptor catcher(plain, [&](const Plan& plan, Strategy& inner) { inner.submit(last = plan); });
   workload.start(catcher)->advance(1);
-  return catcher.last;
+  return last;
 }
 
 }  // namespace lockstep

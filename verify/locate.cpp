@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/verify/locate.hpp>
@@ -17,97 +18,71 @@ struct Written {
   std::size_t hash = 0;
 };
 
-/// Submits one segment at a time, and hashes all that each wrote. It leaves segments whole: cut into single
-/// operations, a fault of a graph or of its edges would vanish.
-class Tracer final : public ForwardingStrategy {
- public:
-  using ForwardingStrategy::ForwardingStrategy;
-
-  void queue(const Plan& plan) override {
-    for (std::size_t index = 0; index < plan.size(); ++index) {
-      ForwardingStrategy::queue({plan[index]});
-      if (tracing) note_writes(plan[index], index);
-    }
+/// Where several operations of a segment write a range in turn, any of them may be at fault.
+std::string writers_of(const Segment& segment, const Range& range) {
+  std::vector<std::string> names;
+  for (const Op& op : segment.ops()) {
+    if (std::ranges::none_of(op.writes, [&](const Range& other) { return range.overlaps(other); })) continue;
+    names.push_back("'" + op.name + "'");
+    const auto* call = std::get_if<Call>(&op.what);
+    if (call != nullptr && call->body->contents && !call->body->contents->kernels.empty())
+      names.back() += fmt::format(" (which launches {})", fmt::join(call->body->contents->kernels, ", "));
   }
-
-  bool tracing = true;
-  std::vector<Written> trace;
-
- private:
-  void note_writes(const Segment& segment, std::size_t index) {
-    for (const Op& op : segment.ops()) {
-      for (const Range& range : op.writes) {
-        const std::vector<char> bytes = read<char>(range);
-        trace.push_back(
-            {fmt::format("{} of segment {} ({})", writers(segment, range), index + 1, segment.name()),
-             std::hash<std::string_view>()({bytes.data(), bytes.size()})});
-      }
-    }
-  }
-
-  /// Where several operations of a segment write a range in turn, any of them may be at fault.
-  static std::string writers(const Segment& segment, const Range& range) {
-    std::vector<std::string> names;
-    for (const Op& op : segment.ops()) {
-      if (std::any_of(op.writes.begin(), op.writes.end(),
-                      [&](const Range& other) { return range.overlaps(other); })) {
-        names.push_back("'" + op.name + "'");
-        const auto* call = std::get_if<Call>(&op.what);
-        if (call != nullptr && call->body->contents && !call->body->contents->kernels.empty())
-          names.back() += fmt::format(" (which launches {})", fmt::join(call->body->contents->kernels, ", "));
-      }
-    }
-    return fmt::format("{}", fmt::join(names, " or "));
-  }
-};
-
-/// Traces the set-up, whose results the first step uses, and the steps from `first` to `last`.
-std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& kind, std::int64_t first,
-                                 std::int64_t last) {
-  Tracer tracer(kind.make());
-  const auto run = workload.start(tracer);
-  tracer.tracing = false;
-  run->advance(first - 1);
-  tracer.tracing = true;
-  run->advance(last - first + 1);
-  return std::move(tracer.trace);
+  return fmt::format("{}", fmt::join(names, " or "));
 }
 
-/// Runs each operation alone, and notes those after which a field of the state has changed.
-class WriterFinder final : public ForwardingStrategy {
- public:
-  using ForwardingStrategy::ForwardingStrategy;
-
-  void queue(const Plan& plan) override {
-    if (!read_field) return ForwardingStrategy::queue(plan);
-    const Segment all = merge({&plan, 1});
-    for (const Op& op : all.ops()) {
-      const std::vector<std::byte> before = read_field();
-      ForwardingStrategy::queue({Segment(op.name, {op})});
-      if (read_field() != before) writers.insert("'" + op.name + "'");
+/// Hashes all that each segment writes in the set-up, whose results the first step uses, and in the steps
+/// from `first` to `last`. It leaves segments whole: cut into operations, a fault of a graph or its edges
+/// would vanish.
+std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& kind, std::int64_t first,
+                                 std::int64_t last) {
+  std::vector<Written> trace;
+  bool tracing = true;
+  Interceptor tracer(kind, [&](const Plan& plan, Strategy& inner) {
+    for (const Segment& segment : plan) {
+      inner.submit({segment});
+      if (!tracing) continue;
+      for (const Op& op : segment.ops()) {
+        for (const Range& range : op.writes)
+          trace.push_back({fmt::format("{} of segment {} ({})", writers_of(segment, range),
+                                       &segment - plan.data() + 1, segment.name()),
+                           capture::content_hash(inner.read<std::byte>(range))});
+      }
     }
-  }
-
-  std::function<std::vector<std::byte>()> read_field;
-  std::set<std::string> writers;
-};
+  });
+  const auto run = workload.start(tracer);
+  tracing = false;
+  run->advance(first - 1);
+  tracing = true;
+  run->advance(last - first + 1);
+  return trace;
+}
 
 /// An adopted step declares no ranges, so all that can be told is which of its kernels write the array.
 std::optional<std::string> adopted_writers(const Workload& workload, StrategyKind reference,
                                            const Divergence& found) {
   reference.target.user_code = UserCode::split;
-  WriterFinder finder(reference.make());
+  std::function<std::vector<std::byte>()> read_field;
+  std::set<std::string> writers;
+  Interceptor finder(reference, [&](const Plan& plan, Strategy& inner) {
+    if (!read_field) return inner.submit(plan);
+    const Segment all = merge({&plan, 1});
+    for (const Op& op : all.ops()) {
+      const std::vector<std::byte> before = read_field();
+      inner.submit({Segment(op.name, {op})});
+      if (read_field() != before) writers.insert("'" + op.name + "'");
+    }
+  });
   const auto run = workload.start(finder);
   run->advance(found.step - 1);
-  finder.read_field = [&] {
-    for (const Field& field : run->state()) {
-      if (field.name == found.difference.field) return field.array();
-    }
-    return std::vector<std::byte>();
+  read_field = [&] {
+    const Fields state = run->state();
+    const auto field = std::ranges::find(state, found.difference.field, &Field::name);
+    return field != state.end() ? field->array() : std::vector<std::byte>();
   };
   run->advance(std::min<std::int64_t>(found.step, 1));
-  if (finder.writers.empty()) return std::nullopt;
-  return fmt::format("{} or an earlier one", fmt::join(finder.writers, ", "));
+  if (writers.empty()) return std::nullopt;
+  return fmt::format("{} or an earlier one", fmt::join(writers, ", "));
 }
 
 std::optional<std::string> first_operation(const Workload& workload, const StrategyKind& reference,

@@ -5,50 +5,48 @@
 
 namespace lockstep {
 
-enum class Verdict {
-  // Passes.
-  reference,
-  identical,
-  within_tolerance,
-  passed,
-  recorded,
-  warning,
-  suggestion,
-  // Nothing was checked.
-  skipped,
-  not_compared,
-  not_portable,
-  not_recorded,
-  // Faults in a result.
-  differs,
-  failed,
-  not_finite,
-  no_change,
-  not_deterministic,
-  timed_run_failed,
-  ended_early,
-  // Faults that a recording of a user's launches shows.
-  varies,
-  not_repeatable,
-  not_captured,
-  escapes,
-  waits,
-  host_memory_reused,
-  // Faults that the audits provoke.
-  race,
-  undeclared_read,
-  unwritten_read,
-  stray_write,
-  wrong_footprint,
-  // How a row differs between two builds.
-  same,
-  faster,
-  slower,
-  inconclusive,
-  added,
-  missing,
-};
+// Its name in the code, its word, and the status of a check that ends in it.
+// clang-format off
+#define LOCKSTEP_VERDICTS(VERDICT) \
+  VERDICT(reference, "reference", passed) \
+  VERDICT(identical, "identical", passed) \
+  VERDICT(within_tolerance, "within tolerance", passed) \
+  VERDICT(passed, "passed", passed) \
+  VERDICT(recorded, "recorded", passed) \
+  VERDICT(warning, "warning", passed) \
+  VERDICT(suggestion, "suggestion", passed) \
+  VERDICT(skipped, "skipped", skipped) \
+  VERDICT(not_compared, "not compared", skipped) \
+  VERDICT(not_portable, "not portable", skipped) \
+  VERDICT(not_recorded, "not recorded", skipped) \
+  VERDICT(differs, "DIFFERS", failed) \
+  VERDICT(failed, "FAILED", failed) \
+  VERDICT(not_finite, "NOT FINITE", failed) \
+  VERDICT(no_change, "NO CHANGE", failed) \
+  VERDICT(not_deterministic, "NOT DETERMINISTIC", failed) \
+  VERDICT(timed_run_failed, "TIMED RUN FAILED", failed) \
+  VERDICT(ended_early, "ENDED EARLY", failed) \
+  VERDICT(varies, "VARIES", failed) \
+  VERDICT(not_repeatable, "NOT REPEATABLE", failed) \
+  VERDICT(not_captured, "NOT CAPTURED", failed) \
+  VERDICT(escapes, "ESCAPES", failed) \
+  VERDICT(waits, "WAITS", failed) \
+  VERDICT(host_memory_reused, "HOST MEMORY REUSED", failed) \
+  VERDICT(race, "RACE", failed) \
+  VERDICT(undeclared_read, "UNDECLARED READ", failed) \
+  VERDICT(unwritten_read, "UNWRITTEN READ", failed) \
+  VERDICT(stray_write, "STRAY WRITE", failed) \
+  VERDICT(wrong_footprint, "WRONG FOOTPRINT", failed) \
+  VERDICT(same, "same", passed) \
+  VERDICT(faster, "faster", passed) \
+  VERDICT(slower, "slower", failed) \
+  VERDICT(inconclusive, "inconclusive", skipped) \
+  VERDICT(added, "new", passed) \
+  VERDICT(missing, "missing", failed)
+// clang-format on
 
+#define LOCKSTEP_VERDICT_NAME(name, word, status) name,
+enum class Verdict { LOCKSTEP_VERDICTS(LOCKSTEP_VERDICT_NAME) };
 enum class CheckStatus { passed, failed, skipped };
 
 /// The word that tables and files show: "identical", "NOT FINITE".

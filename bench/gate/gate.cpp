@@ -38,7 +38,7 @@ class PairedGate {
 
     const std::map<std::string, std::string> faults = check_states_within_head();
     GateOutcome outcome{
-        {},
+        sides_[base_role].fact("commit"),
         {},
         compare(sides_[base_role], sides_[head_role], request_.options,
                 [&](const Row& old, const Row& now, Change& change) { judge(old, now, change); }),
@@ -48,8 +48,7 @@ class PairedGate {
     for (Change& change : outcome.changes) {
       if (faults.contains(change.name)) change.faults.push_back(faults.at(change.name));
     }
-    outcome.base = with_times(base_role);
-    outcome.head = with_times(head_role);
+    outcome.head = timed_rows_of_head();
     return outcome;
   }
 
@@ -57,7 +56,9 @@ class PairedGate {
   [[nodiscard]] double time_limit() const {
     std::set<std::size_t> cases;
     for (const PairedRow& row : pair_.rows) cases.insert(row.cases[head_role]);
-    return request_.seconds_for(cases.size());
+    // The cases share it, so the time that easy ones save goes to the rest.
+    const auto count = static_cast<double>(cases.size());
+    return request_.seconds ? *request_.seconds * count : std::max(60.0, 24 * count);
   }
 
   /// Gives each verified row a copy for each state of the cache, and pairs those that both programs have.
@@ -195,12 +196,12 @@ class PairedGate {
   }
 
   /// The rows that were timed. Each keeps no more samples than `bench` would write.
-  [[nodiscard]] Results with_times(Role role) const {
-    Results results = sides_[role];
+  [[nodiscard]] Results timed_rows_of_head() const {
+    Results results = sides_[head_role];
     std::erase_if(results.rows, [&](Row& row) {
       const auto found = index_of_.find(row.name());
       if (found == index_of_.end() || evidence_[found->second].pairs.empty()) return true;
-      const std::vector<Sample>& turns = pair_.rows[found->second].samples[role];
+      const std::vector<Sample>& turns = pair_.rows[found->second].samples[head_role];
       const std::size_t kept =
           std::min<std::size_t>(evidence_[found->second].blocks.size(), StoppingRule().most);
       for (std::size_t i = 0; i < kept; ++i) row.samples.push_back(turns[i * turns.size() / kept]);

@@ -23,19 +23,11 @@ struct GateRequest {
   std::array<std::string, 2> folders{".", "."};  ///< in which the programs start
   std::function<void()> throw_if_interrupted = [] {};
   std::string interpreter{};  ///< of the gate itself, if it is a script
-
-  /// The words that start a program and give it these arguments.
-  [[nodiscard]] std::vector<std::string> command(Role role, std::vector<std::string> arguments) const;
-
-  /// The cases share it, so the time that easy ones save goes to the rest.
-  [[nodiscard]] double seconds_for(std::size_t cases) const {
-    const auto count = static_cast<double>(cases);
-    return seconds ? *seconds * count : std::max(60.0, 24 * count);
-  }
 };
 
 struct GateOutcome {
-  Results base, head;  ///< with the rows that were timed
+  std::string base_commit;
+  Results head;  ///< with the rows that were timed
   std::vector<Change> changes;
   std::string method;  ///< a sentence on how they were compared
 };

@@ -21,28 +21,18 @@ std::pair<Descriptor, Descriptor> connected_sockets() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-}  // namespace
-
-std::vector<std::string> GateRequest::command(Role role, std::vector<std::string> arguments) const {
-  const std::string& program = programs.at(role);
-  if (!program.ends_with(".py") || access(program.c_str(), X_OK) == 0 || errno == ENOENT) {
-    arguments.insert(arguments.begin(), program);
-    return arguments;
-  }
-  arguments.insert(arguments.begin(), {"/usr/bin/env", interpreter.empty() ? "python3" : interpreter,
-                                       std::filesystem::absolute(program)});
-  return arguments;
+std::vector<std::string> worker_command(const GateRequest& request, Role role) {
+  const std::string& program = request.programs.at(role);
+  if (!program.ends_with(".py") || access(program.c_str(), X_OK) == 0 || errno == ENOENT)
+    return {program, gate_worker_command_name};
+  return {"/usr/bin/env", request.interpreter.empty() ? "python3" : request.interpreter,
+          std::filesystem::absolute(program), gate_worker_command_name};
 }
+
+}  // namespace
 
 std::string name_of(const GateRequest& request, Role role) {
   return fmt::format("{} ({})", role == base_role ? "base" : "head", request.programs.at(role));
-}
-
-void fail_side(const GateRequest& request, Role role, const std::string& what, const std::string& output) {
-  const std::string message =
-      fmt::format("{} {}{}", name_of(request, role), what, output.empty() ? "" : ". It printed:\n" + output);
-  if (role == head_role) throw CheckError(message);
-  throw EnvironmentError(message);
 }
 
 Side::Side(const GateRequest& request, Role role) : Side(request, role, connected_sockets()) {}
@@ -50,11 +40,17 @@ Side::Side(const GateRequest& request, Role role) : Side(request, role, connecte
 Side::Side(const GateRequest& request, Role role, std::pair<Descriptor, Descriptor> sockets)
     : request_(request),
       role_(role),
-      process_(request.command(role, {gate_worker_command_name}), request.folders.at(role), sockets.second),
+      process_(worker_command(request, role), request.folders.at(role), sockets.second),
       socket_(std::move(sockets.first)) {}
 
+void Side::blame(const std::string& what) const {
+  if (role_ == head_role) throw CheckError(name_of(request_, role_) + " " + what);
+  throw EnvironmentError(name_of(request_, role_) + " " + what);
+}
+
 void Side::fail(const std::string& what) const {
-  fail_side(request_, role_, fmt::format("{} while it {}", what, activity_), trimmed(process_.output(2000)));
+  const std::string output = trimmed(process_.output(2000));
+  blame(fmt::format("{} while it {}{}", what, activity_, output.empty() ? "" : ". It printed:\n" + output));
 }
 
 // A process that the program started may keep the socket open after the program has died.
@@ -103,7 +99,7 @@ Message Side::receive() {
     if (reply.at("status") == 2) throw InputError(message);
     throw EnvironmentError(message);
   }
-  fail_side(request_, role_, fmt::format("failed while it {}: {}", activity_, error));
+  blame(fmt::format("failed while it {}: {}", activity_, error));
 }
 
 }  // namespace lockstep

@@ -9,11 +9,6 @@ namespace lockstep {
 /// "base (build/heat)"
 std::string name_of(const GateRequest& request, Role role);
 
-/// Throws for a program that broke down: `CheckError` for head, which fails the gate, and `EnvironmentError`
-/// for base, which leaves it undecided. The message ends with what the program printed last.
-[[noreturn]] void fail_side(const GateRequest& request, Role role, const std::string& what,
-                            const std::string& output = "");
-
 inline constexpr const char* loading_activity = "was loading the cases";
 
 /// Sending and receiving are separate, so that both programs can work at once.
@@ -33,6 +28,10 @@ class Side {
   /// How it ended, or nothing if a message has come.
   std::optional<ChildProcess::End> await();
   Message take();
+  /// Throws `CheckError` for head, which fails the gate, and `EnvironmentError` for base, which leaves it
+  /// undecided.
+  [[noreturn]] void blame(const std::string& what) const;
+  /// Likewise, with what the program printed last.
   [[noreturn]] void fail(const std::string& what) const;
 
   const GateRequest& request_;

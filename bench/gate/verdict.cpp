@@ -41,8 +41,8 @@ Check check_of(const Change& change) {
 }  // namespace
 
 GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& options,
-                         const VerdictStyle& style)
-    : table(table_of(changes, options.across_gpus)), method(style.method) {
+                         std::string live_method)
+    : table(table_of(changes, options.across_gpus)), method(std::move(live_method)) {
   std::map<std::string, int> counts;
   std::int64_t other_faults = 0;
   for (const Change& change : changes) {
@@ -57,9 +57,9 @@ GateVerdict::GateVerdict(const std::vector<Change>& changes, const GateOptions& 
   std::vector<std::string> tallies;
   tallies.reserve(counts.size());
   for (const auto& [verdict, count] : counts) tallies.push_back(fmt::format("{} {}", count, verdict));
-  const char* outcome = !passed()                                    ? "failed"
-                        : style.must_decide && !inconclusive.empty() ? "is undecided"
-                                                                     : "passed";
+  const char* outcome = !passed()                                  ? "failed"
+                        : !method.empty() && !inconclusive.empty() ? "is undecided"
+                                                                   : "passed";
   summary = fmt::format("The gate {} at a threshold of {:g}%: {}.", outcome, 100 * options.threshold,
                         fmt::join(tallies, ", "));
   if (other_faults > 0)

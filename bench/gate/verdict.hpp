@@ -6,13 +6,10 @@
 
 namespace lockstep {
 
-struct VerdictStyle {
-  bool must_decide = false;  ///< a run with inconclusive rows is undecided, and has not passed
-  std::string method{};      ///< a sentence to show before the summary
-};
-
 struct GateVerdict {
-  GateVerdict(const std::vector<Change>& changes, const GateOptions& options, const VerdictStyle& style = {});
+  /// Only `gate` has a `live_method`, a sentence to show. With inconclusive rows it is undecided, and has not
+  /// passed.
+  GateVerdict(const std::vector<Change>& changes, const GateOptions& options, std::string live_method = "");
 
   Table table;
   std::vector<Check> checks;

@@ -9,8 +9,8 @@
 #include <lockstep/bench/gate/protocol.hpp>
 #include <lockstep/bench/gate/worker.hpp>
 #include <lockstep/bench/timing/choice.hpp>
-#include <lockstep/bench/timing/operation_times.hpp>
 #include <lockstep/bench/timing/suite.hpp>
+#include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/affinity.hpp>
 

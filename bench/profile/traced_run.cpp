@@ -6,28 +6,6 @@
 #include <lockstep/core/workload.hpp>
 
 namespace lockstep {
-namespace {
-
-class PlanCounter final : public ForwardingStrategy {
- public:
-  using ForwardingStrategy::ForwardingStrategy;
-
-  void queue(const Plan& plan) override {
-    for (const Segment& segment : plan) {
-      for (const Op& op : segment.ops()) {
-        const CapturedNode* node = captured_node(op);
-        kernels += std::holds_alternative<Kernel>(op.what) || (node != nullptr && node->is_kernel) ? 1 : 0;
-        has_calls = has_calls || std::holds_alternative<Call>(op.what);
-      }
-    }
-    ForwardingStrategy::queue(plan);
-  }
-
-  std::int64_t kernels = 0;
-  bool has_calls = false;
-};
-
-}  // namespace
 
 TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
   const NvtxRange whole((subject.name + "/" + kind.name).c_str());
@@ -58,15 +36,21 @@ TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int
 }
 
 void count_planned(const Workload& workload, const StrategyKind& plain, std::int64_t steps, TracedRun& run) {
-  PlanCounter counter(plain.make());
+  bool has_calls = false;
+  Interceptor counter(plain, [&](const Plan& plan, Strategy& inner) {
+    for (const Segment& segment : plan) {
+      for (const Op& op : segment.ops()) run.planned_kernels += is_kernel(op) && !plain.target.fuses ? 1 : 0;
+      has_calls = has_calls || !segment.calls().empty();
+    }
+    inner.submit(plan);
+  });
   const auto counted = workload.start(counter);
-  counter.kernels = 0;
+  run.planned_kernels = 0;
   counted->advance(steps);
   counter.wait();
-  run.planned_kernels = plain.target.fuses ? 0 : counter.kernels;
   run.prepares_replays =
-      workload.describe().is_adopted() && !counter.has_calls && workload.recording()->prepares_replays;
-  run.has_calls = counter.has_calls || run.prepares_replays;
+      workload.describe().is_adopted() && !has_calls && workload.recording()->prepares_replays;
+  run.has_calls = has_calls || run.prepares_replays;
 }
 
 }  // namespace lockstep

@@ -8,9 +8,6 @@ if(LOCKSTEP_HAS_CUDA)
   lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api)
   target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   lockstep_fuse(lockstep-fusion)
-  if(TARGET benchmark::benchmark)
-    lockstep_program(lockstep-overhead SOURCES overhead.cu LIBRARIES lockstep_api benchmark::benchmark)
-  endif()
 endif()
 
 # It has the flags of the examples that it times, and not Lockstep's.

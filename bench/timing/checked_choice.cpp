@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/bench/timing/checked_choice.hpp>
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/capture/recording.hpp>
 #include <lockstep/core/support/text.hpp>

@@ -6,6 +6,11 @@
 
 namespace lockstep {
 
+/// The `auto` strategy: briefly times each of `kinds` that can run the workload, and returns the fastest.
+/// Throws `CheckError` if two of them disagree, unless the first also differs from itself. The first kind is
+/// the slow reference, and is taken only if no other can run.
+const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds);
+
 /// The one that is named, or the fastest of several. `auto` names them all.
 StrategyKind resolve_strategy(const Registry& registry, const std::vector<std::string>& names,
                               const Workload& workload);
@@ -20,5 +25,12 @@ std::optional<std::string> refusal_of_first_step(const StrategyKind& kind, const
 /// As `resolve_strategy`, but throws if the choice cannot run the case.
 StrategyKind choose_strategy(const Registry& registry, const std::vector<std::string>& names,
                              const NamedCase& subject);
+
+/// As `choose_strategy`, for a run whose result is kept: the case is audited first, and the choice must agree
+/// with plain launches. Throws `CheckError` rather than return one that may be wrong. `note` hears what was
+/// checked.
+StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::string> names,
+                                     const NamedCase& subject,
+                                     const std::function<void(const std::string&)>& note);
 
 }  // namespace lockstep

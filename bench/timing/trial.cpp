@@ -1,9 +1,11 @@
 
 #include <algorithm>
 
+#include <lockstep/bench/timing/statistics.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/address_jitter.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/workload.hpp>
 
@@ -83,6 +85,36 @@ Sample Trial::measure_cold(std::int64_t steps) {
     add_steps(1, sample);
   }
   return sample;
+}
+
+std::map<std::string, double> time_operations(const Workload& workload, const StrategyKind& plain,
+                                              std::int64_t steps) {
+  constexpr std::int64_t most_steps = 16;  // enough for a kernel that takes several
+  constexpr double most_seconds = 0.2;
+  steps = std::min(steps, most_steps);
+  std::map<std::string, double> totals;
+  Interceptor timer(plain, [&](const Plan& plan, Strategy& inner) {
+    for (const Segment& segment : plan) {
+      for (const Op& op : segment.ops()) {
+        const Plan alone{Segment(op.name, {op})};
+        totals[op.name] += inner.time([&] { inner.submit(alone); });
+      }
+    }
+  });
+  const auto run = workload.start(timer);
+  std::map<std::string, std::vector<double>> repetitions;
+  const Stopwatch watch;
+  for (int repetition = 0; repetition < 3 || (repetition < 50 && watch.seconds() < most_seconds);
+       ++repetition) {
+    run->restart();
+    totals.clear();
+    run->advance(steps);
+    const auto taken = static_cast<double>(std::max<std::int64_t>(run->step(), 1));
+    for (const auto& [name, seconds] : totals) repetitions[name].push_back(seconds / taken);
+  }
+  std::map<std::string, double> medians;
+  for (const auto& [name, seconds] : repetitions) medians[name] = median(seconds);
+  return medians;
 }
 
 }  // namespace lockstep

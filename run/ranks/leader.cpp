@@ -1,7 +1,6 @@
 // Rank 0's side of the requests.
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/io/run_layout.hpp>
 #include <lockstep/run/ranks/team.hpp>
 
 namespace lockstep {
@@ -64,7 +63,7 @@ class SplitRun final : public Run {
 
 /// Represents the shares of all ranks. A strategy that is not on all ranks runs the whole workload on rank 0.
 /// Whatever needs no other rank, such as the cost of a step, comes from rank 0's share.
-class SplitWorkload final : public Workload, public SpansRanks, public RecordsOnRanks, public HasRunLayout {
+class SplitWorkload final : public Workload, public SpansRanks, public RecordsOnRanks {
  public:
   SplitWorkload(const Team& team, int subject, std::shared_ptr<const Workload> share,
                 std::shared_ptr<const Workload> whole)
@@ -115,7 +114,7 @@ class SplitWorkload final : public Workload, public SpansRanks, public RecordsOn
   [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping keeping) const override {
     return share_->reduced(keeping);
   }
-  [[nodiscard]] std::unique_ptr<RunLayout> run_layout() const override { return run_layout_of(*share_); }
+  [[nodiscard]] std::shared_ptr<RunLayout> run_layout() const override { return share_->run_layout(); }
 
   std::string record_on_ranks(Strategy& strategy, const RunRequest& run) const override {
     return team_.broadcast(request(Verb::record, strategy.options()),

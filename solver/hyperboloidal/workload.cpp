@@ -41,7 +41,7 @@ Case with_same_operations(Case spec) {
   return spec;
 }
 
-class Hyperboloidal final : public Workload, public HasRunLayout {
+class Hyperboloidal final : public Workload {
  public:
   explicit Hyperboloidal(Case spec)
       : problem_(std::make_shared<Problem>(std::move(spec))), spec_(problem_->spec()) {}
@@ -60,9 +60,6 @@ class Hyperboloidal final : public Workload, public HasRunLayout {
         .schedule = {spec_.output.snapshot_every, spec_.output.checkpoint_every},
         .input_files =
             spec_.initial_state ? std::vector{*spec_.initial_state} : std::vector<std::filesystem::path>()};
-  }
-  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
-    return refuse_fused_grains(target);
   }
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return std::make_unique<Evolution>(problem_, strategy);
@@ -88,7 +85,7 @@ class Hyperboloidal final : public Workload, public HasRunLayout {
     spec.steps = 3;
     return std::make_unique<Hyperboloidal>(std::move(spec));
   }
-  [[nodiscard]] std::unique_ptr<RunLayout> run_layout() const override {
+  [[nodiscard]] std::shared_ptr<RunLayout> run_layout() const override {
     return teukolsky::make_layout(sampling_of(spec_), problem_->storage(),
                                   {problem_->initial_state_hash(), spec_.steps});
   }

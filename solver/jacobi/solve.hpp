@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/ranks/slab.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/workload.hpp>
 #include <lockstep/solver/jacobi/kernels.hpp>
 

@@ -53,12 +53,11 @@ class LaunchCost final : public Workload {
     return {.size = fmt::format("{} of {}", form_name(), counted(spec_.nodes, "node")),
             .steps = spec_.passes,
             .verify_steps = 10,
-            .resolved_case = resolved_case() + to_toml(schedule_),
+            .resolved_case = fmt::format(
+                "workload = \"launch-cost\"\n\n[graph]\nform = \"{}\"\nnodes = {}\npasses = {}\n{}",
+                form_name(), spec_.nodes, spec_.passes, to_toml(schedule_)),
             .steps_key = "graph.passes",
             .schedule = schedule_};
-  }
-  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
-    return refuse_fused_grains(target);
   }
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     return start_run(spec_, strategy);
@@ -86,11 +85,6 @@ class LaunchCost final : public Workload {
   [[nodiscard]] const std::string& form_name() const {
     return form_names.at(static_cast<std::size_t>(spec_.form));
   }
-  [[nodiscard]] std::string resolved_case() const {
-    return fmt::format("workload = \"launch-cost\"\n\n[graph]\nform = \"{}\"\nnodes = {}\npasses = {}\n",
-                       form_name(), spec_.nodes, spec_.passes);
-  }
-
   Case spec_;
   OutputSchedule schedule_;
 };

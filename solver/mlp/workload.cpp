@@ -104,13 +104,15 @@ class Mlp final : public Workload {
         .steps = spec_.passes,
         .verify_steps = 10,
         .not_portable = "cuBLAS promises no match between processors or toolkits",
-        .resolved_case = resolved_case() + to_toml(schedule_),
+        .resolved_case =
+            fmt::format("workload = \"mlp\"\n\n[mlp]\nwidth = {}\nbatch = {}\nlayers = {}\npasses = {}\n{}",
+                        spec_.width, spec_.batch, spec_.layers, spec_.passes, to_toml(schedule_)),
         .steps_key = "mlp.passes",
         .schedule = schedule_};
   }
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     if (target.place == Place::device && !Products::on_device()) return "this build has no cuBLAS";
-    return refuse_fused_grains(target);
+    return Workload::refusal(target);
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 8.0 * spec_.width * (1.0 * spec_.width * spec_.layers + 2.0 * spec_.batch),
@@ -128,11 +130,6 @@ class Mlp final : public Workload {
   }
 
  private:
-  [[nodiscard]] std::string resolved_case() const {
-    return fmt::format("workload = \"mlp\"\n\n[mlp]\nwidth = {}\nbatch = {}\nlayers = {}\npasses = {}\n",
-                       spec_.width, spec_.batch, spec_.layers, spec_.passes);
-  }
-
   Case spec_;
   OutputSchedule schedule_;
 };

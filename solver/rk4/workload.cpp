@@ -82,12 +82,10 @@ class Rk4 final : public Workload {
     return {.size = counted(spec_.rotors, "rotor"),
             .steps = spec_.passes,
             .verify_steps = 10,
-            .resolved_case = resolved_case() + to_toml(schedule_),
+            .resolved_case = fmt::format("workload = \"rk4\"\n\n[rk4]\nrotors = {}\ndt = {}\npasses = {}\n{}",
+                                         spec_.rotors, spec_.dt, spec_.passes, to_toml(schedule_)),
             .steps_key = "rk4.passes",
             .schedule = schedule_};
-  }
-  [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
-    return refuse_fused_grains(target);
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 6 * 16.0 * static_cast<double>(spec_.rotors),
@@ -104,11 +102,6 @@ class Rk4 final : public Workload {
   }
 
  private:
-  [[nodiscard]] std::string resolved_case() const {
-    return fmt::format("workload = \"rk4\"\n\n[rk4]\nrotors = {}\ndt = {}\npasses = {}\n", spec_.rotors,
-                       spec_.dt, spec_.passes);
-  }
-
   Case spec_;
   OutputSchedule schedule_;
 };

@@ -61,7 +61,7 @@ class SectorSvd final : public Workload {
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     if (target.place == Place::host) return "the workload runs only on a GPU";
     if (LOCKSTEP_CUSOLVER == 0) return "this build has no cuSOLVER";
-    return refuse_fused_grains(target);
+    return Workload::refusal(target);
   }
   void require_memory(const Target& target) const override {
     require_bytes(target, 8 * 8 * entries(), "svd.sectors");

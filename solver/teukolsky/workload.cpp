@@ -22,7 +22,7 @@ Case read_case_to_run(const CaseFile& file) {
   return spec;
 }
 
-class Teukolsky final : public Workload, public HasRunLayout {
+class Teukolsky final : public Workload {
  public:
   explicit Teukolsky(Case spec)
       : problem_(std::make_shared<Problem>(std::move(spec), Ranks::alone())), most_verify_steps_(3) {}
@@ -61,7 +61,7 @@ class Teukolsky final : public Workload, public HasRunLayout {
     return cost_of_step(*problem_, target);
   }
   void require_memory(const Target& target) const override { teukolsky::require_memory(*problem_, target); }
-  [[nodiscard]] std::unique_ptr<RunLayout> run_layout() const override {
+  [[nodiscard]] std::shared_ptr<RunLayout> run_layout() const override {
     const Case& spec = problem_->spec();
     // An adaptive run to t_end may take any number of steps.
     const std::int64_t steps = spec.t_end ? std::llround(*spec.t_end / spec.dt) + 100 : spec.steps;

@@ -1,7 +1,7 @@
 // Programs that Lockstep takes as they are.
 #include <regex>
 
-#include <lockstep/capture/graph_reader.hpp>
+#include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/strategies/registry.hpp>

@@ -1,4 +1,4 @@
-#include <lockstep/bench/timing/auto.hpp>
+#include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/tests/support/support.hpp>

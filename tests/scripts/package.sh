@@ -66,7 +66,7 @@ END
   if LD_DEBUG=files build/own_flags bench --seconds 0 2>&1 | grep -iE 'file=.*libcu(blas|solver)'; then
     fail "a program that links lockstep::harness loads a library that it does not use"
   fi
-  if ldd build/own_flags | grep -iE 'libmpi|libbenchmark'; then fail "lockstep::harness brings MPI or Google Benchmark"; fi
+  if ldd build/own_flags | grep -iE libmpi; then fail "lockstep::harness brings MPI"; fi
   [[ $(find prefix -name '*.a' | wc -l) == 2 ]] || fail "an install must have one archive for each link target"
   grep -qai teukolsky build/examples/heat || fail "this search cannot see the built-in workloads"
   if grep -aoiE -m 3 '[[:print:]]*teukolsky[[:print:]]*' build/own_flags; then

@@ -61,4 +61,7 @@ class SubjectTest : public testing::Test {
   void SetUp() override { skip_without_subjects(); }
 };
 
+/// Runs each segment in a random order that its edges allow, which exposes a missing edge without a GPU.
+std::unique_ptr<Strategy> make_cpu_shuffled(const Target& target, std::uint64_t seed);
+
 }  // namespace lockstep::test

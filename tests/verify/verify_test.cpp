@@ -1,5 +1,6 @@
 // The verdicts of the verifier, and the files that hold them.
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <thread>
 
@@ -17,6 +18,9 @@ using Status = Check::Status;
 Fields one_row(const std::vector<double>& values) { return {{"u", 4, true, {{"row", values}}}}; }
 
 TEST(Difference, CountsUlpsAcrossZero) {
+  const auto ulp_distance = [](double a, double b) {
+    return ulps_between(std::bit_cast<std::uint64_t>(a), std::bit_cast<std::uint64_t>(b), sizeof a);
+  };
   const double tiny = std::nextafter(0.0, 1.0);
   EXPECT_EQ(ulp_distance(1, 1), 0U);
   EXPECT_EQ(ulp_distance(2, 1), std::uint64_t{1} << 52U);
@@ -93,7 +97,7 @@ TEST(Verify, ReferencesRunConcurrentlyHoweverManyCasesThereAre) {
       verify_cases(Registry(), cases, {{"cpu"}, {}, {}, false, [](const std::string&) {}});
   EXPECT_FALSE(any_failed(done.checks()));
   for (const NamedCase& subject : cases)
-    EXPECT_TRUE(subject.workload->as<ThreadWatch>()->ran_elsewhere) << subject.name;
+    EXPECT_TRUE(dynamic_cast<const ThreadWatch*>(subject.workload.get())->ran_elsewhere) << subject.name;
 }
 
 TEST(Verify, StateThatIsNotFiniteFailsEvenWhenAllAgree) {

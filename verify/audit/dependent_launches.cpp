@@ -10,11 +10,6 @@ namespace {
 
 bool starts_early(const Op& op) { return captured_node(op) != nullptr && captured_node(op)->starts_early; }
 
-bool is_kernel(const Op& op) {
-  return std::holds_alternative<Kernel>(op.what) ||
-         (captured_node(op) != nullptr && captured_node(op)->is_kernel);
-}
-
 class Delaying final : public Stepper {
  public:
   using Stepper::Stepper;

@@ -133,7 +133,7 @@ class Layout final : public RunLayout {
 
 }  // namespace
 
-std::unique_ptr<RunLayout> make_layout(Sampling sampling, Storage storage, Course course) {
+std::shared_ptr<RunLayout> make_layout(Sampling sampling, Storage storage, Course course) {
   return std::make_unique<Layout>(std::move(sampling), std::move(storage), std::move(course));
 }
 

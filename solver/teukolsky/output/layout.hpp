@@ -14,6 +14,6 @@ struct Course {
 };
 
 /// The datasets of a run file of either form: the grid, a complex state, the probes and the snapshots.
-std::unique_ptr<RunLayout> make_layout(Sampling sampling, Storage storage, Course course);
+std::shared_ptr<RunLayout> make_layout(Sampling sampling, Storage storage, Course course);
 
 }  // namespace lockstep::teukolsky

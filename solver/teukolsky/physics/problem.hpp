@@ -4,8 +4,8 @@
 
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/field.hpp>
-#include <lockstep/core/kept_start.hpp>
 #include <lockstep/core/plan.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/solver/odeint/weighted_sum.hpp>
 #include <lockstep/solver/teukolsky/output/state_file.hpp>
 #include <lockstep/solver/teukolsky/output/storage.hpp>

@@ -2,10 +2,10 @@
 #include <numeric>
 #include <random>
 
-#include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/host_strategy.hpp>
+#include <lockstep/tests/support/support.hpp>
 
-namespace lockstep {
+namespace lockstep::test {
 namespace {
 
 class CpuShuffled final : public HostStrategy {
@@ -47,4 +47,4 @@ std::unique_ptr<Strategy> make_cpu_shuffled(const Target& target, std::uint64_t 
   return std::make_unique<CpuShuffled>(target, seed);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::test
