@@ -36,7 +36,7 @@ class PaddingTest {
         pattern_(pattern),
         player_(player),
         plays_all_(plays_all),
-        first_(Pattern{0, pattern.period}.first_like(-recording.first)) {
+        first_(recording.can_rewind ? 0 : Pattern{0, pattern.period}.first_like(-recording.first)) {
     for (std::int64_t index = 0; index < pattern.length(); ++index) replayed_.push_back(steps_.at(index));
   }
 
@@ -122,7 +122,7 @@ class PaddingTest {
   Pattern pattern_;
   Player& player_;
   bool plays_all_;
-  std::int64_t first_;  ///< the index of a step that is in phase with the start of the recording
+  std::int64_t first_;  ///< the index of a step that is in phase with the state that a restart gives
   std::vector<Step> replayed_;
 };
 

@@ -23,7 +23,8 @@ class Player {
  public:
   virtual ~Player() = default;
 
-  /// Goes back to the start of the recording.
+  /// Goes back to the state before the first recorded step. For a program that cannot rewind, it goes to step
+  /// 0.
   virtual void restart() = 0;
   /// Runs `step` in place of the recorded one with this index. False if it has met the stop condition.
   virtual bool play(const Step& step, std::int64_t index) = 0;

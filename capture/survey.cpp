@@ -62,6 +62,7 @@ class Survey final : Player {
   /// Goes back to step 0, host variables included.
   void rewind() {
     done_ = 0;
+    warmed_up_.reset();
     if (!is_plan()) return restart();
     restore_memory();  // which the plan may only borrow
     instance_.reset();
@@ -102,7 +103,7 @@ class Survey final : Player {
     std::optional<CallWatch> watch;
     if (is_plan()) watch.emplace();
     bool goes_on = take_steps(1, HUGE_VAL, watch) && program_.steps > 1;
-    recording_.expected[1] = state();
+    if (!is_plan()) recording_.expected[1] = state();
     for (UserCall& call : recording_.calls) {
       if (goes_on && !std::exchange(call.seen, {}).faults.empty()) needs_warm_up_ = true;
     }
@@ -111,21 +112,24 @@ class Survey final : Player {
     recording_.not_watched = watch->why_blind();
     goes_on = goes_on && take_steps(std::min<std::int64_t>(program_.steps, 3), HUGE_VAL, watch) &&
               take_steps(std::min(program_.steps, expected_steps), 2 * watched_seconds, watch);
-    const Fields& later = recording_.expected[done_] = state();
-    for (std::size_t i = 0; capturer_.manages_state() && i < later.size(); ++i) {
-      if (recording_.start.is_current(i)) recording_.unchanged.push_back(later[i].name);
+    if (!is_plan()) {
+      const Fields& later = recording_.expected[done_] = state();
+      for (std::size_t i = 0; capturer_.manages_state() && i < later.size(); ++i) {
+        if (recording_.start.is_current(i)) recording_.unchanged.push_back(later[i].name);
+      }
+      if (recording_.can_rewind) rewind();  // the first step will be captured, so it must be watched too
     }
 
     // Without a way back, the captures must follow these steps, and only a second run can check them.
-    const std::int64_t before = done_;
-    if (goes_on)
+    if (goes_on || done_ == 0)
       take_steps(std::min(program_.steps, most_steps) / (recording_.can_rewind ? 1 : 2), watched_seconds,
                  watch);
-    if (!recording_.can_rewind && !later.at(0).tolerance) recording_.expected[done_] = state();
+    if (!recording_.can_rewind && !recording_.expected.at(1).at(0).tolerance)
+      recording_.expected[done_] = state();
     // Every capture of a framework is also run, which should take no longer than capturing.
     if (capturer_.manages_state())
-      most_captures_ = std::min(
-          static_cast<std::int64_t>(captured_seconds / watched_seconds) * (done_ - before), most_steps);
+      most_captures_ =
+          std::min(static_cast<std::int64_t>(captured_seconds / watched_seconds) * done_, most_steps);
 
     for (std::size_t i = 0; i < recording_.calls.size(); ++i) {
       UserCall& call = recording_.calls[i];
@@ -225,10 +229,13 @@ class Survey final : Player {
     for (UserCall& call : recording_.calls) call.changes = false;
     first_nodes_.assign(recording_.calls.size(), std::nullopt);
     if (recording_.can_rewind) rewind();
-    if (needs_warm_up_) take_steps(1, HUGE_VAL, std::nullopt);
+    if (needs_warm_up_) {
+      take_steps(1, HUGE_VAL, std::nullopt);
+      warmed_up_ = snapshot();
+    }
     if (capturer_.manages_state() && !settle_allocator()) return false;
 
-    const Snapshot before = done_ == 0 ? recording_.start : snapshot();
+    const Snapshot before = recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot();
     const std::int64_t first = recording_.first = done_;
     const std::int64_t fewest = recording_.can_rewind
                                     ? std::clamp(program_.steps, first + 1, first + Pattern::enough_steps)
@@ -266,7 +273,7 @@ class Survey final : Player {
   void restart() override {
     stream_.wait();
     if (program_.rewind) program_.rewind();
-    restore_memory();
+    warmed_up_ ? warmed_up_->restore() : restore_memory();
   }
 
   bool play(const Step& step, std::int64_t index) override {
@@ -293,6 +300,7 @@ class Survey final : Player {
   std::optional<Instance> instance_ = program_.build();
   std::int64_t done_ = 0;  ///< the steps that the user's code has been called for
   bool needs_warm_up_ = false;
+  std::optional<Snapshot> warmed_up_;  ///< of a plan whose recording starts with its second step
   std::int64_t most_captures_ = most_steps;
   std::vector<std::optional<Segment>> first_nodes_;  ///< of each call
   std::vector<Op> planned_;                          ///< the operations of a step that were not captured

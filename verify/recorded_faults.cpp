@@ -42,8 +42,10 @@ Finding fault_of(const Hazard& hazard) {
           hazard.subject +
               " refills page-locked memory that an earlier copy may not have read yet; give each "
               "copy its own buffer, pass the value as an argument of a kernel, or keep it on the device");
-    case Hazard::Kind::reported:
-      return fault(verdict_named(hazard.subject), hazard.detail);
+    case Hazard::Kind::reported: {
+      const Verdict own = verdict_named(hazard.subject);
+      return fault(status_of(own) == CheckStatus::failed ? own : Verdict::failed, hazard.detail);
+    }
     case Hazard::Kind::threw:
       break;
   }

@@ -113,14 +113,17 @@ class Worker {
   /// The state after a turn. With a "strategy", it also says whether a fresh run under that one agrees.
   Message state(const Message& request) {
     const Outcome own{trial_->run().state()};
+    const bool has_tolerance = workload().describe().has_tolerance;
+    // Under a tolerance a stop condition may rightly be met in another step.
+    const std::int64_t steps =
+        has_tolerance ? trial_->run().stopped_after().value_or(steps_asked_) : steps_asked_;
     trial_.reset();
     const auto agrees_with = [&](const StrategyKind& kind) {
-      const auto run = [&] { return Outcome{Outcome::after(steps_asked_, workload(), kind).state}; };
+      const auto run = [&] { return Outcome{Outcome::after(steps, workload(), kind).state}; };
       return Reference(run(), run).judge(own).holds();
     };
     Message reply{{"not_finite", first_not_finite(own.state).value_or("")}};
     // Under a tolerance there are no fixed bits for the other program to repeat, so the reference vouches.
-    const bool has_tolerance = workload().describe().has_tolerance;
     if (has_tolerance || request.contains("strategy"))
       reply["agrees"] =
           agrees_with(has_tolerance ? reference_for(loaded_->registry, workload()) : kind_of(request));

@@ -88,9 +88,9 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   const Audit audit = audit_case(
       registry, subject,
       is_built_in ? std::vector{Place::host, Place::device} : std::vector{plain.target.place}, true);
+  const bool may_be_plain = has_name(names, auto_name) || has_name(names, plain.name);
   if (audit.fault) {
-    if (audit.fault->harm == Finding::Harm::always ||
-        !(has_name(names, auto_name) || has_name(names, plain.name)))
+    if (audit.fault->harm == Finding::Harm::always || !may_be_plain)
       throw CheckError(
           fmt::format("{} cannot be run{}: {}", subject.label(),
                       audit.fault->harm == Finding::Harm::always ? "" : " except with " + plain.name,
@@ -105,8 +105,8 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   }
   require_own_host_state(plain, subject);
   StrategyKind kind = choose_strategy(registry, names, subject);
-  if (!is_checked(registry, subject, kind, audit.captures, note) && has_name(names, auto_name))
-    kind = choose_strategy(registry, {plain_kind(registry, kind.target.place).name}, subject);
+  if (!is_checked(registry, subject, kind, audit.captures, note) && may_be_plain)
+    kind = choose_strategy(registry, {plain.name}, subject);
   kind.options.rechecks = !is_built_in;
   return kind;
 }

@@ -26,13 +26,14 @@ constexpr double hopeless = 10;  // times the best so far
 
 }  // namespace
 
-const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds) {
+const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds,
+                                     const StrategyKind& reference) {
   const NvtxRange range("auto");
   const StrategyKind* fastest = &kinds.front();
   double best = std::numeric_limits<double>::infinity();
   const std::int64_t steps = std::min(compared_steps, workload.describe().verify_steps);
   std::optional<Outcome> agreed;
-  std::optional<Reference> reference;
+  const auto run_reference = [&] { return Outcome::after(steps, workload, reference); };
   // A grain that is far too slow in a graph is too slow however it is launched.
   std::optional<Grain> given_up;
   // The fused strategies are listed last. Trying them first lets the slow ones be dropped early.
@@ -49,12 +50,11 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
       trial.measure(steps);
       Outcome outcome = Outcome::of(trial.run());
       if (!agreed || (!workload.describe().portable() && kind->target.place != fastest->target.place)) {
-        reference.emplace(agreed.emplace(std::move(outcome)),
-                          [&, kind] { return Outcome::after(steps, workload, *kind); });
-      } else if (const Agreement agreement = reference.value().judge(outcome);
-                 agreement.verdict == Verdict::differs) {
-        throw CheckError(fmt::format("auto: {} differs from {} at {}", kind->name, fastest->name,
-                                     agreement.difference.value().describe()));
+        agreed = std::move(outcome);
+      } else if (const auto difference = first_difference(*agreed, outcome)) {
+        if (!Reference(run_reference(), run_reference).with_itself().holds()) return *fastest;
+        throw CheckError(
+            fmt::format("auto: {} differs from {} at {}", kind->name, fastest->name, difference->describe()));
       }
       const std::int64_t sampled = trial.steps_of_a_sample(steps, false, hopeless * best);
       if (sampled > trial.last_sample().steps) trial.measure(sampled);
@@ -82,7 +82,7 @@ StrategyKind resolve_strategy(const Registry& registry, const std::vector<std::s
   std::erase_if(kinds, [&](const StrategyKind& kind) {
     return kind.name != registry.kinds().front().name && !is_wanted(kind);
   });
-  const StrategyKind& fastest = fastest_strategy(workload, kinds);
+  const StrategyKind& fastest = fastest_strategy(workload, kinds, reference_for(registry, workload));
   return is_wanted(fastest) ? fastest : registry.find(names[0]);  // none can run, and the first says why
 }
 

@@ -7,9 +7,10 @@
 namespace lockstep {
 
 /// The `auto` strategy: briefly times each of `kinds` that can run the workload, and returns the fastest.
-/// Throws `CheckError` if two of them disagree, unless the first also differs from itself. The first kind is
-/// the slow reference, and is taken only if no other can run.
-const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds);
+/// Throws `CheckError` if two of them disagree. If `reference` also differs from itself, none is to blame,
+/// and it tries no more. The first kind is the slowest, and is taken only if no other can run.
+const StrategyKind& fastest_strategy(const Workload& workload, const std::vector<StrategyKind>& kinds,
+                                     const StrategyKind& reference);
 
 /// The one that is named, or the fastest of several. `auto` names them all.
 StrategyKind resolve_strategy(const Registry& registry, const std::vector<std::string>& names,

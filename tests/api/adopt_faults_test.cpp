@@ -97,6 +97,10 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
                        check(done % 50 == 49 ? cudaStreamSynchronize(stream) : cudaSuccess);
                      }),
                      {"it calls cudaStreamSynchronize, which waits for the GPU: remove the wait"});
+  expect_only_stream(after_kernels([&](cudaStream_t stream) {
+                       check(done == 0 ? cudaStreamSynchronize(stream) : cudaSuccess);
+                     }),
+                     {"it calls cudaStreamSynchronize"});
   expect_only_stream(
       after_kernels([&](cudaStream_t) { check(cudaMemcpy(&on_stack, a, 4, cudaMemcpyDefault)); }),
       {"it calls cudaMemcpy, which is not ordered"});

@@ -26,7 +26,7 @@ StrategyKind repeating(const char* name, int times) {
 
 std::string chosen(const StrategyKind& first, const StrategyKind& second) {
   const std::vector kinds{reference_kind(), first, second};
-  return fastest_strategy(*named(seeded_case(0, 2, 100)).workload, kinds).name;
+  return fastest_strategy(*named(seeded_case(0, 2, 100)).workload, kinds, kinds[0]).name;
 }
 
 TEST(Auto, TakesTheStrategyThatDoesFarLessWorkInEitherOrder) {
@@ -37,6 +37,14 @@ TEST(Auto, TakesTheStrategyThatDoesFarLessWorkInEitherOrder) {
 TEST(Auto, ThrowsWhenStrategiesDisagree) {
   EXPECT_THROW(chosen(repeating("right", 1), repeating("idle", 0)), CheckError);
   EXPECT_THROW(chosen(repeating("idle", 0), repeating("right", 1)), CheckError);
+}
+
+TEST(Auto, ThrowsWhenAStrategyAlsoDiffersFromItself) {
+  StrategyKind erratic = repeating("erratic", 0);
+  erratic.factory = [runs = std::make_shared<int>(0)](const Target&, const StrategyOptions&) {
+    return std::make_unique<Repeater>((*runs)++);
+  };
+  EXPECT_THROW(chosen(repeating("right", 1), erratic), CheckError);
 }
 
 TEST(Auto, TakesTheReferenceOnlyWhenNothingElseCanRun) {

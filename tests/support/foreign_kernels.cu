@@ -26,10 +26,12 @@ struct Padded {
   char flag;
   double amount;
   float* x;
+  const float* gain;
 };
 
 __global__ void add_member(Padded padded) {
-  padded.x[point()] += static_cast<float>(padded.flag * padded.amount);
+  padded.x[point()] +=
+      static_cast<float>(padded.flag * padded.amount) * (padded.gain != nullptr ? *padded.gain : 1);
 }
 
 __global__ void add_index(float* x) {
@@ -109,8 +111,8 @@ void foreign::copy_without_waiting(cudaStream_t stream, const float* from, float
   launch_overlapped(hasty_copy, stream, from, to);
 }
 
-void foreign::add_from_struct(cudaStream_t stream, float* x, double amount, char padding) {
-  Padded padded{1, amount, x};
+void foreign::add_from_struct(cudaStream_t stream, float* x, double amount, char padding, const float* gain) {
+  Padded padded{1, amount, x, gain};
   reinterpret_cast<char*>(&padded)[3] = padding;
   void* arguments = &padded;
   cudaLaunchKernel(reinterpret_cast<const void*>(add_member), dim3(1), dim3(size), &arguments, 0, stream);

@@ -22,8 +22,8 @@ void add_cluster_size(cudaStream_t stream, float* x, int cluster);
 void blend_overlapped(cudaStream_t stream, const float* from, float* to);
 /// to[i] = from[i], by programmatic dependent launch, but the kernel never waits. It is called `hasty_copy`.
 void copy_without_waiting(cudaStream_t stream, const float* from, float* to);
-/// x[i] += amount, which is passed in a struct whose padding holds `padding`.
-void add_from_struct(cudaStream_t stream, float* x, double amount, char padding);
+/// x[i] += amount, times *gain if there is one. They are passed in a struct whose padding holds `padding`.
+void add_from_struct(cudaStream_t stream, float* x, double amount, char padding, const float* gain = nullptr);
 /// x[i] += *step
 void add_step_number(cudaStream_t stream, float* x, const std::int64_t* step);
 /// Adds 1 to x[0], and sets the flag to whether it has reached `limit`.

@@ -217,5 +217,36 @@ TEST_F(GpuAudits, PaddingOfAStructMayVaryButItsMembersMayNot) {
   EXPECT_TRUE(prints(" graph-step +identical", 0));
 }
 
+TEST_F(GpuAudits, AMemberThatMattersOnlyAfterTheWarmUpIsNoPadding) {
+  bool is_set_up = false;
+  define_launch([&](const TwoArrays& c, int done, cudaStream_t stream) {
+    auto* floats = reinterpret_cast<float*>(c.z.data());  // the first is 0
+    if (void* memory = nullptr; !std::exchange(is_set_up, true)) {
+      EXPECT_EQ(cudaMalloc(&memory, 64), cudaSuccess);
+      EXPECT_EQ(cudaFree(memory), cudaSuccess);
+    }
+    if (done == 0) cudaMemsetAsync(floats, 0x3f, sizeof(float), stream);
+    foreign::add_from_struct(stream, floats + foreign::size, done > 50 ? done : 0, 0, floats);
+  });
+  EXPECT_TRUE(verifies(cli::check_failed));
+  EXPECT_TRUE(prints(" captures +VARIES"));
+  ASSERT_TRUE(runs(cli::success, "stream"));
+  const std::string right = stored_hash();
+  is_set_up = false;
+  ASSERT_TRUE(runs(cli::success, "auto"));
+  EXPECT_EQ(stored_hash(), right);
+}
+
+TEST_F(GpuAudits, ASolverThatDiffersFromItselfIsRunByPlainLaunches) {
+  define([builds = std::make_shared<int>(0)](const TwoArrays& c) {
+    const auto own = [c, amount = ++*builds](cudaStream_t stream) {
+      foreign::add_from_struct(stream, reinterpret_cast<float*>(c.z.data()), amount, 0);
+    };
+    return c.solver({c.mix(), launch("own", own, {}, {c.z.range()})});
+  }).device_only = true;
+  EXPECT_TRUE(exits(cli::success, {"run", "mine", "--out", "out.h5"}));
+  EXPECT_TRUE(contains(err, " with stream on "));
+}
+
 }  // namespace
 }  // namespace lockstep::test

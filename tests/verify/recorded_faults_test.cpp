@@ -80,7 +80,8 @@ TEST_F(RecordedFaults, EachHazardIsAFault) {
         {Hazard{Hazard::Kind::ran_while_captured}, "ESCAPES", "only being captured"},
         {Hazard{Hazard::Kind::unjoined_stream}, "ESCAPES", "a second stream"},
         {Hazard{Hazard::Kind::reused_host_memory, "the step"}, "HOST MEMORY REUSED", "the step refills"},
-        {Hazard{Hazard::Kind::reported, "OWN WORD", "own reason"}, "OWN WORD", "own reason"}}) {
+        {Hazard{Hazard::Kind::reported, "OWN WORD", "own reason"}, "OWN WORD", "own reason"},
+        {Hazard{Hazard::Kind::reported, "warning", "own reason"}, "FAILED", "own reason"}}) {
     recording.hazard = hazard;
     EXPECT_TRUE(says(word, detail));
     EXPECT_EQ(report.findings.back().second.harm, Finding::Harm::always);
