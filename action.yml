@@ -5,8 +5,8 @@ description: >-
 
 inputs:
   base:
-    description: The commit to compare with
-    default: ${{ github.event.pull_request.base.sha || github.event.before }}
+    description: The commit to compare with; for a pull request, the first parent of its merge commit
+    default: ${{ github.event_name == 'pull_request' && format('{0}^1', github.sha) || github.event.pull_request.base.sha || github.event.before }}
   build:
     description: The command that builds your project, in the root of a clean checkout
   program:

@@ -9,8 +9,11 @@
 namespace lockstep::adopt {
 
 AdoptedProgram::AdoptedProgram(const Definition& definition, const Settings& settings, Origin origin)
-    : adopted_(*definition.adopted), origin_(origin), steps_(settings.whole("steps")) {
-  if (adopted_.setup) call("the setup", [&] { definition.adopted->setup(settings, adopted_); });
+    : adopted_(*definition.adopted),
+      origin_(origin),
+      steps_(settings.whole("steps")),
+      settings_(settings.at(Place::device)) {
+  if (adopted_.setup) call("the setup", [&] { definition.adopted->setup(settings_, adopted_); });
   adopted_.tolerance = definition.tolerance;
   stream_.wait();
   const auto require = [&](bool holds, const char* rule) {

@@ -14,6 +14,8 @@ class AdoptedProgram {
 
   /// Without a step.
   [[nodiscard]] const Solver& solver() const { return solver_; }
+  /// Those that its `setup` was given.
+  [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const StepCost& cost() const { return adopted_.cost; }
   [[nodiscard]] const capture::Capturer& capturer() const { return *capturer_; }
 
@@ -43,6 +45,7 @@ class AdoptedProgram {
   Adopted adopted_;
   Origin origin_;
   std::int64_t steps_;
+  Settings settings_;
   Solver solver_;
   std::unique_ptr<capture::Capturer> capturer_ = capture::Capturer::make(adopted_.framework);
   const capture::UserStream& stream_ = capturer_->stream();

@@ -2,6 +2,7 @@
 
 #include <lockstep/adopt/adopted_program.hpp>
 #include <lockstep/adopt/custom_workload.hpp>
+#include <lockstep/adopt/identity.hpp>
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/error.hpp>
 
@@ -128,6 +129,11 @@ class AdoptedWorkload final : public CustomWorkload {
       program()->record();
     }
     return program()->recording();
+  }
+
+  [[nodiscard]] std::optional<std::string> identity() const override {
+    const capture::Recording* launches = recording();
+    return identity_of(program()->solver(), program()->settings(), launches);
   }
 
   [[nodiscard]] StepCost step_cost(const Target& /*target*/) const override { return program()->cost(); }

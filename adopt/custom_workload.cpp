@@ -3,6 +3,7 @@
 
 #include <lockstep/adopt/adopted.hpp>
 #include <lockstep/adopt/custom_workload.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/output_schedule.hpp>
 
@@ -69,8 +70,12 @@ std::string CustomWorkload::summarize(const Checkpoint& last) const {
   const auto stopped = last.scalars.find("stopped");
   std::string steps = counted(last.step, "step");
   if (stopped == last.scalars.end()) return steps;
-  return stopped->second != 0 ? "stopped by itself after " + steps
-                              : steps + " without meeting its stop condition";
+  if (stopped->second < 0) throw CheckError("the value of the stop condition is NaN after " + steps);
+  if (stopped->second == 0)
+    throw CheckError(
+        fmt::format("{} ended without meeting its stop condition after {}; raise {}.steps, and resume",
+                    definition_.name, steps, definition_.name));
+  return "stopped by itself after " + steps;
 }
 
 std::string CustomWorkload::size() const {

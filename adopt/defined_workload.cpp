@@ -1,4 +1,5 @@
 #include <lockstep/adopt/custom_workload.hpp>
+#include <lockstep/adopt/identity.hpp>
 #include <lockstep/capture/launch_operations.hpp>
 
 namespace lockstep::adopt {
@@ -59,6 +60,14 @@ class DefinedWorkload final : public CustomWorkload {
     return recording_->calls.empty() ? nullptr : &*recording_;
   }
 
+  [[nodiscard]] std::optional<std::string> identity() const override {
+    if (identity_) return identity_;
+    const capture::Recording* launches = definition_.device_only ? recording() : nullptr;
+    const Settings own = settings_.at(definition_.device_only ? Place::device : Place::host);
+    turns_->vacate();
+    return identity_ = identity_of(build(definition_, own), own, launches);
+  }
+
   [[nodiscard]] StepCost step_cost(const Target& target) const override {
     return definition_.cost ? definition_.cost(settings_.at(target.place)) : StepCost();
   }
@@ -82,6 +91,7 @@ class DefinedWorkload final : public CustomWorkload {
 
   std::shared_ptr<MemoryTurns> turns_;
   mutable std::optional<capture::Recording> recording_;
+  mutable std::optional<std::string> identity_;
 };
 
 }  // namespace

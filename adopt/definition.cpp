@@ -62,6 +62,7 @@ bool may_read(const Op& op, const std::int64_t* step_number) {
 }  // namespace
 
 double Settings::real(const std::string& name) const {
+  if (name == "steps") *have_given_steps_ = true;
   return value_of(values_, name, texts_.contains(name) ? "numeric " : "");
 }
 

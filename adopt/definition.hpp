@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -51,6 +53,9 @@ class Settings {
   }
   [[nodiscard]] const std::string& text(const std::string& name) const;
 
+  /// Whether these settings or a copy of them have been asked for `steps`. Those from `at` start afresh.
+  [[nodiscard]] bool have_given_steps() const { return *have_given_steps_; }
+
   /// The same values, for another place.
   [[nodiscard]] Settings at(Place place) const { return {place, values_, texts_}; }
   /// A line "KEY = VALUE" for each.
@@ -60,6 +65,7 @@ class Settings {
   Place place_;
   std::map<std::string, double> values_;
   std::map<std::string, std::string> texts_;
+  std::shared_ptr<std::atomic<bool>> have_given_steps_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 /// An array that carries over from step to step, of any trivially copyable type.

@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <lockstep/adopt/run.hpp>
-#include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/memory_map.hpp>
 
 namespace lockstep::adopt {
@@ -25,17 +25,6 @@ std::vector<Range> other_written_arrays(const Solver& solver) {
   if (solver.stop && seen.insert(solver.stop->value.buffer.get()).second)
     arrays.push_back(solver.stop->value);
   return arrays;
-}
-
-template <class Read>
-Fields state_of(const Solver& solver, const std::optional<Tolerance>& tolerance, Read read) {
-  Fields fields;
-  for (const StateArray& array : solver.state) {
-    Field& field = fields.emplace_back(Field::of_array(array.name, array.type, read(array.range)));
-    field.may_be_not_finite = array.may_be_not_finite;
-    field.tolerance = tolerance;
-  }
-  return fields;
 }
 
 class CustomRun final : public Run, MemoryTurns::Holder {
@@ -86,7 +75,9 @@ class CustomRun final : public Run, MemoryTurns::Holder {
     return stopped_ ? std::optional(step_) : std::nullopt;
   }
   Fields state() override {
-    return parked_ ? parked_->state : read_state(solver_, strategy_, parts_.tolerance);
+    if (parked_) return parked_->state;
+    strategy_.wait();
+    return read_state(solver_, parts_.tolerance);
   }
 
   /// Within a tolerance, a run may rightly stop a step sooner or later.
@@ -117,7 +108,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   std::future<Checkpoint> save() override {
     if (parked_) return ready(*parked_);
     Checkpoint checkpoint{step_, state()};
-    if (solver_.stop) checkpoint.scalars["stopped"] = stopped_ ? 1 : 0;
+    if (solver_.stop) checkpoint.scalars["stopped"] = !stopped_ ? 0 : is_stopped_by_nan() ? -1 : 1;
     for (const Range& range : other_arrays_)
       checkpoint.other_arrays.push_back(strategy_.read<std::byte>(range));
     MemoryMap addresses(strategy_.target().place);
@@ -136,8 +127,12 @@ class CustomRun final : public Run, MemoryTurns::Holder {
       go_to_start();
       advance(checkpoint.step);
     }
-    for (std::size_t i = 0; i < solver_.state.size(); ++i)
-      strategy_.write(checkpoint.state.at(i).array(), solver_.state[i].range);
+    strategy_.wait();
+    for (std::size_t i = 0; i < solver_.state.size(); ++i) {
+      const Field& field = checkpoint.state.at(i);
+      field.snapshot ? field.snapshot->restore(field.index_in_snapshot, solver_.state[i].range)
+                     : strategy_.write(field.array(), solver_.state[i].range);
+    }
     for (std::size_t i = 0; i < other_arrays_.size(); ++i)
       strategy_.write(checkpoint.other_arrays.at(i), other_arrays_[i]);
     set_step(checkpoint.step);
@@ -145,6 +140,13 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   }
 
  private:
+  bool is_stopped_by_nan() {
+    const StopCondition& stop = solver_.stop.value();
+    if (stop.test.when != StopCondition::Test::When::below) return false;
+    return stop.test.bytes == sizeof(float) ? std::isnan(strategy_.read<float>(stop.value).at(0))
+                                            : std::isnan(strategy_.read<double>(stop.value).at(0));
+  }
+
   void set_step(std::int64_t step) {
     step_ = step;
     if (solver_.step_number.size() > 0)
@@ -206,17 +208,20 @@ std::vector<Range> changing_memory(const Solver& solver) {
 }
 
 capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance) {
-  const auto download = [](const Range& range) {
-    std::vector<std::byte> bytes(range.bytes);
-    device_memory::download(range.data(), bytes);
-    return bytes;
-  };
   return {std::move(step), changing_memory(solver), solver.stop,
-          [=] { return state_of(solver, tolerance, download); }};
+          [=] { return read_state(solver, tolerance); }};
 }
 
-Fields read_state(const Solver& solver, Strategy& strategy, const std::optional<Tolerance>& tolerance) {
-  return state_of(solver, tolerance, [&](const Range& range) { return strategy.read<std::byte>(range); });
+Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance) {
+  std::vector<NamedRange> arrays;
+  arrays.reserve(solver.state.size());
+  for (const StateArray& array : solver.state) arrays.push_back({array.name, array.type, array.range});
+  Fields fields = read_fields(arrays);
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    fields[i].may_be_not_finite = solver.state[i].may_be_not_finite;
+    fields[i].tolerance = tolerance;
+  }
+  return fields;
 }
 
 }  // namespace lockstep::adopt

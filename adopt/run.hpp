@@ -19,7 +19,7 @@ class StepSource {
   virtual bool go_to(std::int64_t step) = 0;
 };
 
-/// Runs that borrow the same memory take turns with it. One that is not using it keeps its state on the host,
+/// Runs that borrow the same memory take turns with it. One that is not using it keeps a checkpoint,
 /// and leaves the memory as it found it.
 class MemoryTurns {
  public:
@@ -48,7 +48,7 @@ std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);
 std::vector<Range> changing_memory(const Solver& solver);
 /// For a survey. `step` has the solver's operations, or stands for them.
 capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance);
-/// Waits, and returns a field for each array of the state.
-Fields read_state(const Solver& solver, Strategy& strategy, const std::optional<Tolerance>& tolerance = {});
+/// A field for each array of the state. No work may be in flight.
+Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance);
 
 }  // namespace lockstep::adopt

@@ -144,6 +144,13 @@ void* Embedded::data(const std::string& name) const {
   throw InputError(fmt::format("the state has no array '{}'; {}", name, suggest(name, names)));
 }
 
-Fields Embedded::state() const { return adopt::read_state(parts_->solver, *parts_->strategy); }
+Fields Embedded::state() const {
+  Fields fields;
+  for (const StateArray& array : parts_->solver.state) {
+    fields.push_back(Field::of_array(array.name, array.type, parts_->strategy->read<std::byte>(array.range)));
+    fields.back().may_be_not_finite = array.may_be_not_finite;
+  }
+  return fields;
+}
 
 }  // namespace lockstep

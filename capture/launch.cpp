@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -23,11 +24,21 @@ std::string likely_value(std::string_view bytes) {
   return bits >> 48U == 0 ? fmt::format("{:#x}", bits) : fmt::to_string(std::bit_cast<double>(bits));
 }
 
-/// If only one half of eight bytes has changed, and prints far shorter alone, it is a value of its own.
+/// Whether eight bytes are likely to be one address, or a double of a few digits.
+bool is_address_or_round(std::string_view bytes) {
+  const auto bits = unpacked<std::uint64_t>(bytes);
+  const double size = std::abs(std::bit_cast<double>(bits));
+  return (bits >> 40U != 0 && bits >> 47U == 0) ||
+         (size > 1e-30 && size < 1e30 && fmt::to_string(size).size() <= 8);
+}
+
+/// If only one half of eight bytes has changed, and prints far shorter alone, it is a value of its own. But a
+/// small change of an address or of a double also leaves the upper half as it is.
 std::pair<std::string, std::string> likely_values(std::string_view now, std::string_view before) {
   std::pair whole(likely_value(now), likely_value(before));
+  if (now.size() != 8 || is_address_or_round(now) || is_address_or_round(before)) return whole;
   for (const std::size_t same : {0, 4}) {
-    if (now.size() != 8 || now.substr(same, 4) != before.substr(same, 4)) continue;
+    if (now.substr(same, 4) != before.substr(same, 4)) continue;
     std::pair half(likely_value(now.substr(4 - same, 4)), likely_value(before.substr(4 - same, 4)));
     if (5 * (half.first.size() + half.second.size()) < 3 * (whole.first.size() + whole.second.size()))
       return half;
@@ -35,11 +46,12 @@ std::pair<std::string, std::string> likely_values(std::string_view now, std::str
   return whole;
 }
 
-/// Shows eight bytes, unless only their first half has changed, as no double or pointer is likely to.
+/// Shows eight bytes, unless only their first half has changed and they are no likely address or double.
 std::string change_in_struct(std::size_t argument, std::string_view now, std::string_view before) {
   const std::size_t first =
       (std::mismatch(now.begin(), now.end(), before.begin()).first - now.begin()) / 8 * 8;
-  const bool is_long = now.size() >= first + 8 && now.substr(first + 4, 4) != before.substr(first + 4, 4);
+  const bool is_long = now.size() >= first + 8 && (now.substr(first + 4, 4) != before.substr(first + 4, 4) ||
+                                                   is_address_or_round(before.substr(first, 8)));
   const std::size_t count = std::min<std::size_t>(is_long ? 8 : 4, now.size() - first);
   const auto [is, was] = likely_values(now.substr(first, count), before.substr(first, count));
   return fmt::format("bytes {} to {} of argument {} are {}, and were {}", first, first + count - 1, argument,

@@ -6,6 +6,7 @@
 
 #include <lockstep/core/difference.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep {
@@ -15,6 +16,7 @@ namespace {
 struct FieldValue {
   const Field& field;
   std::size_t row, index;
+  std::size_t first = 0;  ///< where `field` is a part: the index of its first value in the whole
 
   [[nodiscard]] double number() const {
     const std::vector<double>& values = field.rows[row].values;
@@ -70,9 +72,8 @@ std::string both_values(const FieldValue& want, const FieldValue& got) {
   return fmt::format("{}, {} ULP{} apart", text, ulps, ulps == 1 ? "" : "s");
 }
 
-/// Calls `visit(want, got)` for the values whose bits differ.
 template <class Visit>
-void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
+void for_each_unequal_on_host(const Field& expected, const Field& actual, std::size_t first, Visit visit) {
   for (std::size_t row = 0; row < expected.rows.size(); ++row) {
     const auto stored = [&](const Field& field) {
       return field.type.as_doubles ? std::as_bytes(std::span(field.rows[row].values))
@@ -82,11 +83,22 @@ void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
     const std::span<const std::byte> b = stored(actual);
     if (a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0)) continue;
     for (std::size_t i = 0; i < expected.row_values; ++i) {
-      const FieldValue want{expected, row, i};
-      const FieldValue got{actual, row, i};
+      const FieldValue want{expected, row, i, first};
+      const FieldValue got{actual, row, i, first};
       if (want.bits() != got.bits()) visit(want, got);
     }
   }
+}
+
+/// Calls `visit(want, got)` for the values whose bits differ.
+template <class Visit>
+void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
+  if (!expected.snapshot && !actual.snapshot) return for_each_unequal_on_host(expected, actual, 0, visit);
+  if (expected.snapshot && actual.snapshot && expected.index_in_snapshot == actual.index_in_snapshot &&
+      expected.snapshot->equals(expected.index_in_snapshot, *actual.snapshot))
+    return;
+  for (std::size_t first = 0; first < expected.row_values; first += Field::values_in_part)
+    for_each_unequal_on_host(expected.part(first), actual.part(first), first, visit);
 }
 
 }  // namespace
@@ -117,7 +129,7 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
     for_each_unequal(field, actual[f], [&](const FieldValue& want, const FieldValue& got) {
       if (has_tolerance(field) && share_of_tolerance(want, got) <= 1) return;
       if (!found)
-        found = {field.describe(want.row, want.index),
+        found = {field.describe(want.row, want.first + want.index),
                  want.number(),
                  got.number(),
                  0,

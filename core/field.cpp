@@ -1,7 +1,11 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
+#include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/field.hpp>
 #include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/snapshot.hpp>
 
 namespace lockstep {
 
@@ -13,7 +17,56 @@ Field Field::of_array(std::string name, const ElementType& type, std::vector<std
 }
 
 std::vector<std::byte> Field::array() const {
-  return type.as_doubles ? narrow(type.scalar, rows.at(0).values) : bytes;
+  if (!snapshot) return type.as_doubles ? narrow(type.scalar, rows.at(0).values) : bytes;
+  std::vector<std::byte> contents(row_values * bytes_of(type.scalar));
+  snapshot->read(index_in_snapshot, 0, contents);
+  return contents;
+}
+
+Field Field::part(std::size_t first) const {
+  const std::size_t count = std::min(values_in_part, row_values - first);
+  const std::size_t size = bytes_of(type.scalar);
+  std::vector<std::byte> contents(count * size);
+  if (snapshot) {
+    snapshot->read(index_in_snapshot, first * size, contents);
+  } else if (type.as_doubles) {
+    contents = narrow(type.scalar, std::span(rows.at(0).values).subspan(first, count));
+  } else {
+    std::ranges::copy(std::span(bytes).subspan(first * size, contents.size()), contents.begin());
+  }
+  Field field = of_array(name, type, std::move(contents));
+  field.tolerance = tolerance;
+  return field;
+}
+
+void Field::for_each_part(const std::function<void(const Field&, std::size_t)>& visit) const {
+  if (!snapshot) return visit(*this, 0);
+  for (std::size_t first = 0; first < row_values; first += values_in_part) visit(part(first), first);
+}
+
+Fields read_fields(const std::vector<NamedRange>& arrays) {
+  constexpr std::size_t large_bytes = std::size_t{1} << 20U;
+  std::vector<Range> large;
+  for (const NamedRange& array : arrays) {
+    if (array.range.bytes >= large_bytes) large.push_back(array.range);
+  }
+  const auto snapshot = std::make_shared<const Snapshot>(large);
+  Fields fields;
+  std::size_t index = 0;
+  for (const auto& [name, type, range] : arrays) {
+    std::vector<std::byte> contents(range.bytes < large_bytes ? range.bytes : 0);
+    if (range.buffer->place() == Place::host) {
+      std::copy_n(range.data(), contents.size(), contents.begin());
+    } else if (!contents.empty()) {
+      device_memory::download(range.data(), contents);
+    }
+    Field& field = fields.emplace_back(Field::of_array(name, type, std::move(contents)));
+    if (range.bytes < large_bytes) continue;
+    field.row_values = range.bytes / bytes_of(type.scalar);
+    field.snapshot = snapshot;
+    field.index_in_snapshot = index++;
+  }
+  return fields;
 }
 
 std::string Field::describe(std::size_t row, std::size_t value) const {

@@ -1,14 +1,18 @@
-// A state as it is compared, hashed and stored: on the host, and free of any strategy's layout.
+// A state as it is compared, hashed and stored, free of any strategy's layout.
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <lockstep/core/element_type.hpp>
+#include <lockstep/core/buffer.hpp>
 
 namespace lockstep {
+
+class Snapshot;
 
 /// A floating-point value agrees with the reference's if they differ by at most
 /// `absolute + relative * |reference|`.
@@ -36,16 +40,37 @@ struct Field {
   bool may_be_not_finite = false;
   std::optional<Tolerance> tolerance{};
 
+  /// A large array stays in a snapshot, which may be on the GPU, in place of `bytes` and the row's values.
+  std::shared_ptr<const Snapshot> snapshot{};
+  std::size_t index_in_snapshot = 0;
+
   /// A field of one row.
   static Field of_array(std::string name, const ElementType& type, std::vector<std::byte> contents);
   /// The inverse.
   [[nodiscard]] std::vector<std::byte> array() const;
+
+  /// The most values that `part` gives.
+  static constexpr std::size_t values_in_part = std::size_t{1} << 18U;
+  /// Of a field of one row: the values from `first` on, as a field on the host.
+  [[nodiscard]] Field part(std::size_t first) const;
+  /// Calls `visit` with each `part` and its first value, or with the field itself if it has no snapshot.
+  void for_each_part(const std::function<void(const Field&, std::size_t first)>& visit) const;
 
   /// "u, (l, m) = (2, 1), point 17, real part"
   [[nodiscard]] std::string describe(std::size_t row, std::size_t value) const;
 };
 
 using Fields = std::vector<Field>;
+
+/// An array of a state, as it is named and typed.
+struct NamedRange {
+  std::string name;
+  ElementType type;
+  Range range;
+};
+
+/// A field for each array. The large ones share a snapshot. No work that writes them may be in flight.
+Fields read_fields(const std::vector<NamedRange>& arrays);
 
 /// The SHA-256, in hex, of all values in order as little-endian doubles, or of a field's `bytes` if it has
 /// them. Rows left empty count as zeros.

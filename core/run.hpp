@@ -12,7 +12,7 @@
 
 namespace lockstep {
 
-/// All that a run needs in order to continue from one step, on the host and in no strategy's own layout.
+/// All that a run needs in order to continue from one step, in no strategy's own layout.
 struct Checkpoint {
   std::int64_t step = 0;
   Fields state{};
@@ -23,7 +23,7 @@ struct Checkpoint {
   bool holds_addresses = false;
 };
 
-/// For a run that has nothing left to do once its checkpoint is on the host.
+/// For a run that has nothing left to do once it has its checkpoint.
 inline std::future<Checkpoint> ready(Checkpoint checkpoint) {
   std::promise<Checkpoint> promise;
   promise.set_value(std::move(checkpoint));
@@ -63,7 +63,7 @@ class Run {
 
   /// Goes back to step 0, with the same buffers.
   virtual void restart() = 0;
-  /// Waits, and copies the run to the host. Any further work on the copy is deferred to `get()`, so that the
+  /// Waits, and copies the run. Any further work on the copy is deferred to `get()`, so that the
   /// caller can queue more steps first.
   virtual std::future<Checkpoint> save() = 0;
   /// Continues from what a run of the same case saved, under any strategy, with the bits of an unbroken run.

@@ -32,8 +32,8 @@ Snapshot::Snapshot(const std::vector<Range>& ranges) {
     parts_.push_back({range.buffer->place(), range.data(), range.bytes, total});
     total += (range.bytes + part_alignment - 1) / part_alignment * part_alignment;
   }
-  is_on_device_ = std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total);
-  if (is_on_device_) {
+  if (std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total)) {
+    place_ = Place::device;
     copy_.reset(device_memory::allocate(total), device_memory::release);
   } else {
     copy_.reset(static_cast<std::byte*>(::operator new(total)),
@@ -49,7 +49,7 @@ void Snapshot::restore() const {
 void Snapshot::restore(std::size_t index, const Range& to) const {
   const Part& part = parts_.at(index);
   require_same_size(to, {part.original, part.bytes});
-  copy_at(part.place, to.data(), copy_.get() + part.offset, part.bytes);
+  copy_at(std::max(place_, to.buffer->place()), to.data(), copy_.get() + part.offset, part.bytes);
 }
 
 bool Snapshot::is_current() const {
@@ -61,11 +61,34 @@ bool Snapshot::is_current() const {
 
 bool Snapshot::is_current(std::size_t index) const {
   const Part& part = parts_.at(index);
+  return matches(part, part.place, part.original);
+}
+
+bool Snapshot::equals(std::size_t index, const Snapshot& other) const {
+  const Part& own = parts_.at(index);
+  return index < other.parts_.size() && other.parts_[index].bytes == own.bytes &&
+         matches(own, other.place_, other.copy_.get() + other.parts_[index].offset);
+}
+
+void Snapshot::read(std::size_t index, std::size_t offset, std::span<std::byte> to) const {
+  copy_at(place_, to.data(), copy_.get() + parts_.at(index).offset + offset, to.size());
+}
+
+bool Snapshot::matches(const Part& part, Place place, const std::byte* bytes) const {
   const std::byte* saved = copy_.get() + part.offset;
-  if (is_on_device_) return device_memory::are_equal(part.original, saved, part.bytes, copy_.get());
-  std::vector<std::byte> now(part.bytes);
-  copy_at(part.place, now.data(), part.original, part.bytes);
-  return part.bytes == 0 || std::memcmp(now.data(), saved, part.bytes) == 0;
+  if (part.bytes == 0) return true;
+  if (place == place_)
+    return place == Place::device ? device_memory::are_equal(bytes, saved, part.bytes, copy_.get())
+                                  : std::memcmp(bytes, saved, part.bytes) == 0;
+  const auto [on_device, on_host] =
+      place == Place::device ? std::pair(bytes, saved) : std::pair(saved, bytes);
+  std::vector<std::byte> piece(std::min(part.bytes, std::size_t{1} << 24U));
+  for (std::size_t at = 0; at < part.bytes; at += piece.size()) {
+    piece.resize(std::min(piece.size(), part.bytes - at));
+    device_memory::download(on_device + at, piece);
+    if (std::memcmp(piece.data(), on_host + at, piece.size()) != 0) return false;
+  }
+  return true;
 }
 
 void KeptStart::put(Strategy& strategy, const Range& range, const std::function<void()>& write) {

@@ -28,6 +28,10 @@ class Snapshot {
   /// Whether every range, or one of them, still holds the bytes that were saved.
   [[nodiscard]] bool is_current() const;
   [[nodiscard]] bool is_current(std::size_t index) const;
+  /// Whether another snapshot has saved the same bytes for its range of this index.
+  [[nodiscard]] bool equals(std::size_t index, const Snapshot& other) const;
+  /// Copies saved bytes of one range to the host, from `offset` on.
+  void read(std::size_t index, std::size_t offset, std::span<std::byte> to) const;
 
  private:
   struct Part {
@@ -36,8 +40,11 @@ class Snapshot {
     std::size_t bytes, offset;
   };
 
+  /// Whether `bytes`, at `place`, are those saved in `part`.
+  [[nodiscard]] bool matches(const Part& part, Place place, const std::byte* bytes) const;
+
   std::vector<Part> parts_;
-  bool is_on_device_ = false;
+  Place place_ = Place::host;  ///< of the copy
   std::shared_ptr<std::byte> copy_;
 };
 

@@ -52,6 +52,9 @@ class Strategy {
   /// How often it has run work of its own, to tune or check its code. A timing that includes that is void.
   [[nodiscard]] virtual std::int64_t rehearsals() const { return 0; }
 
+  /// If it has code that it checks as a run goes on, it does so on the next steps, and returns true.
+  virtual bool recheck_next_steps() { return false; }
+
   /// Why it cannot run this plan, naming the operation; nothing if it can. It neither runs nor compiles.
   [[nodiscard]] virtual std::optional<std::string> refusal(const Plan& plan) const = 0;
 

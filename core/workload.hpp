@@ -119,6 +119,9 @@ class Workload {
   /// current GPU. Runs that start later count those launches, and refuse a strategy that would get them
   /// wrong.
   [[nodiscard]] virtual const capture::Recording* recording() const { return nullptr; }
+  /// For a user's solver, a hash that changes with its code, its arguments and its tables, which no key of
+  /// the case shows. It may also change when no result does. It may start a recording.
+  [[nodiscard]] virtual std::optional<std::string> identity() const { return std::nullopt; }
   /// For run files that hold more than the state; see io/run_layout.hpp.
   [[nodiscard]] virtual std::shared_ptr<RunLayout> run_layout() const { return nullptr; }
 };

@@ -51,7 +51,7 @@ class Memory {
     const std::vector<std::uint64_t> words = words_of(op);
     for (std::size_t word = 0; word < words.size(); ++word) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): arguments have no types
-      Pointer pointer{word, buffer_at(words[word]), reinterpret_cast<std::byte*>(words[word])};
+      Pointer pointer{word, buffer_of(op, words[word]), reinterpret_cast<std::byte*>(words[word])};
       if (pointer.array || is_device_address(words[word])) found.push_back(std::move(pointer));
     }
     return found;
@@ -60,6 +60,19 @@ class Memory {
   std::set<const Buffer*> written, aliased;
 
  private:
+  /// A stencil may hold `u - width`, the element that index 0 would read, which lies outside `u`.
+  [[nodiscard]] std::shared_ptr<Buffer> buffer_of(const Op& op, std::uintptr_t address) const {
+    const auto next = by_start_.lower_bound({address, nullptr});
+    if (next != by_start_.end() && next->first == address) return buffer_at(address);
+    for (const Range& range : ranges_of(op)) {
+      for (const Touch& touch : range.footprint ? touches_of(range) : std::vector<Touch>()) {
+        if (address == start_of(*range.buffer) + touch.first * range.buffer->element_bytes())
+          return range.buffer;
+      }
+    }
+    return buffer_at(address);
+  }
+
   [[nodiscard]] std::shared_ptr<Buffer> buffer_at(std::uintptr_t address) const {
     const auto next = by_start_.lower_bound({address + 1, nullptr});
     if (next != by_start_.begin()) {

@@ -59,7 +59,8 @@ std::optional<FileKind> kind_of_json(const std::filesystem::path& file) {
 
 /// "CASE/STRATEGY", and perhaps more after another slash. Only the strategy tells it from a path.
 bool is_row_name(std::string_view line) {
-  constexpr std::array families{"cpu", "stream", "multi", "graph", "fused", "blocking", "threaded", "submit"};
+  constexpr std::array families{"cpu",      "stream",   "multi",  "graph", "fused",
+                                "blocking", "threaded", "submit", "auto"};
   const std::size_t slash = line.find('/');
   if (slash == 0 || slash == std::string_view::npos) return false;
   const std::string_view family = line.substr(slash + 1, line.find_first_of("-/\r", slash + 1) - slash - 1);
@@ -107,10 +108,8 @@ std::optional<bool> is_run_file(const std::filesystem::path& path) {
   }
 }
 
-bool has_extension_of(const std::filesystem::path& file, FileKind kind) {
-  const std::string extension = file.extension();
-  return kind == FileKind::run ? extension == ".h5" || extension == ".hdf5"
-                               : kind == FileKind::waveform_csv && extension == ".csv";
+bool is_named_as_a_run(const std::filesystem::path& file) {
+  return file.extension() == ".h5" || file.extension() == ".hdf5";
 }
 
 }  // namespace
@@ -127,8 +126,8 @@ void require_kind(const std::filesystem::path& file, FileKind kind, bool forced)
   std::optional<FileKind> found;
   if (is_run.value_or(false)) found = FileKind::run;
   if (!is_run) found = kind_of_text(file, start, start.size() < bytes_to_look_at);
-  const bool is_unknown = !found && !is_run && (!is_hdf5 || kind == FileKind::run);
-  if (found == kind || (is_unknown && forced && has_extension_of(file, kind))) return;
+  const bool may_be_damaged_run = !found && !is_run && kind == FileKind::run && is_named_as_a_run(file);
+  if (found == kind || (forced && may_be_damaged_run)) return;
   throw InputError(fmt::format(
       "{} is {}not {}, so it is not replaced; write to another file, or remove it first", file.string(),
       found ? fmt::format("{}, ", description_of(*found)) : "", description_of(kind)));

@@ -34,10 +34,12 @@ struct StoredRow {
 void write_piece(Hdf5File& file, const std::string& name, Hdf5File::Extent start, const Field& field,
                  const Piece& piece) {
   Hdf5File::Extent count(start.size() + 2, 1);
-  start.insert(start.end(), {piece.row, piece.first});
-  count.back() = field.type.as_doubles ? piece.values.size() : StoredRow(field, field.row_values).length;
+  start.insert(start.end(), {piece.row, StoredRow(field, piece.first).length});
+  count.back() = field.type.as_doubles
+                     ? piece.values.size()
+                     : StoredRow(field, piece.bytes.size() / bytes_of(field.type.scalar)).length;
   if (field.type.as_doubles) return file.write(name, start, count, piece.values);
-  file.write_bytes(name, start, count, field.bytes);
+  file.write_bytes(name, start, count, piece.bytes);
 }
 
 class MatrixLayout final : public RunLayout {
@@ -95,7 +97,9 @@ class MatrixLayout final : public RunLayout {
         throw InputError(fmt::format(
             "cannot resume {}: its {} has another type, so the solver has changed since it was written",
             file.name(), name));
+      field.snapshot.reset();
       if (!field.type.as_doubles) {
+        field.bytes.resize(field.row_values * bytes_of(field.type.scalar));
         file.read_bytes(name, {0, 0}, wanted, field.bytes);
         field.rows[0].values = widen(field.type.scalar, field.bytes);
         continue;

@@ -48,6 +48,8 @@ class Recorder {
     }
     if (file_) data_ = &file_->open({description_.resolved_case, request.strategy, request.device});
     if (early && data_ != nullptr) early->write(*data_);
+    if (const auto identity = workload.identity(); identity && data_ != nullptr)
+      data_->set_attribute(identity_attribute, *identity);
     if (!run_) run_ = workload.start(strategy);
     watch_.emplace(description_, *layout_, *run_);
   }
@@ -56,8 +58,10 @@ class Recorder {
     Pause pause = pause_run(true);
     for (BatchSize batch; !pause.last; batch.adapt(ranks_)) {
       try {
-        run_->advance(std::min(batch.steps(), steps_to_next_output(pause.step)));
+        run_->advance(prepare_batch(pause, batch.steps()));
       } catch (const CheckError& error) {
+        // A user's run cannot tell how far the failed batch has come, nor whether the last one was right.
+        if (description_.is_users()) abandon(error.what());
         failure_ = error.what();
       }
       store(pause);
@@ -107,11 +111,24 @@ class Recorder {
     return steps;
   }
 
+  /// Returns its steps. A state is stored only between steps on which fused code has been checked.
+  std::int64_t prepare_batch(const Pause& pause, std::int64_t most) {
+    constexpr std::int64_t checked_steps = 3;
+    const std::int64_t steps = std::min(most, steps_to_next_output(pause.step));
+    if (!description_.is_users()) return steps;
+    const std::int64_t left = description_.steps - pause.step;
+    if (pause.checkpoint || left <= checked_steps || is_stopping_) strategy_.recheck_next_steps();
+    if (is_stopping_) return std::min(steps, checked_steps);
+    return left > checked_steps ? std::min(steps, left - checked_steps) : steps;
+  }
+
   /// `unmoved` if no step was taken since the start, or since the last pause.
   Pause pause_run(bool unmoved) {
     strategy_.wait();
     Pause pause{run_->step(), run_->take_observations()};
-    pause.last = is_asked_to_stop(*run_) || is_complete() || failure_.has_value();
+    const bool was_stopping = std::exchange(is_stopping_, is_stopping_ || is_asked_to_stop(*run_));
+    pause.last = was_stopping || is_complete() || failure_.has_value() ||
+                 (is_stopping_ && (unmoved || !strategy_.recheck_next_steps()));
     const OutputSchedule& schedule = description_.schedule;
     pause.snapshot =
         is_due(pause.step, schedule.snapshot_every) && (!unmoved || (!resumed_ && !watch_->kept()));
@@ -152,6 +169,7 @@ class Recorder {
       const std::string hash =
           write_checkpoint(file_ ? &file_->begin_checkpoint() : nullptr, *layout_, ranks_, kept());
       if (file_) file_->commit_checkpoint(kept().step, hash);
+      committed_step_ = kept().step;
       since_checkpoint_ = {};
     }
   }
@@ -176,6 +194,14 @@ class Recorder {
     return hash;
   }
 
+  /// Leaves the file at its last checkpoint.
+  [[noreturn]] void abandon(const std::string& why) const {
+    const std::string file = request_.out.string();
+    throw CheckError(committed_step_
+                         ? fmt::format("{}. {} keeps its checkpoint of step {}", why, file, *committed_step_)
+                         : fmt::format("{}. Nothing was written to {}", why, file));
+  }
+
   [[noreturn]] void fail(const std::string& why) {
     if (data_ != nullptr) layout_->drop_after(*data_, kept());
     finish(RunFile::Status::failed);
@@ -195,6 +221,8 @@ class Recorder {
   std::unique_ptr<Run> run_;
   std::optional<StateWatch> watch_;
   std::optional<std::string> failure_;
+  std::optional<std::int64_t> committed_step_;
+  bool is_stopping_ = false;
   Stopwatch since_checkpoint_, since_inspection_;
   double inspection_interval_ = seconds_between_inspections;
 };

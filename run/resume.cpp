@@ -54,6 +54,12 @@ void require_continuable(const Workload& workload, const Hdf5File& stored,
                                  description.steps, done, path.string()));
 }
 
+bool is_of_same_solver(const Workload& workload, const Hdf5File& stored) {
+  const std::optional<std::string> identity = workload.identity();
+  return !identity ||
+         (stored.has_attribute(identity_attribute) && stored.text_attribute(identity_attribute) == *identity);
+}
+
 /// False if there is no file, or a damaged one.
 template <class Test>
 bool holds_run_that(const std::filesystem::path& path, Test test) {
@@ -92,6 +98,11 @@ class Resumption {
     const capture::Recording* adopted = description_.is_adopted() ? workload_.recording() : nullptr;
     if (adopted != nullptr && adopted->varies() && !adopted->can_seek)
       refuse("the step varies, and the program has no .seek to put its host variables at the stored step");
+    // An earlier release has left no hash, and under a tolerance a second run need not come close enough.
+    const bool is_unknown =
+        description_.has_tolerance && !file->checkpoint().has_attribute(identity_attribute);
+    if (is_unknown) warn_of_unknown_solver("has a tolerance");
+    const bool may_have_changed = !is_unknown && !is_of_same_solver(workload_, file->checkpoint());
     run_ = workload_.start(strategy_);
     StoredCheckpoint stored;
     std::optional<EarlyState> early;
@@ -102,10 +113,15 @@ class Resumption {
     });
     if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
       refuse("its state is not finite");
-    if (!stored.is_complete || (description_.is_users() && !early)) return recompute(stored);
+    constexpr const char* incomplete =
+        "holds the state, but not everything that this build needs in order to continue";
+    if (!stored.is_complete || (description_.is_users() && !early)) return recompute(stored, incomplete);
     if (adopted != nullptr && ((adopted->not_captured && !adopted->can_seek) || !restores_faithfully()))
-      return recompute(stored);
-    if (early) require_same_solver(*early);
+      return recompute(stored, incomplete);
+    if (early && (description_.has_tolerance || repeats(*early)) && may_have_changed) {
+      run_->restart();
+      return recompute(stored, "was written by another build of the solver, or with other arguments");
+    }
     run_->restore(stored.checkpoint);
     run_->take_observations();  // the file has them
     return {std::move(run_), early};
@@ -179,9 +195,9 @@ class Resumption {
         path_.string()));
   }
 
-  void require_same_solver(const EarlyState& early) {
-    if (description_.has_tolerance) return warn_of_unknown_solver("has a tolerance");
-    if (hash_at(early.step) == early.hash) return;
+  /// False for a solver that does not even repeat itself. Throws for one that has changed.
+  bool repeats(const EarlyState& early) {
+    if (hash_at(early.step) == early.hash) return true;
     const Outcome first{run_->state()};
     Reference reference(first, [&] {
       run_.reset();
@@ -191,14 +207,12 @@ class Resumption {
     });
     if (reference.with_itself().holds()) refuse_other_solver(early.step);
     warn_of_unknown_solver("is not deterministic");
+    return false;
   }
 
-  ResumedRun recompute(const StoredCheckpoint& stored) {
+  ResumedRun recompute(const StoredCheckpoint& stored, const char* why) {
     const std::int64_t steps = stored.checkpoint.step;
-    note_(
-        fmt::format("{} holds the state, but not everything that this build needs in order to continue; "
-                    "computing its {} again",
-                    path_.string(), counted(steps, "step")));
+    note_(fmt::format("{} {}; computing its {} again", path_.string(), why, counted(steps, "step")));
     std::optional<EarlyState> early;
     if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.is_users())
       early = {step, hash_at(step)};
@@ -230,7 +244,7 @@ bool is_finished(const Workload& workload, const std::filesystem::path& path) {
     const Hdf5File& stored = run.checkpoint();
     if (stored.text_attribute("status") != "finished" ||
         stored.text_attribute("case") != workload.describe().resolved_case ||
-        run_layout_of(workload)->resume_refusal(stored))
+        run_layout_of(workload)->resume_refusal(stored) || !is_of_same_solver(workload, stored))
       return false;
     run.verify();
     return true;

@@ -14,11 +14,14 @@ class CannotResume : public InputError {
   using InputError::InputError;
 };
 
+/// The root attribute that holds `Workload::identity`.
+inline constexpr const char* identity_attribute = "solver_hash";
+
 /// Throws `InputError`, with the reason, unless the case can continue the run in `path`. It runs nothing.
 void check_resumable(const Workload& workload, const std::filesystem::path& path);
 
-/// Whether `path` holds the whole of this very case, run without failure and undamaged. These two throw
-/// `Unreadable` if there is no telling now.
+/// Whether `path` holds the whole of this very case and solver, run without failure and undamaged. These two
+/// throw `Unreadable` if there is no telling now.
 bool is_finished(const Workload& workload, const std::filesystem::path& path);
 /// Whether `path` holds a run that failed.
 bool has_failed(const std::filesystem::path& path);

@@ -168,9 +168,7 @@ LoopOutcome FusingStrategy::with_rechecks(const Loop& loop,
       total = {total.passes + some.passes, some.stopped};
     } catch (const CheckError& error) {
       if (done == 0) throw;
-      throw CheckError(
-          fmt::format("after {} steps, {}. Earlier steps may be wrong too, so do not resume this run", done,
-                      error.what()));
+      throw CheckError(fmt::format("after {} steps, {}", done, error.what()));
     }
   }
   return total;

@@ -27,6 +27,10 @@ class FusingStrategy final : public Strategy {
 
   [[nodiscard]] Counters counters() const override;
   [[nodiscard]] std::int64_t rehearsals() const override { return rehearsals_; }
+  bool recheck_next_steps() override {
+    rechecks_.force();
+    return options().rechecks;
+  }
   [[nodiscard]] std::optional<std::string> refusal(const Plan& plan) const override;
   void use_stream(const std::shared_ptr<CUstream_st>& stream) override;
   void submit_to(CUstream_st* stream, const Plan& plan) override;

@@ -13,6 +13,12 @@ class RecheckSchedule {
  public:
   [[nodiscard]] bool is_at_a_check() const { return done_ == next_; }
 
+  /// Makes the next pass a check, whatever it costs.
+  void force() {
+    next_ = done_;
+    cost_ = 0;
+  }
+
   /// At a check, once the work so far is complete.
   bool is_due() {
     next_ += next_ / 2 + 1;

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <regex>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -52,12 +53,26 @@ std::vector<fs::path> candidates() {
   return found;
 }
 
+/// Earlier versions have other names for their reports.
+void require_recent(const fs::path& program) {
+  constexpr int oldest_year = 2023;
+  const ChildProcess nsys({program.string(), "--version"}, ".");
+  static_cast<void>(nsys.wait(HUGE_VAL));
+  const std::string output = nsys.output();
+  if (std::smatch version; std::regex_search(output, version, std::regex(R"(version (\d{4})\.\d+)")) &&
+                           std::stoi(version[1]) < oldest_year)
+    throw EnvironmentError(
+        fmt::format("{} is {}, and profile needs {}.1 or later; name a newer one with --nsys",
+                    program.string(), version.str(), oldest_year));
+}
+
 }  // namespace
 
 Nsys::Nsys(const std::string& program) {
   for (const fs::path& candidate : program.empty() ? candidates() : std::vector<fs::path>{program}) {
     if (!can_run(candidate)) continue;
     program_ = fs::absolute(candidate);
+    require_recent(program_);
     return;
   }
   throw EnvironmentError(program.empty() ? "nsys is not on PATH, in CUDA_HOME or under /opt/nvidia; install "

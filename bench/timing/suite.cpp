@@ -94,6 +94,7 @@ void BenchSuite::time(const VerifiedCase& verified, bool cold) {
   const std::size_t first = results_.rows.size();
   time_case(comparison, {seconds_, {}, cold, registry_.gpu()}, results_);
   for (const auto& [kind, check] : comparison.candidates) {
+    if (kind.target.fuses) continue;  // the cost is that of the unfused plan
     const StepCost cost = verified.subject.workload->step_cost(kind.target);
     for (Row& row : std::span(results_.rows).subspan(first)) {
       if (row.strategy == kind.name && (cost.bytes_moved > 0 || cost.fp64_instructions > 0))

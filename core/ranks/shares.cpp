@@ -17,8 +17,11 @@ void visit_pieces(const Ranks& ranks, const Fields& share, bool with_zeros,
                   const std::function<void(const Piece&)>& visit) {
   std::vector<double> received;
   for (std::size_t field = 0; field < share.size(); ++field) {
-    if (!share[field].type.as_doubles) {
-      visit({field, 0, 0, {}});
+    if (!share[field].type.as_doubles || share[field].snapshot) {
+      share[field].for_each_part([&](const Field& part, std::size_t first) {
+        visit(part.type.as_doubles ? Piece{field, 0, first, part.rows[0].values}
+                                   : Piece{field, 0, first, {}, part.bytes});
+      });
       continue;
     }
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
@@ -65,9 +68,8 @@ Fields gather(const Ranks& ranks, const Fields& share) {
 std::string state_hash(const Ranks& ranks, const Fields& share) {
   static_assert(std::endian::native == std::endian::little);
   Sha256 hash;
-  visit_pieces(ranks, share, true, [&](const Piece& piece) {
-    hash.add(std::as_bytes(piece.values)).add(share[piece.field].bytes);
-  });
+  visit_pieces(ranks, share, true,
+               [&](const Piece& piece) { hash.add(std::as_bytes(piece.values)).add(piece.bytes); });
   return ranks.texts_from_all(hash.finish()).front();
 }
 
@@ -84,11 +86,14 @@ std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share
     if (share[field].may_be_not_finite) continue;
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
     const std::size_t first = std::accumulate(sizes.begin(), sizes.begin() + ranks.index(), std::size_t{0});
-    for (std::size_t row = 0; !own && row < share[field].rows.size(); ++row) {
-      const std::vector<double>& values = share[field].rows[row].values;
-      const auto bad = std::find_if(values.begin(), values.end(), is_bad);
-      if (bad != values.end()) own = {field, row, first + (bad - values.begin()), *bad};
-    }
+    if (own || !is_floating(share[field].type.scalar)) continue;
+    share[field].for_each_part([&](const Field& part, std::size_t offset) {
+      for (std::size_t row = 0; !own && row < part.rows.size(); ++row) {
+        const std::vector<double>& values = part.rows[row].values;
+        const auto bad = std::find_if(values.begin(), values.end(), is_bad);
+        if (bad != values.end()) own = {field, row, first + offset + (bad - values.begin()), *bad};
+      }
+    });
   }
   std::optional<NotFinite> earliest;
   for (const std::optional<NotFinite>& found : ranks.from_all(own)) {

@@ -14,10 +14,11 @@ struct Piece {
   std::size_t field, row;
   std::size_t first;  ///< its first value's index in the whole row
   std::span<const double> values;
+  std::span<const std::byte> bytes{};  ///< in their place, for a type that is not stored as doubles
 };
 
 /// Rank 0 visits the pieces in the order of the whole. A row that is empty, as it must be on all ranks
-/// alike, has none. A field that has `bytes` is never split, and is one piece without values.
+/// alike, has none. A field that has `bytes` or a snapshot is on one rank alone.
 void for_each_piece(const Ranks& ranks, const Fields& share, const std::function<void(const Piece&)>& visit);
 
 /// The `row_values` of the whole of `share`.

@@ -187,6 +187,9 @@ void Hdf5File::create(Dataset dataset) {
   }
   const Hdf5Handle creation = own.owned(H5Pcreate(H5P_DATASET_CREATE), name);
   own.checked(H5Pset_chunk(creation, rank, sizes(dataset.chunk).data()), name);
+  // Fletcher's checksum of zeros is zero, so it passes a chunk that has been wiped. zlib's header does not.
+  // At level 0 it only copies. The state needs none of this, since it has its hash.
+  if (dataset.grows) own.checked(H5Pset_deflate(creation, 0), name);
   own.checked(H5Pset_fletcher32(creation), name);
   const Hdf5Handle links = own.owned(H5Pcreate(H5P_LINK_CREATE), name);
   own.checked(H5Pset_create_intermediate_group(links, 1), name);

@@ -134,8 +134,8 @@ TEST_F(Adoption, StopsAtTheSameStepUnderEveryStrategy) {
     EXPECT_TRUE(says(freezing, "identical +" + steps));
     EXPECT_TRUE(says(following, "identical +" + steps));
     const std::string unbroken = hash_after(100, "stream");
-    hash_after(5, "graph-while");
-    EXPECT_EQ(out.find("without meeting its stop condition") != std::string::npos, last > 5) << out;
+    hash_after(5, "graph-while", "--force", last > 5 ? cli::check_failed : cli::success);
+    EXPECT_EQ(err.find("without meeting its stop condition") != std::string::npos, last > 5) << err;
     for (int again = 0; again < 2; ++again) {
       EXPECT_EQ(hash_after(100, "graph-while", "--resume"), unbroken);
       EXPECT_TRUE(contains(out, "stopped by itself after " + steps));

@@ -80,12 +80,22 @@ TEST_F(SolverOptions, StopCondition) {
   const Results results = parse_results(read_text("bench.json"), "bench.json");
   EXPECT_GE(results.rows.size(), 2);
   for (const Row& row : results.rows) EXPECT_EQ(row.steps, 7) << row.strategy << " must time the whole solve";
-  ASSERT_TRUE(runs(3));
-  EXPECT_TRUE(contains(out, "3 steps without meeting its stop condition"));
+  ASSERT_TRUE(exits(cli::check_failed, {"run", "own", "--out", "out.h5"}, {"own.steps=3"}));
+  EXPECT_TRUE(contains(err, "without meeting its stop condition after 3 steps"));
   for (const int steps : {7, 100}) {
     ASSERT_TRUE(runs(steps));
     EXPECT_TRUE(contains(out, "stopped by itself after 7 steps"));
     EXPECT_EQ(read_all("out.h5", "/state/x")[0], 1.0 / 128);
+  }
+}
+
+TEST_F(SolverOptions, ANanInTheStopConditionIsNoConvergence) {
+  define([](Solver& solver, const Array<double>& x, const Settings&) {
+    solver.stop = stop_when_below(Array<double>(x.place(), std::vector{std::nan("")}), 0.01);
+  });
+  for (const char* how : {"--force", "--resume"}) {
+    EXPECT_TRUE(exits(cli::check_failed, {"run", "own", "--out", "out.h5", how}));
+    EXPECT_TRUE(contains(err, "the value of the stop condition is NaN after 1 step"));
   }
 }
 

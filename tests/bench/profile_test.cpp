@@ -101,6 +101,17 @@ TEST_F(Profile, EmptyCutOrRenamedExportIsAnError) {
   EXPECT_TRUE(contains(err, "stream_run.json"));
 }
 
+TEST_F(Profile, AnOldNsysIsRefusedByItsVersion) {
+  const auto install = [](const std::string& version) {
+    write_text("nsys", "#!/bin/sh\necho NVIDIA Nsight Systems version " + version + "\n");
+    fs::permissions("nsys", fs::perms::owner_all);
+  };
+  install("2022.4.2.50-32196742v0");
+  EXPECT_THROW(Nsys("nsys"), EnvironmentError);
+  install("2023.1.2.43-32377213v0");
+  EXPECT_NO_THROW(Nsys("nsys"));
+}
+
 TEST_F(Profile, NsysGetsEachWordAsItIs) {
   write_text("nsys", "#!/bin/sh\nprintf '<%s>' \"$@\"\n");
   fs::permissions("nsys", fs::perms::owner_all);

@@ -38,6 +38,16 @@ TEST(Forms, StayWhenOnlyArgumentsOrGridsChange) {
       same_form("in 'memcpy', it copies 16 bytes from 0x10 to 0x20, and copied 8 bytes from 0x10 to 0x20"));
 }
 
+TEST(Forms, ShowASmallChangeOfADoubleOrAnAddressInItsType) {
+  const auto change = [](std::uint64_t now, std::uint64_t before) {
+    return kernel({.x = now}).changes_since(kernel({.x = before})).at(0);
+  };
+  EXPECT_EQ(change(std::bit_cast<std::uint64_t>(0.5 + 1e-12), std::bit_cast<std::uint64_t>(0.5)),
+            "argument 1 is 0.500000000001, and was 0.5");
+  EXPECT_EQ(change(first_address + 256, first_address),
+            "argument 1 is 0x7f0000000100, and was 0x7f0000000000");
+}
+
 TEST(Forms, ChangeWithKernelsAttributesEdgesAndWaits) {
   const auto new_form = [](const char* text) { return std::pair(false, std::string(text)); };
   EXPECT_EQ(after([](Step& step) { step.launches[0] = kernel({}, 1); }),

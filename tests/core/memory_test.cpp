@@ -1,3 +1,6 @@
+#include <complex>
+
+#include <lockstep/core/difference.hpp>
 #include <lockstep/core/memory_map.hpp>
 #include <lockstep/core/snapshot.hpp>
 #include <lockstep/tests/support/support.hpp>
@@ -27,6 +30,37 @@ TEST_F(Memory, SnapshotSeesAnyOneByteChangeAndRestoresIt) {
     EXPECT_EQ(strategy->read<std::uint8_t>(a.range()), start);
     EXPECT_EQ(strategy->read<std::uint8_t>(b.range()), start);
   }
+}
+
+template <class T>
+void expect_large_fields_as_on_the_host(Place place) {
+  std::vector<T> values(3 * Field::values_in_part + 5, T(1));
+  const auto both = [&] {
+    const auto bytes = std::as_bytes(std::span(values));
+    Fields kept = read_fields({{"x", ElementType::of<T>(), Array<T>(place, values).range()}});
+    EXPECT_NE(kept[0].snapshot, nullptr);
+    return std::array{std::move(kept),
+                      Fields{Field::of_array("x", ElementType::of<T>(), {bytes.begin(), bytes.end()})}};
+  };
+  const auto before = both();
+  EXPECT_EQ(state_hash(before[0]), state_hash(before[1]));
+  EXPECT_EQ(before[0][0].array(), before[1][0].array());
+  EXPECT_FALSE(first_not_finite(before[0]));
+  for (const Fields& same : both()) EXPECT_FALSE(first_difference(before[0], same));
+
+  values[Field::values_in_part + 1] = T(2);
+  values.back() = T(std::numeric_limits<float>::infinity());
+  const auto after = both();
+  EXPECT_EQ(first_not_finite(after[0]).value(), first_not_finite(after[1]).value());
+  const std::string expected = first_difference(before[1], after[1]).value().describe();
+  EXPECT_TRUE(contains(expected, "2 differing values"));
+  for (const Fields& other : after)
+    EXPECT_EQ(first_difference(before[0], other).value().describe(), expected);
+}
+
+TEST_F(Memory, ALargeFieldInASnapshotIsComparedAndHashedAsOneOnTheHost) {
+  expect_large_fields_as_on_the_host<float>(subjects().front().kind.target.place);
+  expect_large_fields_as_on_the_host<std::complex<float>>(subjects().front().kind.target.place);
 }
 
 TEST_F(Memory, MapGivesSharedBytesToTheFirstArrayThatNamesThem) {

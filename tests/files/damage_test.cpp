@@ -133,6 +133,25 @@ TEST_F(Damage, FlipInAProbeOrInTheStepIsNamed) {
   }
 }
 
+TEST_F(Damage, AChunkOfProbesThatHasBecomeZerosIsNamed) {
+  ASSERT_TRUE(exits(cli::success, resume("out.h5", ringing)));
+  const hid_t file = H5Fopen("out.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
+  const hid_t probes = H5Dopen2(file, "/probes/u", H5P_DEFAULT);
+  const hid_t space = H5Dget_space(probes);
+  unsigned filters = 0;
+  haddr_t address = 0;
+  hsize_t size = 0;
+  ASSERT_GE(H5Dget_chunk_info(probes, space, 0, nullptr, &filters, &address, &size), 0);
+  H5Sclose(space);
+  H5Dclose(probes);
+  H5Fclose(file);
+  write_text("out.h5", read_text("out.h5").replace(address, size, size, '\0'));
+  for (const Words& words : {Words{"export", "out.h5"}, resume("out.h5", longer)}) {
+    EXPECT_TRUE(exits(cli::bad_input, words));
+    EXPECT_TRUE(contains(err, "out.h5 (/probes/u): it is damaged"));
+  }
+}
+
 TEST_F(Damage, SweepSetsADamagedPointAsideAndRunsItAgain) {
   const Words sweep{"sweep", "case.toml", "--axis",     "equation.a=0.1,0.2,0.3",
                     "--out", "runs",      "--strategy", "cpu"};

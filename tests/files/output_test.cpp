@@ -85,6 +85,17 @@ TEST_F(Outputs, SlipsOnTheCommandLineLoseNothing) {
   EXPECT_TRUE(contains(err, "named for two outputs"));
 }
 
+TEST_F(Outputs, ForceDoesNotReplaceAnUnrelatedTable) {
+  write_text("mine.csv", "name,mass\nsun,1\n");
+  expect_kept({"export", "finished.h5", "--force", "--out", "mine.csv"}, "mine.csv",
+              "is not a CSV file of export");
+}
+
+TEST_F(Outputs, AListOfRowsMayNameAuto) {
+  write_text("rows.txt", "jacobi-small/auto\n");
+  EXPECT_NO_THROW(require_kind("rows.txt", FileKind::row_names, false));
+}
+
 TEST_F(Outputs, InitialStateIsNeverReplacedUnderAnyName) {
   fs::create_symlink("finished.h5", "link.h5");
   fs::create_hard_link("finished.h5", "same.h5");

@@ -164,8 +164,30 @@ TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
   const std::string right = stored_hash();
   ASSERT_TRUE(runs(cli::success, fusing(), 50));
   EXPECT_EQ(stored_hash(), right);
-  EXPECT_TRUE(runs(cli::check_failed, fusing(), 100'000));
-  EXPECT_TRUE(contains(err, "Earlier steps may be wrong too"));
+  for (const int steps : {53, 100'000}) {
+    EXPECT_TRUE(runs(cli::check_failed, fusing(), steps, "--resume"));
+    EXPECT_TRUE(contains(err, "Nothing was written to out.h5"));
+    EXPECT_EQ(stored_hash(), right);
+  }
+
+  // The checkpoint of step 60 is wrong, and lies between two of the regular checks.
+  EXPECT_TRUE(exits(cli::check_failed, {"run", "mine", "--strategy", fusing(), "--out", "out.h5", "--force"},
+                    {"output.checkpoint_every=20"}));
+  EXPECT_TRUE(contains(err, "out.h5 keeps its checkpoint of step 40"));
+  ASSERT_TRUE(runs(cli::success, plain(), 50, "--resume"));
+  EXPECT_EQ(stored_hash(), right);
+}
+
+TEST_F(Fusion, AStencilMayHoldThePointerToTheRowAbove) {
+  define([](const TwoArrays& c) {
+    constexpr std::int64_t width = 64;
+    return c.solver({c.op("down", FromAbove{c.z.data(), c.x.data() - width, c.x.data(), width},
+                          {c.x.range().neighbourhood(width)}, {c.z.range().overwritten()}),
+                     c.op("back", Blend{c.x.data(), {c.z.data(), c.n}}, {c.z.range().own()},
+                          {c.x.range().overwritten()})});
+  });
+  EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
+  EXPECT_TRUE(prints(" " + std::string(fusing()) + " +identical"));
 }
 
 TEST_F(Fusion, AStepNumberKeepsNoKernelFromBeingFused) {

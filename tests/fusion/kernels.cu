@@ -3,6 +3,7 @@
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Blend>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Mean>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::FromTheLeft>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::FromAbove>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Halve>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Fade>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::FromBoth>);

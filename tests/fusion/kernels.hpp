@@ -59,6 +59,15 @@ struct FromTheLeft {
   LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] = in[i > 0 ? i - 1 : size - 1]; }
 };
 
+/// `above` lies a row before `in`, and so outside it.
+struct FromAbove {
+  double* out;
+  const double* above;
+  const double* in;
+  std::int64_t width;
+  LOCKSTEP_HD void operator()(std::int64_t i) const { out[i] = in[i] + (i >= width ? above[i] : 0); }
+};
+
 struct Halve {
   double* x;
   LOCKSTEP_HD void operator()(std::int64_t i) const { x[i] /= 2; }

@@ -1,5 +1,6 @@
 // What the recorder gives to a user's solver, and to each small workload.
 #include <limits>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -169,6 +170,65 @@ TEST_F(Recording, EditedSolverIsNotResumedAndASweepRunsItAnew) {
   for (const char* turn : {"first", "second"})
     EXPECT_TRUE(exits(cli::check_failed, sweep, {"drift.steps=2000"})) << turn;
   EXPECT_TRUE(contains(err, "holds a run that failed; it is now"));
+}
+
+TEST_F(Recording, ASweepNeverMixesTheResultsOfTwoSolvers) {
+  const Words sweep{"sweep", "drift", "--axis", "drift.growth=1", "--out", "runs", "--strategy", usual()};
+  for (const double first_x : {1, 2}) {
+    program.definitions = {drifting(first_x)};
+    for (const bool is_finished : {false, true}) {
+      ASSERT_TRUE(exits(cli::success, sweep));
+      EXPECT_EQ(err.find("running") == std::string::npos, is_finished) << err;
+      EXPECT_EQ(read_all("runs/drift.growth=1.h5", "/state/x"), Doubles(32, first_x + 40));
+    }
+  }
+}
+
+TEST_F(Recording, AChangeThatShowsOnlyLateIsNoticedByAResume) {
+  // x moves one place to the left in each step, so a value from the far end of a table arrives late.
+  const auto define = [&](const std::function<double(const Settings&)>& late_value) {
+    program.definitions[0].build = [=](const Settings& settings) {
+      Doubles values(64, 1);
+      values[30] = late_value(settings);
+      const Array<double> line(settings.place(), values);
+      const Array<double> rest(settings.place(), 63);
+      const Array<double> x(settings.place(), Doubles{0});
+      return Solver{{Segment("shift", {{"take", Copy{}, {line.range(1, 63)}, {rest.range()}},
+                                       {"put", Copy{}, {rest.range()}, {line.range(0, 63)}},
+                                       {"x", Copy{}, {line.range(0, 1)}, {x.range()}}})},
+                    {{"x", x}}};
+    };
+  };
+  define([](const Settings&) { return 2; });
+  ASSERT_TRUE(runs(cli::success, "early.h5", {"drift.steps=20"}));
+  ASSERT_TRUE(runs(cli::success, "late.h5", {"drift.steps=30"}));
+  define([](const Settings&) { return 3; });
+  EXPECT_TRUE(runs(cli::bad_input, "late.h5", {}));
+  EXPECT_TRUE(contains(err, "reaches another state after 30 steps"));
+  ASSERT_TRUE(runs(cli::success, "early.h5", {"drift.steps=30"}));
+  EXPECT_EQ(read_all("early.h5", "/state/x"), Doubles{3});
+
+  define([](const Settings& settings) { return settings.real("steps"); });
+  ASSERT_TRUE(runs(cli::success, "ramp.h5", {"drift.steps=20"}));
+  ASSERT_TRUE(runs(cli::success, "ramp.h5", {"drift.steps=30"}));
+  EXPECT_EQ(read_all("ramp.h5", "/state/x"), Doubles{30});
+}
+
+TEST_F(Recording, ALargeStateIsStoredAndResumed) {
+  constexpr std::size_t points = 2 * Field::values_in_part + 3;
+  program.definitions[0].build = [](const Settings& settings) {
+    Solver solver = drifting(1, points).build(settings);
+    std::vector<std::int64_t> numbers(points);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    solver.state.emplace_back("numbers", Array<std::int64_t>(settings.place(), numbers));
+    return solver;
+  };
+  for (const char* steps : {"drift.steps=2", "drift.steps=3"}) {
+    ASSERT_TRUE(runs(cli::success, "out.h5", {steps, "drift.growth=1"}));
+    EXPECT_FALSE(contains(err, "again"));
+  }
+  EXPECT_TRUE(read_all("out.h5", "/state/x") == Doubles(points, 4));
+  EXPECT_EQ(read_all("out.h5", "/state/numbers").back(), points - 1);
 }
 
 TEST_F(Recording, SolverThatIsNotDeterministicIsResumedWithAWarning) {
