@@ -34,6 +34,9 @@ struct Adopted {
   std::function<void(const Settings& settings, Adopted& program)> setup{};
   std::int64_t steps = 1000;  ///< the default of the key `steps`; no run takes more than that key says
   std::int64_t verify_steps = 20;
+  /// A promise that the launches repeat after so many steps, from 1 to 8, for the whole case. `run` may then
+  /// replay steps that it has not captured. `verify` checks it.
+  std::int64_t period = 0;
   std::shared_ptr<const detail::Framework> framework{};  ///< set by the C interface
 };
 

@@ -84,7 +84,10 @@ bool AdoptedProgram::go_to(std::int64_t step) {
   return true;
 }
 
-void AdoptedProgram::record() {
+void AdoptedProgram::record(capture::Extent extent) {
+  // Without a way back, the steps of a short look would shift a host variable that matters only late.
+  if (!can_rewind() && adopted_.period == 0) extent = capture::Extent::whole_case;
+  is_recorded_whole_ = extent == capture::Extent::whole_case;
   const bool counts = adopted_.step_number != nullptr;
   const Snapshot step_number = counts ? Snapshot({solver_.step_number.range()}) : Snapshot();
   if (counts) device_memory::fill(solver_.step_number.range().data(), 0, sizeof(std::int64_t));
@@ -94,8 +97,10 @@ void AdoptedProgram::record() {
   capture::Program program{.recording = {.origin = origin_,
                                          .can_rewind = can_rewind(),
                                          .can_seek = adopted_.seek != nullptr,
-                                         .declares_variation = adopted_.varies},
+                                         .declares_variation = adopted_.varies,
+                                         .promised_period = adopted_.period},
                            .steps = steps_,
+                           .extent = extent,
                            .build = [&] { return instance_of(solver_, step, adopted_.tolerance); },
                            .added_launches = counts ? 1U : 0U};
   if (can_rewind()) program.rewind = [this] { go_to(0); };

@@ -20,7 +20,8 @@ class AdoptedProgram {
   [[nodiscard]] const capture::Capturer& capturer() const { return *capturer_; }
 
   /// Runs and captures steps, and leaves the program as it found it. No run may hold its memory.
-  void record();
+  void record(capture::Extent extent);
+  [[nodiscard]] bool is_recorded_whole() const { return is_recorded_whole_; }
   /// Null until then.
   [[nodiscard]] const capture::Recording* recording() const {
     return surveyed_ ? &surveyed_->recording : nullptr;
@@ -51,6 +52,7 @@ class AdoptedProgram {
   const capture::UserStream& stream_ = capturer_->stream();
   std::int64_t position_ = 0;
   std::optional<capture::Surveyed> surveyed_;
+  bool is_recorded_whole_ = false;
 };
 
 }  // namespace lockstep::adopt

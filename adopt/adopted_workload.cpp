@@ -124,11 +124,12 @@ class AdoptedWorkload final : public CustomWorkload {
   }
 
   [[nodiscard]] const capture::Recording* recording() const override {
-    if (program()->recording() == nullptr) {
-      current_->turns->vacate();
-      program()->record();
-    }
+    if (program()->recording() == nullptr) survey(capture::Extent::first_steps);
     return program()->recording();
+  }
+
+  void record(std::int64_t /*steps*/) const override {
+    if (!program()->is_recorded_whole()) survey(capture::Extent::whole_case);
   }
 
   [[nodiscard]] std::optional<std::string> identity() const override {
@@ -144,6 +145,11 @@ class AdoptedWorkload final : public CustomWorkload {
   }
 
  private:
+  void survey(capture::Extent extent) const {
+    current_->turns->vacate();
+    program()->record(extent);
+  }
+
   [[nodiscard]] const SharedProgram& program() const {
     if (current_->program && current_->settings == settings_.to_toml()) return current_->program;
     if (current_->program.use_count() > 1)

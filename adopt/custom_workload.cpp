@@ -3,6 +3,7 @@
 
 #include <lockstep/adopt/adopted.hpp>
 #include <lockstep/adopt/custom_workload.hpp>
+#include <lockstep/core/batch_size.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/output_schedule.hpp>
@@ -33,6 +34,7 @@ Description CustomWorkload::describe() const {
           .origin = origin_of(definition_),
           .may_be_calls = definition_.device_only && !definition_.adopted,
           .has_tolerance = definition_.tolerance.has_value(),
+          .promises_period = definition_.period > 0,
           .resolved_case = fmt::format("workload = \"{0}\"\n\n[{0}]\n{1}{2}", definition_.name,
                                        settings_.to_toml(), to_toml(schedule_)),
           .steps_key = definition_.name + ".steps",
@@ -55,7 +57,7 @@ std::vector<AccuracyCheck> CustomWorkload::accuracy_checks() const {
     const auto check = [this, &one, steps](const StrategyKind& kind) {
       const auto strategy = kind.make();
       const auto run = start(*strategy);
-      run->advance(steps);
+      advance_with_progress(*run, *strategy, steps, "checking the accuracy");
       const double error = one.error({settings_.at(kind.target.place), run->step(), run->state()});
       return AccuracyCheck::Outcome{
           std::abs(error) <= one.limit,

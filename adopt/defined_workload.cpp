@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <lockstep/adopt/custom_workload.hpp>
 #include <lockstep/adopt/identity.hpp>
 #include <lockstep/capture/launch_operations.hpp>
@@ -26,8 +28,10 @@ class RebuiltRun final : public Run {
   }
 
   void restore(const Checkpoint& checkpoint) override {
-    restart();
-    run_->advance(checkpoint.step);
+    if (run_->step() != checkpoint.step) {
+      restart();
+      run_->advance(checkpoint.step);
+    }
     run_->restore(checkpoint);
   }
 
@@ -48,16 +52,13 @@ class DefinedWorkload final : public CustomWorkload {
   }
 
   [[nodiscard]] const capture::Recording* recording() const override {
-    if (!recording_) {
-      const auto build = [this] {
-        const Solver solver = build_at(Place::device);
-        return instance_of(solver, merge({&solver.step, 1}), definition_.tolerance);
-      };
-      recording_ = capture::survey({{.origin = describe().origin}, describe().steps, build},
-                                   *capture::Capturer::make())
-                       .recording;
-    }
+    if (!recording_) survey(describe().steps, capture::Extent::first_steps);
     return recording_->calls.empty() ? nullptr : &*recording_;
+  }
+
+  void record(std::int64_t steps) const override {
+    if (steps > std::exchange(recorded_steps_, std::max(steps, recorded_steps_)))
+      survey(steps, capture::Extent::whole_case);
   }
 
   [[nodiscard]] std::optional<std::string> identity() const override {
@@ -73,6 +74,18 @@ class DefinedWorkload final : public CustomWorkload {
   }
 
  private:
+  void survey(std::int64_t steps, capture::Extent extent) const {
+    const auto build = [this] {
+      const Solver solver = build_at(Place::device);
+      return instance_of(solver, merge({&solver.step, 1}), definition_.tolerance);
+    };
+    recording_ =
+        capture::survey(
+            {{.origin = describe().origin, .promised_period = definition_.period}, steps, extent, build},
+            *capture::Capturer::make())
+            .recording;
+  }
+
   [[nodiscard]] std::unique_ptr<Run> start_once(Strategy& strategy) const {
     const Target& target = strategy.target();
     Solver solver = build_at(target.place);
@@ -91,6 +104,7 @@ class DefinedWorkload final : public CustomWorkload {
 
   std::shared_ptr<MemoryTurns> turns_;
   mutable std::optional<capture::Recording> recording_;
+  mutable std::int64_t recorded_steps_ = 0;
   mutable std::optional<std::string> identity_;
 };
 

@@ -7,6 +7,7 @@
 
 #include <lockstep/adopt/adopted.hpp>
 #include <lockstep/adopt/workload.hpp>
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
@@ -94,7 +95,8 @@ Definition definition_of(Adopted adopted) {
                         .verify_steps = adopted.verify_steps,
                         .device_only = true,
                         .tolerance = adopted.tolerance,
-                        .accuracy = adopted.accuracy};
+                        .accuracy = adopted.accuracy,
+                        .period = adopted.period};
   definition.adopted = std::make_shared<const Adopted>(std::move(adopted));
   return definition;
 }
@@ -112,6 +114,10 @@ void adopt::check_definition(const Definition& definition) {
           "needs a name of letters, digits, '-' and '_', other than 'workload'");
   require(definition.build != nullptr || definition.adopted != nullptr, "has no build function");
   require(definition.steps > 0 && definition.verify_steps > 0, "needs steps and verify_steps above 0");
+  require(definition.period >= 0 && definition.period <= capture::Pattern::longest_period,
+          fmt::format("needs a period from 1 to {}, or none", capture::Pattern::longest_period));
+  require(definition.period == 0 || !definition.adopted || !definition.adopted->varies,
+          "cannot both vary and have a period");
   std::set<std::string> names{"steps"};
   for (const Parameter& one : definition.parameters) {
     require(is_key(one.name) && names.insert(one.name).second,

@@ -147,6 +147,7 @@ struct Definition {
   std::optional<Tolerance> tolerance{};  ///< for atomic sums; without it, every bit must agree
   std::vector<Accuracy> accuracy{};
   std::function<StepCost(const Settings& settings)> cost{};
+  std::int64_t period = 0;                   ///< of what its `launch` operations queue, as in `Adopted`
   std::shared_ptr<const Adopted> adopted{};  ///< in place of `build`; `definition_of` sets it
 };
 

@@ -37,7 +37,7 @@ void add_plan(Sha256& hash, const Solver& solver) {
     const Range whole{buffer, 0, buffer->bytes()};
     memory.add({whole});
     if (!buffer->is_scratch() && !buffer->is_borrowed())
-      tables.push_back({"", {Scalar::opaque, 1, false, false}, whole});
+      tables.push_back({"", ElementType::of_bytes(), whole});
   }
   for (const Segment& segment : solver.step) memory.add_buffers_of(segment);
   // A functor may hold a pointer to the row before an array.

@@ -122,8 +122,9 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   }
 
   void restore(const Checkpoint& checkpoint) override {
+    const bool is_there = !parked_ && step_ == checkpoint.step;
     take_turn();
-    if (parts_.source && !parts_.source->go_to(checkpoint.step)) {
+    if (!is_there && parts_.source && !parts_.source->go_to(checkpoint.step)) {
       go_to_start();
       advance(checkpoint.step);
     }

@@ -1,6 +1,7 @@
 // The functions of the C interface. No exception leaves them.
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <iostream>
 
 #include <lockstep/api/c_session.hpp>
@@ -20,7 +21,7 @@ class Printer final : public std::streambuf {
 
  private:
   std::streamsize xsputn(const char* text, std::streamsize length) override {
-    if (program_ == nullptr || program_->print == nullptr)
+    if (program_->print == nullptr)
       return (is_error_ ? std::cerr : std::cout).write(text, length).flush() ? length : 0;
     program_->print(program_->user, is_error_ ? 1 : 0, text, length);
     return length;
@@ -81,8 +82,12 @@ int run_command(std::span<const char* const> words, const lockstep_program& give
 using lockstep::running;
 
 int lockstep_main(int argc, const char* const* argv, const lockstep_program* program) {
-  const bool is_known = program != nullptr && program->size == sizeof *program;
-  lockstep::Printer printer(is_known ? program : nullptr, true);
+  // The struct of release 0.1.0 ends before `period`.
+  const bool is_known = program != nullptr && (program->size == sizeof *program ||
+                                               program->size == offsetof(lockstep_program, period));
+  lockstep_program whole{};
+  if (is_known) std::memcpy(&whole, program, program->size);
+  lockstep::Printer printer(&whole, true);
   std::ostream err(&printer);
   try {
     if (!is_known)
@@ -91,7 +96,7 @@ int lockstep_main(int argc, const char* const* argv, const lockstep_program* pro
     if (argc < 1 || argv == nullptr || std::count(argv, argv + argc, nullptr) > 0)
       throw lockstep::InputError(
           "lockstep_main needs the program's name and then its arguments, as main gets them");
-    return lockstep::run_command({argv, argv + argc}, *program, err);
+    return lockstep::run_command({argv, argv + argc}, whole, err);
   } catch (const std::exception&) {
     const lockstep::Failure failure = lockstep::failure_of(std::current_exception());
     err << "lockstep: " + failure.message + "\n";

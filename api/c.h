@@ -68,6 +68,8 @@ struct lockstep_program {
   /* For a script: its interpreter and the other words that start it again, then NULL. */
   const char* const* relaunch;
   const char* commit; /* of the program, for the results */
+
+  int64_t period; /* as in lockstep::Adopted */
 };
 
 enum { LOCKSTEP_STOPPED = 4 };

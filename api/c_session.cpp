@@ -65,7 +65,8 @@ Adopted CSession::adopted() {
     state_.back().may_be_not_finite = program_.allow_not_finite != 0;
   }
 
-  Adopted adopted{.name = program_.name, .state = state_, .varies = program_.varies != 0};
+  Adopted adopted{
+      .name = program_.name, .state = state_, .varies = program_.varies != 0, .period = program_.period};
   adopted.step = [this](CUstream_st* stream) { call(stream, [&] { program_.step(program_.user, stream); }); };
   if (program_.reset != nullptr || program_.capture != nullptr)
     adopted.reset = [this] { call(nullptr, [this] { reset(); }); };

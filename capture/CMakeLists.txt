@@ -1,6 +1,6 @@
 lockstep_library(capture
-  SOURCES call_watch.cpp capturer.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp padding.cpp period.cpp recording.cpp
-          survey.cpp
+  SOURCES call_watch.cpp capturer.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp
+          other_memory.cpp padding.cpp period.cpp recording.cpp survey.cpp
   CUDA_SOURCES graph_reader.cpp kernel_node.cpp transfer_nodes.cpp user_stream.cpp
   PUBLIC lockstep_core)
 if(NOT LOCKSTEP_HAS_CUDA)

@@ -10,6 +10,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/shared_library.hpp>
 #include <lockstep/core/support/symbols.hpp>
+#include <lockstep/core/support/text.hpp>
 
 #if LOCKSTEP_CUPTI
 #include <cupti.h>
@@ -22,7 +23,9 @@ struct Watching {
   SeenCalls seen;
   CallWatch::Detail detail;
   const std::function<std::string()>& where;
+  const std::function<void()>& on_copy;
   bool has_begun_capture = false;
+  int depth_in_copy = 0;  ///< since the runtime's call makes the driver's
 };
 
 thread_local Watching* watching = nullptr;
@@ -52,6 +55,8 @@ constexpr std::array explanations{
 std::optional<CUstream> stream_of(std::string_view name, const void* params) {
   if (name == "cuLaunchKernel" || name == "cuLaunchKernel_ptsz")
     return static_cast<const cuLaunchKernel_params*>(params)->hStream;
+  if (name.starts_with("cuLaunchCooperativeKernel") && !name.ends_with("MultiDevice"))
+    return static_cast<const cuLaunchCooperativeKernel_params*>(params)->hStream;
   if (name.starts_with("cuLaunchKernelEx"))
     return static_cast<const cuLaunchKernelEx_params*>(params)->config->hStream;
   if (name == "cudaMemcpyAsync") return static_cast<const cudaMemcpyAsync_v3020_params*>(params)->stream;
@@ -74,15 +79,28 @@ std::optional<Fault> fault_of(std::string_view name, const void* params) {
   return std::nullopt;
 }
 
-void note_details(const CUpti_CallbackData& call, SeenCalls& seen) {
-  const std::string_view name = call.functionName;
-  if (name.starts_with("cuLaunchKernel") && call.symbolName != nullptr)
-    seen.kernels.push_back(kernel_name(call.symbolName));
-  if (name != "cudaMemcpyAsync") return;
-  const auto& copy = *static_cast<const cudaMemcpyAsync_v3020_params*>(call.functionParams);
-  if (copy.kind == cudaMemcpyHostToDevice && copy.src != nullptr)
-    seen.uploads.push_back(
-        {copy.src, copy.count, content_hash({static_cast<const std::byte*>(copy.src), copy.count})});
+void note_kernel(const CUpti_CallbackData& call, SeenCalls& seen) {
+  thread_local std::map<std::string, std::string, std::less<>> names;  // by symbol, since demangling is slow
+  if (!std::string_view(call.functionName).starts_with("cuLaunch") || call.symbolName == nullptr) return;
+  auto known = names.find(call.symbolName);
+  if (known == names.end()) known = names.emplace(call.symbolName, kernel_name(call.symbolName)).first;
+  seen.kernels.push_back(known->second);
+}
+
+void follow_copy(std::string_view name, bool enters, Watching& own) {
+  if (name.find("Memcpy") == std::string_view::npos || name.find("Graph") != std::string_view::npos) return;
+  own.depth_in_copy += enters ? 1 : -1;
+  if (enters && own.depth_in_copy == 1 && own.detail == CallWatch::Detail::all && own.on_copy) own.on_copy();
+}
+
+/// "cudaMemcpy for 4 bytes to the host"
+std::string with_size(std::string_view name, const void* params) {
+  if (name != "cudaMemcpy" && name != "cudaMemcpy_ptds") return std::string(name);
+  const auto& copy = *static_cast<const cudaMemcpy_v3020_params*>(params);
+  return fmt::format("cudaMemcpy for {}{}", in_bytes(static_cast<double>(copy.count)),
+                     copy.kind == cudaMemcpyDeviceToHost   ? " to the host"
+                     : copy.kind == cudaMemcpyHostToDevice ? " to the device"
+                                                           : "");
 }
 
 void follow_capture(std::string_view name, Watching& own) {
@@ -114,6 +132,7 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   if (watching == nullptr) return;
   const bool enters = call.callbackSite == CUPTI_API_ENTER;
+  follow_copy(call.functionName, enters, *watching);
   if (inside_fault > 0 || !enters) {
     inside_fault = std::max(inside_fault + (enters ? 1 : -1), 0);
     return;
@@ -121,7 +140,7 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
   const std::string_view name = call.functionName;
   follow_capture(name, *watching);
   const std::optional<Fault> fault = fault_of(name, call.functionParams);
-  if (!fault && watching->detail == CallWatch::Detail::all) note_details(call, watching->seen);
+  if (!fault && watching->detail == CallWatch::Detail::all) note_kernel(call, watching->seen);
   if (!fault) return;
   inside_fault = 1;
   if (watching->seen.faults.contains(*fault)) return;
@@ -129,7 +148,7 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
   const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
                            : name.starts_with("cuLaunch") && call.symbolName != nullptr
                                ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
-                               : fmt::format("calls {}", name);
+                               : "calls " + with_size(name, call.functionParams);
   // An allocator holds its lock during its call, and `where` may run code that allocates.
   const std::string line = watching->where && *fault != Fault::allocates ? watching->where() : "";
   watching->seen.culprits[*fault] = line.empty() ? what : what + " at " + line;
@@ -179,7 +198,7 @@ CallWatch::~CallWatch() {
 }
 
 SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) const {
-  Watching own{{}, detail, where_};
+  Watching own{{}, detail, where_, on_copy};
   const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
       watching = &own, [](Watching* /*own*/) { watching = nullptr; });
   work();

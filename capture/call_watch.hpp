@@ -12,20 +12,13 @@ namespace lockstep::capture {
 /// The CUDA calls that a piece of a user's code has made.
 struct SeenCalls {
   enum class Fault { allocates, blocks, uses_default_stream, waits };
-  struct Upload {
-    const void* source;
-    std::size_t bytes;
-    std::size_t hash;  ///< `content_hash` of the source when the copy was queued
-  };
 
   /// For each kind that a capture cannot take, the first call and its remedy: "it calls cudaMalloc, which
   /// ...".
   std::map<Fault, std::string> faults;
   /// The same without the remedy: "calls cudaMalloc".
   std::map<Fault, std::string> culprits;
-  /// These two are kept only on request.
-  std::vector<std::string> kernels;
-  std::vector<Upload> uploads;
+  std::vector<std::string> kernels;  ///< only on request
 
   [[nodiscard]] bool waits() const { return faults.contains(Fault::waits) || faults.contains(Fault::blocks); }
   /// All the faults, in one sentence.
@@ -57,6 +50,9 @@ class CallWatch {
 
   /// Why it sees nothing; nothing if it sees.
   [[nodiscard]] const std::optional<std::string>& why_blind() const { return why_blind_; }
+
+  /// Called as the work queues each copy, if all details are wanted. It must make no CUDA call.
+  std::function<void()> on_copy;
 
   /// Runs `work`, and watches this thread meanwhile.
   SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include <lockstep/capture/capturer.hpp>
 
@@ -19,15 +18,6 @@ class OwnCapturer final : public Capturer {
 
   Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const override {
     return {stream().capture_as_on_a_stream(name, enqueue)};
-  }
-
-  [[nodiscard]] std::optional<std::string> escaped_kernel(const Capture& capture) const override {
-    const std::vector<std::string> held = step_of(capture.segment).contents().kernels;
-    const std::vector<std::string>& seen = capture.seen.kernels;
-    if (seen.size() <= held.size()) return std::nullopt;
-    const auto absent = std::ranges::find_if(
-        seen, [&](const std::string& name) { return std::ranges::count(held, name) == 0; });
-    return absent != seen.end() ? *absent : *std::ranges::mismatch(held, seen).in2;
   }
 
   [[nodiscard]] bool manages_state() const override { return false; }
@@ -52,15 +42,6 @@ class FrameworkCapturer final : public Capturer {
     return {stream().read(name, made.graph), made.ticket, std::move(seen)};
   }
 
-  /// Other threads launch kernels too, such as that of autograd, and are not watched. So a total cannot tell.
-  [[nodiscard]] std::optional<std::string> escaped_kernel(const Capture& capture) const override {
-    const std::vector<std::string> held = step_of(capture.segment).contents().kernels;
-    for (const std::string& name : capture.seen.kernels) {
-      if (std::ranges::count(capture.seen.kernels, name) > std::ranges::count(held, name)) return name;
-    }
-    return std::nullopt;
-  }
-
   void before_replay(std::int64_t ticket) const override {
     if (ticket != 0) framework_->before_replay(stream().get().get(), ticket);
   }
@@ -73,6 +54,17 @@ class FrameworkCapturer final : public Capturer {
 };
 
 }  // namespace
+
+// A capture may also hold kernels that were not seen, from a child graph or another thread. So a total cannot
+// tell.
+std::optional<std::string> Capture::escaped_kernel() const {
+  std::map<std::string_view, int> held;
+  for (const Op& op : segment.ops()) ++held[op.name];
+  for (const std::string& name : seen.kernels) {
+    if (--held[name] < 0) return name;
+  }
+  return std::nullopt;
+}
 
 std::unique_ptr<Capturer> Capturer::make(std::shared_ptr<const detail::Framework> framework) {
   if (framework) return std::make_unique<FrameworkCapturer>(std::move(framework));

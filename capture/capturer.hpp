@@ -11,6 +11,9 @@ struct Capture {
   Segment segment;
   std::int64_t ticket = 0;  ///< for `before_replay`
   SeenCalls seen{};         ///< if it was watched
+
+  /// A kernel that was seen to be launched, and that the capture does not hold.
+  [[nodiscard]] std::optional<std::string> escaped_kernel() const;
 };
 
 class Capturer {
@@ -30,8 +33,6 @@ class Capturer {
   virtual Capture capture_for_a_stream(const std::string& name, const Work& enqueue) const {
     return capture(name, enqueue, nullptr);
   }
-  /// A kernel that a watched capture has seen launched, and does not hold.
-  [[nodiscard]] virtual std::optional<std::string> escaped_kernel(const Capture& capture) const = 0;
   /// Queues what must precede each replay of a capture.
   virtual void before_replay(std::int64_t /*ticket*/) const {}
 

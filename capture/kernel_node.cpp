@@ -47,6 +47,7 @@ class KernelNode final : public LaunchNode {
       overlap.value.programmaticStreamSerializationAllowed = 1;
     }
     // CUDA only copies the arguments.
+    pointers_.reserve(data.kernel->parameters.size());
     for (const KernelInfo::Parameter& one : data.kernel->parameters)
       pointers_.push_back(const_cast<char*>(&data.arguments[one.offset]));
     const auto shape = unpacked<Dimensions>(data.arguments);
@@ -121,6 +122,7 @@ Launch KernelTable::read_kernel(cudaGraphNode_t node, bool starts_early) {
   Launch launch{.name = info->name, .kernel = info, .starts_early = starts_early};
   const std::vector<CUlaunchAttribute> attributes = attributes_of(node);
   launch.form.assign(reinterpret_cast<const char*>(attributes.data()), std::span(attributes).size_bytes());
+  launch.arguments.reserve(info->in_struct.size() + sizeof(Dimensions));
   for (std::size_t i = 0; i < info->parameters.size(); ++i) {
     const auto [offset, bytes] = info->parameters[i];
     launch.arguments.resize(offset);

@@ -143,10 +143,7 @@ LaunchNode::LaunchNode(Launch launch, const void* handle) : data(std::move(launc
   is_kernel = data.kind == Launch::Kind::kernel;
   starts_early = data.starts_early;
   // A kernel's number is that of one table, and a strategy may meet the nodes of several.
-  form = packed(std::array<std::uintptr_t, 3>{static_cast<std::uintptr_t>(data.kind),
-                                              reinterpret_cast<std::uintptr_t>(handle),
-                                              starts_early ? 1U : 0U}) +
-         data.form;
+  form = packed(handle) + static_cast<char>(data.kind) + (starts_early ? '1' : '0') + data.form;
   arguments = data.arguments;
 }
 

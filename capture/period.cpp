@@ -5,6 +5,15 @@
 
 namespace lockstep::capture {
 
+std::string describe_change(const Recording& recording, const Steps& steps, std::int64_t index,
+                            std::int64_t earlier) {
+  const std::vector<std::string> changes = steps.at(index).changes_since(steps.at(earlier));
+  return fmt::format(
+      "step {} differs from step {}: {}{}", recording.first + index + 1, recording.first + earlier + 1,
+      changes.at(0),
+      changes.size() > 1 ? fmt::format(" (and {})", counted(std::ssize(changes) - 1, "more change")) : "");
+}
+
 Patterns find_patterns(const Recording& recording, const Steps& steps) {
   Patterns found;
   // Without a way back to step 0, a run could never take the first steps again.
@@ -23,18 +32,15 @@ Patterns find_patterns(const Recording& recording, const Steps& steps) {
       const std::int64_t earlier = pattern.first_like(index);
       if (steps.are_same(earlier, index)) return false;
       // The fewest changes leave out those that a longer period accounts for, such as swapped pointers.
-      const std::vector<std::string> changes = steps.at(index).changes_since(steps.at(earlier));
-      if (changes.size() >= fewest_changes) return true;
-      fewest_changes = changes.size();
-      found.variation = fmt::format("step {} differs from step {}: {}", recording.first + index + 1,
-                                    recording.first + earlier + 1, changes[0]);
-      if (changes.size() > 1)
-        found.variation += fmt::format(" (and {})", counted(std::ssize(changes) - 1, "more change"));
+      const std::size_t changes = steps.at(index).changes_since(steps.at(earlier)).size();
+      if (changes >= fewest_changes) return true;
+      fewest_changes = changes;
+      found.variation = describe_change(recording, steps, index, earlier);
       return true;
     });
   }
   std::erase_if(found.all, [&](const Pattern& one) {
-    return one.lead + (recording.reaches_the_end ? 1 : 2) * one.period > steps.size();
+    return one.lead + (recording.covers_the_case && recording.can_rewind ? 1 : 2) * one.period > steps.size();
   });
   return found;
 }

@@ -18,6 +18,11 @@ struct Patterns {
 /// `steps` are those of `recording`, or are made from them.
 Patterns find_patterns(const Recording& recording, const Steps& steps);
 
+/// "step 3 differs from step 1: in 'flux', argument 2 is 4, and was 3", for two indices of `steps` that
+/// differ.
+std::string describe_change(const Recording& recording, const Steps& steps, std::int64_t index,
+                            std::int64_t earlier);
+
 /// Runs recorded steps. Parameters have no types, so only running a kernel can tell padding from a member.
 class Player {
  public:
@@ -29,6 +34,11 @@ class Player {
   /// Runs `step` in place of the recorded one with this index. False if it has met the stop condition.
   virtual bool play(const Step& step, std::int64_t index) = 0;
   virtual Fields state() = 0;
+  /// The other memory that the steps' arguments point into.
+  virtual Fields other_memory() { return {}; }
+  /// Returns a function that brings all that memory back to where it stands now, or null if more than the
+  /// memory moves on with each step.
+  virtual std::function<void()> mark() = 0;
   [[nodiscard]] virtual bool is_address(std::uintptr_t word) const = 0;
 
   /// Whether the eight bytes round byte `at` of a launch's arguments point into device memory.
@@ -39,10 +49,8 @@ class Player {
   }
 };
 
-/// The shortest pattern, where bytes of structs may change if that changes nothing. If the program
-/// `moves_addresses` between steps, as a framework's allocator does, it plays every step, since any may
-/// matter.
-Repetition find_repetition(const Recording& recording, Player& player, bool moves_addresses);
+/// The shortest pattern, where bytes of structs may change if that changes nothing in any recorded step.
+Repetition find_repetition(const Recording& recording, Player& player);
 
 /// For steps without a pattern: "step 2 differs from step 1: in launch 3, 'scale', argument 2 is 0.2, and was
 /// 0.1". Most of the bytes that change are padding, so it bisects the changes until it finds one that

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <lockstep/capture/recording.hpp>
 
 namespace lockstep::capture {
@@ -32,6 +34,16 @@ bool Steps::are_same(std::int64_t a, std::int64_t b) const {
   return form_of(a) == form_of(b) && *entries_[a].arguments == *entries_[b].arguments;
 }
 
+bool Recording::leaves_replays_unchecked() const {
+  if (promised_period > 0 || varies()) return false;
+  // A plan's graph can hold an operation that Lockstep cannot read.
+  const auto is_unreadable = [](const UserCall& call) {
+    return !call.is_recorded && call.why_not_capturable.empty();
+  };
+  return (steps.size() > 0 && !covers_the_case) ||
+         (origin < Origin::adopted && std::ranges::any_of(calls, is_unreadable));
+}
+
 std::int64_t Recording::steps_of_all_forms() const {
   if (repetition.pattern) return repetition.pattern->length();
   constexpr std::size_t most_forms = 16;
@@ -49,7 +61,7 @@ void Recording::noting_hazards(const std::function<void()>& work) {
   } catch (const CheckError& error) {
     if (!hazard) hazard = {Hazard::Kind::threw, "", error.what()};
   }
-  not_captured = hazard->detail.empty() || hazard->kind == Hazard::Kind::escaping_kernel
+  not_captured = hazard->kind < Hazard::Kind::reported || hazard->detail.empty()
                      ? "its launches have a fault, which verify names"
                      : hazard->detail;
   for (UserCall& call : calls) call.why_not_capturable = *not_captured;

@@ -67,8 +67,8 @@ struct Hazard {
     escaping_kernel,     ///< `detail` names it
     ran_while_captured,  ///< the memory changed while nothing should have run
     unjoined_stream,
-    reused_host_memory,
-    reported,  ///< by the program itself, with its own word as the `subject`
+    reused_host_memory,  ///< `detail` says what reads it
+    reported,            ///< by the program itself, with its own word as the `subject`
     threw,
   };
 
@@ -91,6 +91,7 @@ struct UserCall {
   std::string why_not_capturable{};  ///< empty also for one that a graph can hold, but Lockstep cannot read
   std::optional<Call::Contents> contents{};  ///< in the first step
   bool changes = false;                      ///< from one step to another
+  std::int64_t step_of_fault = 0;            ///< in which `seen` has its faults
 };
 
 struct Recording {
@@ -99,6 +100,7 @@ struct Recording {
   bool can_rewind = true;  ///< its host variables can go back to step 0
   bool can_seek = false;   ///< or to any step
   bool declares_variation = false;
+  std::int64_t promised_period = 0;
 
   Snapshot start{};  ///< of the memory that the steps change, at step 0
   /// The state after so many steps of the program's own loop, before anything was reset or captured.
@@ -112,10 +114,13 @@ struct Recording {
 
   std::int64_t first = 0;  ///< the number of steps before the first that is recorded
   Steps steps{};
-  bool reaches_the_end = false;   ///< of the case, so that no pattern need be seen twice
+  bool covers_the_case = false;   ///< it has as many steps as a run can take
   bool prepares_replays = false;  ///< its framework queues work of its own before each replay
   Repetition repetition{};
 
+  /// Whether some strategy would replay a step that has not been seen, and that no `promised_period` vouches
+  /// for.
+  [[nodiscard]] bool leaves_replays_unchecked() const;
   /// Whether the steps change without a short period.
   [[nodiscard]] bool has_variation() const { return steps.size() > 0 && !repetition.pattern; }
   [[nodiscard]] bool varies() const { return declares_variation || has_variation(); }

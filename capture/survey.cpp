@@ -1,24 +1,23 @@
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
 #include <lockstep/capture/host_sources.hpp>
 #include <lockstep/capture/launch_operations.hpp>
+#include <lockstep/capture/other_memory.hpp>
 #include <lockstep/capture/period.hpp>
 #include <lockstep/capture/survey.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
 namespace lockstep::capture {
 namespace {
 
-// How far a survey goes.
-constexpr std::int64_t most_steps = 10'000;
-constexpr double watched_seconds = 0.25, captured_seconds = 1;
+// How far a survey of the first steps goes, both when it watches and when it captures.
+constexpr std::int64_t most_first_steps = 10'000;
+constexpr double first_seconds = 0.25;
 constexpr std::int64_t expected_steps = 11;  // a prime above every period, so that no phase is right by luck
-/// A library may set itself up on a stream of its own in the first capture, so that one is not watched.
-constexpr std::int64_t first_watched = 1, last_watched = 3;
 
 class Survey final : Player {
  public:
@@ -37,17 +36,24 @@ class Survey final : Player {
       for (bool done = false; !done && std::ranges::any_of(recording_.calls, is_recorded);)
         done = capture_steps();
       if (recording_.steps.size() == 0) return;
-      recording_.repetition = find_repetition(recording_, *this, capturer_.manages_state());
+      recording_.repetition =
+          host_variation_ ? Repetition{.variation = *host_variation_} : find_repetition(recording_, *this);
       if (capturer_.manages_state() && recording_.has_variation())
         recording_.repetition.frozen_value = find_frozen_value(recording_, *this);
     });
     restore_memory();
+    if (others_) others_->restore();
     return {std::move(recording_), std::move(captures_)};
   }
 
  private:
   static const Call::Body& body_of(const Op& op) { return *std::get<Call>(op.what).body; }
   [[nodiscard]] bool is_plan() const { return recording_.origin < Origin::adopted; }
+
+  [[nodiscard]] bool is_whole() const { return program_.extent == Extent::whole_case; }
+  [[nodiscard]] bool has_time(const Stopwatch& clock, std::int64_t steps) const {
+    return is_whole() || (steps < most_first_steps && clock.seconds() < first_seconds);
+  }
 
   [[nodiscard]] Snapshot snapshot() const {
     stream_.wait();
@@ -78,75 +84,91 @@ class Survey final : Player {
     return instance_->stop->test(value.data());
   }
 
-  /// The user's own loop, up to step `until`, or until it stops or has taken `seconds`. False if it has
-  /// stopped. With a `watch`, each call keeps the first step that a capture cannot take.
-  bool take_steps(std::int64_t until, double seconds, const std::optional<CallWatch>& watch) {
-    for (const Stopwatch clock; done_ < until && clock.seconds() < seconds;) {
+  /// The user's own loop, up to step `until` or until it stops, and beyond step `fewest` only while there is
+  /// time. False if it has stopped. With a `watch`, each call keeps the first step that a capture cannot
+  /// take.
+  bool take_steps(std::int64_t fewest, std::int64_t until, const std::optional<CallWatch>& watch) {
+    const LongTask task("watching the CUDA calls", until);
+    for (const Stopwatch clock; done_ < until && (done_ < fewest || has_time(clock, done_));
+         task.reached(done_)) {
       ++done_;
-      auto call = recording_.calls.begin();
+      auto next = recording_.calls.begin();
       for (const Op& op : instance_->step.ops()) {
-        SeenCalls* seen = std::holds_alternative<Call>(op.what) ? &call++->seen : nullptr;
-        if (watch && seen != nullptr && seen->faults.empty()) {
-          *seen = watch->during([&] { stream_.launch(op); });
-          if (capturer_.manages_state()) seen->faults.erase(SeenCalls::Fault::allocates);
+        UserCall* call = std::holds_alternative<Call>(op.what) ? &*next++ : nullptr;
+        if (watch && call != nullptr && call->seen.faults.empty()) {
+          call->seen = watch->during([&] { stream_.launch(op); });
+          call->step_of_fault = done_;
+          if (capturer_.manages_state()) call->seen.faults.erase(SeenCalls::Fault::allocates);
         } else {
           stream_.launch(op);
         }
       }
-      if (has_stopped()) return false;
+      // Waits keep the clock and the progress true, and the first steps free of races with the host.
+      constexpr std::int64_t steps_between_waits = 64;
+      const bool waits = instance_->stop || !is_whole() || done_ <= expected_steps ||
+                         done_ % steps_between_waits == 0 || done_ == until;
+      if (waits && has_stopped()) return false;
     }
     return true;
   }
 
+  void note_expected_state() {
+    if (is_plan()) return;
+    const Fields& now = recording_.expected[done_] = state();
+    recording_.unchanged.clear();
+    for (std::size_t i = 0; capturer_.manages_state() && i < now.size(); ++i) {
+      if (recording_.start.is_current(i)) recording_.unchanged.push_back(now[i].name);
+    }
+  }
+
+  /// A call that breaks a capture ends many a program, so each step is first run and watched.
   void watch_own_loop() {
     // The first step may load and allocate. A plan that is built anew will do so again, so there it matters.
     std::optional<CallWatch> watch;
     if (is_plan()) watch.emplace();
-    bool goes_on = take_steps(1, HUGE_VAL, watch) && program_.steps > 1;
-    if (!is_plan()) recording_.expected[1] = state();
+    bool has_ended = !take_steps(1, 1, watch) || program_.steps == 1;
+    note_expected_state();
     for (UserCall& call : recording_.calls) {
-      if (goes_on && !std::exchange(call.seen, {}).faults.empty()) needs_warm_up_ = true;
+      if (!has_ended && !std::exchange(call.seen, {}).faults.empty()) needs_warm_up_ = true;
     }
 
     if (!watch) watch.emplace(capturer_.where());
     recording_.not_watched = watch->why_blind();
-    goes_on = goes_on && take_steps(std::min<std::int64_t>(program_.steps, 3), HUGE_VAL, watch) &&
-              take_steps(std::min(program_.steps, expected_steps), 2 * watched_seconds, watch);
-    if (!is_plan()) {
-      const Fields& later = recording_.expected[done_] = state();
-      for (std::size_t i = 0; capturer_.manages_state() && i < later.size(); ++i) {
-        if (recording_.start.is_current(i)) recording_.unchanged.push_back(later[i].name);
-      }
-      if (recording_.can_rewind) rewind();  // the first step will be captured, so it must be watched too
+    has_ended = has_ended || !take_steps(3, std::min(program_.steps, expected_steps), watch);
+    note_expected_state();
+    if (!is_plan() && recording_.can_rewind) {
+      rewind();  // the first step will be captured, so it must be watched too
+      has_ended = false;
     }
 
-    // Without a way back, the captures must follow these steps, and only a second run can check them.
-    if (goes_on || done_ == 0)
-      take_steps(std::min(program_.steps, most_steps) / (recording_.can_rewind ? 1 : 2), watched_seconds,
-                 watch);
-    if (!recording_.can_rewind && !recording_.expected.at(1).at(0).tolerance)
-      recording_.expected[done_] = state();
-    // Every capture of a framework is also run, which should take no longer than capturing.
-    if (capturer_.manages_state())
-      most_captures_ =
-          std::min(static_cast<std::int64_t>(captured_seconds / watched_seconds) * done_, most_steps);
+    // Without a way back, a step that is run can never be captured. So only a loop that may stop goes on, to
+    // show how long it is.
+    if (!has_ended && (recording_.can_rewind || instance_->stop)) {
+      has_ended = !take_steps(0, program_.steps, watch);
+      if (!recording_.can_rewind && !recording_.expected.at(1).at(0).tolerance) note_expected_state();
+    }
+    // Under a tolerance, another run may stop later.
+    length_ = has_ended ? std::min(2 * done_, program_.steps) : program_.steps;
+    watched_ = recording_.can_rewind && !has_ended ? done_ : length_;
 
     for (std::size_t i = 0; i < recording_.calls.size(); ++i) {
       UserCall& call = recording_.calls[i];
       call.why_not_capturable = call.seen.complaint();
-      if (!call.seen.faults.empty()) leave_out(call, "the step", call.why_not_capturable);
-      if (!body_of(*instance_->step.calls()[i]).capturable)
-        leave_out(call, "the step", "it is not meant for one");
+      if (!call.seen.faults.empty())
+        leave_out(call, call.step_of_fault > 2 ? call.step_of_fault : 0, call.why_not_capturable);
+      if (!body_of(*instance_->step.calls()[i]).capturable) leave_out(call, 0, "it is not meant for one");
     }
   }
 
-  void leave_out(UserCall& call, const std::string& step, const std::string& why) {
+  /// `step` is 0 for a fault that is there from the start.
+  void leave_out(UserCall& call, std::int64_t step, const std::string& why) {
     call.is_recorded = false;
     call.contents.reset();
     if (recording_.not_captured) return;
-    recording_.not_captured =
-        is_plan() ? fmt::format("operation '{}' cannot be captured into a graph: {}", call.name, why)
-                  : fmt::format("{} cannot be captured: {}", step, why);
+    const std::string which = step > 0 ? fmt::format("step {}", step) : "the step";
+    recording_.not_captured = is_plan() ? fmt::format("operation '{}' cannot be captured into a graph{}: {}",
+                                                      call.name, step > 0 ? " in " + which : "", why)
+                                        : fmt::format("{} cannot be captured: {}", which, why);
   }
 
   /// Nothing if the call must be left out from now on.
@@ -155,29 +177,32 @@ class Survey final : Player {
     const std::string subject = is_plan() ? "operation '" + op.name + "'" : "the step";
     Capture capture = capturer_.capture(
         op.name, [&] { body_of(op).enqueue(stream_.get().get()); }, watch);
-    if (const auto kernel = watch != nullptr ? capturer_.escaped_kernel(capture) : std::nullopt)
-      throw HazardError({Hazard::Kind::escaping_kernel, subject, *kernel});
+    if (const auto kernel = capture.escaped_kernel())
+      throw HazardError(
+          {Hazard::Kind::escaping_kernel,
+           recording_.steps.size() > 1 ? fmt::format("in step {}, {}", done_ + 1, subject) : subject,
+           *kernel});
     sources.check(capture, done_, subject);
     return capture;
   } catch (const UnjoinedCapture&) {
     throw HazardError({Hazard::Kind::unjoined_stream});
   } catch (const NotSupported& reason) {
     if (dynamic_cast<const UnreadableCapture*>(&reason) == nullptr) call.why_not_capturable = reason.what();
-    leave_out(call, fmt::format("step {}", done_ + 1), reason.what());
+    leave_out(call, recording_.steps.size() > 0 ? done_ + 1 : 0, reason.what());
     return std::nullopt;
   }
 
   /// The next step, with the nodes of each recorded call in its place. Nothing if one more must be left out.
   std::optional<Capture> capture_step(const CallWatch* watch, HostSources& sources) {
     std::optional<Capture> last;
-    bool is_whole = true;
+    bool is_complete = true;
     std::size_t index = 0;
     const auto nodes_of = [&](const Op& op) -> std::optional<Segment> {
       std::optional<Segment>& first = first_nodes_[index];
       UserCall& call = recording_.calls[index++];
       if (!call.is_recorded) return std::nullopt;
       last = capture_call(op, call, watch, sources);
-      is_whole = is_whole && last;
+      is_complete = is_complete && last;
       if (!last) return std::nullopt;
       if (!first) call.contents = step_of(first.emplace(last->segment)).contents();
       call.changes = call.changes || last->segment != *first;
@@ -189,7 +214,7 @@ class Survey final : Player {
       nodes_of(instance_->step.ops()[0]);
     }
     ++done_;
-    return is_whole ? last : std::nullopt;
+    return is_complete ? last : std::nullopt;
   }
 
   void record(const Capture& capture) {
@@ -230,13 +255,14 @@ class Survey final : Player {
     first_nodes_.assign(recording_.calls.size(), std::nullopt);
     if (recording_.can_rewind) rewind();
     if (needs_warm_up_) {
-      take_steps(1, HUGE_VAL, std::nullopt);
+      take_steps(1, 1, std::nullopt);
       warmed_up_ = snapshot();
     }
     if (capturer_.manages_state() && !settle_allocator()) return false;
 
     const Snapshot before = recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot();
     const std::int64_t first = recording_.first = done_;
+    const std::int64_t start = recording_.can_rewind ? 0 : first;  // of a run that the captures stand for
     const std::int64_t fewest = recording_.can_rewind
                                     ? std::clamp(program_.steps, first + 1, first + Pattern::enough_steps)
                                     : first + Pattern::enough_steps;
@@ -244,10 +270,14 @@ class Survey final : Player {
                         std::ranges::any_of(recording_.calls, &SeenCalls::waits, &UserCall::seen));
     std::optional<CallWatch> watch;
     std::optional<std::string> why_blind = "the case has too few steps: the first is not watched";
-    for (const Stopwatch clock; done_ < fewest || (done_ < std::min(program_.steps, most_captures_) &&
-                                                   clock.seconds() < captured_seconds);) {
-      if (done_ == first + first_watched) why_blind = watch.emplace().why_blind();
-      if (done_ > first + last_watched) watch.reset();
+    const LongTask task("capturing", watched_);
+    for (const Stopwatch clock; done_ < fewest || (done_ < start + watched_ && has_time(clock, done_));
+         task.reached(done_ - start)) {
+      // A library may set itself up on a stream of its own in the first capture, so that one is not watched.
+      if (done_ == first + 1) {
+        why_blind = watch.emplace().why_blind();
+        watch->on_copy = [&] { sources.note_copy(); };
+      }
       const std::optional<Capture> capture = capture_step(watch ? &*watch : nullptr, sources);
       if (!capture) {
         recording_.steps = {};
@@ -256,7 +286,10 @@ class Survey final : Player {
       record(*capture);
     }
     if (!recording_.not_watched) recording_.not_watched = why_blind;
-    recording_.reaches_the_end = recording_.can_rewind && done_ >= program_.steps;
+    recording_.covers_the_case = done_ >= start + length_;
+    host_variation_ = sources.variation();
+    for (UserCall& call : recording_.calls)
+      call.changes = call.changes || (host_variation_ && call.is_recorded);
 
     stream_.wait();
     if (!before.is_current()) throw HazardError({Hazard::Kind::ran_while_captured});
@@ -274,6 +307,7 @@ class Survey final : Player {
     stream_.wait();
     if (program_.rewind) program_.rewind();
     warmed_up_ ? warmed_up_->restore() : restore_memory();
+    if (others_) others_->restore();
   }
 
   bool play(const Step& step, std::int64_t index) override {
@@ -281,12 +315,32 @@ class Survey final : Player {
     auto planned = planned_.begin();
     for (const Launch& launch : step.launches)
       launch.kind == Launch::Kind::planned ? stream_.launch(*planned++) : stream_.launch(launch);
-    return !has_stopped();
+    return !instance_->stop || !has_stopped();
   }
 
   Fields state() override {
     stream_.wait();
     return instance_->state();
+  }
+
+  /// A framework's pools hold only scratch, at addresses that change.
+  const OtherMemory& others() {
+    stream_.wait();
+    if (!others_)
+      others_.emplace(capturer_.manages_state() ? std::span<const Step>() : recording_.steps.forms(),
+                      instance_->memory);
+    return *others_;
+  }
+
+  Fields other_memory() override { return others().fields(); }
+
+  std::function<void()> mark() override {
+    if (recording_.prepares_replays) return nullptr;
+    return [this, other = Snapshot(others().ranges()), own = snapshot()] {
+      stream_.wait();
+      other.restore();
+      own.restore();
+    };
   }
 
   [[nodiscard]] bool is_address(std::uintptr_t word) const override {
@@ -301,7 +355,10 @@ class Survey final : Player {
   std::int64_t done_ = 0;  ///< the steps that the user's code has been called for
   bool needs_warm_up_ = false;
   std::optional<Snapshot> warmed_up_;  ///< of a plan whose recording starts with its second step
-  std::int64_t most_captures_ = most_steps;
+  std::int64_t length_ = 0;            ///< the most steps that a run can take
+  std::int64_t watched_ = 0;           ///< how many of those may be captured
+  std::optional<std::string> host_variation_;
+  std::optional<OtherMemory> others_;
   std::vector<std::optional<Segment>> first_nodes_;  ///< of each call
   std::vector<Op> planned_;                          ///< the operations of a step that were not captured
   std::vector<std::int64_t> tickets_;                ///< of each recorded step

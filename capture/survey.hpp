@@ -15,9 +15,15 @@ struct Instance {
   std::function<Fields()> state;
 };
 
+enum class Extent {
+  first_steps,  ///< as many as a moment allows
+  whole_case,
+};
+
 struct Program {
   Recording recording;  ///< with only what the program says of itself
   std::int64_t steps = 0;
+  Extent extent = Extent::whole_case;
   /// A plan is built anew for each pass over its steps, since only that puts its host variables back.
   std::function<Instance()> build;
   /// For an adopted step that `can_rewind`, puts its host variables back to step 0.

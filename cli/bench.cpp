@@ -68,8 +68,9 @@ class BenchCommand final : public Command {
     std::vector<NamedCase> cases = call.cases();
     std::erase_if(cases, [&](const NamedCase& subject) { return !selection.has_any(subject); });
     if (cases.empty()) throw InputError(rows_.file + " names no row of these cases");
-    Verification verification =
-        verify_cases(registry, cases, verify_request(call, registry, hashes_.load(call.catalog), false));
+    Verification verification = verify_cases(
+        registry, cases,
+        verify_request(call, registry, hashes_.load(call.catalog), VerifyRequest::Depth::short_runs));
     if (!any_failed(verification.checks()))
       require_coverage(registry, verification, options_.strategies, !options_.cases.empty());
 

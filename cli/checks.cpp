@@ -50,10 +50,12 @@ std::string file_for_device(const std::string& file, int device) {
 }
 
 VerifyRequest verify_request(const Invocation& call, const Registry& registry, RecordedHashes hashes,
-                             bool long_accuracy_checks) {
+                             VerifyRequest::Depth depth) {
   return {registry.select(call.options.strategies),
-          [&registry](const Workload& workload) { return resolve_strategy(registry, {auto_name}, workload); },
-          std::move(hashes), long_accuracy_checks, [&call](const std::string& line) { call.note(line); }};
+          [&registry](const Workload& workload, const std::vector<std::string>& names) {
+            return resolve_strategy(registry, names, workload);
+          },
+          std::move(hashes), depth, [&call](const std::string& line) { call.note(line); }};
 }
 
 }  // namespace lockstep::cli

@@ -28,6 +28,6 @@ struct RowOptions {
 std::string file_for_device(const std::string& file, int device);
 
 VerifyRequest verify_request(const Invocation& call, const Registry& registry, RecordedHashes hashes,
-                             bool long_accuracy_checks);
+                             VerifyRequest::Depth depth);
 
 }  // namespace lockstep::cli

@@ -1,5 +1,5 @@
 #include <lockstep/bench/report/summary.hpp>
-#include <lockstep/bench/report/table.hpp>
+#include <lockstep/bench/report/verification.hpp>
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/cli/reports.hpp>
 #include <lockstep/io/files.hpp>
@@ -35,7 +35,7 @@ class VerifyCommand final : public Command {
     hash_file.check();
 
     const std::vector<NamedCase> cases = call.cases();
-    VerifyRequest request = verify_request(call, registry, hashes, true);
+    VerifyRequest request = verify_request(call, registry, hashes, VerifyRequest::Depth::whole_runs);
     request.progress = [&](const Verification& so_far) { reports.so_far = so_far.checks(); };
     Verification verification = verify_cases(registry, cases, request);
     const auto require_all_ran = [&] {
@@ -53,15 +53,15 @@ class VerifyCommand final : public Command {
     }
     const std::vector<Check> checks = verification.checks();
 
-    Table rows{{"Case", "Check", "Result", "Detail"}};
-    for (const Check& check : checks) {
-      if (check.verdict == Verdict::suggestion) continue;
-      rows.push_back(
-          {check.subject, check.name, word_of(check.verdict),
-           check.status == Check::Status::passed && check.verdict != Verdict::warning ? check.detail : ""});
+    if (!any_failed(checks)) {
+      try {
+        require_all_ran();
+      } catch (const Error&) {
+        call.out << format_checks(checks, SkipDetail::each_reason);
+        throw;
+      }
     }
-    call.out << to_columns(rows) << '\n' << format_checks(checks, SkipDetail::each_reason);
-    if (!any_failed(checks)) require_all_ran();
+    call.out << format_verification(verification);
     reports.write(checks);
     return any_failed(checks) ? check_failed : success;
   }

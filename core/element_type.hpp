@@ -85,6 +85,9 @@ struct ElementType {
     }
   }
 
+  /// For memory of an unknown type.
+  static constexpr ElementType of_bytes() { return {Scalar::opaque, 1, false, false}; }
+
   bool operator==(const ElementType&) const = default;
 };
 

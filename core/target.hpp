@@ -41,6 +41,11 @@ struct Target {
   UserCode user_code = UserCode::called;
   bool fuses = false;    ///< it makes code for each plan and its arguments, so a run must have few plans
   bool batches = false;  ///< it launches several steps at once
+
+  /// Whether it launches a user's kernels without calling the user's code for each step.
+  [[nodiscard]] bool replays() const {
+    return user_code == UserCode::replayed || user_code == UserCode::relaunched;
+  }
 };
 
 }  // namespace lockstep

@@ -39,8 +39,9 @@ struct Description {
   /// state hash is recorded.
   std::optional<std::string> not_portable{};
   Origin origin = Origin::built_in;
-  bool may_be_calls = false;   ///< its plans may consist of independent calls
-  bool has_tolerance = false;  ///< its states agree within one, so their hashes mean nothing
+  bool may_be_calls = false;     ///< its plans may consist of independent calls
+  bool has_tolerance = false;    ///< its states agree within one, so their hashes mean nothing
+  bool promises_period = false;  ///< of the user's own launches
   /// The memory that one run under `cpu` needs. It is set if such runs are slow, and several may run at
   /// once on separate threads.
   std::optional<double> reference_bytes{};
@@ -115,10 +116,12 @@ class Workload {
   /// A built-in case may be too large to check before every run. This is the case on a small grid, for one
   /// process; null if the case itself must be checked.
   [[nodiscard]] virtual std::unique_ptr<Workload> reduced(Keeping /*keeping*/) const { return nullptr; }
-  /// What the user's own code launches; null if there is no such code. The first call runs some steps on the
-  /// current GPU. Runs that start later count those launches, and refuse a strategy that would get them
-  /// wrong.
+  /// What the user's own code launches; null if there is no such code. Unless there is a recording, it
+  /// records the first steps on the current GPU. Runs that start later count those launches, and refuse a
+  /// strategy that would get them wrong.
   [[nodiscard]] virtual const capture::Recording* recording() const { return nullptr; }
+  /// Makes that recording cover a run of so many steps. No run may be in progress.
+  virtual void record(std::int64_t /*steps*/) const {}
   /// For a user's solver, a hash that changes with its code, its arguments and its tables, which no key of
   /// the case shows. It may also change when no result does. It may start a recording.
   [[nodiscard]] virtual std::optional<std::string> identity() const { return std::nullopt; }

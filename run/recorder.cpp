@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/batch_size.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/run/batch_size.hpp>
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/recorder.hpp>
 #include <lockstep/run/resume.hpp>

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <lockstep/capture/recording.hpp>
+#include <lockstep/core/batch_size.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_file.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/run_layout.hpp>
 #include <lockstep/io/stored_run.hpp>
-#include <lockstep/run/batch_size.hpp>
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/resume.hpp>
 #include <lockstep/verify/reference.hpp>

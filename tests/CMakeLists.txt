@@ -11,7 +11,7 @@ add_library(lockstep_shared_tests OBJECT
   solver/hyperboloidal_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
   support/cpu_shuffled.cpp support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp
-  verify/audit_test.cpp verify/fault_test.cpp verify/random_plan.cpp)
+  verify/audit_test.cpp verify/fault_test.cpp verify/random_plan.cpp verify/whole_run_test.cpp)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_shared_tests PRIVATE fusion/kernels.cu support/small_kernels.cu)
   set_source_files_properties(fusion/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -37,7 +37,8 @@ add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_gpu_tests PRIVATE
-    api/adopt_test.cpp api/adopt_faults_test.cpp api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
+    api/adopt_test.cpp api/adopt_faults_test.cpp api/adopt_whole_case_test.cpp
+    api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
     support/foreign_kernels.cu
     verify/gpu_audit_test.cpp verify/random_graph_test.cpp)
   set_source_files_properties(support/foreign_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -72,7 +73,7 @@ add_executable(lockstep_tests
   api/building_blocks_test.cpp api/steppers_test.cpp
   bench/auto_test.cpp bench/ceilings_test.cpp bench/compare_test.cpp bench/profile_test.cpp
   bench/sequential_test.cpp bench/summary_test.cpp core/placement_test.cpp
-  cli/hyperboloidal_test.cpp
+  cli/hyperboloidal_test.cpp cli/late_gate_test.cpp
   cli/input_test.cpp cli/physics_test.cpp cli/report_test.cpp cli/run_test.cpp core/cgroup_test.cpp core/core_test.cpp
   files/damage_test.cpp files/edits_test.cpp files/journal_test.cpp files/limits_test.cpp files/lock_test.cpp
   files/output_test.cpp files/system_faults.cpp fusion/disk_cache_test.cpp fusion/generated_code_test.cpp

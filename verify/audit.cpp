@@ -16,6 +16,7 @@ class Auditor {
     const Description description = workload.describe();
     const bool on_gpu = plain.target.place == Place::device;
     const bool is_adopted = description.is_adopted();
+    if (on_gpu && !for_a_run_) workload.record(std::max(description.steps, description.verify_steps));
     const capture::Recording* recording = on_gpu ? workload.recording() : nullptr;
     const auto state_after = [&](std::int64_t steps) { return Outcome::after(steps, workload, plain).state; };
     const RecordingReport recorded =

@@ -39,9 +39,10 @@ Finding fault_of(const Hazard& hazard) {
     case Hazard::Kind::reused_host_memory:
       return fault(
           Verdict::host_memory_reused,
-          hazard.subject +
-              " refills page-locked memory that an earlier copy may not have read yet; give each "
-              "copy its own buffer, pass the value as an argument of a kernel, or keep it on the device");
+          fmt::format(
+              "{} refills page-locked memory that {} may not have read yet; give each "
+              "use its own buffer, pass the value as an argument of a kernel, or keep it on the device",
+              hazard.subject, hazard.detail));
     case Hazard::Kind::reported: {
       const Verdict own = verdict_named(hazard.subject);
       return fault(status_of(own) == CheckStatus::failed ? own : Verdict::failed, hazard.detail);
@@ -115,6 +116,17 @@ std::optional<Finding> evident_fault(const Recording& recording) {
                      "on the GPU, and update that in place" +
                      also_unchanged(recording));
   }
+  if (const std::int64_t promised = recording.promised_period; promised > 0 && recording.steps.size() > 0) {
+    const auto& pattern = recording.repetition.pattern;
+    // A short case may end before its period does.
+    if (!pattern ||
+        (promised % pattern->period != 0 && recording.steps.size() >= capture::Pattern::enough_steps))
+      return fault(
+          Verdict::varies,
+          fmt::format("it promises a period of {}, but {}; correct the period, or leave it out", promised,
+                      pattern ? fmt::format("its steps repeat with period {}", pattern->period)
+                              : recording.repetition.variation));
+  }
   if (!recording.has_variation() || recording.can_rewind) return std::nullopt;
   return fault(Verdict::not_repeatable,
                recording.repetition.variation +
@@ -155,6 +167,7 @@ std::string summary_of(const Recording& recording) {
   std::string how = pattern ? fmt::format("repeat with period {}", pattern->period) : "vary";
   if (pattern && pattern->lead > 0) how += fmt::format(" after the first {}", pattern->lead);
   if (recording.repetition.has_padding) how += ", apart from bytes of structs that have no effect";
+  if (!recording.covers_the_case && recording.promised_period > 0) how += ", as promised for the rest";
   return fmt::format("{}; steps {} to {} {}", what, with_commas(recording.first + 1),
                      with_commas(recording.first + steps.size()), how);
 }

@@ -5,11 +5,14 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/suite.hpp>
 #include <lockstep/verify/verify.hpp>
+#include <lockstep/verify/whole_run.hpp>
 
 namespace lockstep {
 namespace {
@@ -39,6 +42,29 @@ void skip_all(VerifiedCase& verified, const std::string& reason) {
   verified.hash = check_hash(subject, "", {});
 }
 
+/// Takes the reference and the fastest of the strategies that have agreed with it to the end of the case.
+void verify_whole_run(VerifiedCase& verified, const VerifyRequest& request) {
+  const Workload& workload = *verified.subject.workload;
+  const StrategyKind& reference = verified.kinds.front();
+  if (verified.strategies[0].verdict == Verdict::not_compared && workload.describe().is_adopted() &&
+      workload.recording()->not_captured)
+    return verified.strategies[0].overrule(
+        Verdict::nothing_compared, "only your own loop can run, as " + *workload.recording()->not_captured);
+
+  std::vector<std::string> names;
+  for (const Check& check : std::span(verified.strategies).subspan(1)) {
+    if (check.status == Check::Status::passed) names.push_back(check.name);
+  }
+  if (names.empty() || any_failed(verified.strategies)) return;
+  try {
+    verified.audits.push_back(check_whole_run(verified.subject, reference, request.choose(workload, names)));
+  } catch (const DeviceError& error) {
+    require_working_gpu(error);
+    verified.audits.push_back(Check::of(verified.subject.label(), Check::Kind::audit, whole_run_name,
+                                        Verdict::failed, error.what()));
+  }
+}
+
 void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& pending,
                  const VerifyRequest& request) {
   const NamedCase& subject = verified.subject;
@@ -59,7 +85,7 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
   for (StrategyKind& kind : verified.kinds) {
     if (kind.name != auto_name) continue;
     try {
-      kind = request.choose_auto(*subject.workload);
+      kind = request.choose(*subject.workload, {auto_name});
       kind.name = auto_name;
     } catch (const CheckError& error) {
       kind.factory = [error](auto&&...) -> std::unique_ptr<Strategy> { throw error; };
@@ -67,6 +93,8 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
   }
   verified.strategies = compare_strategies(subject, reference, verified.kinds, verified.expected.get());
   verified.hash = check_hash(subject, verified.strategies[0].state_hash, request.hashes);
+  if (request.depth == VerifyRequest::Depth::whole_runs && subject.workload->describe().is_users())
+    verify_whole_run(verified, request);
 }
 
 }  // namespace
@@ -122,6 +150,10 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
       start_reference(cases[pending.size()]);
     const Workload& workload = *subject.workload;
     request.note(fmt::format("verifying {} ({})", subject.label(), workload.describe().size));
+    const ProgressListener listener([&](const std::string& line) {
+      request.note(
+          fmt::format("{}; to shorten the case, pass --set {}=N", line, workload.describe().steps_key));
+    });
     VerifiedCase verified{subject, {reference_for(registry, workload)}, {}, {}};
     // Under mpirun the reference is rank 0 alone, so that split runs are compared with the bits of one
     // process.
@@ -138,7 +170,10 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
         !workload.accuracy_checks().empty() &&
         (checked_for_accuracy.insert(subject.kind).second || workload.describe().is_users())) {
       request.note("checking the accuracy of " + subject.kind);
-      for (Check& check : check_accuracy(subject, verified.best_kind(), request.long_accuracy_checks))
+      const bool long_ones =
+          request.depth >= (workload.describe().is_users() ? VerifyRequest::Depth::users_accuracy
+                                                           : VerifyRequest::Depth::whole_runs);
+      for (Check& check : check_accuracy(subject, verified.best_kind(), long_ones))
         result.accuracy.push_back(std::move(check));
     }
     workload.release_caches();

@@ -29,10 +29,18 @@ struct Verification {
 };
 
 struct VerifyRequest {
+  /// Each looks at the launches of every step of a user's solver.
+  enum class Depth {
+    short_runs,      ///< and compares `verify_steps`
+    users_accuracy,  ///< and makes all the accuracy checks of a user's solver
+    whole_runs,      ///< and all others, and takes a user's solver to its end
+  };
+
   std::vector<std::string> strategies;  ///< by name; may hold `auto`
-  std::function<StrategyKind(const Workload&)> choose_auto;
+  /// The fastest of some strategies, or of all for `auto`.
+  std::function<StrategyKind(const Workload&, const std::vector<std::string>& names)> choose;
   RecordedHashes hashes;
-  bool long_accuracy_checks = true;
+  Depth depth = Depth::whole_runs;
   std::function<void(const std::string&)> note;         ///< says what is being checked
   std::function<void(const Verification&)> progress{};  ///< after each case, with all so far
 };

@@ -23,6 +23,7 @@ namespace lockstep {
   VERDICT(failed, "FAILED", failed) \
   VERDICT(not_finite, "NOT FINITE", failed) \
   VERDICT(no_change, "NO CHANGE", failed) \
+  VERDICT(nothing_compared, "NOT COMPARED", failed) \
   VERDICT(not_deterministic, "NOT DETERMINISTIC", failed) \
   VERDICT(timed_run_failed, "TIMED RUN FAILED", failed) \
   VERDICT(ended_early, "ENDED EARLY", failed) \

@@ -5,6 +5,7 @@
 
 #include <lockstep/bench/gate/explain.hpp>
 #include <lockstep/bench/gate/live_pair.hpp>
+#include <lockstep/bench/gate/whole_runs.hpp>
 #include <lockstep/bench/timing/suite.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -25,7 +26,9 @@ class PairedGate {
 
   GateOutcome run() {
     request_.note("verifying both programs");
-    take_rows(pair_.verify());
+    const std::array<Message, 2> verified = pair_.verify();
+    take_rows(verified);
+    note_other_bits();
     if (pair_.rows.empty() && !any_failed(sides_[head_role].checks)) refuse_empty_comparison();
     request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
     const DecisionRule rule{.threshold = request_.options.threshold, .seconds = time_limit()};
@@ -36,6 +39,7 @@ class PairedGate {
                                 pair_.seconds(), counted(static_cast<std::int64_t>(open), "row")));
     });
 
+    const WholeRuns whole = take_whole_runs(request_, verified, rule.seconds, pair_, evidence_);
     const std::map<std::string, std::string> faults = check_states_within_head();
     GateOutcome outcome{
         sides_[base_role].fact("commit"),
@@ -43,10 +47,13 @@ class PairedGate {
         compare(sides_[base_role], sides_[head_role], request_.options,
                 [&](const Row& old, const Row& now, Change& change) { judge(old, now, change); }),
         fmt::format("The programs took turns in {} of processes, for {:.0f} s in all. The chance of any "
-                    "false \"slower\" or \"faster\" is under {:g}%.",
-                    counted(pairs, "pair"), pair_.seconds(), 100 * rule.false_alarm_rate)};
+                    "false \"slower\" or \"faster\" is under {:g}%.{}",
+                    counted(pairs, "pair"), pair_.seconds(), 100 * rule.false_alarm_rate,
+                    whole.coverage.empty() ? "" : " " + whole.coverage)};
     for (Change& change : outcome.changes) {
       if (faults.contains(change.name)) change.faults.push_back(faults.at(change.name));
+      if (whole.differences.contains(change.name))
+        add_fault(change, request_.options, "hash", whole.differences.at(change.name));
     }
     outcome.head = timed_rows_of_head();
     return outcome;
@@ -88,6 +95,18 @@ class PairedGate {
           pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
         }
       }
+    }
+  }
+
+  /// Timing takes a while, and the user may not want to wait for it.
+  void note_other_bits() const {
+    std::map<std::string, std::string> of_base;
+    for (const Row& row : sides_[base_role].rows) of_base[row.name()] = row.state_hash;
+    std::set<std::string> groups;
+    for (const Row& row : sides_[head_role].rows) {
+      if (of_base.contains(row.name()) && of_base[row.name()] != row.state_hash &&
+          groups.insert(row.group()).second)
+        request_.note(row.group() + ": head has other bits than base");
     }
   }
 

@@ -1,9 +1,13 @@
 #include <cmath>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <lockstep/bench/gate/live_pair.hpp>
 #include <lockstep/core/cuda/gpu_status.hpp>
 #include <lockstep/core/support/affinity.hpp>
+#include <lockstep/core/support/long_task.hpp>
+#include <lockstep/io/files.hpp>
 
 namespace lockstep {
 namespace {
@@ -89,7 +93,8 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
   open(row);
   const bool throttled_before = is_throttling(row);
   const std::vector<int> cores = allowed_cores();
-  const Message turn{{"do", "turn"}, {"steps", row.steps}, {"core", cores.at(random_() % cores.size())}};
+  Message turn{{"do", "turn"}, {"steps", row.steps}, {"core", cores.at(random_() % cores.size())}};
+  if (row.batch > 0) turn["batch"] = row.batch;
   std::vector<double> ratios;
   std::array<std::vector<Sample>, 2> samples;
   const double setup_seconds = setup.seconds();
@@ -104,7 +109,7 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
   }
   const bool throttled = throttled_before || is_throttling(row);
   row.turn_seconds = samples[base_role].back().seconds;
-  if (row.timed_hashes[base_role].empty()) read_timed_states(row);
+  if (row.compares_states && row.timed_hashes[base_role].empty()) read_timed_states(row);
   if (throttled) return std::nullopt;
   for (const Role role : {base_role, head_role})
     row.samples[role].insert(row.samples[role].end(), samples[role].begin(), samples[role].end());
@@ -135,12 +140,40 @@ TimedState LivePair::turn_of_head(std::size_t own_case, const std::string& strat
   return {steps, state.at("agrees"), state.at("not_finite")};
 }
 
+std::optional<std::string> LivePair::difference_in_windows(PairedRow& row, std::int64_t window_steps) {
+  open(row);
+  const TemporaryFolder folder;
+  const std::string file = std::filesystem::absolute(folder.path() / "state");
+  const auto ask = [&](Role role, const Message& request) {
+    sides_[role]->send(request, "was taking " + row.name + " to its end");
+    return sides_[role]->receive();
+  };
+  const ProgressListener listener(request_.note);
+  const LongTask task("comparing the states of " + row.name, row.steps);
+  for (std::int64_t from = 0; from < row.steps; from += window_steps) {
+    const std::int64_t steps = std::min(window_steps, row.steps - from);
+    const Message lead = ask(base_role, {{"do", "lead"}, {"from", from}, {"steps", steps}, {"file", file}});
+    const std::int64_t reached = lead.at("step");
+    const std::string difference =
+        ask(head_role, {{"do", "follow"}, {"from", from}, {"lead", lead}, {"file", file}}).at("difference");
+    if (!difference.empty())
+      return fmt::format("from base's state after step {}, head's differs after step {}, at {}", from,
+                         reached, difference);
+    if (reached < from + steps) break;
+    task.reached(reached);
+  }
+  return std::nullopt;
+}
+
 std::array<std::map<std::string, double>, 2> LivePair::time_operations(const PairedRow& row) {
   std::array<std::map<std::string, double>, 2> seconds;
   for (const Role role : random_order()) {
-    sides_[role]->send(
-        {{"do", "operations"}, {"case", row.cases[role]}, {"strategy", row.strategy}, {"steps", row.steps}},
-        "was timing the operations of " + row.name);
+    sides_[role]->send({{"do", "operations"},
+                        {"case", row.cases[role]},
+                        {"strategy", row.strategy},
+                        {"steps", row.steps},
+                        {"every_step", row.batch > 0}},
+                       "was timing the operations of " + row.name);
     sides_[role]->receive().at("seconds").get_to(seconds[role]);
   }
   return seconds;

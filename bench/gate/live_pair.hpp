@@ -16,6 +16,9 @@ struct PairedRow {
   std::array<std::size_t, 2> cases{};  ///< the case's index in each program
 
   std::int64_t steps = 0;  ///< of a turn, which base chooses
+  /// If a turn is the whole case, the steps after each of which a program gives a sign of life.
+  std::int64_t batch = 0;
+  bool compares_states = true;  ///< after the first turn
   bool on_gpu = false;
   double turn_seconds = 0;
   std::array<std::vector<Sample>, 2> samples{};  ///< every turn of each program
@@ -49,6 +52,9 @@ class LivePair final : public BlockSource {
   /// One turn of head alone. With 0 steps, it chooses how many. `checker` may be empty.
   TimedState turn_of_head(std::size_t own_case, const std::string& strategy, bool cold, std::int64_t steps,
                           const std::string& checker);
+  /// Takes both programs through a row's steps in windows, each from base's state, and says where head first
+  /// leaves base's tolerance.
+  std::optional<std::string> difference_in_windows(PairedRow& row, std::int64_t window_steps);
   /// The seconds of each operation in one step of a row, by name, for each program.
   std::array<std::map<std::string, double>, 2> time_operations(const PairedRow& row);
 

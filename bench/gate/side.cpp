@@ -83,14 +83,22 @@ void Side::await_greeting() {
                   name_of(request_, role_), gate_protocol));
 }
 
-void Side::send(const Message& request, std::string activity) {
+void Side::send(Message request, std::string activity) {
+  request["progress"] = true;
   activity_ = std::move(activity);
   static_cast<void>(socket_.send(request));  // if the program has gone, `receive` says how
 }
 
 Message Side::receive() {
-  if (const auto end = await()) fail(end->describe());
-  Message reply = take();
+  constexpr double seconds_between_notes = 10;
+  Message reply;
+  for (Stopwatch since_note; reply.is_null() || reply.contains("progress");) {
+    if (const auto end = await()) fail(end->describe());
+    reply = take();
+    if (!reply.contains("progress") || since_note.seconds() < seconds_between_notes) continue;
+    request_.note(fmt::format("{}, {}", name_of(request_, role_), reply.at("progress").get<std::string>()));
+    since_note = {};
+  }
   if (!reply.contains("error")) return reply;
   const std::string error = reply.at("error");
   // Before any work, an error is one of the input or of the machine, whichever program meets it.

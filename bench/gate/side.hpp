@@ -19,8 +19,9 @@ class Side {
   /// Throws `EnvironmentError` if the program does not know this protocol.
   void await_greeting();
   /// `activity` completes "while it ..." in the message of a failure.
-  void send(const Message& request, std::string activity);
-  /// The reply. Throws if the program reports an error, ends, or does not answer in time.
+  void send(Message request, std::string activity);
+  /// The reply. Throws if the program reports an error, ends, or for too long neither answers nor makes
+  /// progress.
   Message receive();
 
  private:

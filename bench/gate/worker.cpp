@@ -7,15 +7,19 @@
 #include <sys/stat.h>
 
 #include <lockstep/bench/gate/protocol.hpp>
+#include <lockstep/bench/gate/windows.hpp>
 #include <lockstep/bench/gate/worker.hpp>
 #include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/bench/timing/suite.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/affinity.hpp>
+#include <lockstep/core/support/long_task.hpp>
 
 namespace lockstep {
 namespace {
+
+constexpr double seconds_between_signs_of_life = 0.2;
 
 class Worker {
  public:
@@ -31,6 +35,10 @@ class Worker {
     if (!trial_) throw InputError("the gate asked to " + verb + " before it opened a row");
     if (verb == "turn") return turn(request);
     if (verb == "state") return state(request);
+    if (verb == "lead" || verb == "follow") {
+      if (request.at("from") == 0) trial_->run().restart();
+      return verb == "lead" ? lead_window(trial_->run(), request) : follow_window(trial_->run(), request);
+    }
     throw InputError("the gate asked to " + verb + ", which this program does not know");
   }
 
@@ -56,8 +64,11 @@ class Worker {
     const Registry& registry = loaded_->registry;
     const Verification verification = verify_cases(
         registry, loaded_->cases,
-        {strategies_, [&](const Workload& one) { return resolve_strategy(registry, {auto_name}, one); },
-         loaded_->hashes, false, [](const std::string& /*line*/) {}});
+        {strategies_,
+         [&](const Workload& one, const std::vector<std::string>& names) {
+           return resolve_strategy(registry, names, one);
+         },
+         loaded_->hashes, VerifyRequest::Depth::users_accuracy, [](const std::string& /*line*/) {}});
     Results results = blank_results(registry, loaded_->commit);
     results.checks = verification.checks();
     const RowSelection selection(strategies_, std::nullopt);
@@ -71,6 +82,13 @@ class Worker {
     }
     Message message = to_message(results);
     message["cases_of_rows"] = cases_of_rows;
+    for (const NamedCase& subject : loaded_->cases) {
+      const Description description = subject.workload->describe();
+      message["cases"].push_back({{"steps", description.steps},
+                                  {"verify_steps", description.verify_steps},
+                                  {"is_users", description.is_users()},
+                                  {"has_tolerance", description.has_tolerance}});
+    }
     return message;
   }
 
@@ -107,7 +125,9 @@ class Worker {
   Message turn(const Message& request) {
     const PinnedThread pinned(request.at("core"));
     steps_asked_ = request.at("steps");
-    return to_message(measure(steps_asked_));
+    return to_message(request.contains("batch")
+                          ? trial_->measure_in_batches(steps_asked_, request.at("batch"))
+                          : measure(steps_asked_));
   }
 
   /// The state after a turn. With a "strategy", it also says whether a fresh run under that one agrees.
@@ -139,7 +159,8 @@ class Worker {
     // Only its threads make a hand-fused kernel as fast on the CPU as it was in the timed turns.
     if (target.place == Place::host && target.grain != Grain::fine)
       plain.factory = loaded_->registry.find("cpu-fused").factory;
-    return {{"seconds", time_operations(workload(), plain, request.at("steps"))}};
+    return {{"seconds",
+             time_operations(workload(), plain, request.at("steps"), request.value("every_step", false))}};
   }
 
   const std::function<LoadedJob(const GateJob&)>& load_;
@@ -166,7 +187,15 @@ void serve_gate(const std::function<LoadedJob(const GateJob&)>& load,
   Message reply{{"protocol", gate_protocol}, {"oldest_protocol", 1}};
   while (socket.send(reply) && socket.wait(-1) == MessageSocket::Wait::message) {
     try {
-      reply = worker.answer(socket.take());
+      const Message request = socket.take();
+      std::optional<ProgressListener> listener;
+      if (request.value("progress", false))
+        listener.emplace(
+            [&](const std::string& line) {
+              static_cast<void>(socket.send({{"progress", line}}));
+            },
+            seconds_between_signs_of_life);
+      reply = worker.answer(request);
     } catch (const std::exception&) {
       const auto [exit_status, message] = describe(std::current_exception());
       reply = {{"error", message}, {"status", exit_status}};

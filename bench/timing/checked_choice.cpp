@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <lockstep/bench/timing/choice.hpp>
+#include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/capture/recording.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -78,6 +80,22 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
                     subject.label(), difference->describe()));
 }
 
+/// Capturing a step costs more than replaying it gains, so only a promise makes a replay worth while.
+std::string what_a_period_would_give(const StrategyKind& fastest, const StrategyKind& plain,
+                                     const Workload& workload) {
+  constexpr std::int64_t fewest_steps = 4;
+  constexpr double least_gain = 1.02;
+  const auto step_seconds = [&](const StrategyKind& kind) {
+    Trial trial(workload, kind);
+    return trial.measure(trial.steps_of_a_sample(fewest_steps, false)).step_seconds();
+  };
+  const double gain = fastest.target.replays() ? step_seconds(plain) / step_seconds(fastest) : 1;
+  if (gain < least_gain) return "a replay would be no faster";
+  return fmt::format("if they always repeat, set period = {}, and {} will be about {} times as fast",
+                     workload.recording()->repetition.pattern.value_or(capture::Pattern{0, 1}).period,
+                     fastest.name, figure(gain));
+}
+
 }  // namespace
 
 StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::string> names,
@@ -85,10 +103,21 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   require_some_strategy(registry, names, subject);
   const StrategyKind plain = plain_kind(registry, place_of(registry, names, *subject.workload));
   const bool is_built_in = !subject.workload->describe().is_users();
+  const ProgressListener listener([&](const std::string& line) {
+    note(line + "; with a period, run would look only at the first steps");
+  });
+  const bool may_be_plain = has_name(names, auto_name) || has_name(names, plain.name);
+  const bool must_replay = !may_be_plain && std::ranges::any_of(names, [&](const std::string& name) {
+    return registry.find(name).target.replays();
+  });
+  const Workload& workload = *subject.workload;
+  const bool is_on_gpu = plain.target.place == Place::device;
+  if (const Description description = workload.describe();
+      is_on_gpu && must_replay && !description.promises_period)
+    workload.record(description.steps);
   const Audit audit = audit_case(
       registry, subject,
       is_built_in ? std::vector{Place::host, Place::device} : std::vector{plain.target.place}, true);
-  const bool may_be_plain = has_name(names, auto_name) || has_name(names, plain.name);
   if (audit.fault) {
     if (audit.fault->harm == Finding::Harm::always || !may_be_plain)
       throw CheckError(
@@ -105,6 +134,17 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   }
   require_own_host_state(plain, subject);
   StrategyKind kind = choose_strategy(registry, names, subject);
+  if (is_on_gpu && workload.recording() != nullptr && workload.recording()->leaves_replays_unchecked() &&
+      (kind.target.replays() || (may_be_plain && kind.name != plain.name))) {
+    if (!may_be_plain)
+      throw NotSupported(
+          fmt::format("strategy '{}' would replay launches of {} that cannot be compared from step to step; "
+                      "if they never change, set period = 1",
+                      kind.name, subject.name));
+    note("not all the steps' launches have been compared, so your own loop runs; " +
+         what_a_period_would_give(kind, plain, workload));
+    kind = choose_strategy(registry, {plain.name}, subject);
+  }
   if (!is_checked(registry, subject, kind, audit.captures, note) && may_be_plain)
     kind = choose_strategy(registry, {plain.name}, subject);
   kind.options.rechecks = !is_built_in;

@@ -4,8 +4,10 @@
 #include <lockstep/bench/timing/statistics.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/address_jitter.hpp>
+#include <lockstep/core/batch_size.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/workload.hpp>
 
@@ -46,12 +48,16 @@ void Trial::add_steps(std::int64_t steps, Sample& sample) {
   sample.steps = std::max<std::int64_t>(run_->stopped_after().value_or(sample.steps + steps), 1);
 }
 
-Sample Trial::measure(std::int64_t steps) {
+Sample Trial::measure_in_batches(std::int64_t steps, std::int64_t batch) {
   Sample sample;
   run_->restart();
   const std::int64_t rehearsals = strategy_->rehearsals();
-  add_steps(steps, sample);
-  return strategy_->rehearsals() == rehearsals ? last_sample_ = sample : measure(steps);
+  const LongTask task("timing", steps);
+  for (std::int64_t done = 0; done < steps && done == sample.steps; done += batch) {
+    task.reached(done);
+    add_steps(std::min(batch, steps - done), sample);
+  }
+  return strategy_->rehearsals() == rehearsals ? last_sample_ = sample : measure_in_batches(steps, batch);
 }
 
 std::int64_t Trial::steps_of_a_sample(std::int64_t fewest, bool cold, double hopeless_seconds) {
@@ -88,10 +94,10 @@ Sample Trial::measure_cold(std::int64_t steps) {
 }
 
 std::map<std::string, double> time_operations(const Workload& workload, const StrategyKind& plain,
-                                              std::int64_t steps) {
+                                              std::int64_t steps, bool every_step) {
   constexpr std::int64_t most_steps = 16;  // enough for a kernel that takes several
   constexpr double most_seconds = 0.2;
-  steps = std::min(steps, most_steps);
+  if (!every_step) steps = std::min(steps, most_steps);
   std::map<std::string, double> totals;
   Interceptor timer(plain, [&](const Plan& plan, Strategy& inner) {
     for (const Segment& segment : plan) {
@@ -104,11 +110,12 @@ std::map<std::string, double> time_operations(const Workload& workload, const St
   const auto run = workload.start(timer);
   std::map<std::string, std::vector<double>> repetitions;
   const Stopwatch watch;
-  for (int repetition = 0; repetition < 3 || (repetition < 50 && watch.seconds() < most_seconds);
+  for (int repetition = 0;
+       repetition < (every_step ? 1 : 3) || (repetition < 50 && watch.seconds() < most_seconds);
        ++repetition) {
     run->restart();
     totals.clear();
-    run->advance(steps);
+    every_step ? advance_with_progress(*run, timer, steps, "timing each operation") : run->advance(steps);
     const auto taken = static_cast<double>(std::max<std::int64_t>(run->step(), 1));
     for (const auto& [name, seconds] : totals) repetitions[name].push_back(seconds / taken);
   }

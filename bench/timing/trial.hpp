@@ -34,7 +34,9 @@ class Trial {
   std::int64_t steps_of_a_sample(std::int64_t fewest, bool cold, double hopeless_seconds = HUGE_VAL);
 
   /// Times `steps` steps from the initial state, or fewer if the run stops by itself.
-  Sample measure(std::int64_t steps);
+  Sample measure(std::int64_t steps) { return measure_in_batches(steps, steps); }
+  /// Likewise, but it waits and reports its progress after each `batch` of steps.
+  Sample measure_in_batches(std::int64_t steps, std::int64_t batch);
   /// Likewise, but each step is timed alone, after the last-level cache has been overwritten.
   Sample measure_cold(std::int64_t steps);
   /// A run must not take more steps than this: the case does not define what follows.
@@ -63,8 +65,9 @@ class Trial {
 };
 
 /// The seconds that each operation takes in one step, by name, when `plain` launches and times them one at a
-/// time. Each includes the cost of a launch. It takes `steps` steps several times, and gives the medians.
+/// time. Each includes the cost of a launch. It takes the first few of `steps` steps several times, or with
+/// `every_step` all of them at least once, and gives the medians.
 std::map<std::string, double> time_operations(const Workload& workload, const StrategyKind& plain,
-                                              std::int64_t steps);
+                                              std::int64_t steps, bool every_step = false);
 
 }  // namespace lockstep

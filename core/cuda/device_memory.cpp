@@ -13,6 +13,12 @@
 // These functions use the calling thread's own stream, because the legacy default stream would break a
 // capture on another thread.
 namespace lockstep::device_memory {
+namespace {
+
+/// It spares the driver most plain numbers.
+bool may_be_an_address(std::uintptr_t word) { return word >> 32U != 0 && word >> 56U == 0; }
+
+}  // namespace
 
 std::byte* allocate(std::size_t bytes) {
   void* data = nullptr;
@@ -96,8 +102,7 @@ std::optional<std::string> why_unusable(const Range& range) {
 }
 
 std::optional<Range> allocation_at(std::uintptr_t address) {
-  if (address >> 32U == 0 || address >> 56U != 0)
-    return std::nullopt;  // spares the driver most plain numbers
+  if (!may_be_an_address(address)) return std::nullopt;
   CUdeviceptr start = 0;
   std::size_t bytes = 0;
   CUmemorytype type{};
@@ -107,6 +112,24 @@ std::optional<Range> allocation_at(std::uintptr_t address) {
     return std::nullopt;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
   return Array<std::byte>::borrowed(Place::device, reinterpret_cast<std::byte*>(start), bytes).range();
+}
+
+std::span<const std::byte> host_allocation_at(std::uintptr_t address) {
+  const auto has = [&](CUpointer_attribute attribute, auto& value) {
+    return cuda::driver().cuPointerGetAttribute(&value, attribute, address) == CUDA_SUCCESS;
+  };
+  CUmemorytype type{};
+  unsigned is_managed = 0;
+  CUdeviceptr start = 0;
+  const std::byte* on_host = nullptr;
+  std::size_t bytes = 0;
+  if (!may_be_an_address(address) || !has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, type) ||
+      !has(CU_POINTER_ATTRIBUTE_IS_MANAGED, is_managed) || (type != CU_MEMORYTYPE_HOST && is_managed == 0) ||
+      !has(CU_POINTER_ATTRIBUTE_HOST_POINTER, on_host) ||
+      !has(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, start) || !has(CU_POINTER_ATTRIBUTE_RANGE_SIZE, bytes) ||
+      address - start >= bytes)
+    return {};
+  return {on_host - (address - start), bytes};
 }
 
 }  // namespace lockstep::device_memory

@@ -26,4 +26,7 @@ std::optional<std::string> why_unusable(const Range& range);
 /// The allocation of device memory that has this address, as a range that borrows it.
 std::optional<Range> allocation_at(std::uintptr_t address);
 
+/// The allocation of page-locked or managed memory that has this address; empty if there is none.
+std::span<const std::byte> host_allocation_at(std::uintptr_t address);
+
 }  // namespace lockstep::device_memory

@@ -35,6 +35,7 @@ std::optional<std::string> device_memory::why_unusable(const Range& /*range*/) {
   throw EnvironmentError(reason);
 }
 std::optional<Range> device_memory::allocation_at(std::uintptr_t /*address*/) { return std::nullopt; }
+std::span<const std::byte> device_memory::host_allocation_at(std::uintptr_t /*address*/) { return {}; }
 
 void NvtxRange::push(const char* /*name*/) {}
 void NvtxRange::pop() {}

@@ -49,6 +49,7 @@ class CProgram(ctypes.Structure):
         ("allow_not_finite", c_int32),
         ("relaunch", POINTER(c_char_p)),
         ("commit", c_char_p),
+        ("period", c_int64),
     ]
 
 

@@ -89,7 +89,7 @@ class Session:
             program.capture = c.CaptureCallback(self._guarded(self._capture))
             program.before_replay = c.BeforeReplayCallback(self._guarded(self._before_replay))
             program.where = c.WhereCallback(self._guarded(self._where))
-        program.steps, program.verify_steps = step.steps, step.verify_steps
+        program.steps, program.verify_steps, program.period = step.steps, step.verify_steps, step.period or 0
         program.relative_tolerance, program.absolute_tolerance = step.rtol, step.atol
         program.allow_not_finite = bool(step.allow_not_finite)
 

@@ -15,6 +15,8 @@ class Step:
         reset: Puts the step's Python variables back to step 0. PyTorch's CUDA generator is put back without it.
         steps: The length of a run. No command takes more, so lower it if the state would overflow.
         verify_steps: The steps after which strategies are compared.
+        period: A promise that the launches repeat after so many steps, from 1 to 8. `run` may then replay steps that
+            it has not captured. `verify` checks it.
         rtol: With `atol`, for sums that use atomics: a value agrees if it is within `atol + rtol * abs(reference)`.
         atol: See `rtol`. If both are 0, every bit must agree.
         allow_not_finite: Whether the state may hold a NaN or an infinity.
@@ -27,6 +29,7 @@ class Step:
     reset: Callable[[], object] | None = None
     steps: int = 1000
     verify_steps: int = 20
+    period: int | None = None
     rtol: float = 0.0
     atol: float = 0.0
     allow_not_finite: bool = False
@@ -43,6 +46,8 @@ class Step:
         for key, count in (("steps", self.steps), ("verify_steps", self.verify_steps)):
             if not isinstance(count, int) or not 0 < count <= 10**12:
                 raise ValueError(f"{key} must be a whole number from 1 to 10**12, not {count!r}")
+        if self.period is not None and (not isinstance(self.period, int) or not 1 <= self.period <= 8):
+            raise ValueError(f"period must be a whole number from 1 to 8, or None, not {self.period!r}")
         for key, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
             if not isinstance(tolerance, Real):
                 raise TypeError(f"{key} must be a number, not {tolerance!r}")

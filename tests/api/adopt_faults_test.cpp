@@ -38,8 +38,8 @@ TEST_F(Adoption, ArgumentsThatVaryAreFollowedOrRefused) {
 TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
   const Words one_graph{"--strategies", "graph"};
   Adopted loop = adopted([&](cudaStream_t stream) { there_and_back(stream); });
-  const auto expect_skipped = [&](const Words& more, const char* reason) {
-    EXPECT_TRUE(verifies(cli::success, loop, more));
+  const auto expect_skipped = [&](const Words& more, const char* reason, int status = cli::success) {
+    EXPECT_TRUE(verifies(status, loop, more));
     EXPECT_TRUE(says({"CUDA calls"}, "skipped"));
     EXPECT_TRUE(contains(out, reason));
   };
@@ -58,7 +58,7 @@ TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
     cudaMallocAsync(&memory, 64, stream);
     cudaFreeAsync(memory, stream);
   };
-  expect_skipped({}, "another tool holds CUPTI");
+  expect_skipped({}, "another tool holds CUPTI", cli::check_failed);
 }
 
 TEST_F(Adoption, ARareChangeIsFound) {
@@ -96,14 +96,15 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
   expect_only_stream(after_kernels([&](cudaStream_t stream) {
                        check(done % 50 == 49 ? cudaStreamSynchronize(stream) : cudaSuccess);
                      }),
-                     {"it calls cudaStreamSynchronize, which waits for the GPU: remove the wait"});
+                     {"step 50 cannot be captured: it calls cudaStreamSynchronize, which waits for the GPU: "
+                      "remove the wait"});
   expect_only_stream(after_kernels([&](cudaStream_t stream) {
                        check(done == 0 ? cudaStreamSynchronize(stream) : cudaSuccess);
                      }),
                      {"it calls cudaStreamSynchronize"});
   expect_only_stream(
       after_kernels([&](cudaStream_t) { check(cudaMemcpy(&on_stack, a, 4, cudaMemcpyDefault)); }),
-      {"it calls cudaMemcpy, which is not ordered"});
+      {"it calls cudaMemcpy for 4 B", "which is not ordered"});
   expect_resumes({"stream"});
   expect_only_stream(after_kernels([&](cudaStream_t stream) { foreign::sum_with_thrust(stream, a); }),
                      {"it calls cudaMalloc, which allocates", "par_nosync"});

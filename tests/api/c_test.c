@@ -78,6 +78,10 @@ static void without_a_gpu(struct lockstep_program program, struct lockstep_array
   REQUIRE(gives(0, "letters", "list", &program));
   REQUIRE(gives(2, "not expected", "no-such-command", &program));
   REQUIRE(lockstep_main(0, NULL, &program) == 2 && gives(2, "", "list", NULL));
+  program.period = 9;
+  REQUIRE(gives(2, "needs a period from 1 to 8", "list", &program));
+  program.size = offsetof(struct lockstep_program, period); /* as in release 0.1.0 */
+  REQUIRE(gives(0, "letters", "list", &program));
   array->count = -1;
   REQUIRE(gives(2, "'x' cannot have -1 elements", "list", &program));
   program.step = NULL;

@@ -65,6 +65,7 @@ class Machine final : public capture::Player {
  public:
   std::int64_t onset = 0;
   bool is_noisy = false;
+  bool can_mark = true;
 
   void restart() override { value_ = is_noisy ? ++runs_ : 1; }
   bool play(const Step& step, std::int64_t /*index*/) override {
@@ -78,6 +79,9 @@ class Machine final : public capture::Player {
     return true;
   }
   Fields state() override { return state_of(value_); }
+  std::function<void()> mark() override {
+    return can_mark ? std::function<void()>([this, marked = value_] { value_ = marked; }) : nullptr;
+  }
   [[nodiscard]] bool is_address(std::uintptr_t word) const override {
     return word >> 16U == first_address >> 16U;
   }

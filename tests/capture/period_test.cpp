@@ -1,5 +1,6 @@
 // The period of recorded steps, and the values that a replay would freeze, without a GPU.
 #include <lockstep/tests/capture/by_hand.hpp>
+#include <lockstep/tests/capture/planted_change.hpp>
 
 namespace lockstep::test::by_hand {
 namespace {
@@ -28,7 +29,7 @@ TEST(Repetition, FindsEveryShortPatternFromAnyStep) {
 TEST(Repetition, NeedsToSeeAPatternTwiceUnlessThatIsTheWholeRun) {
   capture::Recording recording = recording_of([](int done) { return step_with(done % 2); }, 0, 3);
   EXPECT_FALSE(patterns_of(recording).shortest());
-  recording.reaches_the_end = true;
+  recording.covers_the_case = true;
   EXPECT_TRUE(patterns_of(recording).shortest());
 }
 
@@ -51,7 +52,7 @@ TEST(Padding, ThatChangesInEveryStepLeavesThePeriod) {
       return chain({kernel({.scalar = done % 2, .options = {.padding = done * 7919}})});
     };
     Machine machine;
-    const capture::Repetition found = find_repetition(recording_of(step, first), machine, false);
+    const capture::Repetition found = find_repetition(recording_of(step, first), machine);
     ASSERT_TRUE(found.pattern);
     EXPECT_EQ(found.pattern->period, 2);
     EXPECT_TRUE(found.has_padding);
@@ -61,16 +62,17 @@ TEST(Padding, ThatChangesInEveryStepLeavesThePeriod) {
 TEST(Padding, ThatTakesTwoValuesInTurnMakesNoLongerPeriod) {
   Machine machine;
   const auto step = [](int done) { return chain({kernel({.options = {.padding = done % 2}})}); };
-  EXPECT_EQ(find_repetition(recording_of(step), machine, false).pattern.value().length(), 1);
+  EXPECT_EQ(find_repetition(recording_of(step), machine).pattern.value().length(), 1);
 }
 
 TEST(Padding, IsNotAMemberThatChangesInAnyOneStep) {
   for (const int odd : {9, 24, 60, 99}) {
     Machine machine;
+    machine.can_mark = odd % 2 == 0;
     const auto step = [&](int done) {
       return chain({kernel({.options = {.gain = done == odd ? 2 : 1, .padding = done}})});
     };
-    EXPECT_FALSE(find_repetition(recording_of(step), machine, true).pattern) << odd;
+    EXPECT_FALSE(find_repetition(recording_of(step), machine).pattern) << odd;
   }
 }
 
@@ -78,9 +80,32 @@ TEST(Padding, IsNotATimeThatMattersOnlyAfterTheRecordedSteps) {
   Machine machine;
   machine.onset = 200;
   const auto step = [](int done) { return chain({kernel({.options = {.time = done}})}); };
-  const capture::Repetition found = find_repetition(recording_of(step), machine, false);
+  const capture::Repetition found = find_repetition(recording_of(step), machine);
   EXPECT_FALSE(found.pattern);
   EXPECT_TRUE(contains(found.variation, "bytes 8 to 11 of argument 3"));
+}
+
+TEST(Repetition, CatchesAThousandPlantedChangesWithTheirStepsAndAccusesNoIntactCase) {
+  using Kind = PlantedChange::Kind;
+  for (int seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    PlantedChange change(seed, 4);
+    const auto step = [&](int done) {
+      Arguments arguments{.scalar = change.is(Kind::argument, done) ? 9 : done % change.period,
+                          .options = {.gain = change.is(Kind::member_of_struct, done) ? 3 : 1,
+                                      .padding = change.has_padding ? done : 0}};
+      if (change.is(Kind::grid, done)) arguments.dimensions[0] = 2;
+      return change.is(Kind::extra_kernel, done) ? chain({kernel(arguments), kernel({}, 1)})
+                                                 : chain({kernel(arguments)});
+    };
+    Machine machine;
+    const capture::Repetition found = find_repetition(recording_of(step, 0, change.steps), machine);
+    EXPECT_FALSE(found.pattern);
+    EXPECT_TRUE(contains(found.variation, change.step_named() + " differs"));
+    change.is_planted = false;
+    EXPECT_EQ(find_repetition(recording_of(step, 0, change.steps), machine).pattern.value().length(),
+              change.period);
+  }
 }
 
 TEST(FrozenValue, IsFoundAmongPaddingAndScratchAddresses) {

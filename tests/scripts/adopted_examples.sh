@@ -30,6 +30,7 @@ follow_arguments=(graph-rebuild graph-update graph-node-update)
 freeze_arguments=(stream-replay multi-stream graph graph-step graph-batch graph-while)
 
 expect reference stream
+[[ $(cell "whole run" 4) == *" all "* ]] || fail "the whole run was not compared"
 case $name in
   cg)
     expect identical "${follow_arguments[@]}" "${freeze_arguments[@]}"
@@ -45,7 +46,9 @@ case $name in
     ;;
   stencil)
     expect identical "${follow_arguments[@]}"
-    expect skipped "${freeze_arguments[@]}"
+    for strategy in "${freeze_arguments[@]}"; do
+      grep -qE "^Skipped ([a-z-]+, )*${strategy}[,:].*would freeze" <<<"$table" || fail "$strategy should be skipped"
+    done
     ;;
   *) fail "unknown example: $name" ;;
 esac

@@ -17,6 +17,8 @@ its_end.close()
 requests = gate.makefile("rb")
 for line in worker.makefile("rb"):
     reply = json.loads(line)
+    if "progress" in reply:
+        continue
     for row in reply.get("rows", []):
         row["state_hash"] = prefix + row["state_hash"]
     if "host_seconds" in reply:

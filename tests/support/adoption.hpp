@@ -3,6 +3,8 @@
 
 #include <regex>
 
+#include <fmt/format.h>
+
 #include <lockstep/api/adopt.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/tests/support/command_test.hpp>
@@ -54,7 +56,9 @@ class Adoption : public SubjectCommandTest {
   }
   [[nodiscard]] testing::AssertionResult says(const Words& checks, const std::string& result) const {
     for (const std::string& check : checks) {
-      if (!std::regex_search(out, std::regex(std::string(" ").append(check).append("  +").append(result))))
+      const std::string pattern = result == "skipped" ? fmt::format("Skipped ([a-z-]+, )*{}[,:]", check)
+                                                      : fmt::format(" {}  +{}", check, result);
+      if (!std::regex_search(out, std::regex(pattern)))
         return testing::AssertionFailure() << check << " is not " << result << " in\n" << out;
     }
     return testing::AssertionSuccess();
@@ -71,7 +75,8 @@ class Adoption : public SubjectCommandTest {
   }
   /// It is refused a graph for this reason, and `stream` times it.
   void expect_only_stream(Adopted loop, const Words& reasons) {
-    program.definitions = {definition_of(std::move(loop))};
+    EXPECT_TRUE(verifies(cli::check_failed, std::move(loop)));
+    EXPECT_TRUE(out.starts_with("loop fails (NOT COMPARED).")) << out;
     EXPECT_TRUE(exits(cli::success, {"bench", "--seconds", "0"}));
     EXPECT_TRUE(contains(out, "only your own loop (stream) was timed"));
     for (const std::string& reason : reasons) EXPECT_TRUE(contains(out, reason));

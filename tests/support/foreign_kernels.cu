@@ -34,6 +34,16 @@ __global__ void add_member(Padded padded) {
       static_cast<float>(padded.flag * padded.amount) * (padded.gain != nullptr ? *padded.gain : 1);
 }
 
+struct Receiver {
+  const float* x;
+  float* out;
+  std::int64_t index;
+};
+
+__global__ void receive(Receiver receiver) { receiver.out[receiver.index % size] = *receiver.x; }
+
+__global__ void increment(float* x) { ++*x; }
+
 __global__ void add_index(float* x) {
   const auto index = cooperative_groups::this_grid().thread_rank();
   x[index] += static_cast<float>(index);
@@ -116,6 +126,16 @@ void foreign::add_from_struct(cudaStream_t stream, float* x, double amount, char
   reinterpret_cast<char*>(&padded)[3] = padding;
   void* arguments = &padded;
   cudaLaunchKernel(reinterpret_cast<const void*>(add_member), dim3(1), dim3(size), &arguments, 0, stream);
+}
+
+void foreign::trace(cudaStream_t stream, const float* x, float* out, int index) {
+  receive<<<1, 1, 0, stream>>>({x, out, index});
+}
+
+void foreign::increment_cooperatively(cudaStream_t stream, float* x) {
+  void* arguments = &x;
+  cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(increment), dim3(1), dim3(1), &arguments, 0,
+                              stream);
 }
 
 void foreign::add_step_number(cudaStream_t stream, float* x, const std::int64_t* step) {

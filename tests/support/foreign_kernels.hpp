@@ -24,6 +24,10 @@ void blend_overlapped(cudaStream_t stream, const float* from, float* to);
 void copy_without_waiting(cudaStream_t stream, const float* from, float* to);
 /// x[i] += amount, times *gain if there is one. They are passed in a struct whose padding holds `padding`.
 void add_from_struct(cudaStream_t stream, float* x, double amount, char padding, const float* gain = nullptr);
+/// out[index] = x[0], from a struct that holds the index.
+void trace(cudaStream_t stream, const float* x, float* out, int index);
+/// x[0] += 1, by a cooperative launch.
+void increment_cooperatively(cudaStream_t stream, float* x);
 /// x[i] += *step
 void add_step_number(cudaStream_t stream, float* x, const std::int64_t* step);
 /// Adds 1 to x[0], and sets the flag to whether it has reached `limit`.

@@ -6,6 +6,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/tests/support/chaotic.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 #include <lockstep/tests/support/planted.hpp>
 
@@ -75,11 +76,41 @@ class FaultInOneBuild final : public ForwardingStrategy {
   bool timed_ = false;
 };
 
+double variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::atof(value) : 0;
+}
+
+/// The environment plants its faults.
+Definition planted_solver() {
+  const auto step = static_cast<std::int64_t>(variable("STEP"));
+  Definition solver = chaotic(
+      [=](Logistic& map) {
+        map = {map.x, map.step, variable("ROUNDING"), step, variable("KICK")};
+      },
+      20'000);
+  solver.build = [=, build = solver.build](const Settings& settings) {
+    Solver built = build(settings);
+    const auto sleep = [=, done = built.step_number,
+                        time = std::chrono::duration<double, std::milli>(variable("SLEEP_MS"))] {
+      if (*done.data() == step) std::this_thread::sleep_for(time);
+    };
+    if (settings.place() == Place::host)
+      built.step.emplace_back(
+          "sleep", std::vector<Op>{{"sleep", Call({nullptr, sleep}), {built.step_number.range()}}});
+    return built;
+  };
+  if (variable("TOLERANCE") > 0) solver.tolerance = {.absolute = variable("TOLERANCE")};
+  solver.accuracy = {{"planted", [](const FinalState&) { return variable("ERROR"); }, 1}};
+  return solver;
+}
+
 }  // namespace
 
 cli::Program planted_program() {
   const char* fault = std::getenv("LOCKSTEP_TEST_FAULT");
   cli::Program program = cli::full_program();
+  if (variable("CHAOS") != 0) program.definitions = {planted_solver()};
   if (fault == nullptr) return program;
   program.adjust = [fault](StrategyKind& kind) {
     const bool only_fused = std::string_view(fault) == "fused-cheats";

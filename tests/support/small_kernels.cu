@@ -10,3 +10,4 @@ LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::SetDrive>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::UseDrive>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::EveryOperation>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::test::AddClusterSize);
+LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Logistic>);

@@ -101,4 +101,17 @@ struct OldMix : Mix {};
 /// Its device code runs only on compute capability 7.5.
 struct MixWithoutCode : Mix {};
 
+/// A chaotic map, to which `rounding` is added in every step, and `kick` in one.
+struct Logistic {
+  double* x;
+  const std::int64_t* step;
+  double rounding = 0;
+  std::int64_t kicked_step = -1;
+  double kick = 0;
+
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+    x[i] = 3.9 * x[i] * (1 - x[i]) + rounding + (*step == kicked_step ? kick : 0);
+  }
+};
+
 }  // namespace lockstep::test

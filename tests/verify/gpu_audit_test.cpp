@@ -48,7 +48,8 @@ TEST_F(GpuAudits, AHostVariableIsNeverFrozen) {
     });
     EXPECT_TRUE(verifies(cli::check_failed));
     EXPECT_TRUE(contains(out, "in 'own: blend', argument 3 is "));
-    EXPECT_TRUE(prints(" (graph|graph-step|graph-while|stream-replay) +skipped", 4));
+    EXPECT_TRUE(prints(" (graph|graph-step|graph-while|stream-replay)  ", 0));
+    EXPECT_TRUE(contains(out, "a replay would freeze a launch operation"));
     ASSERT_TRUE(runs(cli::success, "stream", 100));
     const std::string right = stored_hash();
     ASSERT_TRUE(runs(cli::success, "auto", 100));
@@ -137,7 +138,7 @@ TEST_F(GpuAudits, AStrategyThatCannotTakeAnOperationSaysWhyAndTheOthersRun) {
     define_launch(enqueue);
     EXPECT_TRUE(exits(cli::success, {"verify", "--junit", "out.xml"}));
     EXPECT_TRUE(prints(" multi-stream +identical"));
-    EXPECT_TRUE(prints(" graph-while +skipped"));
+    EXPECT_TRUE(prints("Skipped [a-z, -]*graph-while[,:]"));
     EXPECT_TRUE(contains(out, "operation 'own' cannot be captured"));
     EXPECT_TRUE(contains(read_text("out.xml"), "cannot be captured"));
   }
@@ -161,7 +162,7 @@ TEST_F(GpuAudits, DependentLaunchDoesNotApplyToLaunchOperations) {
     return c.solver({launch("own", own, {}, {c.x.range()})});
   }).device_only = true;
   EXPECT_TRUE(verifies(cli::success));
-  EXPECT_TRUE(prints(" stream-pdl +skipped"));
+  EXPECT_TRUE(prints("Skipped [a-z, -]*stream-pdl[,:]"));
 }
 
 TEST_F(GpuAudits, AKernelThatCannotWaitGetsNoDependentLaunch) {

@@ -18,7 +18,7 @@ class RecordedFaults : public testing::Test {
     recording = recording_of(step, first);
     recording.expected = {{1, state_of(1)}, {11, state_of(11)}};
     Machine machine;
-    recording.repetition = find_repetition(recording, machine, false);
+    recording.repetition = find_repetition(recording, machine);
   }
 
   /// The step makes a call that no capture can take.
@@ -62,6 +62,19 @@ TEST_F(RecordedFaults, StepsThatVaryMustSaySoAndHaveAWayBack) {
   EXPECT_TRUE(says("passed", "steps 1 to 100 vary"));
   record(counting, 11);
   EXPECT_TRUE(says("NOT REPEATABLE", "step 13 differs from step 12"));
+}
+
+TEST_F(RecordedFaults, APromisedPeriodIsChecked) {
+  EXPECT_TRUE(recording.leaves_replays_unchecked());
+  recording.promised_period = 4;
+  EXPECT_FALSE(recording.leaves_replays_unchecked());
+  EXPECT_TRUE(says("passed", "repeat with period 2, as promised for the rest"));
+  recording.promised_period = 3;
+  EXPECT_TRUE(says("VARIES", "it promises a period of 3, but its steps repeat with period 2"));
+  record([](int done) { return step_with(0, done == 70 ? 1 : 0); });
+  recording.promised_period = 1;
+  EXPECT_TRUE(says("VARIES", "it promises a period of 1, but step 71 differs"));
+  EXPECT_EQ(report.findings.back().second.harm, Finding::Harm::always);
 }
 
 TEST_F(RecordedFaults, ASecondRunMustGiveTheExpectedStates) {

@@ -93,8 +93,8 @@ TEST(Verify, ReferencesRunConcurrentlyHoweverManyCasesThereAre) {
   std::vector<NamedCase> cases(45);
   for (std::size_t k = 0; k < cases.size(); ++k)
     cases[k] = {std::to_string(k), "test", "", std::make_shared<ThreadWatch>()};
-  const Verification done =
-      verify_cases(Registry(), cases, {{"cpu"}, {}, {}, false, [](const std::string&) {}});
+  const Verification done = verify_cases(
+      Registry(), cases, {{"cpu"}, {}, {}, VerifyRequest::Depth::short_runs, [](const std::string&) {}});
   EXPECT_FALSE(any_failed(done.checks()));
   for (const NamedCase& subject : cases)
     EXPECT_TRUE(dynamic_cast<const ThreadWatch*>(subject.workload.get())->ran_elsewhere) << subject.name;

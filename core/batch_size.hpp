@@ -4,6 +4,9 @@
 #include <cstdint>
 
 #include <lockstep/core/ranks/ranks.hpp>
+#include <lockstep/core/run.hpp>
+#include <lockstep/core/strategy.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
 namespace lockstep {
@@ -24,5 +27,16 @@ class BatchSize {
   std::int64_t steps_ = 4;
   Stopwatch watch_;
 };
+
+/// Takes a run of one process to `step`, or until it stops, and reports its progress as `activity`.
+inline void advance_with_progress(Run& run, Strategy& strategy, std::int64_t step,
+                                  const std::string& activity) {
+  const LongTask task(activity, step);
+  for (BatchSize batch; run.step() < step && !run.stopped_after(); batch.adapt(Ranks::alone())) {
+    run.advance(std::min(batch.steps(), step - run.step()));
+    strategy.wait();
+    task.reached(run.step());
+  }
+}
 
 }  // namespace lockstep

@@ -1,0 +1,130 @@
+// What happens late, or rarely, in an adopted program.
+#include <lockstep/capture/recording.hpp>
+#include <lockstep/core/cuda/pinned.hpp>
+#include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/tests/capture/planted_change.hpp>
+#include <lockstep/tests/support/adoption.hpp>
+
+namespace lockstep::test {
+namespace {
+
+class PlantedChanges : public Adoption, public testing::WithParamInterface<int> {};
+
+TEST_P(PlantedChanges, AreCaughtWithTheirStepsAndNoIntactCaseIsAccused) {
+  using Kind = PlantedChange::Kind;
+  const std::shared_ptr<std::int64_t> mapped = cuda::pinned<std::int64_t>(1);
+  for (int seed = GetParam(); seed < 200 && !HasFailure(); seed += 4) {
+    SCOPED_TRACE(seed);
+    PlantedChange change(seed, 5);
+    Adopted loop = counting([&](cudaStream_t stream) {
+      *mapped = change.is(Kind::host_memory, done) ? 2 : 1;
+      foreign::blend(stream, a, b,
+                     change.is(Kind::argument, done) ? 9 : static_cast<float>(done % change.period),
+                     change.is(Kind::grid, done) ? 4 : 2);
+      foreign::add_from_struct(stream, c, change.is(Kind::member_of_struct, done) ? 3 : 1,
+                               static_cast<char>(change.has_padding ? done : 0));
+      foreign::add_step_number(stream, c, mapped.get());
+      if (change.is(Kind::extra_kernel, done)) foreign::add_index_in_3d(stream, a);
+    });
+    loop.steps = change.steps;
+    for (const bool is_planted : {true, false}) {
+      change.is_planted = is_planted;
+      const NamedCase subject =
+          adopt::with_definitions({}, {definition_of(loop)}, program.float_flags).load("loop");
+      subject.workload->record(change.steps);
+      const capture::Recording& found = *subject.workload->recording();
+      EXPECT_EQ(found.repetition.pattern.has_value(), !is_planted) << found.repetition.variation;
+      if (!is_planted) continue;
+      EXPECT_TRUE(found.hazard ? contains(found.hazard->subject, change.step_named() + ",")
+                               : contains(found.repetition.variation, change.step_named() + " differs"));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Quarters, PlantedChanges, testing::Range(0, 4));
+
+TEST_F(Adoption, RunReplaysOnlyWhatItHasSeenOrWasPromised) {
+  constexpr int steps = 12'000;
+  int late = 11'000;
+  Adopted loop = counting([&](cudaStream_t stream) { there_and_back(stream, done < late ? 1 : 2); });
+  loop.steps = steps;
+  EXPECT_TRUE(verifies(cli::check_failed, loop));
+  EXPECT_TRUE(contains(out, "step 11001 differs"));
+  const std::string right = hash_after(steps, "stream");
+  EXPECT_EQ(hash_after(steps, "auto"), right);
+  EXPECT_TRUE(contains(err, " with stream on "));
+  hash_after(steps, "graph-step", "--force", cli::bad_input);
+
+  loop.period = 1;
+  EXPECT_TRUE(verifies(cli::check_failed, loop));
+  EXPECT_TRUE(contains(out, "it promises a period of 1, but step 11001 differs"));
+  late = steps;
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_TRUE(contains(out, "after all 12,000 steps"));
+  hash_after(steps, "graph-step");
+  EXPECT_TRUE(contains(err, "as promised for the rest"));
+}
+
+TEST_F(Adoption, ALateChangeIsFoundWithoutAWayBack) {
+  Adopted loop = counting([&](cudaStream_t stream) { there_and_back(stream, done == 100 ? 2 : 1); });
+  loop.reset = nullptr;
+  loop.tolerance = {.relative = 1e-6};
+  program.definitions = {definition_of(loop)};
+  hash_after(120, "auto", "--force", cli::check_failed);
+  EXPECT_TRUE(contains(err, "step 101 differs"));
+}
+
+TEST_F(Adoption, AnOutputOutsideTheStateIsComparedToo) {
+  const Array<float> out_of_state(Place::device, start);
+  EXPECT_TRUE(verifies(cli::check_failed, counting([&](cudaStream_t stream) {
+                         there_and_back(stream);
+                         foreign::trace(stream, a, out_of_state.data(), done);
+                       })));
+  EXPECT_TRUE(says({"captures"}, "VARIES"));
+}
+
+TEST_F(Adoption, AKernelThatEscapesLateBesideACooperativeLaunchIsNamed) {
+  const cuda::Stream other;
+  const Array<float> out_of_state(Place::device, start);
+  EXPECT_TRUE(verifies(cli::check_failed, counting([&](cudaStream_t stream) {
+                         foreign::increment_cooperatively(stream, a);
+                         if (done == 70) foreign::add_index_in_3d(other.get(), out_of_state.data());
+                       })));
+  EXPECT_TRUE(contains(out, "in step 71, the step launches 'add_index'"));
+}
+
+TEST_F(Adoption, ARefilledSourceIsFoundHoweverItsCopyIsSpelt) {
+  const std::shared_ptr<float> source = cuda::pinned<float>(1);
+  const std::vector<std::function<void(cudaStream_t, float*)>> copies{
+      [&](cudaStream_t stream, float* to) {
+        cudaMemcpyAsync(to, source.get(), 4, cudaMemcpyDefault, stream);
+      },
+      [&](cudaStream_t stream, float* to) {
+        cudaMemcpy2DAsync(to, 4, source.get(), 4, 4, 1, cudaMemcpyHostToDevice, stream);
+      }};
+  for (const auto& copy : copies) {
+    EXPECT_TRUE(verifies(cli::check_failed, counting([&](cudaStream_t stream) {
+                           for (const int i : {0, 1}) {
+                             *source = static_cast<float>(5 + i);
+                             copy(stream, c + i);
+                           }
+                         })));
+    EXPECT_TRUE(says({"captures"}, "HOST MEMORY REUSED"));
+  }
+}
+
+TEST_F(Adoption, TheHostMayFillANewSlotForEachStepThatNoReplayMayTake) {
+  const std::shared_ptr<std::int64_t> slots = cuda::pinned<std::int64_t>(120);
+  Adopted loop = counting([&](cudaStream_t stream) {
+    slots.get()[done] = done + 1;
+    foreign::add_step_number(stream, a, slots.get() + done);
+  });
+  loop.reset = [&] { std::fill_n(slots.get(), 120, done = 0); };
+  loop.varies = true;
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_TRUE(says(following, "identical"));
+  EXPECT_TRUE(contains(out, "of page-locked or managed memory"));
+}
+
+}  // namespace
+}  // namespace lockstep::test
