@@ -81,7 +81,9 @@ std::optional<Fault> fault_of(std::string_view name, const void* params) {
 
 void note_kernel(const CUpti_CallbackData& call, SeenCalls& seen) {
   thread_local std::map<std::string, std::string, std::less<>> names;  // by symbol, since demangling is slow
-  if (!std::string_view(call.functionName).starts_with("cuLaunch") || call.symbolName == nullptr) return;
+  const std::string_view name = call.functionName;
+  const bool is_launch = name.starts_with("cuLaunchKernel") || name.starts_with("cuLaunchCooperativeKernel");
+  if (!is_launch || call.symbolName == nullptr) return;
   auto known = names.find(call.symbolName);
   if (known == names.end()) known = names.emplace(call.symbolName, kernel_name(call.symbolName)).first;
   seen.kernels.push_back(known->second);

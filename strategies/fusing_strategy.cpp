@@ -168,7 +168,7 @@ LoopOutcome FusingStrategy::with_rechecks(const Loop& loop,
       total = {total.passes + some.passes, some.stopped};
     } catch (const CheckError& error) {
       if (done == 0) throw;
-      throw CheckError(fmt::format("after {} steps, {}", done, error.what()));
+      throw CheckError(fmt::format("after {} fused steps, {}", done, error.what()));
     }
   }
   return total;

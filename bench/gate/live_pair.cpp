@@ -168,12 +168,9 @@ std::optional<std::string> LivePair::difference_in_windows(PairedRow& row, std::
 std::array<std::map<std::string, double>, 2> LivePair::time_operations(const PairedRow& row) {
   std::array<std::map<std::string, double>, 2> seconds;
   for (const Role role : random_order()) {
-    sides_[role]->send({{"do", "operations"},
-                        {"case", row.cases[role]},
-                        {"strategy", row.strategy},
-                        {"steps", row.steps},
-                        {"every_step", row.batch > 0}},
-                       "was timing the operations of " + row.name);
+    sides_[role]->send(
+        {{"do", "operations"}, {"case", row.cases[role]}, {"strategy", row.strategy}, {"steps", row.steps}},
+        "was timing the operations of " + row.name);
     sides_[role]->receive().at("seconds").get_to(seconds[role]);
   }
   return seconds;

@@ -159,8 +159,7 @@ class Worker {
     // Only its threads make a hand-fused kernel as fast on the CPU as it was in the timed turns.
     if (target.place == Place::host && target.grain != Grain::fine)
       plain.factory = loaded_->registry.find("cpu-fused").factory;
-    return {{"seconds",
-             time_operations(workload(), plain, request.at("steps"), request.value("every_step", false))}};
+    return {{"seconds", time_operations(workload(), plain, request.at("steps"))}};
   }
 
   const std::function<LoadedJob(const GateJob&)>& load_;

@@ -94,8 +94,9 @@ Sample Trial::measure_cold(std::int64_t steps) {
 }
 
 std::map<std::string, double> time_operations(const Workload& workload, const StrategyKind& plain,
-                                              std::int64_t steps, bool every_step) {
-  constexpr std::int64_t most_steps = 16;  // enough for a kernel that takes several
+                                              std::int64_t steps) {
+  const bool every_step = workload.describe().is_users();  // whose steps may differ in cost
+  constexpr std::int64_t most_steps = 16;                  // enough for a kernel that takes several
   constexpr double most_seconds = 0.2;
   if (!every_step) steps = std::min(steps, most_steps);
   std::map<std::string, double> totals;

@@ -65,9 +65,9 @@ class Trial {
 };
 
 /// The seconds that each operation takes in one step, by name, when `plain` launches and times them one at a
-/// time. Each includes the cost of a launch. It takes the first few of `steps` steps several times, or with
-/// `every_step` all of them at least once, and gives the medians.
+/// time. Each includes the cost of a launch. It takes the first few of `steps` steps several times, or of a
+/// user's solver all of them at least once, and gives the medians.
 std::map<std::string, double> time_operations(const Workload& workload, const StrategyKind& plain,
-                                              std::int64_t steps, bool every_step = false);
+                                              std::int64_t steps);
 
 }  // namespace lockstep
