@@ -28,8 +28,7 @@ std::string likely_value(std::string_view bytes) {
 bool is_address_or_round(std::string_view bytes) {
   const auto bits = unpacked<std::uint64_t>(bytes);
   const double size = std::abs(std::bit_cast<double>(bits));
-  return (bits >> 40U != 0 && bits >> 47U == 0) ||
-         (size > 1e-30 && size < 1e30 && fmt::to_string(size).size() <= 8);
+  return bits >> 46U == 1 || (size > 1e-30 && size < 1e30 && fmt::to_string(size).size() <= 8);
 }
 
 /// If only one half of eight bytes has changed, and prints far shorter alone, it is a value of its own. But a
