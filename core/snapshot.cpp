@@ -18,11 +18,12 @@ void copy_at(Place place, std::byte* to, const std::byte* from, std::size_t byte
 
 }  // namespace
 
-bool Snapshot::fits_on_device(std::size_t bytes) {
+bool Snapshot::fits_on_device(std::size_t bytes, bool are_borrowed) {
   constexpr std::size_t fewest_bytes = std::size_t{1}
                                        << 20U;  // below it, an allocation costs more than it saves
   // No estimate of a run's memory counts the copy, so it must never take what another run is going to need.
-  constexpr std::size_t ample = 32;
+  // All runs of a program that lends its memory share that, and so need little more.
+  const std::size_t ample = are_borrowed ? 8 : 32;
   return bytes >= fewest_bytes && bytes <= device_memory::free_bytes() / ample;
 }
 
@@ -32,7 +33,8 @@ Snapshot::Snapshot(const std::vector<Range>& ranges) {
     parts_.push_back({range.buffer->place(), range.data(), range.bytes, total});
     total += (range.bytes + part_alignment - 1) / part_alignment * part_alignment;
   }
-  if (std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total)) {
+  const bool are_borrowed = std::ranges::all_of(ranges, [](const Range& range) { return range.buffer->is_borrowed(); });
+  if (std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total, are_borrowed)) {
     place_ = Place::device;
     copy_.reset(device_memory::allocate(total), device_memory::release);
   } else {

@@ -20,7 +20,7 @@ class Snapshot {
   explicit Snapshot(const std::vector<Range>& ranges);
 
   /// Whether a snapshot of so many bytes of device memory would stay on the GPU.
-  static bool fits_on_device(std::size_t bytes);
+  static bool fits_on_device(std::size_t bytes, bool are_borrowed = false);
 
   void restore() const;
   /// Writes the contents of one range into `to`, which has the same size.
