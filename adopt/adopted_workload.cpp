@@ -133,8 +133,10 @@ class AdoptedWorkload final : public CustomWorkload {
   }
 
   [[nodiscard]] std::optional<std::string> identity() const override {
+    if (identity_) return identity_;
     const capture::Recording* launches = recording();
-    return identity_of(program()->solver(), program()->settings(), launches);
+    current_->turns->vacate();
+    return identity_ = identity_of(program()->solver(), program()->settings(), launches);
   }
 
   [[nodiscard]] StepCost step_cost(const Target& /*target*/) const override { return program()->cost(); }
@@ -182,6 +184,7 @@ class AdoptedWorkload final : public CustomWorkload {
   }
 
   std::shared_ptr<CurrentCase> current_;
+  mutable std::optional<std::string> identity_;
 };
 
 }  // namespace

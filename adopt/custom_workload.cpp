@@ -72,11 +72,10 @@ std::string CustomWorkload::summarize(const Checkpoint& last) const {
   const auto stopped = last.scalars.find("stopped");
   std::string steps = counted(last.step, "step");
   if (stopped == last.scalars.end()) return steps;
-  if (stopped->second < 0) throw CheckError("the value of the stop condition is NaN after " + steps);
+  if (last.is_stopped_by_nan()) throw CheckError("the value of the stop condition is NaN after " + steps);
   if (stopped->second == 0)
-    throw CheckError(
-        fmt::format("{} ended without meeting its stop condition after {}; raise {}.steps, and resume",
-                    definition_.name, steps, definition_.name));
+    throw CheckError(fmt::format("{} ended without meeting its stop condition after {}; raise {}.steps",
+                                 definition_.name, steps, definition_.name));
   return "stopped by itself after " + steps;
 }
 

@@ -94,7 +94,7 @@ class DefinedWorkload final : public CustomWorkload {
       if (target.user_code == UserCode::relaunched || target.user_code == UserCode::split)
         solver.step = capture::with_captured_nodes(solver.step, target.user_code);
     }
-    return start_run({std::move(solver), definition_.tolerance, turns_}, strategy);
+    return start_run({std::move(solver), definition_.tolerance, turns_, nullptr, describe().steps}, strategy);
   }
 
   [[nodiscard]] Solver build_at(Place place) const {

@@ -23,39 +23,63 @@ const std::string& hash_of_program() {
   return hash;
 }
 
-template <class IsAddress>
-void add_arguments(Sha256& hash, std::span<const std::byte> arguments, IsAddress is_address) {
-  std::vector<std::uintptr_t> words = words_of(arguments);
-  std::ranges::replace_if(words, is_address, 0);
+void add_words(Sha256& hash, const std::vector<std::uintptr_t>& words) {
   hash.add(std::as_bytes(std::span(words)));
 }
 
-void add_plan(Sha256& hash, const Solver& solver) {
-  MemoryMap memory(solver.state.at(0).range.buffer->place());
-  std::vector<NamedRange> tables;
-  for (const std::shared_ptr<Buffer>& buffer : solver.arrays) {
-    const Range whole{buffer, 0, buffer->bytes()};
-    memory.add({whole});
-    if (!buffer->is_scratch() && !buffer->is_borrowed())
-      tables.push_back({"", ElementType::of_bytes(), whole});
+/// The state, and the other arrays that hold values before the first step.
+void add_arrays(Sha256& hash, const Solver& solver, const MemoryMap& memory, const Segment& step) {
+  Regions regions = memory.all();
+  std::ranges::sort(regions, {}, &Region::number);
+  for (const Region* region : regions) {
+    const Range& range = region->range;
+    const auto writes_it = [&](const Op& op) {
+      return std::ranges::any_of(op.writes, [&](const Range& written) { return written.overlaps(range); });
+    };
+    const bool is_state =
+        std::ranges::any_of(solver.state, [&](const StateArray& one) { return one.range.overlaps(range); });
+    // The user's own memory may be scratch without saying so.
+    if (!is_state && (range.buffer->is_scratch() ||
+                      (range.buffer->is_borrowed() && std::ranges::any_of(step.ops(), writes_it))))
+      continue;
+    add_text(hash, state_hash(read_fields({{"", ElementType::of_bytes(), range}})));
   }
-  for (const Segment& segment : solver.step) memory.add_buffers_of(segment);
-  // A functor may hold a pointer to the row before an array.
-  constexpr std::uintptr_t reach = std::uintptr_t{1} << 24U;
-  const auto is_address = [&](std::uintptr_t word) {
-    return word > reach && !memory.between(word - reach, word + reach).empty();
-  };
-  for (const Segment& segment : solver.step) {
-    for (const Op& op : segment.ops()) {
-      add_text(hash, op.name);
-      if (const auto* kernel = std::get_if<Kernel>(&op.what)) add_arguments(hash, kernel->args, is_address);
-    }
-  }
-  for (const NamedRange& table : tables) add_text(hash, state_hash(read_fields({table})));
 }
 
-/// Libraries leave the padding of structs uninitialised, so structs are left out. The state after the first
-/// step stands in for them.
+void add_plan(Sha256& hash, const Solver& solver) {
+  const Segment step = merge({&solver.step, 1});
+  MemoryMap memory(solver.state.at(0).range.buffer->place());
+  for (const std::shared_ptr<Buffer>& buffer : solver.arrays) memory.add({{buffer, 0, buffer->bytes()}});
+  for (const StateArray& array : solver.state) memory.add({array.range});
+  memory.add_buffers_of(step);
+  // An address becomes the number of its array and its offset there, or 0 if it is only near an array, as a
+  // pointer to the row before one is.
+  const auto without_address = [&](std::uintptr_t word) -> std::uintptr_t {
+    constexpr std::uintptr_t reach = std::uintptr_t{1} << 24U;
+    if (word <= reach || memory.between(word - reach, word + reach).empty()) return word;
+    const Regions here = memory.between(word, word + 1);
+    return here.empty() ? 0 : here[0]->number << 48U | (word - here[0]->start());
+  };
+  for (const Op& op : step.ops()) {
+    add_text(hash, op.name);
+    const auto* kernel = std::get_if<Kernel>(&op.what);
+    std::vector<std::uintptr_t> words =
+        kernel != nullptr ? words_of(kernel->args) : std::vector<std::uintptr_t>();
+    for (const auto* ranges : {&op.reads, &op.writes}) {
+      for (const Range& range : *ranges) words.insert(words.end(), {Region{range}.start(), range.bytes});
+    }
+    std::ranges::transform(words, words.begin(), without_address);
+    add_words(hash, words);
+  }
+  add_arrays(hash, solver, memory, step);
+}
+
+bool is_cuda_address(std::uintptr_t word) {
+  return device_memory::allocation_at(word) || device_memory::allocation_at(word - 1) ||
+         !device_memory::host_allocation_at(word).empty();
+}
+
+/// Libraries leave the padding of structs uninitialised, so structs are left out.
 void add_launches(Sha256& hash, const capture::Recording& recording) {
   const std::int64_t count = std::min(recording.steps.size(), capture::Pattern::longest_period);
   for (std::int64_t step = 0; step < count; ++step) {
@@ -67,13 +91,11 @@ void add_launches(Sha256& hash, const capture::Recording& recording) {
       for (std::size_t at = 0; at < launch.kernel->in_struct.size(); ++at) {
         if (launch.kernel->in_struct[at] != 0) launch.arguments[at] = 0;
       }
-      add_arguments(hash, std::as_bytes(std::span(launch.arguments)),
-                    [](std::uintptr_t word) { return device_memory::allocation_at(word).has_value(); });
+      std::vector<std::uintptr_t> words = words_of(std::as_bytes(std::span(launch.arguments)));
+      std::ranges::replace_if(words, is_cuda_address, 0);
+      add_words(hash, words);
     }
   }
-  if (const auto first = recording.expected.find(1);
-      first != recording.expected.end() && !first->second.at(0).tolerance)
-    add_text(hash, state_hash(first->second));
 }
 
 }  // namespace

@@ -67,6 +67,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
       }
       step_ += outcome.passes;
       stopped_ = outcome.stopped;
+      if (stopped_ && step_ < parts_.steps && strategy_.recheck_next_steps()) try_one_more_step();
     }
   }
 
@@ -141,6 +142,15 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   }
 
  private:
+  /// The last step was not known beforehand, so fused code is checked on the state that it has left.
+  void try_one_more_step() {
+    strategy_.wait();
+    const Snapshot last(changing_memory(solver_));
+    strategy_.repeat({{solver_.step}, 1});
+    strategy_.wait();
+    last.restore();
+  }
+
   bool is_stopped_by_nan() {
     const StopCondition& stop = solver_.stop.value();
     if (stop.test.when != StopCondition::Test::When::below) return false;

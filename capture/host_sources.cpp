@@ -79,7 +79,8 @@ void HostSources::check_pointer(std::uintptr_t word, const std::string& kernel, 
   const Key key{pointee.allocation.data(), pointee.allocation.size()};
   if (!allocations_.contains(key))
     allocations_[key] = {content_hash(pointee.allocation),
-                         fmt::format("the {} of page-locked or managed memory at {}, which '{}' points into",
+                         fmt::format("the {} of page-locked or managed memory at {}, which '{}' points into "
+                                     "(what no kernel reads needs an allocation of its own)",
                                      in_bytes(static_cast<double>(key.second)), fmt::ptr(key.first), kernel)};
 
   const Seen before = std::exchange(pointee.seen, {content_hash(pointee.near), step});

@@ -34,14 +34,10 @@ bool Steps::are_same(std::int64_t a, std::int64_t b) const {
   return form_of(a) == form_of(b) && *entries_[a].arguments == *entries_[b].arguments;
 }
 
-bool Recording::leaves_replays_unchecked() const {
-  if (promised_period > 0 || varies()) return false;
-  // A plan's graph can hold an operation that Lockstep cannot read.
-  const auto is_unreadable = [](const UserCall& call) {
-    return !call.is_recorded && call.why_not_capturable.empty();
-  };
-  return (steps.size() > 0 && !covers_the_case) ||
-         (origin < Origin::adopted && std::ranges::any_of(calls, is_unreadable));
+bool Recording::has_unreadable_call() const {
+  return origin < Origin::adopted && std::ranges::any_of(calls, [](const UserCall& call) {
+           return !call.is_recorded && call.why_not_capturable.empty();
+         });
 }
 
 std::int64_t Recording::steps_of_all_forms() const {

@@ -118,9 +118,8 @@ struct Recording {
   bool prepares_replays = false;  ///< its framework queues work of its own before each replay
   Repetition repetition{};
 
-  /// Whether some strategy would replay a step that has not been seen, and that no `promised_period` vouches
-  /// for.
-  [[nodiscard]] bool leaves_replays_unchecked() const;
+  /// Whether a plan has an operation that a graph can hold, but whose launches Lockstep cannot read.
+  [[nodiscard]] bool has_unreadable_call() const;
   /// Whether the steps change without a short period.
   [[nodiscard]] bool has_variation() const { return steps.size() > 0 && !repetition.pattern; }
   [[nodiscard]] bool varies() const { return declares_variation || has_variation(); }

@@ -121,6 +121,11 @@ class Survey final : Player {
     }
   }
 
+  /// Under a tolerance, another run may stop later.
+  [[nodiscard]] std::int64_t length_if_stopped_after(std::int64_t steps) const {
+    return std::min(2 * steps, program_.steps);
+  }
+
   /// A call that breaks a capture ends many a program, so each step is first run and watched.
   void watch_own_loop() {
     // The first step may load and allocate. A plan that is built anew will do so again, so there it matters.
@@ -141,14 +146,15 @@ class Survey final : Player {
       has_ended = false;
     }
 
-    // Without a way back, a step that is run can never be captured. So only a loop that may stop goes on, to
-    // show how long it is.
-    if (!has_ended && (recording_.can_rewind || instance_->stop)) {
+    // Without a way back, a step that has run can never be captured. If none can be, a second run is the only
+    // check.
+    const bool is_capturable = recording_.calls[0].seen.faults.empty();
+    if (!has_ended && (recording_.can_rewind || !is_capturable)) {
       has_ended = !take_steps(0, program_.steps, watch);
       if (!recording_.can_rewind && !recording_.expected.at(1).at(0).tolerance) note_expected_state();
     }
-    // Under a tolerance, another run may stop later.
-    length_ = has_ended ? std::min(2 * done_, program_.steps) : program_.steps;
+    length_ = has_ended ? length_if_stopped_after(done_) : program_.steps;
+    end_is_unknown_ = !recording_.can_rewind && !has_ended && instance_->stop;
     watched_ = recording_.can_rewind && !has_ended ? done_ : length_;
 
     for (std::size_t i = 0; i < recording_.calls.size(); ++i) {
@@ -248,6 +254,25 @@ class Survey final : Player {
     return true;
   }
 
+  void require_nothing_ran(const Snapshot& before) const {
+    stream_.wait();
+    if (!before.is_current()) throw HazardError({Hazard::Kind::ran_while_captured});
+  }
+
+  /// Plays the latest captures, to see if the loop stops in them. `before` is the memory that they have
+  /// found.
+  void look_for_the_end(Snapshot& before) {
+    require_nothing_ran(before);
+    for (; end_is_unknown_ && played_ < std::min(recording_.steps.size(), program_.steps - recording_.first);
+         ++played_) {
+      if (play(recording_.steps.at(played_), played_)) continue;
+      length_ = watched_ = length_if_stopped_after(recording_.first + played_ + 1);
+      end_is_unknown_ = false;
+    }
+    end_is_unknown_ = end_is_unknown_ && played_ == recording_.steps.size();
+    before = snapshot();
+  }
+
   /// False if it has met a call that it must leave out, and must start again.
   bool capture_steps() {
     planned_.clear();
@@ -260,7 +285,7 @@ class Survey final : Player {
     }
     if (capturer_.manages_state() && !settle_allocator()) return false;
 
-    const Snapshot before = recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot();
+    Snapshot before = recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot();
     const std::int64_t first = recording_.first = done_;
     const std::int64_t start = recording_.can_rewind ? 0 : first;  // of a run that the captures stand for
     const std::int64_t fewest = recording_.can_rewind
@@ -284,6 +309,8 @@ class Survey final : Player {
         return false;
       }
       record(*capture);
+      if (end_is_unknown_ && recording_.steps.size() >= std::max(2 * played_, Pattern::enough_steps))
+        look_for_the_end(before);
     }
     if (!recording_.not_watched) recording_.not_watched = why_blind;
     recording_.covers_the_case = done_ >= start + length_;
@@ -291,8 +318,7 @@ class Survey final : Player {
     for (UserCall& call : recording_.calls)
       call.changes = call.changes || (host_variation_ && call.is_recorded);
 
-    stream_.wait();
-    if (!before.is_current()) throw HazardError({Hazard::Kind::ran_while_captured});
+    require_nothing_ran(before);
     const auto is_idle = [&](const Step& form) { return form.launches.size() <= program_.added_launches; };
     if (!is_plan() && std::ranges::all_of(recording_.steps.forms(), is_idle)) {
       recording_.not_captured = "the step queues nothing on the stream that it is given";
@@ -357,6 +383,8 @@ class Survey final : Player {
   std::optional<Snapshot> warmed_up_;  ///< of a plan whose recording starts with its second step
   std::int64_t length_ = 0;            ///< the most steps that a run can take
   std::int64_t watched_ = 0;           ///< how many of those may be captured
+  bool end_is_unknown_ = false;        ///< the loop may stop, and only playing its captures can tell when
+  std::int64_t played_ = 0;            ///< of those
   std::optional<std::string> host_variation_;
   std::optional<OtherMemory> others_;
   std::vector<std::optional<Segment>> first_nodes_;  ///< of each call

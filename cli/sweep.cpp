@@ -39,15 +39,15 @@ class SweepCommand final : public Command {
     const Registry registry = call.registry();
     for (const NamedCase& subject : cases)
       require_some_strategy(registry, registry.select(options_.strategies), subject);
-    const SweepCounts counts = run_sweep({folder_, points_of(options_.axes), std::move(cases), shard,
-                                          [&](const NamedCase& subject, const std::filesystem::path& file) {
-                                            run_case(call, registry, subject, file, IfExists::resume);
-                                          },
-                                          [&](const NamedCase& subject, const std::string& reason) {
-                                            call.out
-                                                << fmt::format("FAILED {}: {}\n", subject.label(), reason);
-                                          },
-                                          [&](const std::string& line) { call.note(line); }});
+    const SweepCounts counts =
+        run_sweep(registry, {folder_, points_of(options_.axes), std::move(cases), shard,
+                             [&](const NamedCase& subject, const std::filesystem::path& file) {
+                               run_case(call, registry, subject, file, IfExists::resume);
+                             },
+                             [&](const NamedCase& subject, const std::string& reason) {
+                               call.out << fmt::format("FAILED {}: {}\n", subject.label(), reason);
+                             },
+                             [&](const std::string& line) { call.note(line); }});
     call.out << fmt::format("{}: {} run, {} finished before, {} failed\n", index_file(folder_).string(),
                             counted(counts.ran, "point"), counts.finished_before, counts.failed);
     return counts.status;

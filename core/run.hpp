@@ -21,6 +21,11 @@ struct Checkpoint {
   std::vector<std::vector<std::byte>> other_arrays{};
   /// Whether those hold addresses, which mean nothing to another process.
   bool holds_addresses = false;
+
+  /// For a user's solver with a stop condition, whose scalar "stopped" is then negative.
+  [[nodiscard]] bool is_stopped_by_nan() const {
+    return scalars.contains("stopped") && scalars.at("stopped") < 0;
+  }
 };
 
 /// For a run that has nothing left to do once it has its checkpoint.

@@ -33,7 +33,8 @@ Snapshot::Snapshot(const std::vector<Range>& ranges) {
     parts_.push_back({range.buffer->place(), range.data(), range.bytes, total});
     total += (range.bytes + part_alignment - 1) / part_alignment * part_alignment;
   }
-  const bool are_borrowed = std::ranges::all_of(ranges, [](const Range& range) { return range.buffer->is_borrowed(); });
+  const bool are_borrowed =
+      std::ranges::all_of(ranges, [](const Range& range) { return range.buffer->is_borrowed(); });
   if (std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total, are_borrowed)) {
     place_ = Place::device;
     copy_.reset(device_memory::allocate(total), device_memory::release);

@@ -157,10 +157,7 @@ class Recorder {
     if (data_ != nullptr) layout_->append_observations(*data_, pause.observations);
     if (!now) return;
     if (const auto reason = watch_->inspect(std::move(*now))) fail(*reason);
-    if (kept().step <= early_steps()) {
-      const EarlyState early{kept().step, state_hash(ranks_, kept().state)};
-      if (data_ != nullptr) early.write(*data_);
-    }
+    if (kept().step <= early_steps() && data_ != nullptr) EarlyState(kept().step, kept().state).write(*data_);
     if (pause.snapshot) {
       layout_->append_snapshot(data_, kept());
       if (file_) file_->start_flush();

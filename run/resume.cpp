@@ -12,7 +12,6 @@
 #include <lockstep/io/stored_run.hpp>
 #include <lockstep/run/checkpoint_file.hpp>
 #include <lockstep/run/resume.hpp>
-#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
@@ -60,6 +59,15 @@ bool is_of_same_solver(const Workload& workload, const Hdf5File& stored) {
          (stored.has_attribute(identity_attribute) && stored.text_attribute(identity_attribute) == *identity);
 }
 
+/// It takes the first steps again, on the same kind of processor if it can.
+bool starts_alike(const Registry& registry, const Workload& workload, const Hdf5File& stored) {
+  const std::optional<EarlyState> early = EarlyState::read(stored);
+  const bool was_on_cpu = stored.text_attribute("strategy").starts_with("cpu");
+  StrategyKind plain = plain_kind(registry, was_on_cpu ? Place::host : Place::device);
+  if (refusal(plain, workload)) plain = reference_for(registry, workload);
+  return early && early->agrees_with(Outcome::after(early->step(), workload, plain).state);
+}
+
 /// False if there is no file, or a damaged one.
 template <class Test>
 bool holds_run_that(const std::filesystem::path& path, Test test) {
@@ -98,18 +106,14 @@ class Resumption {
     const capture::Recording* adopted = description_.is_adopted() ? workload_.recording() : nullptr;
     if (adopted != nullptr && adopted->varies() && !adopted->can_seek)
       refuse("the step varies, and the program has no .seek to put its host variables at the stored step");
-    // An earlier release has left no hash, and under a tolerance a second run need not come close enough.
-    const bool is_unknown =
-        description_.has_tolerance && !file->checkpoint().has_attribute(identity_attribute);
-    if (is_unknown) warn_of_unknown_solver("has a tolerance");
-    const bool may_have_changed = !is_unknown && !is_of_same_solver(workload_, file->checkpoint());
+    const bool has_identity = file->checkpoint().has_attribute(identity_attribute);
+    const bool may_have_changed = !is_of_same_solver(workload_, file->checkpoint());
     run_ = workload_.start(strategy_);
     StoredCheckpoint stored;
     std::optional<EarlyState> early;
     refuse_if_invalid([&] {
       stored = read_checkpoint(file->checkpoint(), *run_layout_of(workload_), ranks_, run_->save().get());
-      if (const Hdf5File& last = file->checkpoint(); last.has_attribute("early_hash"))
-        early = {last.whole_attribute("early_step"), last.text_attribute("early_hash")};
+      early = EarlyState::read(file->checkpoint());
     });
     if (!description_.allows_infinities && find_not_finite(ranks_, stored.checkpoint.state))
       refuse("its state is not finite");
@@ -118,9 +122,12 @@ class Resumption {
     if (!stored.is_complete || (description_.is_users() && !early)) return recompute(stored, incomplete);
     if (adopted != nullptr && ((adopted->not_captured && !adopted->can_seek) || !restores_faithfully()))
       return recompute(stored, incomplete);
-    if (early && (description_.has_tolerance || repeats(*early)) && may_have_changed) {
+    if (early && description_.has_tolerance && !has_identity) {
+      warn_of_unknown_solver("has a tolerance");
+    } else if (early && repeats(*early) && may_have_changed) {
       run_->restart();
-      return recompute(stored, "was written by another build of the solver, or with other arguments");
+      return recompute(stored, "was written by another build of the solver, or with other arguments",
+                       OnMismatch::restore_if_it_varies);
     }
     run_->restore(stored.checkpoint);
     run_->take_observations();  // the file has them
@@ -128,6 +135,8 @@ class Resumption {
   }
 
  private:
+  enum class OnMismatch { refuse, restore_if_it_varies };
+
   template <class Read>
   static void refuse_if_invalid(Read read) {
     try {
@@ -163,14 +172,14 @@ class Resumption {
         counted(steps, "step"), description_.portable() ? "" : ", or gives other bits on this processor"));
   }
 
-  std::string hash_at(std::int64_t step) {
+  Fields state_at(std::int64_t step) {
     for (BatchSize batch; run_->step() < step && !run_->stopped_after(); batch.adapt(ranks_)) {
       between_batches_(*run_);
       run_->advance(std::min(batch.steps(), step - run_->step()));
       strategy_.wait();
       run_->take_observations();
     }
-    return state_hash(ranks_, run_->state());
+    return run_->state();
   }
 
   /// An adopted program may carry values that it has not named, and that its reset hides from a restart.
@@ -195,30 +204,41 @@ class Resumption {
         path_.string()));
   }
 
-  /// False for a solver that does not even repeat itself. Throws for one that has changed.
-  bool repeats(const EarlyState& early) {
-    if (hash_at(early.step) == early.hash) return true;
-    const Outcome first{run_->state()};
+  /// For a run that has reached another state than the stored one. That proves a change only if a second run
+  /// agrees.
+  void refuse_unless_it_varies(Fields state, std::int64_t step) {
+    const Outcome first{std::move(state)};
     Reference reference(first, [&] {
       run_.reset();
       run_ = workload_.start(strategy_);
-      hash_at(early.step);
-      return Outcome{run_->state()};
+      return Outcome{state_at(step)};
     });
-    if (reference.with_itself().holds()) refuse_other_solver(early.step);
+    if (reference.with_itself().holds()) refuse_other_solver(step);
     warn_of_unknown_solver("is not deterministic");
+  }
+
+  /// False for a solver that does not even repeat itself. Throws for one that has changed.
+  bool repeats(const EarlyState& early) {
+    Fields state = state_at(early.step());
+    if (early.agrees_with(state)) return true;
+    refuse_unless_it_varies(std::move(state), early.step());
     return false;
   }
 
-  ResumedRun recompute(const StoredCheckpoint& stored, const char* why) {
+  ResumedRun recompute(const StoredCheckpoint& stored, const char* why,
+                       OnMismatch on_mismatch = OnMismatch::refuse) {
     const std::int64_t steps = stored.checkpoint.step;
     note_(fmt::format("{} {}; computing its {} again", path_.string(), why, counted(steps, "step")));
     std::optional<EarlyState> early;
     if (const std::int64_t step = std::min(steps, description_.verify_steps); description_.is_users())
-      early = {step, hash_at(step)};
-    if (hash_at(steps) != stored.state_hash &&
-        (!description_.has_tolerance || !agreement_of({stored.checkpoint.state}, {run_->state()}).holds()))
-      refuse_other_solver(steps);
+      early.emplace(step, state_at(step));
+    Fields state = state_at(steps);
+    if (state_hash(ranks_, state) != stored.state_hash &&
+        (!description_.has_tolerance || !agreement_of({stored.checkpoint.state}, {state}).holds())) {
+      if (on_mismatch == OnMismatch::refuse) refuse_other_solver(steps);
+      refuse_unless_it_varies(std::move(state), steps);
+      run_->restore(stored.checkpoint);
+    }
     run_->take_observations();
     return {std::move(run_), early};
   }
@@ -239,7 +259,7 @@ void check_resumable(const Workload& workload, const std::filesystem::path& path
   require_continuable(workload, StoredRun(path).checkpoint(), path);
 }
 
-bool is_finished(const Workload& workload, const std::filesystem::path& path) {
+bool is_finished(const Registry& registry, const Workload& workload, const std::filesystem::path& path) {
   return holds_run_that(path, [&](const StoredRun& run) {
     const Hdf5File& stored = run.checkpoint();
     if (stored.text_attribute("status") != "finished" ||
@@ -247,18 +267,13 @@ bool is_finished(const Workload& workload, const std::filesystem::path& path) {
         run_layout_of(workload)->resume_refusal(stored) || !is_of_same_solver(workload, stored))
       return false;
     run.verify();
-    return true;
+    return !workload.describe().is_users() || starts_alike(registry, workload, stored);
   });
 }
 
 bool has_failed(const std::filesystem::path& path) {
   return holds_run_that(
       path, [](const StoredRun& run) { return run.checkpoint().text_attribute("status") == "failed"; });
-}
-
-void EarlyState::write(Hdf5File& file) const {
-  file.set_attribute("early_step", step);
-  file.set_attribute("early_hash", hash);
 }
 
 ResumedRun resume_run(const Workload& workload, Strategy& strategy, const std::filesystem::path& path,

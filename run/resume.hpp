@@ -5,6 +5,8 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/io/run_layout.hpp>
+#include <lockstep/run/early_state.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 
@@ -22,18 +24,9 @@ void check_resumable(const Workload& workload, const std::filesystem::path& path
 
 /// Whether `path` holds the whole of this very case and solver, run without failure and undamaged. These two
 /// throw `Unreadable` if there is no telling now.
-bool is_finished(const Workload& workload, const std::filesystem::path& path);
+bool is_finished(const Registry& registry, const Workload& workload, const std::filesystem::path& path);
 /// Whether `path` holds a run that failed.
 bool has_failed(const std::filesystem::path& path);
-
-/// A run's state hash after its first few steps. No case key says that a user has edited a kernel, but this
-/// does.
-struct EarlyState {
-  std::int64_t step = 0;
-  std::string hash;
-
-  void write(Hdf5File& file) const;
-};
 
 struct ResumedRun {
   std::unique_ptr<Run> run;

@@ -60,7 +60,7 @@ Shard Shard::parse(const std::string& text) {
   return shard;
 }
 
-SweepCounts run_sweep(Sweep sweep) {
+SweepCounts run_sweep(const Registry& registry, Sweep sweep) {
   std::vector<SweepEntry> entries;
   for (const AxisPoint& point : sweep.points)
     entries.push_back({point, file_name(point), sweep.cases.at(entries.size()).fingerprint});
@@ -75,7 +75,7 @@ SweepCounts run_sweep(Sweep sweep) {
     std::optional<std::string> failure;
     try {
       require_no_input(file, subject.workload->describe().input_files);
-      if (is_finished(*subject.workload, file)) {
+      if (is_finished(registry, *subject.workload, file)) {
         ++counts.finished_before;
       } else {
         run_point(sweep, subject, file);

@@ -6,6 +6,7 @@
 #include <lockstep/core/workload.hpp>
 #include <lockstep/io/axes.hpp>
 #include <lockstep/run/failure.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 
@@ -37,6 +38,6 @@ struct SweepCounts {
 };
 
 /// Continues past a point that fails, and keeps the folder's index up to date.
-SweepCounts run_sweep(Sweep sweep);
+SweepCounts run_sweep(const Registry& registry, Sweep sweep);
 
 }  // namespace lockstep

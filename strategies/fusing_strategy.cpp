@@ -164,7 +164,9 @@ LoopOutcome FusingStrategy::with_rechecks(const Loop& loop,
     if (is_rechecking_) entry_of(loop.cycle[0]).fused.reset();
     const std::int64_t done = rechecks_.done();
     try {
-      const LoopOutcome some = run({loop.cycle, rechecks_.take(loop.max_passes - total.passes)});
+      const LoopOutcome some =
+          run({loop.cycle, std::min(rechecks_.passes_to_next_check(), loop.max_passes - total.passes)});
+      rechecks_.add_passes(some.passes);
       total = {total.passes + some.passes, some.stopped};
     } catch (const CheckError& error) {
       if (done == 0) throw;

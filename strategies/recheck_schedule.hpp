@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include <lockstep/core/support/stopwatch.hpp>
@@ -32,13 +31,8 @@ class RecheckSchedule {
     since_ = {};
   }
 
-  /// Counts as done the passes up to the next check, or `most`.
-  std::int64_t take(std::int64_t most) {
-    const std::int64_t passes = std::min(most, next_ - done_);
-    done_ += passes;
-    return passes;
-  }
-
+  [[nodiscard]] std::int64_t passes_to_next_check() const { return next_ - done_; }
+  void add_passes(std::int64_t passes) { done_ += passes; }
   [[nodiscard]] std::int64_t done() const { return done_; }
 
  private:

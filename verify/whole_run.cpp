@@ -21,8 +21,9 @@ struct Runner {
 };
 
 std::size_t bytes_of(const Checkpoint& checkpoint) {
-  std::size_t bytes = 0;
-  for (const Field& field : checkpoint.state) bytes += field.row_values * sizeof(double);
+  constexpr std::size_t least_bytes = std::size_t{1} << 16U;  // more than any bookkeeping takes
+  std::size_t bytes = least_bytes;
+  for (const Field& field : checkpoint.state) bytes += sizeof field + field.row_values * sizeof(double);
   for (const std::vector<std::byte>& array : checkpoint.other_arrays) bytes += array.size();
   return bytes;
 }
@@ -33,11 +34,20 @@ class WholeRun {
       : subject_(subject), reference_(reference), kind_(kind) {}
 
   Check by_bits() {
+    std::optional<Runner> runner;
+    const auto to_the_end = [&](const StrategyKind& kind) {
+      runner.reset();
+      runner.emplace(workload_, kind);
+      advance_with_progress(*runner->run, *runner->strategy, description_.steps,
+                            "taking " + kind.name + " to the end");
+      return Outcome::of(*runner->run);
+    };
     const Outcome expected = to_the_end(reference_);
-    const std::int64_t steps = steps_taken_;
-    if (auto check = if_not_finite(expected.state, steps)) return *check;
+    const std::int64_t steps = runner.value().run->step();
+    if (auto check = if_not_finite(*runner.value().run)) return *check;
     const Agreement agreement =
         Reference(expected, [&] { return to_the_end(reference_); }).judge(to_the_end(kind_));
+    runner.reset();
     if (agreement.holds())
       return result(agreement.verdict, fmt::format("{} has the bits of {} after {}", kind_.name,
                                                    reference_.name, all_of(steps)));
@@ -75,7 +85,7 @@ class WholeRun {
         task.reached(lead.step() + end.step);
       }
     }
-    if (auto check = if_not_finite(lead.state(), lead.step())) return *check;
+    if (auto check = if_not_finite(lead)) return *check;
     return result(Verdict::within_tolerance,
                   fmt::format("{} agrees with {} for {}, in windows of {}", kind_.name, reference_.name,
                               all_of(lead.step()), description_.verify_steps));
@@ -88,18 +98,12 @@ class WholeRun {
     return Check::of(subject_.label(), Check::Kind::audit, whole_run_name, verdict, detail);
   }
 
-  [[nodiscard]] std::optional<Check> if_not_finite(const Fields& state, std::int64_t step) const {
-    const std::optional<std::string> where = first_not_finite(state);
+  [[nodiscard]] std::optional<Check> if_not_finite(Run& run) const {
+    const Checkpoint last = run.save().get();
+    std::optional<std::string> where = first_not_finite(last.state);
+    if (!where && last.is_stopped_by_nan()) where = "the value of the stop condition is NaN";
     if (!where) return std::nullopt;
-    return result(Verdict::not_finite, fmt::format("after step {}, {}", step, *where));
-  }
-
-  Outcome to_the_end(const StrategyKind& kind) {
-    const Runner runner(workload_, kind);
-    advance_with_progress(*runner.run, *runner.strategy, description_.steps,
-                          "taking " + kind.name + " to the end");
-    steps_taken_ = runner.run->step();
-    return Outcome::of(*runner.run);
+    return result(Verdict::not_finite, fmt::format("after step {}, {}", last.step, *where));
   }
 
   const NamedCase& subject_;
@@ -107,7 +111,6 @@ class WholeRun {
   const StrategyKind& kind_;
   const Workload& workload_ = *subject_.workload;
   const Description description_ = workload_.describe();
-  std::int64_t steps_taken_ = 0;
 };
 
 }  // namespace
@@ -127,7 +130,10 @@ std::optional<Difference> follow(Run& run, const Checkpoint& lead) {
   if (auto difference = first_difference(lead.state, own.state)) return difference;
   if (own.step != lead.step) return std::nullopt;  // it has stopped, and must go on agreeing as it is
   own.state = lead.state;
-  if (!lead.other_arrays.empty() && !own.holds_addresses) own.other_arrays = lead.other_arrays;
+  const auto have_one_size = [](const auto& a, const auto& b) { return a.size() == b.size(); };
+  if (!own.holds_addresses && !lead.holds_addresses &&
+      std::ranges::equal(own.other_arrays, lead.other_arrays, have_one_size))
+    own.other_arrays = lead.other_arrays;
   run.restore(own);
   return std::nullopt;
 }

@@ -118,7 +118,7 @@ class FileComparison {
     if (options_.across_gpus && record_says(Verdict::not_portable)) return;
     const bool recorded = record_says(Verdict::identical) && options_.allowed.contains("recorded-hash");
     add_fault(change, options_, recorded ? "recorded-hash" : "hash",
-              fmt::format("the state hash changed from {:.12} to {:.12}{}", old.state_hash, now.state_hash,
+              fmt::format("the state hash changed from {:.16} to {:.16}{}", old.state_hash, now.state_hash,
                           old.fingerprint != now.fingerprint ? ", as did the case's settings" : ""));
   }
 

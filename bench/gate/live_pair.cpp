@@ -93,16 +93,22 @@ std::optional<double> LivePair::measure_block(std::size_t index) {
   open(row);
   const bool throttled_before = is_throttling(row);
   const std::vector<int> cores = allowed_cores();
-  Message turn{{"do", "turn"}, {"steps", row.steps}, {"core", cores.at(random_() % cores.size())}};
+  Message turn{{"do", "turn"}, {"core", cores.at(random_() % cores.size())}};
   if (row.batch > 0) turn["batch"] = row.batch;
   std::vector<double> ratios;
   std::array<std::vector<Sample>, 2> samples;
   const double setup_seconds = setup.seconds();
   for (const Stopwatch watch;
        wants_more_turns(ratios, watch.seconds(), setup_seconds, request_.options.threshold);) {
-    for (const Role role : random_order()) {
+    // A head that no longer converges need not go on once it is sure to be slower.
+    const bool finds_the_end = row.batch > 0 && row.samples[base_role].empty() && ratios.empty();
+    for (const Role role : finds_the_end ? std::array{base_role, head_role} : random_order()) {
+      turn["steps"] = row.steps;
       sides_[role]->send(turn, "was timing " + row.name);
-      samples[role].push_back(sample_of(sides_[role]->receive()));
+      const Sample& sample = samples[role].emplace_back(sample_of(sides_[role]->receive()));
+      const double enough = 4 * (1 + request_.options.threshold) * static_cast<double>(sample.steps);
+      if (finds_the_end && role == base_role && enough < static_cast<double>(row.steps))
+        row.steps = std::llround(enough);
     }
     // Of whole turns, since one solve may need more steps to converge than the other.
     ratios.push_back(std::log(samples[head_role].back().seconds / samples[base_role].back().seconds));

@@ -92,7 +92,7 @@ class WholeRunCheck {
                     .on_gpu = row.on_gpu,
                     .turn_seconds = seconds};
     if (has_tolerance && is_base_recent) {
-      if (const auto difference = pair_.difference_in_windows(whole, facts.at("verify_steps"))) {
+      if (const auto difference = pair_.difference_in_windows(whole, of_base.at("verify_steps"))) {
         request_.note(fmt::format("{}: {}", row.name, *difference));
         result_.differences[row.name] = *difference;
       }
@@ -100,7 +100,10 @@ class WholeRunCheck {
     if (!is_whole) time(index, whole, facts.at("is_users"));
     if (has_tolerance && !is_base_recent)
       return "no step, as base is too old to compare states under a tolerance";
-    return has_tolerance ? "each window of the whole case" : "the whole case";
+    const std::string covered = facts.at("steps") == of_base.at("steps")
+                                    ? "the whole case"
+                                    : counted(steps, "step") + ", as one program's case ends there";
+    return has_tolerance ? "each window of " + covered : covered;
   }
 
   void time(std::size_t index, const PairedRow& whole, bool may_change_in_cost) {

@@ -16,14 +16,23 @@ Message describe(const Field& field) {
 Message lead_window(Run& run, const Message& request) {
   run.advance(request.at("steps"));
   const std::string path = request.at("file");
-  const Fields state = run.state();
-  const Tolerance tolerance = state.at(0).tolerance.value_or(Tolerance());
-  Message reply{{"step", run.step()}, {"relative", tolerance.relative}, {"absolute", tolerance.absolute}};
+  const Checkpoint end = run.save().get();
+  const Tolerance tolerance = end.state.at(0).tolerance.value_or(Tolerance());
+  Message reply{{"step", end.step},
+                {"relative", tolerance.relative},
+                {"absolute", tolerance.absolute},
+                {"other_bytes", Message::array()}};
   std::ofstream file(path, std::ios::binary);
-  for (const Field& field : state) {
-    const std::vector<std::byte> bytes = field.array();
+  const auto write = [&](const std::vector<std::byte>& bytes) {
     file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  };
+  for (const Field& field : end.state) {
+    write(field.array());
     reply["arrays"].push_back(describe(field));
+  }
+  for (std::size_t i = 0; !end.holds_addresses && i < end.other_arrays.size(); ++i) {
+    write(end.other_arrays[i]);
+    reply["other_bytes"].push_back(end.other_arrays[i].size());
   }
   if (!file.flush()) throw EnvironmentError("cannot write " + path);
   return reply;
@@ -38,13 +47,17 @@ Message follow_window(Run& run, const Message& request) {
   if (arrays != lead.at("arrays")) return {{"difference", "the names, sizes or types of its arrays"}};
 
   std::ifstream file(path, std::ios::binary);
-  for (Field& field : checkpoint.state) {
-    std::vector<std::byte> bytes(field.row_values * bytes_of(field.type.scalar));
+  const auto read = [&](std::size_t size) {
+    std::vector<std::byte> bytes(size);
     if (!file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)))
       throw EnvironmentError("cannot read " + path);
-    field = Field::of_array(field.name, field.type, std::move(bytes));
+    return bytes;
+  };
+  for (Field& field : checkpoint.state) {
+    field = Field::of_array(field.name, field.type, read(field.row_values * bytes_of(field.type.scalar)));
     field.tolerance = {lead.at("relative"), lead.at("absolute")};  // base's, which head cannot widen
   }
+  for (const std::size_t size : lead.at("other_bytes")) checkpoint.other_arrays.push_back(read(size));
   const std::optional<Difference> difference = follow(run, checkpoint);
   return {{"difference", difference ? difference->describe() : ""}};
 }

@@ -6,8 +6,8 @@
 
 namespace lockstep {
 
-/// Takes the request's `steps`, and writes the state to its `file`. The reply has the `step` that it has
-/// reached, its `arrays` and its tolerance.
+/// Takes the request's `steps`, and writes the state and the other arrays to its `file`. The reply has the
+/// `step` that it has reached, its `arrays` and its tolerance.
 Message lead_window(Run& run, const Message& request);
 /// For a request with that `file`, and that reply as its `lead`. The reply has the `difference`, which may be
 /// empty.

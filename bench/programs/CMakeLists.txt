@@ -4,7 +4,7 @@ lockstep_program(lockstep-exchange SOURCES exchange.cpp LIBRARIES lockstep_api n
 target_compile_options(lockstep-exchange PRIVATE -O0)  # the time goes into the library
 
 if(LOCKSTEP_HAS_CUDA)
-  lockstep_program(lockstep-checks SOURCES checks.cu LIBRARIES lockstep_harness fmt::fmt)
+  lockstep_program(lockstep-checks SOURCES checks.cu LIBRARIES lockstep_harness)
   lockstep_program(lockstep-planted SOURCES planted.cu LIBRARIES lockstep_harness)
   lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api)
   target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")

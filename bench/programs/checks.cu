@@ -1,8 +1,8 @@
 // What `verify` costs an adopted step. It runs its command line, and then prints the seconds and the peak of
 // host memory on a last line of their own.
+#include <iomanip>
 #include <iostream>
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <lockstep/api/adopt.hpp>
@@ -36,10 +36,12 @@ int main(int argc, char** argv) {
   const Stopwatch clock;
   const int status = run_main(argc, argv,
                               Adopted{.name = "relax",
-                                      .parameters = {Parameter::whole("megabytes", 1, 1, 1 << 20), Parameter::whole("kernels", 1, 1, 10'000)},
+                                      .parameters = {Parameter::whole("megabytes", 1, 1, 1 << 20),
+                                                     Parameter::whole("kernels", 1, 1, 10'000)},
                                       .setup = set_up});
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  std::cout << fmt::format("{:.1f} | {}\n", clock.seconds(), usage.ru_maxrss >> 10U);
+  std::cout << std::fixed << std::setprecision(1) << clock.seconds() << " | " << usage.ru_maxrss / 1024
+            << '\n';
   return status;
 }

@@ -9,6 +9,7 @@
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/verify.hpp>
+#include <lockstep/verify/whole_run.hpp>
 
 namespace lockstep {
 namespace {
@@ -80,7 +81,7 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
                     subject.label(), difference->describe()));
 }
 
-/// Capturing a step costs more than replaying it gains, so only a promise makes a replay worth while.
+/// Checking a step costs more than replaying it gains, so only a promise makes a replay worth while.
 std::string what_a_period_would_give(const StrategyKind& fastest, const StrategyKind& plain,
                                      const Workload& workload) {
   constexpr std::int64_t fewest_steps = 4;
@@ -91,9 +92,22 @@ std::string what_a_period_would_give(const StrategyKind& fastest, const Strategy
   };
   const double gain = fastest.target.replays() ? step_seconds(plain) / step_seconds(fastest) : 1;
   if (gain < least_gain) return "a replay would be no faster";
-  return fmt::format("if they always repeat, set period = {}, and {} will be about {} times as fast",
+  return fmt::format("if its launches always repeat, set period = {}, and {} will be about {} times as fast",
                      workload.recording()->repetition.pattern.value_or(capture::Pattern{0, 1}).period,
                      fastest.name, figure(gain));
+}
+
+/// Nothing runs during a capture, so no capture shows a host that acts on what the GPU has computed.
+void require_right_replay(const NamedCase& subject, const capture::Recording& recording,
+                          const StrategyKind& plain, const StrategyKind& kind) {
+  if (refusal_of_first_step(kind, *subject.workload)) return;  // the next check says why
+  if (recording.has_unreadable_call())
+    throw NotSupported(
+        fmt::format("strategy '{}' would replay launches of {} that cannot be compared from step to step; "
+                    "if they never change, set period = 1",
+                    kind.name, subject.name));
+  const Check whole = check_whole_run(subject, plain, kind);
+  if (whole.verdict == Verdict::differs || whole.verdict == Verdict::failed) throw CheckError(whole.detail);
 }
 
 }  // namespace
@@ -134,16 +148,14 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   }
   require_own_host_state(plain, subject);
   StrategyKind kind = choose_strategy(registry, names, subject);
-  if (is_on_gpu && workload.recording() != nullptr && workload.recording()->leaves_replays_unchecked() &&
-      (kind.target.replays() || (may_be_plain && kind.name != plain.name))) {
-    if (!may_be_plain)
-      throw NotSupported(
-          fmt::format("strategy '{}' would replay launches of {} that cannot be compared from step to step; "
-                      "if they never change, set period = 1",
-                      kind.name, subject.name));
-    note("not all the steps' launches have been compared, so your own loop runs; " +
-         what_a_period_would_give(kind, plain, workload));
-    kind = choose_strategy(registry, {plain.name}, subject);
+  const capture::Recording* recording = is_on_gpu ? workload.recording() : nullptr;
+  if (recording != nullptr && recording->promised_period == 0 && kind.name != plain.name) {
+    if (may_be_plain && (kind.target.replays() || !recording->varies())) {
+      note("without a period, your own loop runs; " + what_a_period_would_give(kind, plain, workload));
+      kind = choose_strategy(registry, {plain.name}, subject);
+    } else if (kind.target.replays()) {
+      require_right_replay(subject, *recording, plain, kind);
+    }
   }
   if (!is_checked(registry, subject, kind, audit.captures, note) && may_be_plain)
     kind = choose_strategy(registry, {plain.name}, subject);

@@ -66,12 +66,33 @@ TEST_F(Adoption, RunReplaysOnlyWhatItHasSeenOrWasPromised) {
 }
 
 TEST_F(Adoption, ALateChangeIsFoundWithoutAWayBack) {
-  Adopted loop = counting([&](cudaStream_t stream) { there_and_back(stream, done == 100 ? 2 : 1); });
+  Adopted loop = counting([&](cudaStream_t stream) {
+    there_and_back(stream, done == 100 ? 2 : 1);
+    foreign::count_to(stream, c, 200, flag);
+  });
   loop.reset = nullptr;
   loop.tolerance = {.relative = 1e-6};
-  program.definitions = {definition_of(loop)};
-  hash_after(120, "auto", "--force", cli::check_failed);
-  EXPECT_TRUE(contains(err, "step 101 differs"));
+  for (const int steps : {120, 1'000'000'000}) {
+    done = 0;
+    program.definitions = {definition_of(loop)};
+    hash_after(steps, "auto", "--force", cli::check_failed);
+    EXPECT_TRUE(contains(err, "step 101 differs"));
+    loop.stop = stop_when_set(flag);
+  }
+}
+
+TEST_F(Adoption, AHostThatActsOnTheGpusResultsIsNeverReplayed) {
+  const std::shared_ptr<float> count = cuda::pinned<float>(1);
+  Adopted loop = counting([&](cudaStream_t stream) {
+    foreign::add_from_struct(stream, a, done > 0 && *count > 50 ? 2 : 1, 0);
+    foreign::count_to(stream, c, 100, flag);
+    cudaMemcpyAsync(count.get(), c, sizeof(float), cudaMemcpyDeviceToHost, stream);
+  });
+  loop.reset = [&] { *count = static_cast<float>(done = 0); };
+  loop.stop = stop_when_set(flag);
+  EXPECT_TRUE(verifies(cli::check_failed, loop, {"--strategies", "graph-step"}));
+  EXPECT_EQ(hash_after(120, "auto"), hash_after(120, "stream"));
+  hash_after(120, "graph-while", "--force", cli::check_failed);
 }
 
 TEST_F(Adoption, AnOutputOutsideTheStateIsComparedToo) {

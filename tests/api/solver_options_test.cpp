@@ -93,6 +93,8 @@ TEST_F(SolverOptions, ANanInTheStopConditionIsNoConvergence) {
   define([](Solver& solver, const Array<double>& x, const Settings&) {
     solver.stop = stop_when_below(Array<double>(x.place(), std::vector{std::nan("")}), 0.01);
   });
+  EXPECT_TRUE(exits(cli::check_failed, {"verify"}));
+  EXPECT_TRUE(contains(out, "the value of the stop condition is NaN"));
   for (const char* how : {"--force", "--resume"}) {
     EXPECT_TRUE(exits(cli::check_failed, {"run", "own", "--out", "out.h5", how}));
     EXPECT_TRUE(contains(err, "the value of the stop condition is NaN after 1 step"));

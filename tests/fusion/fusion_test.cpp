@@ -178,6 +178,25 @@ TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
   EXPECT_EQ(stored_hash(), right);
 }
 
+TEST_F(Fusion, ARunThatStopsByItselfIsCheckedOnItsLastState) {
+  define([](const TwoArrays& c) {
+    const Array<double> force(c.place, c.n);
+    const Array<std::int64_t> step(c.place, std::vector<std::int64_t>(1));
+    Solver solver =
+        c.solver({c.op("fade", Fade{force.data(), step.data()}, {}, {force.range().overwritten()}),
+                  c.op("push", Blend{.out = c.x.data(), .a = {force.data(), c.n}, .keep = 0.5},
+                       {force.range().own()}, {c.x.range().own()}),
+                  c.op("clear", Blend{force.data(), {c.x.data(), c.n}}, {c.x.range().own()},
+                       {force.range().overwritten()}),
+                  c.op("halve", Halve{c.z.data()}, {}, {c.z.range().own()})});
+    solver.step_number = step;
+    solver.stop = stop_when_below(c.z, 0x1p-58);  // after 60 steps
+    return solver;
+  });
+  EXPECT_TRUE(runs(cli::check_failed, fusing()));
+  EXPECT_TRUE(contains(err, "after 60 fused steps"));
+}
+
 TEST_F(Fusion, AStencilMayHoldThePointerToTheRowAbove) {
   define([](const TwoArrays& c) {
     constexpr std::int64_t width = 64;

@@ -214,6 +214,29 @@ TEST_F(Recording, AChangeThatShowsOnlyLateIsNoticedByAResume) {
   EXPECT_EQ(read_all("ramp.h5", "/state/x"), Doubles{30});
 }
 
+TEST_F(Recording, AnEditThatNoArgumentShowsIsNoticedByAResumeAndASweep) {
+  const Words sweep{"sweep", "drift", "--axis", "drift.growth=1", "--out", "runs", "--strategy", "cpu"};
+  double push = 0;
+  program.definitions[0].build = [&](const Settings& settings) {
+    const Array<double> x(settings.place(), Doubles{1});
+    const Call add({nullptr, [&push, x] { *x.data() += push; }});
+    return Solver{{Segment("step", {{"add", add, {}, {x.range()}}})}, {{"x", x}}};
+  };
+  for (const auto tolerance : {std::optional<Tolerance>(), std::optional(Tolerance{.relative = 1e-9})}) {
+    program.definitions[0].tolerance = tolerance;
+    std::filesystem::remove("out.h5");
+    push += 1;
+    ASSERT_TRUE(runs(cli::success, "out.h5", {"drift.steps=20"}, "cpu"));
+    ASSERT_TRUE(exits(cli::success, sweep));
+    push += 1e-12;
+    EXPECT_TRUE(runs(tolerance ? cli::success : cli::bad_input, "out.h5", {"drift.steps=30"}, "cpu"));
+    push += 1;
+    EXPECT_TRUE(runs(cli::bad_input, "out.h5", {}, "cpu"));
+    ASSERT_TRUE(exits(cli::success, sweep));
+    EXPECT_NEAR(read_all("runs/drift.growth=1.h5", "/state/x")[0], 1 + 40 * push, 1e-9);
+  }
+}
+
 TEST_F(Recording, ALargeStateIsStoredAndResumed) {
   constexpr std::size_t points = 2 * Field::values_in_part + 3;
   program.definitions[0].build = [](const Settings& settings) {
