@@ -26,4 +26,5 @@ dependencies:
   - openmpi
   - openssl
   - python
+  - tbb-devel
   - tomlplusplus

@@ -15,7 +15,7 @@ function(lockstep_archive target name source)
   endforeach()
   target_link_libraries(${target}
     PUBLIC lockstep_headers Boost::headers $<$<BOOL:${LOCKSTEP_HAS_CUDA}>:CUDA::cudart_static>
-    PRIVATE fmt::fmt HDF5::HDF5 OpenMP::OpenMP_CXX OpenSSL::Crypto tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
+    PRIVATE fmt::fmt HDF5::HDF5 OpenSSL::Crypto TBB::tbb tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
             $<BUILD_INTERFACE:lockstep_flags>
     INTERFACE $<BUILD_INTERFACE:lockstep_program_commit>)
   lockstep_warnings(${target})

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/support/host.hpp>

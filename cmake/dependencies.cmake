@@ -10,8 +10,8 @@ endmacro()
 
 lockstep_find(Boost libboost-dev libboost-devel 1.74 CONFIG)
 lockstep_find(HDF5 libhdf5-dev hdf5 1.10.7 COMPONENTS C)
-lockstep_find(OpenMP g++ cxx-compiler COMPONENTS CXX)
 lockstep_find(OpenSSL libssl-dev openssl COMPONENTS Crypto)
+lockstep_find(TBB libtbb-dev tbb-devel CONFIG)
 lockstep_find(fmt libfmt-dev fmt CONFIG)
 lockstep_find(tomlplusplus libtomlplusplus-dev tomlplusplus CONFIG)
 if(NOT LOCKSTEP_IS_INSTALLED)  # these are only headers

@@ -2,7 +2,7 @@ lockstep_library(fusion
   SOURCES blame.cpp boundaries.cpp compiler.cpp describe.cpp disk_cache.cpp gpu_code.cpp host_tiles.cpp operation.cpp
           parts.cpp ptx_facts.cpp rehearsal.cpp schedule.cpp source.cpp step_function.cpp tiling.cpp tuner.cpp
   PUBLIC lockstep_core
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX)
+  PRIVATE Boost::headers)
 
 # NVRTC and nvJitLink are loaded when they are first needed. The runtime can load their code from CUDA 12.8 on.
 # They must be those of nvcc's own toolkit: an older nvJitLink cannot read its IR.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
@@ -120,18 +121,10 @@ std::string ptx_of(const Source& source, int architecture) {
 std::vector<const Compiled*> compile(const std::vector<Source>& sources, int architecture) {
   static Memo<std::string, Compiled> known;
   std::vector<const Compiled*> results(sources.size());
-  std::exception_ptr failure;  // an exception must not leave a parallel region
-#pragma omp parallel for schedule(dynamic) if (sources.size() > 1)
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    try {
-      const std::string key = key_of(sources[i], architecture);
-      results[i] = &known.get(key, [&] { return from_disk_or_now(key, sources[i], architecture); });
-    } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  parallel_for(std::ssize(sources), cpu_threads(), [&](std::int64_t i, int /*thread*/) {
+    const std::string key = key_of(sources[i], architecture);
+    results[i] = &known.get(key, [&] { return from_disk_or_now(key, sources[i], architecture); });
+  });
   return results;
 }
 

@@ -3,9 +3,9 @@
 #include <exception>
 #include <set>
 
-#include <omp.h>
 #include <sys/mman.h>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/host_tiles.hpp>
@@ -223,23 +223,14 @@ class HostCode final : public StageCode {
     for (const Part& part : stage_.parts)
       ends.push_back((ends.empty() ? 0 : ends.back()) +
                      tiles.emplace_back(part, tilings_[0], launch.passes).count());
-    const std::int64_t count = ends.back();
-    std::exception_ptr failure;  // an exception must not leave a parallel region
-#pragma omp parallel for schedule(guided) num_threads(mirrors_.size()) if (count > 1)
-    for (std::int64_t tile = 0; tile < count; ++tile) {
-      try {
-        const std::size_t part = std::ranges::upper_bound(ends, tile) - ends.begin();
-        Mirrors& mirrors = mirrors_[omp_get_thread_num()];
-        for (const auto& [array, is_fixed] : parts_[part].is_fixed)
-          mirrors.try_emplace(array, array->bytes(), mirrors.size());
-        TileRun(stage_, parts_[part], tiles[part], tile - (part > 0 ? ends[part - 1] : 0), mirrors)
-            .run(shadows_, launch);
-      } catch (...) {
-#pragma omp critical
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
+    parallel_for(ends.back(), static_cast<int>(mirrors_.size()), [&](std::int64_t tile, int thread) {
+      const std::size_t part = std::ranges::upper_bound(ends, tile) - ends.begin();
+      Mirrors& mirrors = mirrors_[thread];
+      for (const auto& [array, is_fixed] : parts_[part].is_fixed)
+        mirrors.try_emplace(array, array->bytes(), mirrors.size());
+      TileRun(stage_, parts_[part], tiles[part], tile - (part > 0 ? ends[part - 1] : 0), mirrors)
+          .run(shadows_, launch);
+    });
   }
 
   const Stage& stage_;

@@ -19,6 +19,7 @@ build_needs=(
   "libgtest-dev|gtest|gtest/gtest.h"
   "libhdf5-dev|hdf5|hdf5.h"
   "libssl-dev|openssl|openssl/evp.h"
+  "libtbb-dev|tbb-devel|oneapi/tbb/parallel_for.h"
   "libtomlplusplus-dev|tomlplusplus|toml++/toml.h"
   "nlohmann-json3-dev|nlohmann_json|nlohmann/json.hpp"
 )

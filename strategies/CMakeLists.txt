@@ -3,5 +3,4 @@ lockstep_library(strategies
   CUDA_SOURCES device_strategy.cpp fused_jit.cpp graph.cpp graph_node_update.cpp graph_rebuild.cpp graph_step.cpp graph_update.cpp
                graph_while.cpp multi_stream.cpp pooled_calls.cpp stream_pdl.cpp
                loops/conditional.cpp loops/kernels.cu loops/loop_graph.cpp loops/until_graph.cpp
-  PUBLIC lockstep_fusion
-  PRIVATE OpenMP::OpenMP_CXX)
+  PUBLIC lockstep_fusion)

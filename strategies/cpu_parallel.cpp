@@ -1,5 +1,4 @@
-#include <exception>
-
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/host_strategy.hpp>
 
@@ -13,18 +12,9 @@ class CpuParallel final : public HostStrategy {
 
  private:
   void run_kernel(const Kernel& kernel) override {
-    const std::uint32_t tiles = kernel.shape.tiles();
-    std::exception_ptr failure;  // an exception must not leave a parallel region
-#pragma omp parallel for schedule(dynamic) num_threads(target().processor.units) if (tiles > 1)
-    for (std::uint32_t tile = 0; tile < tiles; ++tile) {
-      try {
-        kernel.host(kernel.args.data(), kernel.shape, tile);
-      } catch (...) {
-#pragma omp critical
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
+    parallel_for(kernel.shape.tiles(), target().processor.units, [&](std::int64_t tile, int /*thread*/) {
+      kernel.host(kernel.args.data(), kernel.shape, static_cast<std::uint32_t>(tile));
+    });
   }
 };
 

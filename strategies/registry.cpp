@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/text.hpp>

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/bench/timing/suite.hpp>
 #include <lockstep/bench/timing/timing.hpp>
 #include <lockstep/core/support/build_info.hpp>

@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include <fmt/format.h>
-#include <omp.h>
 #include <pthread.h>
 
 #include <lockstep/core/error.hpp>
@@ -29,12 +28,7 @@ void give_new_threads(const cpu_set_t& cores, std::size_t size) {
 }  // namespace
 
 std::vector<int> allowed_cores() {
-  cpu_set_t cores = own_cores();
-  for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> of_place(omp_get_place_num_procs(place));
-    omp_get_place_proc_ids(place, of_place.data());
-    for (const int core : of_place) CPU_SET(core, &cores);
-  }
+  const cpu_set_t cores = own_cores();
   std::vector<int> numbers;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &cores) != 0) numbers.push_back(core);

@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-/// The cores that this process was given, also if OpenMP has since bound this thread to one of them.
+/// The cores that this thread may run on.
 std::vector<int> allowed_cores();
 
 /// Keeps this thread on one core while it lives. Threads that start meanwhile get all the cores that this one

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <algorithm>
 #include <fstream>
 #include <map>
@@ -18,8 +19,8 @@ enum class Version { v1, v2 };
 /// Version 1 writes "no limit" as a number close to 2^63.
 constexpr std::size_t unlimited = std::size_t{1} << 62U;
 
-bool lists_memory(const std::string& with_commas) {
-  return ("," + with_commas + ",").find(",memory,") != std::string::npos;
+bool lists(const std::string& with_commas, const std::string& controller) {
+  return ("," + with_commas + ",").find("," + controller + ",") != std::string::npos;
 }
 
 /// None if the file is missing or says "max".
@@ -40,20 +41,20 @@ std::string unescaped(std::string text) {
 }
 
 /// From the lines "ID:CONTROLLERS:GROUP". Version 2 has one hierarchy, which names no controller.
-std::optional<path> own_group(const path& root, Version version) {
+std::optional<path> own_group(const path& root, Version version, const std::string& controller) {
   std::ifstream in(root / "proc/self/cgroup");
   std::string id;
   std::string controllers;
   std::string group;
   while (std::getline(in, id, ':') && std::getline(in, controllers, ':') && std::getline(in, group)) {
-    if (version == Version::v2 ? controllers.empty() : lists_memory(controllers)) return group;
+    if (version == Version::v2 ? controllers.empty() : lists(controllers, controller)) return group;
   }
   return std::nullopt;
 }
 
 /// The folders of the process's group and of the ancestors that are mounted, from the top down.
-std::vector<path> folders(const path& root, Version version) {
-  const std::optional<path> group = own_group(root, version);
+std::vector<path> folders(const path& root, Version version, const std::string& controller) {
+  const std::optional<path> group = own_group(root, version, controller);
   if (!group) return {};
   std::vector<path> most;
   std::ifstream in(root / "proc/self/mountinfo");
@@ -68,7 +69,7 @@ std::vector<path> folders(const path& root, Version version) {
     std::string type;
     std::string options;
     words >> type >> word >> options;
-    if (version == Version::v2 ? type != "cgroup2" : type != "cgroup" || !lists_memory(options)) continue;
+    if (version == Version::v2 ? type != "cgroup2" : type != "cgroup" || !lists(options, controller)) continue;
 
     // A container may mount only a part of the hierarchy, and the group may lie outside it.
     const path below = group->lexically_relative(unescaped(top));
@@ -108,7 +109,7 @@ std::size_t free_in(const path& folder, Version version) {
 std::optional<std::size_t> cgroup_free_bytes(const std::filesystem::path& root) {
   std::size_t least = cgroup::unlimited;
   for (const cgroup::Version version : {cgroup::Version::v1, cgroup::Version::v2}) {
-    const std::vector<std::filesystem::path> folders = cgroup::folders(root, version);
+    const std::vector<std::filesystem::path> folders = cgroup::folders(root, version, "memory");
     for (const std::filesystem::path& folder : folders) {
       // In version 1, a group can be set not to count its children.
       if (folder != folders.back() && cgroup::number_in(folder / "memory.use_hierarchy") == 0U) continue;
@@ -116,6 +117,26 @@ std::optional<std::size_t> cgroup_free_bytes(const std::filesystem::path& root) 
     }
   }
   return least < cgroup::unlimited ? std::optional(least) : std::nullopt;
+}
+
+std::optional<int> cgroup_cores(const std::filesystem::path& root) {
+  std::optional<int> fewest;
+  for (const cgroup::Version version : {cgroup::Version::v1, cgroup::Version::v2}) {
+    for (const std::filesystem::path& folder : cgroup::folders(root, version, "cpu")) {
+      double quota = 0;  // "max" and -1 mean none
+      double period = 0;
+      if (version == cgroup::Version::v2) {
+        std::ifstream(folder / "cpu.max") >> quota >> period;
+      } else {
+        std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+        std::ifstream(folder / "cpu.cfs_period_us") >> period;
+      }
+      if (quota <= 0 || period <= 0) continue;
+      const auto cores = static_cast<int>(std::ceil(quota / period));
+      fewest = std::min(cores, fewest.value_or(cores));
+    }
+  }
+  return fewest;
 }
 
 }  // namespace lockstep

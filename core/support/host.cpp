@@ -4,7 +4,6 @@
 #include <optional>
 
 #include <fmt/format.h>
-#include <omp.h>
 #include <unistd.h>
 
 #include <lockstep/core/cuda/device_memory.hpp>
@@ -53,9 +52,6 @@ int cpu_lanes() {
   return 2;
 #endif
 }
-
-int cpu_threads() { return omp_get_max_threads(); }
-void set_cpu_threads(int threads) { omp_set_num_threads(threads); }
 
 MemoryShare::MemoryShare(const Sharers& sharers) { current_sharers = sharers; }
 MemoryShare::~MemoryShare() { current_sharers = {}; }

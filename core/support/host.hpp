@@ -14,10 +14,6 @@ std::string host_name();
 /// Doubles in the widest vector register: 8 with AVX-512, 4 with AVX2, 2 with NEON.
 int cpu_lanes();
 
-/// The threads that OpenMP would start.
-int cpu_threads();
-void set_cpu_threads(int threads);
-
 /// Throws `EnvironmentError`, saying that `what` needs them, unless `bytes` can still be allocated at
 /// `place`. On the host it honours the limit of a batch job or a container.
 void require_free(Place place, double bytes, const std::string& what);

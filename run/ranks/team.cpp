@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/device_link.hpp>
@@ -20,7 +21,7 @@ constexpr double seconds_to_share_an_error = 10;
 
 RankResources RankResources::claim(const World& world, std::optional<int> device) {
   const Placement placement = place_among(bindings_of(world), world.index());
-  if (std::getenv("OMP_NUM_THREADS") == nullptr) set_cpu_threads(placement.threads);
+  limit_cpu_threads(placement.threads);
   const int chosen =
       device.value_or(placement.on_host % std::max(static_cast<int>(visible_devices().size()), 1));
   return {chosen, {placement.host_ranks, ranks_on_gpu(world, chosen)}};

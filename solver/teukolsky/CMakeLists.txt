@@ -13,7 +13,7 @@ lockstep_library(teukolsky
   CUDA_SOURCES kernels/attempt_kernels.cu kernels/kernels.cu kernels/step/device_cubic.cu kernels/step/device_general.cu
                kernels/step/device_scalar.cu kernels/step/device_spin.cu
   PUBLIC lockstep_io lockstep_odeint lockstep_resources
-  PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  PRIVATE Eigen3::Eigen)
 lockstep_fuse(lockstep_teukolsky kernels/kernels.cu)
 
 # The host copy of the GPU's tiles only serves tests, and takes several times as long to compile at -O3.

@@ -1,4 +1,4 @@
-// Memory limits, on made-up /proc and /sys trees.
+// Limits of memory and CPU time, on made-up /proc and /sys trees.
 #include <cstdlib>
 #include <fstream>
 
@@ -42,10 +42,28 @@ class Cgroup : public testing::Test {
   }
 
   [[nodiscard]] std::optional<std::size_t> free_bytes() const { return cgroup_free_bytes(root_); }
+  [[nodiscard]] std::optional<int> cores() const { return cgroup_cores(root_); }
 
  private:
   std::filesystem::path root_;
 };
+
+TEST_F(Cgroup, TheTightestCpuQuotaCounts) {
+  use_v2("/job/step");
+  set("job/step/cpu.max", "max 100000");
+  EXPECT_EQ(cores(), std::nullopt);
+  set("job/cpu.max", "250000 100000");
+  set("cpu.max", "800000 100000");
+  EXPECT_EQ(cores(), 3);
+
+  put("proc/self/cgroup", "5:cpuset:/other\n3:cpu,cpuacct:/job");
+  put("proc/self/mountinfo", "33 30 0:29 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct");
+  set("cpu/job/cpu.cfs_period_us", "100000");
+  set("cpu/job/cpu.cfs_quota_us", "-1");
+  EXPECT_EQ(cores(), std::nullopt);
+  set("cpu/job/cpu.cfs_quota_us", "50000");
+  EXPECT_EQ(cores(), 1);
+}
 
 TEST_F(Cgroup, NoLimitIsNone) {
   EXPECT_EQ(free_bytes(), std::nullopt);

@@ -1,6 +1,7 @@
 #include <map>
 #include <numbers>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/math.hpp>
 #include <lockstep/solver/teukolsky/physics/coefficients.hpp>
 #include <lockstep/solver/teukolsky/physics/harmonics.hpp>
@@ -106,8 +107,9 @@ std::vector<double> radial_rows(const Problem& problem) {
   const auto origin = static_cast<int>(problem.slab().first());
   std::vector<double> rows(problem.table_rows() * pitch);
 
-#pragma omp parallel for if (pitch > 4096)
-  for (int first = 0; first < stored; first += batch_points) {
+  const int batches = (stored + batch_points - 1) / batch_points;
+  parallel_for(batches, cpu_threads(), [&](std::int64_t batch, int /*thread*/) {
+    const int first = static_cast<int>(batch) * batch_points;
     std::array<Point, batch_points> points{};
     for (int i = 0; i < batch_points; ++i) {
       const double r_star =
@@ -124,7 +126,7 @@ std::vector<double> radial_rows(const Problem& problem) {
       }
     }
     fill_matrices(equation, nodes, integrands, points, &rows[first], pitch);
-  }
+  });
   return rows;
 }
 
