@@ -18,6 +18,7 @@ class RebuiltRun final : public Run {
   std::int64_t step() override { return run_->step(); }
   std::optional<std::int64_t> stopped_after() override { return run_->stopped_after(); }
   Fields state() override { return run_->state(); }
+  Fields state_to_compare() override { return run_->state_to_compare(); }
   Fields take_observations() override { return run_->take_observations(); }
   [[nodiscard]] std::vector<RunArray> arrays() const override { return run_->arrays(); }
   std::future<Checkpoint> save() override { return run_->save(); }
@@ -99,6 +100,11 @@ class DefinedWorkload final : public CustomWorkload {
 
   [[nodiscard]] Solver build_at(Place place) const {
     turns_->vacate();
+    std::optional<Solver> solver = build(definition_, settings_.at(place));
+    if (!solver->uses_odeint || has_moving_time_) return *std::move(solver);
+    solver.reset();
+    require_no_frozen_time(definition_, settings_.at(place));
+    has_moving_time_ = true;
     return build(definition_, settings_.at(place));
   }
 
@@ -106,6 +112,7 @@ class DefinedWorkload final : public CustomWorkload {
   mutable std::optional<capture::Recording> recording_;
   mutable std::int64_t recorded_steps_ = 0;
   mutable std::optional<std::string> identity_;
+  mutable bool has_moving_time_ = false;  ///< as far as is known
 };
 
 }  // namespace

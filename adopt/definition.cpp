@@ -211,10 +211,23 @@ void adopt::check_state(const Definition& definition, const Solver& solver, Plac
   if (solver.step_number.range().buffer) require_usable(solver.step_number.range(), "its step number");
 }
 
+void adopt::require_no_frozen_time(const Definition& definition, const Settings& settings) {
+  ArrayLog log;
+  log.trial_steps = settings.whole("steps");
+  definition.build(settings);
+  if (log.follows_the_time)
+    throw CheckError(
+        fmt::format("operation '{}' of '{}' is given other arguments at a later t, which a recorded step "
+                    "would freeze; keep "
+                    "clock.at(t) of an odeint::Clock in the functor, and compute from it in the kernel",
+                    *log.follows_the_time, definition.name));
+}
+
 Solver adopt::build(const Definition& definition, const Settings& settings) {
   ArrayLog log;
   Solver solver = definition.build(settings);
   solver.arrays = std::move(log.buffers);
+  solver.uses_odeint = log.uses_odeint;
   const auto require = [&](bool holds, const std::string& rule) {
     require_of_solver(definition, holds, rule);
   };

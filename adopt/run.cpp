@@ -8,6 +8,19 @@
 namespace lockstep::adopt {
 namespace {
 
+/// A field for each array of the state. No work may be in flight.
+Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance, SavedFor purpose) {
+  std::vector<NamedRange> arrays;
+  arrays.reserve(solver.state.size());
+  for (const StateArray& array : solver.state) arrays.push_back({array.name, array.type, array.range});
+  Fields fields = read_fields(arrays, tolerance ? SavedFor::any_use : purpose);
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    fields[i].may_be_not_finite = solver.state[i].may_be_not_finite;
+    fields[i].tolerance = tolerance;
+  }
+  return fields;
+}
+
 /// The arrays that the step writes and that are not in the state, in the order of their first use. Ranges do
 /// not tell an update in place from a plain write, so any of them may carry values from one step to the next.
 std::vector<Range> other_written_arrays(const Solver& solver) {
@@ -75,11 +88,8 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   std::optional<std::int64_t> stopped_after() override {
     return stopped_ ? std::optional(step_) : std::nullopt;
   }
-  Fields state() override {
-    if (parked_) return parked_->state;
-    strategy_.wait();
-    return read_state(solver_, parts_.tolerance);
-  }
+  Fields state() override { return state_for(SavedFor::any_use); }
+  Fields state_to_compare() override { return state_for(SavedFor::comparison); }
 
   /// Within a tolerance, a run may rightly stop a step sooner or later.
   Fields take_observations() override {
@@ -142,6 +152,12 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   }
 
  private:
+  Fields state_for(SavedFor purpose) {
+    if (parked_) return parked_->state;
+    strategy_.wait();
+    return read_state(solver_, parts_.tolerance, purpose);
+  }
+
   /// The last step was not known beforehand, so fused code is checked on the state that it has left.
   void try_one_more_step() {
     strategy_.wait();
@@ -220,19 +236,7 @@ std::vector<Range> changing_memory(const Solver& solver) {
 
 capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance) {
   return {std::move(step), changing_memory(solver), solver.stop,
-          [=] { return read_state(solver, tolerance); }};
-}
-
-Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance) {
-  std::vector<NamedRange> arrays;
-  arrays.reserve(solver.state.size());
-  for (const StateArray& array : solver.state) arrays.push_back({array.name, array.type, array.range});
-  Fields fields = read_fields(arrays);
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    fields[i].may_be_not_finite = solver.state[i].may_be_not_finite;
-    fields[i].tolerance = tolerance;
-  }
-  return fields;
+          [=] { return read_state(solver, tolerance, SavedFor::comparison); }};
 }
 
 }  // namespace lockstep::adopt

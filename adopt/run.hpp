@@ -49,7 +49,5 @@ std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);
 std::vector<Range> changing_memory(const Solver& solver);
 /// For a survey. `step` has the solver's operations, or stands for them.
 capture::Instance instance_of(const Solver& solver, Segment step, const std::optional<Tolerance>& tolerance);
-/// A field for each array of the state. No work may be in flight.
-Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance);
 
 }  // namespace lockstep::adopt

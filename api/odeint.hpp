@@ -2,5 +2,5 @@
 // they do, and the `Clock`. See docs/library.md.
 #pragma once
 
-#include <lockstep/solver/odeint/algebra.hpp>
 #include <lockstep/solver/odeint/clock.hpp>
+#include <lockstep/solver/odeint/time_trial.hpp>

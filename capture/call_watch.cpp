@@ -2,8 +2,6 @@
 #include <memory>
 #include <optional>
 
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <fmt/format.h>
 
 #include <lockstep/capture/call_watch.hpp>
@@ -114,19 +112,6 @@ void follow_capture(std::string_view name, Watching& own) {
   if (own.has_begun_capture && has("StreamEndCapture")) own.detail = CallWatch::Detail::faults;
 }
 
-/// The outermost function of a CUDA library on the stack, such as cublasSdot_v2.
-std::string library_call() {
-  std::array<void*, 64> frames{};
-  for (int frame = backtrace(frames.data(), frames.size()); frame-- > 0;) {
-    Dl_info info{};
-    if (dladdr(frames.at(frame), &info) == 0 || info.dli_sname == nullptr) continue;
-    for (const char* library : {"cublas", "cusparse", "cufft", "cusolver", "curand", "cudnn", "nccl"}) {
-      if (std::string_view(info.dli_sname).starts_with(library)) return info.dli_sname;
-    }
-  }
-  return "";
-}
-
 /// The runtime's call comes before the driver's that it makes, so the first name is the user's own.
 void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
                       const void* data) {
@@ -146,7 +131,9 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
   if (!fault) return;
   inside_fault = 1;
   if (watching->seen.faults.contains(*fault)) return;
-  const std::string library = library_call();
+  const CallStack stack = CallStack::here();
+  if (!watching->where) watching->seen.stacks[*fault] = stack;
+  const std::string library = stack.library_call();
   const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
                            : name.starts_with("cuLaunch") && call.symbolName != nullptr
                                ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
@@ -183,7 +170,10 @@ std::function<void()> attach() { throw EnvironmentError("this build has no CUPTI
 
 std::string SeenCalls::complaint() const {
   std::string all;
-  for (const auto& [fault, text] : faults) all += (all.empty() ? "" : "; and ") + text;
+  for (const auto& [fault, text] : faults) {
+    const std::string site = stacks.contains(fault) ? stacks.at(fault).call_site() : "";
+    all += (all.empty() ? "" : "; and ") + text + (site.empty() ? "" : " (the call is " + site + ")");
+  }
   return all;
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/core/support/call_stack.hpp>
+
 namespace lockstep::capture {
 
 /// The CUDA calls that a piece of a user's code has made.
@@ -18,6 +20,7 @@ struct SeenCalls {
   std::map<Fault, std::string> faults;
   /// The same without the remedy: "calls cudaMalloc".
   std::map<Fault, std::string> culprits;
+  std::map<Fault, CallStack> stacks{};
   std::vector<std::string> kernels;  ///< only on request
 
   [[nodiscard]] bool waits() const { return faults.contains(Fault::waits) || faults.contains(Fault::blocks); }

@@ -24,7 +24,7 @@ Fields OtherMemory::fields() const {
   std::vector<NamedRange> arrays;
   arrays.reserve(ranges_.size());
   for (const Range& range : ranges_) arrays.push_back({"", ElementType::of_bytes(), range});
-  return read_fields(arrays);
+  return read_fields(arrays, SavedFor::comparison);
 }
 
 }  // namespace lockstep::capture

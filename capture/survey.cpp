@@ -55,9 +55,9 @@ class Survey final : Player {
     return is_whole() || (steps < most_first_steps && clock.seconds() < first_seconds);
   }
 
-  [[nodiscard]] Snapshot snapshot() const {
+  [[nodiscard]] Snapshot snapshot(SavedFor purpose = SavedFor::any_use) const {
     stream_.wait();
-    return Snapshot(instance_->memory);
+    return Snapshot(instance_->memory, purpose);
   }
 
   void restore_memory() const {
@@ -270,7 +270,7 @@ class Survey final : Player {
       end_is_unknown_ = false;
     }
     end_is_unknown_ = end_is_unknown_ && played_ == recording_.steps.size();
-    before = snapshot();
+    before = snapshot(SavedFor::comparison);
   }
 
   /// False if it has met a call that it must leave out, and must start again.
@@ -285,7 +285,8 @@ class Survey final : Player {
     }
     if (capturer_.manages_state() && !settle_allocator()) return false;
 
-    Snapshot before = recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot();
+    Snapshot before =
+        recording_.can_rewind ? warmed_up_.value_or(recording_.start) : snapshot(SavedFor::comparison);
     const std::int64_t first = recording_.first = done_;
     const std::int64_t start = recording_.can_rewind ? 0 : first;  // of a run that the captures stand for
     const std::int64_t fewest = recording_.can_rewind

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep::cli {

@@ -37,6 +37,7 @@ class VerifyCommand final : public Command {
     const std::vector<NamedCase> cases = call.cases();
     VerifyRequest request = verify_request(call, registry, hashes, VerifyRequest::Depth::whole_runs);
     request.progress = [&](const Verification& so_far) { reports.so_far = so_far.checks(); };
+    if (json_.empty()) request.hashing = Hashing::where_recorded;
     Verification verification = verify_cases(registry, cases, request);
     const auto require_all_ran = [&] {
       require_coverage(registry, verification, options_.strategies, !options_.cases.empty());

@@ -12,12 +12,12 @@
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/host.hpp>
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t alignment = 256;  // as cudaMalloc
-constexpr std::align_val_t host_alignment{alignment};
 constexpr unsigned char poison = 0xff;
 
 thread_local ScratchArena* current_arena = nullptr;
@@ -30,8 +30,9 @@ std::atomic<std::size_t>& in_use(Place place) {
 
 std::unique_ptr<std::byte, void (*)(std::byte*)> allocate(Place place, std::size_t bytes) {
   if (place == Place::device) return {device_memory::allocate(bytes), device_memory::release};
-  return {static_cast<std::byte*>(::operator new(bytes, host_alignment)),
-          [](std::byte* data) { ::operator delete(data, host_alignment); }};
+  // glibc does not reuse a freed block for an aligned request of the same size, so this leaves room to align.
+  return {static_cast<std::byte*>(::operator new(bytes + alignment)),
+          [](std::byte* data) { ::operator delete(data); }};
 }
 
 }  // namespace
@@ -44,10 +45,11 @@ Buffer::Buffer(Place place, std::size_t bytes, bool is_scratch)
              [](std::byte* /*borrowed*/) {}) {
   const std::size_t skipped = block_ ? 0 : AddressJitter::next_offset();
   if (!block_) block_ = allocate(place, skipped + bytes + 2 * margin);
-  data_ = block_.get() + skipped + margin;
+  data_ = block_.get() + -reinterpret_cast<std::uintptr_t>(block_.get()) % alignment + skipped + margin;
   if (place == Place::device) {
     device_memory::fill(data() - margin, poison, bytes + 2 * margin);
   } else {
+    prefer_huge_pages(data(), bytes);
     std::memset(data() - margin, poison, bytes + 2 * margin);
   }
   in_use(place) += bytes;

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include <lockstep/core/element_type.hpp>
@@ -102,6 +104,11 @@ class ArrayLog {
 
   std::vector<std::shared_ptr<Buffer>> buffers;
   bool has_multistep_history = false;  ///< an Odeint stepper rotates some of them on the host
+  bool uses_odeint = false;
+  /// If above 0, the build is a trial, in which Odeint's steppers also record their step at the times of so
+  /// many steps. They then name an operation that changes.
+  std::int64_t trial_steps = 0;
+  std::optional<std::string> follows_the_time;
 
  private:
   ArrayLog* outer_;

@@ -54,13 +54,8 @@ struct FieldValue {
 
 bool has_tolerance(const Field& field) { return field.tolerance && is_floating(field.type.scalar); }
 
-/// 1 at the limit of the tolerance. It is NaN or infinite where one value is, and the other is not the same.
 double share_of_tolerance(const FieldValue& want, const FieldValue& got) {
-  const double a = want.number();
-  const double b = got.number();
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  const Tolerance tolerance = want.field.tolerance.value_or(Tolerance());
-  return std::abs(b - a) / (tolerance.absolute + tolerance.relative * std::abs(a));
+  return want.field.tolerance.value_or(Tolerance()).share(want.number(), got.number());
 }
 
 std::string both_values(const FieldValue& want, const FieldValue& got) {
@@ -90,15 +85,46 @@ void for_each_unequal_on_host(const Field& expected, const Field& actual, std::s
   }
 }
 
-/// Calls `visit(want, got)` for the values whose bits differ.
+/// Under a tolerance, if the GPU can tell: the first value of the part that has the largest deviation.
+std::optional<std::size_t> worst_part(const Field& expected, const Field& actual) {
+  if (!expected.tolerance || !expected.snapshot || !actual.snapshot || expected.type.scalar > Scalar::f32)
+    return std::nullopt;
+  const std::byte* want = expected.snapshot->on_device(expected.index_in_snapshot);
+  const std::byte* got = actual.snapshot->on_device(actual.index_in_snapshot);
+  if (want == nullptr || got == nullptr) return std::nullopt;
+  return device_memory::worst_deviation(want, got, expected.row_values, expected.type.scalar,
+                                        *expected.tolerance) /
+         Field::values_in_part * Field::values_in_part;
+}
+
+bool have_equal_snapshots(const Field& expected, const Field& actual) {
+  return expected.snapshot && actual.snapshot && expected.index_in_snapshot == actual.index_in_snapshot &&
+         expected.snapshot->equals(expected.index_in_snapshot, *actual.snapshot);
+}
+
+/// Calls `visit(want, got)` for the values whose bits differ. If all are within a tolerance, it may leave out
+/// any but the worst.
 template <class Visit>
 void for_each_unequal(const Field& expected, const Field& actual, Visit visit) {
   if (!expected.snapshot && !actual.snapshot) return for_each_unequal_on_host(expected, actual, 0, visit);
-  if (expected.snapshot && actual.snapshot && expected.index_in_snapshot == actual.index_in_snapshot &&
-      expected.snapshot->equals(expected.index_in_snapshot, *actual.snapshot))
-    return;
+  if (have_equal_snapshots(expected, actual)) return;
+  if (const auto first = worst_part(expected, actual)) {
+    const Field want = expected.part(*first);
+    const Field got = actual.part(*first);
+    if (!first_difference({want}, {got})) return for_each_unequal_on_host(want, got, *first, visit);
+  }
   for (std::size_t first = 0; first < expected.row_values; first += Field::values_in_part)
     for_each_unequal_on_host(expected.part(first), actual.part(first), first, visit);
+}
+
+Difference difference_of_digests(const Field& expected, const Field& actual) {
+  const std::size_t offset =
+      expected.snapshot->first_unequal_piece(expected.index_in_snapshot, *actual.snapshot);
+  return {.where = fmt::format("{}, or up to {} later",
+                               expected.describe(0, offset / bytes_of(expected.type.scalar)),
+                               in_bytes(device_memory::digested_bytes)),
+          .values = "the state is too large to keep, so the values are not known",
+          .field = expected.name};
 }
 
 }  // namespace
@@ -110,6 +136,7 @@ std::uint64_t ulps_between(std::uint64_t a, std::uint64_t b, std::size_t bytes) 
 }
 
 std::string Difference::describe() const {
+  if (count == 0) return where + ": " + values;
   return fmt::format("{}: {}; {} in all", where,
                      values.empty() ? fmt::format("expected {}, got {}", expected, actual) : values,
                      counted(static_cast<std::int64_t>(count), "differing value"));
@@ -126,6 +153,10 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
     }
     if (field.rows.size() != actual[f].rows.size() || field.type != actual[f].type)
       throw CheckError(fmt::format("{} has a different shape from the reference's", field.name));
+    if (!field.has_values() || !actual[f].has_values()) {
+      if (!found && !have_equal_snapshots(field, actual[f])) found = difference_of_digests(field, actual[f]);
+      continue;
+    }
     for_each_unequal(field, actual[f], [&](const FieldValue& want, const FieldValue& got) {
       if (has_tolerance(field) && share_of_tolerance(want, got) <= 1) return;
       if (!found)

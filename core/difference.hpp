@@ -14,7 +14,7 @@ struct Difference {
   std::string where;  ///< of the first value that differs
   double expected = 0;
   double actual = 0;
-  std::size_t count = 0;  ///< of all that differ
+  std::size_t count = 0;  ///< of all that differ, if that is known
   std::string values{};   ///< those two, in their own type
   std::string field{};
 

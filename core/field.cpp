@@ -8,6 +8,18 @@
 #include <lockstep/core/snapshot.hpp>
 
 namespace lockstep {
+namespace {
+
+std::pair<std::size_t, double> least_finite_of(const Range& range, Scalar scalar) {
+  std::vector<std::byte> value(bytes_of(scalar));
+  const auto index = device_memory::first_not_finite(range.data(), range.bytes / value.size(), scalar);
+  if (index) device_memory::download(range.data() + *index * value.size(), value);
+  return {index.value_or(0), widen(scalar, value)[0]};
+}
+
+}  // namespace
+
+bool Field::has_values() const { return !snapshot || snapshot->has_contents(); }
 
 Field Field::of_array(std::string name, const ElementType& type, std::vector<std::byte> contents) {
   Field field{std::move(name), contents.size() / bytes_of(type.scalar), type.is_complex, {{}}, "index", type};
@@ -44,13 +56,13 @@ void Field::for_each_part(const std::function<void(const Field&, std::size_t)>& 
   for (std::size_t first = 0; first < row_values; first += values_in_part) visit(part(first), first);
 }
 
-Fields read_fields(const std::vector<NamedRange>& arrays) {
+Fields read_fields(const std::vector<NamedRange>& arrays, SavedFor purpose) {
   constexpr std::size_t large_bytes = std::size_t{1} << 20U;
   std::vector<Range> large;
   for (const NamedRange& array : arrays) {
     if (array.range.bytes >= large_bytes) large.push_back(array.range);
   }
-  const auto snapshot = std::make_shared<const Snapshot>(large);
+  const auto snapshot = std::make_shared<const Snapshot>(large, purpose);
   Fields fields;
   std::size_t index = 0;
   for (const auto& [name, type, range] : arrays) {
@@ -65,6 +77,8 @@ Fields read_fields(const std::vector<NamedRange>& arrays) {
     field.row_values = range.bytes / bytes_of(type.scalar);
     field.snapshot = snapshot;
     field.index_in_snapshot = index++;
+    if (range.buffer->place() == Place::device && is_floating(type.scalar))
+      field.least_finite = least_finite_of(range, type.scalar);
   }
   return fields;
 }

@@ -1,6 +1,7 @@
 // A state as it is compared, hashed and stored, free of any strategy's layout.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include <lockstep/core/buffer.hpp>
+#include <lockstep/core/portable.hpp>
 
 namespace lockstep {
 
@@ -19,6 +21,17 @@ class Snapshot;
 struct Tolerance {
   double relative = 0;
   double absolute = 0;
+
+  /// 1 at the limit. It is NaN or infinite where one value is, and the other is not the same.
+  [[nodiscard]] LOCKSTEP_HD double share(double reference, double value) const {
+    if (reference == value || (std::isnan(reference) && std::isnan(value))) return 0;
+    return std::abs(value - reference) / (absolute + relative * std::abs(reference));
+  }
+};
+
+enum class SavedFor {
+  any_use,
+  comparison,  ///< of bits. Of a state that is too large for memory, only SHA-256 digests are then kept
 };
 
 struct Field {
@@ -43,6 +56,11 @@ struct Field {
   /// A large array stays in a snapshot, which may be on the GPU, in place of `bytes` and the row's values.
   std::shared_ptr<const Snapshot> snapshot{};
   std::size_t index_in_snapshot = 0;
+  /// For such an array, if the GPU has looked: its first NaN or infinity, or else a finite value.
+  std::optional<std::pair<std::size_t, double>> least_finite{};
+
+  /// False if only digests of it were kept.
+  [[nodiscard]] bool has_values() const;
 
   /// A field of one row.
   static Field of_array(std::string name, const ElementType& type, std::vector<std::byte> contents);
@@ -70,7 +88,7 @@ struct NamedRange {
 };
 
 /// A field for each array. The large ones share a snapshot. No work that writes them may be in flight.
-Fields read_fields(const std::vector<NamedRange>& arrays);
+Fields read_fields(const std::vector<NamedRange>& arrays, SavedFor purpose = SavedFor::any_use);
 
 /// The SHA-256, in hex, of all values in order as little-endian doubles, or of a field's `bytes` if it has
 /// them. Rows left empty count as zeros.

@@ -93,9 +93,15 @@ bool MemoryMap::has_address_in(std::span<const std::byte> bytes) const {
   if (regions_.empty()) return false;
   const std::uintptr_t lowest = regions_.begin()->first;
   const std::uintptr_t highest = regions_.rbegin()->second.end();
-  return std::ranges::any_of(words_of(bytes), [&](std::uintptr_t word) {
+  const auto is_address = [&](std::uintptr_t word) {
     return word >= lowest && word <= highest && !between(word - 1, word + 1).empty();
-  });
+  };
+  constexpr std::size_t piece = std::size_t{1} << 16U;
+  for (std::size_t at = 0; at < bytes.size(); at += piece) {
+    if (std::ranges::any_of(words_of(bytes.subspan(at, std::min(piece, bytes.size() - at))), is_address))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace lockstep

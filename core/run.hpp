@@ -59,6 +59,8 @@ class Run {
 
   /// Waits, and returns the whole state.
   virtual Fields state() = 0;
+  /// Likewise, but only to be compared; see `SavedFor`.
+  virtual Fields state_to_compare() { return state(); }
   /// Returns what else was gathered since the last call, such as probes. It may wait. Observations are
   /// compared between strategies as the state is, but they are not part of the state hash.
   virtual Fields take_observations() { return {}; }

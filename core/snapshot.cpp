@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/snapshot.hpp>
+#include <lockstep/core/support/host.hpp>
 
 namespace lockstep {
 namespace {
@@ -14,6 +17,13 @@ constexpr std::size_t part_alignment = 16;
 void copy_at(Place place, std::byte* to, const std::byte* from, std::size_t bytes) {
   if (place == Place::device) return device_memory::copy(to, from, bytes);
   std::copy_n(from, bytes, to);
+}
+
+std::shared_ptr<std::byte> allocate_on_host(std::size_t bytes) {
+  std::shared_ptr<std::byte> block(static_cast<std::byte*>(::operator new(bytes)),
+                                   [](std::byte* data) { ::operator delete(data); });
+  prefer_huge_pages(block.get(), bytes);
+  return block;
 }
 
 }  // namespace
@@ -27,7 +37,8 @@ bool Snapshot::fits_on_device(std::size_t bytes, bool are_borrowed) {
   return bytes >= fewest_bytes && bytes <= device_memory::free_bytes() / ample;
 }
 
-Snapshot::Snapshot(const std::vector<Range>& ranges) {
+Snapshot::Snapshot(const std::vector<Range>& ranges, SavedFor purpose) {
+  constexpr std::size_t large_bytes = std::size_t{1} << 28U;
   std::size_t total = part_alignment;
   for (const Range& range : ranges) {
     parts_.push_back({range.buffer->place(), range.data(), range.bytes, total});
@@ -35,24 +46,62 @@ Snapshot::Snapshot(const std::vector<Range>& ranges) {
   }
   const bool are_borrowed =
       std::ranges::all_of(ranges, [](const Range& range) { return range.buffer->is_borrowed(); });
-  if (std::ranges::count(parts_, Place::host, &Part::place) == 0 && fits_on_device(total, are_borrowed)) {
+  const bool are_on_device = std::ranges::count(parts_, Place::host, &Part::place) == 0;
+  if (are_on_device && fits_on_device(total, are_borrowed)) {
     place_ = Place::device;
     copy_.reset(device_memory::allocate(total), device_memory::release);
+  } else if (are_on_device && total >= large_bytes) {
+    spill(total, purpose);
+    return;
   } else {
-    copy_.reset(static_cast<std::byte*>(::operator new(total)),
-                [](std::byte* data) { ::operator delete(data); });
+    copy_ = allocate_on_host(total);
   }
+  copy_parts();
+}
+
+void Snapshot::spill(std::size_t total, SavedFor purpose) {
+  static std::mutex mutex;
+  static std::vector<std::pair<std::vector<Part>, std::weak_ptr<std::byte>>> spilled;
+  for (Part& part : parts_) part.digests = device_memory::digests_of(part.original, part.bytes);
+  const std::scoped_lock lock(mutex);
+  std::erase_if(spilled, [](const auto& one) { return one.second.expired(); });
+  for (const auto& [parts, copy] : spilled) {
+    if (parts == parts_) copy_ = copy.lock();
+  }
+  // A check holds several states at once.
+  constexpr double ample = 16;
+  const auto bytes = static_cast<double>(total);
+  if (copy_ || (purpose == SavedFor::comparison && ample * bytes > free_bytes_at(Place::host))) return;
+  require_free(Place::host, bytes, "a copy of the state");
+  copy_ = device_memory::page_locked(allocate_on_host(total), total);
+  copy_parts();
+  spilled.emplace_back(parts_, copy_);
+}
+
+void Snapshot::copy_parts() const {
   for (const Part& part : parts_) copy_at(part.place, copy_.get() + part.offset, part.original, part.bytes);
 }
 
+const std::byte* Snapshot::saved(const Part& part) const {
+  if (!copy_) throw EnvironmentError("the state is too large for the host's memory to hold another copy");
+  return copy_.get() + part.offset;
+}
+
+std::vector<device_memory::Digest> Snapshot::digests_of(const Part& part) const {
+  return place_ == Place::device ? device_memory::digests_of(saved(part), part.bytes) : part.digests;
+}
+
 void Snapshot::restore() const {
-  for (const Part& part : parts_) copy_at(part.place, part.original, copy_.get() + part.offset, part.bytes);
+  for (const Part& part : parts_) {
+    if (part.digests.empty() || !matches(part, part.place, part.original))
+      copy_at(part.place, part.original, saved(part), part.bytes);
+  }
 }
 
 void Snapshot::restore(std::size_t index, const Range& to) const {
   const Part& part = parts_.at(index);
   require_same_size(to, {part.original, part.bytes});
-  copy_at(std::max(place_, to.buffer->place()), to.data(), copy_.get() + part.offset, part.bytes);
+  copy_at(std::max(place_, to.buffer->place()), to.data(), saved(part), part.bytes);
 }
 
 bool Snapshot::is_current() const {
@@ -69,22 +118,35 @@ bool Snapshot::is_current(std::size_t index) const {
 
 bool Snapshot::equals(std::size_t index, const Snapshot& other) const {
   const Part& own = parts_.at(index);
-  return index < other.parts_.size() && other.parts_[index].bytes == own.bytes &&
-         matches(own, other.place_, other.copy_.get() + other.parts_[index].offset);
+  if (index >= other.parts_.size() || other.parts_[index].bytes != own.bytes) return false;
+  const Part& theirs = other.parts_[index];
+  if (theirs.digests.empty()) return matches(own, other.place_, other.saved(theirs));
+  return own.digests.empty() ? other.equals(index, *this) : own.digests == theirs.digests;
+}
+
+std::size_t Snapshot::first_unequal_piece(std::size_t index, const Snapshot& other) const {
+  const std::vector<device_memory::Digest> own = digests_of(parts_.at(index));
+  const std::vector<device_memory::Digest> theirs = other.digests_of(other.parts_.at(index));
+  return (std::ranges::mismatch(own, theirs).in1 - own.begin()) * device_memory::digested_bytes;
+}
+
+const std::byte* Snapshot::on_device(std::size_t index) const {
+  return place_ == Place::device ? saved(parts_.at(index)) : nullptr;
 }
 
 void Snapshot::read(std::size_t index, std::size_t offset, std::span<std::byte> to) const {
-  copy_at(place_, to.data(), copy_.get() + parts_.at(index).offset + offset, to.size());
+  copy_at(place_, to.data(), saved(parts_.at(index)) + offset, to.size());
 }
 
 bool Snapshot::matches(const Part& part, Place place, const std::byte* bytes) const {
-  const std::byte* saved = copy_.get() + part.offset;
   if (part.bytes == 0) return true;
+  if (!part.digests.empty() && place == Place::device)
+    return part.digests == device_memory::digests_of(bytes, part.bytes);
+  const std::byte* own = saved(part);
   if (place == place_)
-    return place == Place::device ? device_memory::are_equal(bytes, saved, part.bytes, copy_.get())
-                                  : std::memcmp(bytes, saved, part.bytes) == 0;
-  const auto [on_device, on_host] =
-      place == Place::device ? std::pair(bytes, saved) : std::pair(saved, bytes);
+    return place == Place::device ? device_memory::are_equal(bytes, own, part.bytes, copy_.get())
+                                  : std::memcmp(bytes, own, part.bytes) == 0;
+  const auto [on_device, on_host] = place == Place::device ? std::pair(bytes, own) : std::pair(own, bytes);
   std::vector<std::byte> piece(std::min(part.bytes, std::size_t{1} << 24U));
   for (std::size_t at = 0; at < part.bytes; at += piece.size()) {
     piece.resize(std::min(piece.size(), part.bytes - at));

@@ -124,6 +124,9 @@ struct StrategyKind {
   std::optional<std::string> unavailable{};  ///< why this machine or build cannot run it
   bool makes_graphs = false;
   bool only_calls = false;  ///< it takes plans of independent calls, and no others
+  /// For a strategy that compiles its plans: does so for one of the same form, on any thread, without the
+  /// GPU.
+  std::function<void(const Plan&)> compile_ahead{};
 
   /// Throws `NotSupported` if it is unavailable.
   [[nodiscard]] std::unique_ptr<Strategy> make() const;

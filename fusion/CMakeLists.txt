@@ -1,6 +1,7 @@
 lockstep_library(fusion
   SOURCES blame.cpp boundaries.cpp compiler.cpp describe.cpp disk_cache.cpp gpu_code.cpp host_tiles.cpp operation.cpp
           parts.cpp ptx_facts.cpp rehearsal.cpp schedule.cpp source.cpp step_function.cpp tiling.cpp tuner.cpp
+  CUDA_SOURCES kernels.cu
   PUBLIC lockstep_core
   PRIVATE Boost::headers)
 

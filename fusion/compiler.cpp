@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/fusion/compiler.hpp>

@@ -5,8 +5,8 @@
 
 #include <sys/mman.h>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/host_tiles.hpp>
 

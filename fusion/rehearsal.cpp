@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <random>
 #include <set>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/fusion/rehearsal.hpp>
+#include <lockstep/fusion/rehearsal_kernels.hpp>
 
 namespace lockstep::fusion {
 namespace {
@@ -18,33 +18,33 @@ Range range_of(const Part& part, const Channel& channel) {
   return {channel.array, channel.first * size, (channel.is_scalar ? 1 : part.points) * size};
 }
 
-/// Which NaN an instruction passes on depends on the order of its operands, which the compiler is free to
-/// choose.
-std::vector<std::byte> with_one_nan(std::vector<std::byte> bytes, const ElementType& type) {
-  const auto replace = [&]<class Real>(Real value) {
-    for (std::size_t at = 0; at < bytes.size(); at += sizeof value) {
-      std::memcpy(&value, &bytes[at], sizeof value);
-      if (std::isnan(value)) std::memset(&bytes[at], 0xff, sizeof value);
-    }
+/// Calls `use` with a pointer to the range's numbers and their count, if they are floats or doubles.
+template <class Use>
+void with_reals(const Range& range, Use use) {
+  const auto as = [&]<class Real>(Real /*number*/) {
+    use(reinterpret_cast<Real*>(range.data()), static_cast<std::int64_t>(range.bytes / sizeof(Real)));
   };
-  if (type.scalar == Scalar::f64) replace(0.0);
-  if (type.scalar == Scalar::f32) replace(0.0F);
-  return bytes;
+  if (range.buffer->type.scalar == Scalar::f64) as(0.0);
+  if (range.buffer->type.scalar == Scalar::f32) as(0.0F);
 }
 
-/// Moves each value a little, by its own amount. They keep within their span, so an index that is computed
-/// from one stays valid.
-template <class Real>
-void roughen(Strategy& plain, const Range& range, std::minstd_rand& random) {
-  constexpr Real most = 0x1p-8;
-  std::vector<Real> values = plain.read<Real>(range);
-  const auto [low, high] = std::ranges::minmax(values);
-  const Real from_high = low < high ? low : high == 0 ? most : 0;
-  for (Real& value : values) {
-    const Real way = (value < high ? high : from_high) - value;
-    if (std::isfinite(way)) value += way * most * static_cast<Real>(random() % 4096) / 4096;
-  }
-  plain.write(std::as_bytes(std::span(values)), range);
+void update(Strategy& plain, const Range& range, Kernel kernel) {
+  plain.submit({Segment("check", {{"check", std::move(kernel), {}, {range}}})});
+}
+
+void roughen(Strategy& plain, const Range& range, std::uint64_t seed) {
+  with_reals(range, [&]<class Real>(Real* values, std::int64_t count) {
+    const std::int64_t runs = (count - 1) / FindSpans<Real>::length + 1;
+    const Array<Real> ends(range.buffer->place(), 2 * runs);
+    update(plain, ends.range(), point_kernel(FindSpans<Real>{values, count, ends.data()}, runs));
+    Roughen<Real> kernel{values, HUGE_VALF, -HUGE_VALF, seed};
+    const std::vector<Real> found = plain.read<Real>(ends.range());
+    for (std::int64_t run = 0; run < runs; ++run) {
+      kernel.low = std::min(kernel.low, found[2 * run]);
+      kernel.high = std::max(kernel.high, found[2 * run + 1]);
+    }
+    update(plain, range, point_kernel(kernel, count));
+  });
 }
 
 std::string last_writer(const Stage& stage, const Part& part, int channel) {
@@ -105,44 +105,50 @@ void Rehearsal::require_same_bits(std::size_t tiling, std::int64_t most_of_a_lau
 void Rehearsal::compare(const Plan& fused, std::int64_t passes, bool roughened) {
   if (roughened) roughen_state();
   plain_.submit(fused);
-  const Contents actual = take_results();
+  const Snapshot actual(results());
+  plain_.submit(restore_);
   if (roughened) roughen_state();
   plain_.repeat({{{stage_.unfused()}}, passes});
-  const Contents expected = take_results();
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (std::memcmp(expected[i].data(), actual[i].data(), expected[i].size()) == 0) continue;
+  const std::vector<Range> ranges = results();
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    if (actual.is_current(i)) continue;
     const auto& [part, channel] = stored_[i];
-    const auto byte = std::ranges::mismatch(expected[i], actual[i]).in1 - expected[i].begin();
-    throw CheckError(
-        fmt::format("fused code differs from the operations that it replaces, at index {} of what '{}' "
-                    "writes. A footprint "
-                    "of one of them is wrong, or a functor reaches an array through memory or through a "
-                    "pointer that lies outside it",
-                    byte / static_cast<std::ptrdiff_t>(part->channels[channel].array->element_bytes()),
-                    last_writer(stage_, *part, channel)));
+    const std::vector<std::byte> expected = plain_.read<std::byte>(ranges[i]);
+    std::vector<std::byte> found(expected.size());
+    actual.read(i, 0, found);
+    const auto byte = std::ranges::mismatch(expected, found).in1 - expected.begin();
+    plain_.submit(restore_);
+    plain_.wait();
+    throw CheckError(fmt::format(
+        "fused code differs from the operations that it replaces, at index {} of what '{}' "
+        "writes. A footprint of one of them is wrong, or a functor reaches an array through memory "
+        "or through a pointer that lies outside it",
+        byte / static_cast<std::ptrdiff_t>(part->channels[channel].array->element_bytes()),
+        last_writer(stage_, *part, channel)));
   }
+  plain_.submit(restore_);
+  plain_.wait();
 }
 
 void Rehearsal::roughen_state() {
-  std::minstd_rand random;
+  std::uint64_t arrays = 0;
   for (const Part& part : stage_.parts) {
     for (const Channel& channel : part.channels) {
-      if (!channel.is_loaded || channel.is_scalar) continue;
-      if (channel.array->type.scalar == Scalar::f64) roughen<double>(plain_, range_of(part, channel), random);
-      if (channel.array->type.scalar == Scalar::f32) roughen<float>(plain_, range_of(part, channel), random);
+      if (channel.is_loaded && !channel.is_scalar) roughen(plain_, range_of(part, channel), ++arrays << 40U);
     }
   }
 }
 
-Rehearsal::Contents Rehearsal::take_results() {
-  Contents contents;
+std::vector<Range> Rehearsal::results() {
+  std::vector<Range> ranges;
   for (const auto& [part, channel] : stored_) {
-    const Range range = range_of(*part, part->channels[channel]);
-    contents.push_back(with_one_nan(plain_.read<std::byte>(range), range.buffer->type));
+    const Range& range = ranges.emplace_back(range_of(*part, part->channels[channel]));
+    with_reals(range, [&]<class Real>(Real* values, std::int64_t count) {
+      update(plain_, range, point_kernel(UnifyNans<Real>{values}, count));
+    });
   }
-  plain_.submit(restore_);
   plain_.wait();
-  return contents;
+  return ranges;
 }
 
 }  // namespace lockstep::fusion

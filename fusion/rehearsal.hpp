@@ -17,11 +17,10 @@ class Rehearsal {
   void require_same_bits(std::size_t tiling, std::int64_t most_of_a_launch, std::int64_t passes);
 
  private:
-  using Contents = std::vector<std::vector<std::byte>>;
-
   void compare(const Plan& fused, std::int64_t passes, bool roughened);
   void roughen_state();
-  Contents take_results();
+  /// Waits, and makes what the stage has stored ready to be compared.
+  std::vector<Range> results();
 
   const Stage& stage_;
   StageCode& code_;

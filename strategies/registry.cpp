@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/fusion/gpu_code.hpp>
 #include <lockstep/fusion/toolkit.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
@@ -61,7 +62,13 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   StrategyKind jit =
       on_gpu("fused-jit", "The plan's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
   jit.target.fuses = true;
-  if (gpu_) jit.unavailable = fusion::why_no_compiler();
+  if (gpu_) {
+    jit.unavailable = fusion::why_no_compiler();
+    jit.compile_ahead =
+        [gpu = fusion::Gpu{gpu_->compute_capability, processor.shared_bytes}](const Plan& plan) {
+          fusion::program_for_gpu(merge({&plan, 1}), gpu);
+        };
+  }
   kinds_ = {
       {"cpu", "The plan in order on one thread; the reference", {}, make_cpu, options},
       {"cpu-tiled",

@@ -44,9 +44,12 @@ class Auditor {
     if (recorded.summary.empty()) return;
     StrategyKind split = plain;
     split.target.user_code = UserCode::split;
-    const std::int64_t all_phases =
-        std::clamp<std::int64_t>(std::min<std::int64_t>(steps_of_all_forms, 16) + 1, few, most);
-    run("dependent launches", audit::dependent_launches, {workload, split, all_phases});
+    const auto overlaps = [](const capture::Step& form) {
+      return std::ranges::any_of(form.launches, &capture::Launch::starts_early);
+    };
+    if (std::ranges::any_of(recording->steps.forms(), overlaps))
+      run("dependent launches", audit::dependent_launches,
+          {workload, split, std::clamp(steps_of_all_forms + 1, few, most)});
     run(is_adopted ? "races" : "races of kernels", audit::races, {workload, split, many},
         Overlap::in_own_loop);
     // A race that has already shown itself is named. Only if there is none is the state to blame.

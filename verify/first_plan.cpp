@@ -20,4 +20,15 @@ Plan plan_of_first_step(const Registry& registry, const Workload& workload, Targ
   return last;
 }
 
+void compile_ahead(const Registry& registry, const Workload& workload, const StrategyKind& kind) try {
+  Target target = kind.target;
+  target.place = Place::host;
+  if (refusal(kind, workload) || workload.refusal(target)) return;
+  Interceptor compiler(plain_kind(registry, target),
+                       [&](const Plan& plan, Strategy& /*inner*/) { kind.compile_ahead(plan); });
+  workload.start(compiler)->advance(1);
+} catch (const Error&) {
+  return;
+}
+
 }  // namespace lockstep

@@ -61,6 +61,7 @@ std::vector<Written> trace_steps(const Workload& workload, const StrategyKind& k
 /// An adopted step declares no ranges, so all that can be told is which of its kernels write the array.
 std::optional<std::string> adopted_writers(const Workload& workload, StrategyKind reference,
                                            const Divergence& found) {
+  if (found.difference.count == 0) return std::nullopt;  // the state is too large to read
   reference.target.user_code = UserCode::split;
   std::function<std::vector<std::byte>()> read_field;
   std::set<std::string> writers;

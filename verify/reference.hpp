@@ -24,7 +24,7 @@ struct Outcome {
   Fields state;
   Fields observations{};
 
-  static Outcome of(Run& run) { return {run.state(), run.take_observations()}; }
+  static Outcome of(Run& run) { return {run.state_to_compare(), run.take_observations()}; }
   /// Of a fresh run.
   static Outcome after(std::int64_t steps, const Workload& workload, const StrategyKind& kind);
 };

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <future>
+#include <map>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
@@ -10,6 +12,7 @@
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/long_task.hpp>
 #include <lockstep/verify/audit.hpp>
+#include <lockstep/verify/first_plan.hpp>
 #include <lockstep/verify/suite.hpp>
 #include <lockstep/verify/verify.hpp>
 #include <lockstep/verify/whole_run.hpp>
@@ -19,12 +22,12 @@ namespace {
 
 using PendingRun = std::future<std::shared_ptr<const ShortRun>>;
 
-/// `cpu` takes seconds on one thread, so cases run it concurrently if there is ample memory.
+/// `cpu` takes seconds on one thread, and so does the compiler. With ample memory, cases start both early.
 bool references_fit_together(const std::vector<NamedCase>& cases) {
   double bytes = 0;
   for (const NamedCase& subject : cases) bytes += subject.workload->describe().reference_bytes.value_or(0);
   try {
-    require_free(Place::host, 2 * bytes, "");
+    require_free(Place::host, 4 * bytes, "");
     return true;
   } catch (const EnvironmentError&) {
     return false;
@@ -91,7 +94,8 @@ void verify_case(const Registry& registry, VerifiedCase& verified, PendingRun& p
       kind.factory = [error](auto&&...) -> std::unique_ptr<Strategy> { throw error; };
     }
   }
-  verified.strategies = compare_strategies(subject, reference, verified.kinds, verified.expected.get());
+  verified.strategies =
+      compare_strategies(subject, reference, verified.kinds, verified.expected.get(), request.hashing);
   verified.hash = check_hash(subject, verified.strategies[0].state_hash, request.hashes);
   if (request.depth == VerifyRequest::Depth::whole_runs && subject.workload->describe().is_users())
     verify_whole_run(verified, request);
@@ -134,12 +138,19 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
   std::vector<PendingRun> pending;
   pending.reserve(cases.size());
   const bool together = references_fit_together(cases);
+  std::map<const Workload*, std::vector<std::jthread>> compilers;
   const auto start_reference = [&](const NamedCase& subject) {
-    pending.push_back(std::async(
-        together && subject.workload->describe().reference_bytes ? std::launch::async : std::launch::deferred,
-        [&subject, reference = reference_for(registry, *subject.workload)] {
-          return std::make_shared<const ShortRun>(*subject.workload, reference);
-        }));
+    const bool starts_early = together && subject.workload->describe().reference_bytes;
+    for (const StrategyKind& kind : registry.kinds()) {
+      if (starts_early && kind.compile_ahead && !kind.options.team_index &&
+          std::ranges::count(request.strategies, kind.name) > 0)
+        compilers[subject.workload.get()].emplace_back(
+            [&] { compile_ahead(registry, *subject.workload, kind); });
+    }
+    pending.push_back(std::async(starts_early ? std::launch::async : std::launch::deferred,
+                                 [&subject, reference = reference_for(registry, *subject.workload)] {
+                                   return std::make_shared<const ShortRun>(*subject.workload, reference);
+                                 }));
   };
 
   Verification result;
@@ -176,6 +187,7 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
       for (Check& check : check_accuracy(subject, verified.best_kind(), long_ones))
         result.accuracy.push_back(std::move(check));
     }
+    compilers.erase(&workload);
     workload.release_caches();
     result.cases.push_back(std::move(verified));
     if (request.progress) request.progress(result);

@@ -43,6 +43,7 @@ struct VerifyRequest {
   Depth depth = Depth::whole_runs;
   std::function<void(const std::string&)> note;         ///< says what is being checked
   std::function<void(const Verification&)> progress{};  ///< after each case, with all so far
+  Hashing hashing = Hashing::always;
 };
 
 /// All input is checked before the first step.

@@ -25,7 +25,7 @@ double thread_clock() {
 bool changes_nothing(const Workload& workload, const StrategyKind& reference, const ShortRun& whole) {
   const auto strategy = reference.make();
   const auto run = workload.start(*strategy);
-  const Fields start = run->state();
+  const Fields start = run->state_to_compare();
   const auto is_start = [&](const Fields& state) {
     return std::ranges::equal(start, state, [](Field a, const Field& b) {
       a.tolerance.reset();
@@ -35,7 +35,7 @@ bool changes_nothing(const Workload& workload, const StrategyKind& reference, co
   bool same = is_start(whole.outcome.state);
   for (std::int64_t step = 1; same && step < std::min<std::int64_t>(whole.steps, 8); ++step) {
     run->advance(1);
-    same = is_start(run->state());
+    same = is_start(run->state_to_compare());
   }
   return same;
 }
@@ -55,8 +55,8 @@ void explain_common_difference(std::vector<Check>& checks) {
 /// Examines the reference, and then compares one strategy after another with it.
 class BitCheck {
  public:
-  BitCheck(const NamedCase& subject, const StrategyKind& reference, const ShortRun& expected)
-      : subject_(subject), kind_(reference), expected_(expected) {
+  BitCheck(const NamedCase& subject, const StrategyKind& reference, const ShortRun& expected, Hashing hashing)
+      : subject_(subject), kind_(reference), expected_(expected), hashing_(hashing) {
     checks_.push_back(of_agreement(kind_, Verdict::reference, expected_));
     if (!not_finite_ && changes_nothing(workload_, kind_, expected_)) {
       checks_[0].overrule(
@@ -93,6 +93,16 @@ class BitCheck {
  private:
   [[nodiscard]] Check row(const StrategyKind& kind, Verdict verdict, const std::string& detail) const {
     return Check::of(subject_.label(), Check::Kind::strategy, kind.name, verdict, detail);
+  }
+
+  [[nodiscard]] std::string hash_of(const StrategyKind& kind, const ShortRun& short_run) const {
+    if (std::ranges::all_of(short_run.outcome.state, &Field::has_values))
+      return state_hash(short_run.outcome.state);
+    if (hashing_ == Hashing::where_recorded && !description_.portable()) return hash_not_computed;
+    const auto strategy = kind.make();
+    const auto run = workload_.start(*strategy);
+    run->advance(short_run.steps);
+    return state_hash(run->state());
   }
 
   /// For a solver with a tolerance, how near to it a run has come.
@@ -149,10 +159,11 @@ class BitCheck {
     if (not_finite_) return row(kind, Verdict::not_compared, "the reference is not finite");
 
     Check check = row(kind, Verdict::differs, "");
-    check.state_hash = state_hash(actual.outcome.state);
+    check.state_hash = hash_of(kind, actual);
     // The same wrong state has the same cause.
     const auto same = std::ranges::find_if(checks_, [&](const Check& other) {
-      return other.verdict == Verdict::differs && other.state_hash == check.state_hash;
+      return other.verdict == Verdict::differs && other.state_hash == check.state_hash &&
+             check.state_hash != hash_not_computed;
     });
     check.detail = same != checks_.end() ? same->detail
                                          : locate(workload_, kind_, kind, description_.verify_steps,
@@ -164,10 +175,13 @@ class BitCheck {
   const NamedCase& subject_;
   const StrategyKind& kind_;
   const ShortRun& expected_;
+  Hashing hashing_;
   const Workload& workload_ = *subject_.workload;
   const Description description_ = workload_.describe();
-  const std::string hash_ =
-      description_.has_tolerance ? hash_within_tolerance : state_hash(expected_.outcome.state);
+  const std::string hash_ = description_.has_tolerance ? hash_within_tolerance
+                            : hashing_ == Hashing::where_recorded && !description_.portable()
+                                ? hash_not_computed
+                                : hash_of(kind_, expected_);
   const std::optional<std::string> not_finite_ = first_not_finite(expected_.outcome.state);
   Reference reference_{expected_.outcome, [this] { return run_reference_again(); }};
   std::vector<Check> checks_;  ///< the reference's first
@@ -201,10 +215,11 @@ ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int6
 }
 
 std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
-                                      const std::vector<StrategyKind>& kinds, const ShortRun* expected) {
+                                      const std::vector<StrategyKind>& kinds, const ShortRun* expected,
+                                      Hashing hashing) {
   std::optional<ShortRun> own;
   BitCheck check(subject, reference,
-                 expected != nullptr ? *expected : own.emplace(*subject.workload, reference));
+                 expected != nullptr ? *expected : own.emplace(*subject.workload, reference), hashing);
   for (const StrategyKind& kind : kinds) {
     if (kind.name != reference.name) check.compare(kind);
   }

@@ -10,6 +10,9 @@ namespace lockstep {
 
 /// In place of the hash of a state that has agreed with the reference's within the solver's tolerance.
 inline constexpr const char* hash_within_tolerance = "within tolerance";
+/// In place of a hash that nobody is going to keep.
+inline constexpr const char* hash_not_computed = "not computed";
+enum class Hashing { always, where_recorded };
 
 /// A fresh run of the case's `verify_steps`, but no more than `most_steps`.
 struct ShortRun {
@@ -28,7 +31,7 @@ struct ShortRun {
 /// `expected` is the reference's run, if that has been made.
 std::vector<Check> compare_strategies(const NamedCase& subject, const StrategyKind& reference,
                                       const std::vector<StrategyKind>& kinds,
-                                      const ShortRun* expected = nullptr);
+                                      const ShortRun* expected = nullptr, Hashing hashing = Hashing::always);
 
 /// After `error`, throws it again if it has left the GPU unusable, as an illegal address does.
 void require_working_gpu(const DeviceError& error);

@@ -44,7 +44,7 @@ class WholeRun {
     };
     const Outcome expected = to_the_end(reference_);
     const std::int64_t steps = runner.value().run->step();
-    if (auto check = if_not_finite(*runner.value().run)) return *check;
+    if (auto check = if_not_finite(*runner.value().run, expected.state)) return *check;
     const Agreement agreement =
         Reference(expected, [&] { return to_the_end(reference_); }).judge(to_the_end(kind_));
     runner.reset();
@@ -85,7 +85,7 @@ class WholeRun {
         task.reached(lead.step() + end.step);
       }
     }
-    if (auto check = if_not_finite(lead)) return *check;
+    if (auto check = if_not_finite(lead, lead.state())) return *check;
     return result(Verdict::within_tolerance,
                   fmt::format("{} agrees with {} for {}, in windows of {}", kind_.name, reference_.name,
                               all_of(lead.step()), description_.verify_steps));
@@ -98,12 +98,12 @@ class WholeRun {
     return Check::of(subject_.label(), Check::Kind::audit, whole_run_name, verdict, detail);
   }
 
-  [[nodiscard]] std::optional<Check> if_not_finite(Run& run) const {
-    const Checkpoint last = run.save().get();
-    std::optional<std::string> where = first_not_finite(last.state);
-    if (!where && last.is_stopped_by_nan()) where = "the value of the stop condition is NaN";
+  [[nodiscard]] std::optional<Check> if_not_finite(Run& run, const Fields& state) const {
+    std::optional<std::string> where = first_not_finite(state);
+    if (!where && run.stopped_after() && run.save().get().is_stopped_by_nan())
+      where = "the value of the stop condition is NaN";
     if (!where) return std::nullopt;
-    return result(Verdict::not_finite, fmt::format("after step {}, {}", last.step, *where));
+    return result(Verdict::not_finite, fmt::format("after step {}, {}", run.step(), *where));
   }
 
   const NamedCase& subject_;

@@ -3,12 +3,13 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/bench/timing/suite.hpp>
 #include <lockstep/bench/timing/timing.hpp>
 #include <lockstep/core/support/build_info.hpp>
 #include <lockstep/core/support/host.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/reference.hpp>
 
 namespace lockstep {
 namespace {
@@ -88,15 +89,19 @@ const Ceilings& BenchSuite::ceilings_at(Place place) {
 }
 
 void BenchSuite::time(const VerifiedCase& verified, bool cold) {
-  const Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get(),
-                              selection_.candidates(verified, cold)};
+  Comparison comparison{verified.subject, verified.kinds.front(), verified.expected.get(),
+                        selection_.candidates(verified, cold)};
   if (comparison.candidates.empty()) return;
+  const Workload& workload = *verified.subject.workload;
+  if (const StrategyKind plain = plain_kind(registry_, Place::device);
+      !refusal(plain, workload) && fits_in_memory(plain, workload))
+    comparison.plain = plain;
   for (const auto& [kind, check] : comparison.candidates) ceilings_at(kind.target.place);
   const std::size_t first = results_.rows.size();
   time_case(comparison, {seconds_, {}, cold, registry_.gpu()}, results_);
   for (const auto& [kind, check] : comparison.candidates) {
     if (kind.target.fuses) continue;  // the cost is that of the unfused plan
-    const StepCost cost = verified.subject.workload->step_cost(kind.target);
+    const StepCost cost = workload.step_cost(kind.target);
     for (Row& row : std::span(results_.rows).subspan(first)) {
       if (row.strategy == kind.name && (cost.bytes_moved > 0 || cost.fp64_instructions > 0))
         row.floor = floor_of(ceilings_at(kind.target.place), cost, row.launches);

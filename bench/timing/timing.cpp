@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 
 #include <fmt/format.h>
 
 #include <lockstep/bench/timing/timing.hpp>
+#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/cuda/gpu_status.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
@@ -87,9 +89,9 @@ class Round {
     bool is_hopeless = false;  ///< one repetition is enough
   };
 
-  /// The fastest other runner repeats a runner's steps to check them. If there is no other, the runner must
-  /// take the same steps as the reference. Two graphs could freeze a user's code alike, so `stream` checks
-  /// those.
+  /// The fastest other runner repeats a runner's steps to check them. If there is no other, plain launches
+  /// do, or the runner must take the same steps as the reference. Two graphs could freeze a user's code
+  /// alike, so `stream` checks those.
   [[nodiscard]] Runner* checker_of(const Runner& runner) {
     const auto plain = std::ranges::find(runners_, "stream", [](const Runner& one) { return one.kind.name; });
     if (workload_.describe().is_users() && plain != runners_.end() && &*plain != &runner) return &*plain;
@@ -101,9 +103,13 @@ class Round {
     return fastest;
   }
 
+  [[nodiscard]] bool plain_can_check() const {
+    return comparison_.plain && runners_[0].kind.target.place == Place::device;
+  }
+
   /// This is the warm-up too. A solve that stops by itself is timed whole, since its checks are part of it.
   void choose_steps() {
-    const bool fixed = runners_.size() == 1 ||
+    const bool fixed = (runners_.size() == 1 && !plain_can_check()) ||
                        (comparison_.expected->steps < workload_.describe().verify_steps && !options_.cold);
     for (Runner& runner : runners_) {
       Trial& trial = *runner.trial;
@@ -119,17 +125,39 @@ class Round {
                            !options_.cold && runner.step_seconds > too_slow_to_repeat &&
                            std::ranges::any_of(runners_, is_far_faster);
       if (runner.is_hopeless) runner.row.samples = {runner.trial->last_sample()};
-      while (!runner.is_hopeless && !fixed && runner.steps >= 2 * fewest_steps &&
+      while (!runner.is_hopeless && !fixed && runners_.size() > 1 && runner.steps >= 2 * fewest_steps &&
              static_cast<double>(runner.steps) * checker_of(runner)->step_seconds > check_seconds)
         runner.steps /= 2;
     }
-    // The steps of a user's solver may differ in cost, as those of a search do.
-    if (!workload_.describe().is_users()) return;
+    if (workload_.describe().is_users()) take_equal_steps();
+  }
+
+  /// For a user's launches that change from step to step: the steps that have their true mix of work.
+  [[nodiscard]] std::int64_t representative(std::int64_t steps) {
+    constexpr double most_deviation = 0.1;
+    const capture::Recording* recording = steps != 0 && !options_.cold ? workload_.recording() : nullptr;
+    if (recording == nullptr || !(recording->has_host_state() || recording->varies())) return steps;
+    Trial& fastest = *std::ranges::min_element(runners_, {}, &Runner::step_seconds)->trial;
+    const std::int64_t all = fastest.most_steps();
+    if (const auto& pattern = recording->repetition.pattern; pattern && !recording->varies())
+      return std::min((steps + pattern->period - 1) / pattern->period * pattern->period, all);
+    if (steps == all) return all;
+    const double of_first =
+        std::min(fastest.measure(steps).step_seconds(), fastest.measure(steps).step_seconds());
+    constexpr std::int64_t batch = 1000;
+    return std::abs(fastest.measure_in_batches(all, batch).step_seconds() / of_first - 1) > most_deviation
+               ? all
+               : steps;
+  }
+
+  /// The steps of a user's solver may differ in cost, as those of a search do.
+  void take_equal_steps() {
     std::int64_t steps = 0;
     for (const Runner& runner : runners_) {
       const bool is_on_gpu = runner.kind.target.place == Place::device;
       if (is_on_gpu && (steps == 0 || runner.kind.name == "stream")) steps = runner.steps;
     }
+    if (runners_.size() > 1 || plain_can_check()) steps = representative(steps);
     for (Runner& runner : runners_) {
       const bool is_too_slow = runner.kind.target.place == Place::host &&
                                static_cast<double>(steps) * runner.step_seconds > needs_no_warm_up;
@@ -208,6 +236,7 @@ class Round {
         seen = Outcome::of(checker->trial->run());
         repeated = {checker, runner.steps};
       }
+      const bool is_alone = checker == nullptr && runner.steps != workload_.describe().verify_steps;
       const Outcome own =
           kept.contains(&runner) ? std::move(kept[&runner]) : Outcome::of(runner.trial->run());
       const std::string after = "after " + counted(runner.steps, "timed step");
@@ -216,10 +245,12 @@ class Round {
         fault = fmt::format("{} the state is not finite: {}", after, *where);
         continue;
       }
+      if (is_alone) seen = Outcome::after(runner.steps, workload_, comparison_.plain.value());
       // Either of the two may be wrong, and only the reference can say which.
       const bool is_trusted = checker == nullptr || !workload_.describe().is_users() ||
                               checker->kind.name == "stream" || runner.kind.name == "stream";
-      if (is_trusted && agreement_of(checker != nullptr ? seen : comparison_.expected->outcome, own).holds())
+      if (is_trusted &&
+          agreement_of(checker != nullptr || is_alone ? seen : comparison_.expected->outcome, own).holds())
         continue;
       const auto run_reference = [&] {
         return Outcome::after(runner.steps, workload_, comparison_.reference);

@@ -12,6 +12,8 @@ struct Comparison {
   StrategyKind reference;
   const ShortRun* expected;  ///< the reference's
   std::vector<std::pair<StrategyKind, Check>> candidates{};
+  std::optional<StrategyKind>
+      plain{};  ///< on the GPU, if it can run: it checks a candidate that has no rival
 };
 
 struct TimingOptions {

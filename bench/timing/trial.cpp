@@ -65,7 +65,9 @@ std::int64_t Trial::steps_of_a_sample(std::int64_t fewest, bool cold, double hop
   for (std::int64_t steps = std::min(cold ? cold_steps : fewest, most_steps_);;
        steps = std::min(4 * steps, most_steps_)) {
     Sample sample = measure(steps);
-    if (sample.seconds < 20 * sample_seconds) sample = measure(steps);  // the first may have built a graph
+    // The first two may have built a graph.
+    if (sample.seconds < 20 * sample_seconds) sample = measure(steps);
+    if (sample.seconds >= sample_seconds && sample.seconds < 5 * sample_seconds) sample = measure(steps);
     if (cold || sample.steps < steps || sample.seconds >= sample_seconds || steps == most_steps_ ||
         sample.step_seconds() >= hopeless_seconds)
       return steps;

@@ -5,8 +5,6 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/cuda/driver.hpp>
-#include <lockstep/core/cuda/find_difference.hpp>
-#include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 
@@ -60,21 +58,11 @@ std::size_t free_bytes() {
   return free;
 }
 
-bool are_equal(const std::byte* a, const std::byte* b, std::size_t bytes, std::byte* scratch) {
-  const auto kernel_of = [&]<class T>(T /*element*/) {
-    return point_kernel(
-        FindDifference<T>{reinterpret_cast<const T*>(a), reinterpret_cast<const T*>(b), scratch},
-        static_cast<std::int64_t>(bytes / sizeof(T)));
-  };
-  const bool is_aligned =
-      (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b) | bytes) % 8 == 0;
-  fill(scratch, 0, 1);
-  Counters uncounted;
-  cuda::launch({"compare", is_aligned ? kernel_of(std::uint64_t{}) : kernel_of(std::byte{})},
-               cudaStreamPerThread, uncounted);
-  std::byte differs{};
-  download(scratch, {&differs, 1});
-  return differs == std::byte{};
+std::shared_ptr<std::byte> page_locked(std::shared_ptr<std::byte> memory, std::size_t bytes) {
+  const cudaError_t status = cudaHostRegister(memory.get(), bytes, cudaHostRegisterDefault);
+  cuda::discard(status);
+  if (status != cudaSuccess) return memory;
+  return {memory.get(), [memory](std::byte* data) { cuda::discard(cudaHostUnregister(data)); }};
 }
 
 std::optional<std::string> why_unusable(const Range& range) {

@@ -17,8 +17,8 @@ void upload(std::byte* data, std::span<const std::byte> contents);
 void download(const std::byte* data, std::span<std::byte> to);
 void copy(std::byte* to, const std::byte* from, std::size_t bytes);
 std::size_t free_bytes();
-/// Compares on the GPU. `scratch` is one byte of device memory.
-bool are_equal(const std::byte* a, const std::byte* b, std::size_t bytes, std::byte* scratch);
+/// The same host memory, which the GPU copies several times as fast if the system lets it be locked.
+std::shared_ptr<std::byte> page_locked(std::shared_ptr<std::byte> memory, std::size_t bytes);
 
 /// Why the current GPU cannot use a range that borrows memory, if it cannot: "is a null pointer".
 std::optional<std::string> why_unusable(const Range& range);

@@ -1,5 +1,5 @@
 #include <lockstep/core/count_step.hpp>
-#include <lockstep/core/cuda/find_difference.hpp>
+#include <lockstep/core/cuda/scan_kernels.hpp>
 #include <lockstep/core/empty_kernel.hpp>
 #include <lockstep/core/ranks/halo_kernel.hpp>
 #include <lockstep/core/reduce.hpp>
@@ -10,3 +10,9 @@ LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::HaloCopy>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::CountStep>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::FindDifference<std::byte>>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::FindDifference<std::uint64_t>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::FindHighest<lockstep::IsNotFinite<std::uint16_t>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::FindHighest<lockstep::IsNotFinite<std::uint32_t>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::FindHighest<lockstep::IsNotFinite<std::uint64_t>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::FindHighest<lockstep::ShareOfTolerance<float>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::FindHighest<lockstep::ShareOfTolerance<double>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::DigestPieces);

@@ -2,6 +2,7 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/cuda/scans.hpp>
 #include <lockstep/core/error.hpp>
 
 namespace lockstep {
@@ -30,6 +31,23 @@ std::size_t device_memory::free_bytes() { return 0; }
 bool device_memory::are_equal(const std::byte* /*a*/, const std::byte* /*b*/, std::size_t /*bytes*/,
                               std::byte* /*scratch*/) {
   throw EnvironmentError(reason);
+}
+std::optional<std::size_t> device_memory::first_not_finite(const std::byte* /*values*/, std::size_t /*count*/,
+                                                           Scalar /*scalar*/) {
+  throw EnvironmentError(reason);
+}
+std::size_t device_memory::worst_deviation(const std::byte* /*expected*/, const std::byte* /*actual*/,
+                                           std::size_t /*count*/, Scalar /*scalar*/,
+                                           const Tolerance& /*tolerance*/) {
+  throw EnvironmentError(reason);
+}
+std::vector<device_memory::Digest> device_memory::digests_of(const std::byte* /*data*/,
+                                                             std::size_t /*bytes*/) {
+  throw EnvironmentError(reason);
+}
+std::shared_ptr<std::byte> device_memory::page_locked(std::shared_ptr<std::byte> memory,
+                                                      std::size_t /*bytes*/) {
+  return memory;
 }
 std::optional<std::string> device_memory::why_unusable(const Range& /*range*/) {
   throw EnvironmentError(reason);

@@ -87,6 +87,10 @@ std::optional<NotFinite> find_not_finite(const Ranks& ranks, const Fields& share
     const std::vector<std::size_t> sizes = ranks.from_all(share[field].row_values);
     const std::size_t first = std::accumulate(sizes.begin(), sizes.begin() + ranks.index(), std::size_t{0});
     if (own || !is_floating(share[field].type.scalar)) continue;
+    if (const auto& least = share[field].least_finite) {
+      if (is_bad(least->second)) own = {field, 0, first + least->first, least->second};
+      if (own || std::isfinite(least->second)) continue;
+    }
     share[field].for_each_part([&](const Field& part, std::size_t offset) {
       for (std::size_t row = 0; !own && row < part.rows.size(); ++row) {
         const std::vector<double>& values = part.rows[row].values;

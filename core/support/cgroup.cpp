@@ -1,5 +1,5 @@
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -69,7 +69,8 @@ std::vector<path> folders(const path& root, Version version, const std::string& 
     std::string type;
     std::string options;
     words >> type >> word >> options;
-    if (version == Version::v2 ? type != "cgroup2" : type != "cgroup" || !lists(options, controller)) continue;
+    if (version == Version::v2 ? type != "cgroup2" : type != "cgroup" || !lists(options, controller))
+      continue;
 
     // A container may mount only a part of the hierarchy, and the group may lie outside it.
     const path below = group->lexically_relative(unescaped(top));

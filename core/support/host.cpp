@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <lockstep/core/cuda/device_memory.hpp>
@@ -53,23 +54,33 @@ int cpu_lanes() {
 #endif
 }
 
+void prefer_huge_pages(std::byte* block, std::size_t bytes) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  if (bytes < 2 * huge_page) return;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(block) % huge_page;
+  madvise(block + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
 MemoryShare::MemoryShare(const Sharers& sharers) { current_sharers = sharers; }
 MemoryShare::~MemoryShare() { current_sharers = {}; }
 
+double free_bytes_at(Place place) {
+  if (place == Place::device) return static_cast<double>(available_bytes(place)) / current_sharers.of_gpu;
+  return static_cast<double>(std::min(available_bytes(place), cgroup_free_bytes().value_or(SIZE_MAX))) /
+         current_sharers.of_host;
+}
+
 void require_free(Place place, double bytes, const std::string& what) {
+  const double available = free_bytes_at(place);
+  if (bytes <= available) return;
   const bool host = place == Place::host;
   const int ranks = host ? current_sharers.of_host : current_sharers.of_gpu;
-  const std::size_t in_machine = available_bytes(place);
-  const std::size_t allowed =
-      host ? std::min(in_machine, cgroup_free_bytes().value_or(in_machine)) : in_machine;
-  const double available = static_cast<double>(allowed) / ranks;
-  if (bytes <= available) return;
+  const bool is_limited = host && cgroup_free_bytes().value_or(SIZE_MAX) < available_bytes(place);
   throw EnvironmentError(fmt::format(
       "{} needs {} of {} memory, and {} is free{}{}", what, in_bytes(bytes), host ? "host" : "device",
       in_bytes(available),
       ranks > 1 ? fmt::format(" for each of the {}'s {} ranks", host ? "host" : "GPU", ranks) : "",
-      allowed < in_machine ? " under the limit of this job or container; ask for more, as with Slurm's --mem"
-                           : ""));
+      is_limited ? " under the limit of this job or container; ask for more, as with Slurm's --mem" : ""));
 }
 
 }  // namespace lockstep

@@ -14,6 +14,11 @@ std::string host_name();
 /// Doubles in the widest vector register: 8 with AVX-512, 4 with AVX2, 2 with NEON.
 int cpu_lanes();
 
+/// Asks for huge pages for a new block, if it is large. Touching it first is then several times as fast.
+void prefer_huge_pages(std::byte* block, std::size_t bytes);
+
+/// What this process, or this rank, can still allocate.
+double free_bytes_at(Place place);
 /// Throws `EnvironmentError`, saying that `what` needs them, unless `bytes` can still be allocated at
 /// `place`. On the host it honours the limit of a batch job or a container.
 void require_free(Place place, double bytes, const std::string& what);

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/ranks/device_link.hpp>
 #include <lockstep/core/ranks/placement.hpp>
 #include <lockstep/core/ranks/shares.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/run/failure.hpp>
 #include <lockstep/run/ranks/team.hpp>
 

@@ -54,6 +54,7 @@ class Hyperboloidal final : public Workload {
         .steps = spec_.steps,
         .verify_steps = std::clamp<std::int64_t>(
             std::min(spec_.steps, 1'000'000 / problem_->storage().layout.length / problem_->slots()), 3, 50),
+        .reference_bytes = 3 * state_bytes() + bytes_of_a_run(),
         .resolved_case = to_toml(spec_),
         .steps_key = "time.steps",
         .free_keys = {"output.checkpoint_every", "initial_state"},
@@ -69,16 +70,11 @@ class Hyperboloidal final : public Workload {
     return hyperboloidal::accuracy_checks();
   }
   void require_memory(const Target& target) const override {
-    const odeint::Layout& layout = problem_->storage().layout;
-    const double state = (spec_.is_double_double ? 16.0 : 8.0) * static_cast<double>(layout.size());
-    double held = (Stepper::temporaries + 2) * state;
-    for (const Group& group : problem_->groups())
-      held += 8.0 * static_cast<double>(problem_->outline(group).pulse(group.pulses.size()) * layout.pitch);
     const std::string what =
         fmt::format("grid.points = {} with {}", spec_.grid.points, counted(problem_->slots(), "mode"));
-    if (target.place == Place::device) require_free(Place::device, held, what);
+    if (target.place == Place::device) require_free(Place::device, bytes_of_a_run(), what);
     // A state is read back, turned into fields, and kept for comparison.
-    require_free(Place::host, 3 * state + (target.place == Place::host ? held : 0), what);
+    require_free(Place::host, 3 * state_bytes() + (target.place == Place::host ? bytes_of_a_run() : 0), what);
   }
   [[nodiscard]] std::unique_ptr<Workload> reduced(Keeping keeping) const override {
     Case spec = keeping == Keeping::kernels ? with_same_kernels(spec_) : with_same_operations(spec_);
@@ -95,6 +91,18 @@ class Hyperboloidal final : public Workload {
   [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_for(spec_); }
 
  private:
+  [[nodiscard]] double state_bytes() const {
+    return (spec_.is_double_double ? 16.0 : 8.0) * static_cast<double>(problem_->storage().layout.size());
+  }
+
+  [[nodiscard]] double bytes_of_a_run() const {
+    double bytes = (Stepper::temporaries + 2) * state_bytes();
+    for (const Group& group : problem_->groups())
+      bytes += 8.0 * static_cast<double>(problem_->outline(group).pulse(group.pulses.size()) *
+                                         problem_->storage().layout.pitch);
+    return bytes;
+  }
+
   std::shared_ptr<const Problem> problem_;
   const Case& spec_;
 };

@@ -27,7 +27,7 @@ class Clock {
   Clock(Place place, double dt) : steps_(place, std::vector{0.0}), dt_(dt) {}
 
   /// The kernel that holds it must list `steps().range()` among its reads.
-  [[nodiscard]] Time at(double offset) const { return {steps_.data(), dt_, offset}; }
+  [[nodiscard]] Time at(double offset) const;
   /// Ends a step.
   [[nodiscard]] Segment tick() const;
   /// Part of the state.

@@ -1,9 +1,9 @@
 #include <boost/numeric/odeint/stepper/controlled_runge_kutta.hpp>
 #include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
 
-#include <lockstep/solver/odeint/algebra.hpp>
 #include <lockstep/solver/odeint/controlled_dopri5.hpp>
 #include <lockstep/solver/odeint/error_norm.hpp>
+#include <lockstep/solver/odeint/time_trial.hpp>
 
 namespace lockstep::odeint {
 namespace {

@@ -1,7 +1,7 @@
 #include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
 
-#include <lockstep/solver/odeint/algebra.hpp>
 #include <lockstep/solver/odeint/dopri5.hpp>
+#include <lockstep/solver/odeint/time_trial.hpp>
 
 namespace lockstep::odeint {
 

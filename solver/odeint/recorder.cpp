@@ -25,6 +25,11 @@ std::vector<Range> StageSum::reads() const {
   return ranges;
 }
 
+Time Clock::at(double offset) const {
+  const bool is_trial = ArrayLog::current() != nullptr && ArrayLog::current()->trial_steps > 0;
+  return {steps_.data(), dt_, is_trial ? 0 : offset};
+}
+
 Segment Clock::tick() const {
   return {"clock",
           {{"count the step", point_kernel(CountStep{steps_.data()}, 1), {}, {steps_.range().own()}}}};
@@ -95,6 +100,13 @@ Plan Recorder::take() {
   std::ranges::sort(verlets_, std::greater(), [](const Verlet& one) { return one.first.segment; });
   for (const Verlet& verlet : verlets_) keep_acceleration(verlet);
   return std::exchange(*this, Recorder()).plan_;
+}
+
+Plan Recorder::aside(const std::function<void()>& record) {
+  Recorder so_far = std::exchange(*this, Recorder());
+  record();
+  flush();
+  return std::exchange(*this, std::move(so_far)).plan_;
 }
 
 void Recorder::flush() {

@@ -2,6 +2,7 @@
 #include <lockstep/capture/recording.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/tests/capture/planted_change.hpp>
 #include <lockstep/tests/support/adoption.hpp>
 
@@ -102,6 +103,37 @@ TEST_F(Adoption, AnOutputOutsideTheStateIsComparedToo) {
                          foreign::trace(stream, a, out_of_state.data(), done);
                        })));
   EXPECT_TRUE(says({"captures"}, "VARIES"));
+}
+
+TEST_F(Adoption, ARaceThatOnlyAnOutputOutsideTheStateShowsIsFound) {
+  const cuda::Stream side;
+  const cuda::Event fork(cuda::Event::Use::ordering);
+  const cuda::Event join(cuda::Event::Use::ordering);
+  const Array<float> output(Place::device, start);
+  for (const bool races : {true, false}) {
+    EXPECT_TRUE(verifies(races ? cli::check_failed : cli::success, adopted([&](cudaStream_t stream) {
+                           cudaEventRecord(fork.get(), stream);
+                           cudaStreamWaitEvent(side.get(), fork.get());
+                           foreign::add_index_in_3d(stream, a);
+                           foreign::blend(side.get(), races ? a : b, output.data(), 0);
+                           cudaEventRecord(join.get(), side.get());
+                           cudaStreamWaitEvent(stream, join.get());
+                         })));
+    EXPECT_TRUE(says({"races"}, races ? "RACE" : "passed"));
+  }
+}
+
+TEST_F(Adoption, BenchTimesTheWholeCaseIfItsFirstStepsAreNotTypical) {
+  Adopted loop = counting([&](cudaStream_t stream) {
+    there_and_back(stream);
+    constexpr std::int64_t cycles = 100'000'000;
+    if (done == 4000) foreign::dawdle(stream, flag, cycles, cycles);
+  });
+  loop.varies = true;
+  loop.steps = 4001;
+  program.definitions = {definition_of(loop)};
+  ASSERT_TRUE(exits(cli::success, {"bench", "--strategies", "stream", "--seconds", "0", "--out", "b.json"}));
+  EXPECT_TRUE(contains(read_text("b.json"), "\"iterations\":4001"));
 }
 
 TEST_F(Adoption, AKernelThatEscapesLateBesideACooperativeLaunchIsNamed) {

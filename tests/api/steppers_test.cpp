@@ -1,6 +1,9 @@
 // Odeint's steppers, recorded once, against the same steppers on std::vector. The system is x'' = -x - x'/2.
 #include <boost/numeric/odeint/stepper/adams_bashforth.hpp>
 #include <boost/numeric/odeint/stepper/euler.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta_cash_karp54.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
 #include <boost/numeric/odeint/stepper/velocity_verlet.hpp>
 
 #include <lockstep/api/odeint.hpp>
@@ -78,6 +81,39 @@ TEST_F(Steppers, EachVerletStepperKeepsItsOwnAcceleration) {
     ASSERT_TRUE(exits(cli::success, {"run", "verlet", "--out", "one.h5", "--force"}));
     const std::string name = "/state/q" + std::to_string(stiffness);
     EXPECT_EQ(read_all("both.h5", name), read_all("one.h5", name));
+  }
+}
+
+/// x' = -rate(t) x, with the rate computed on the host.
+template <template <class...> class Stepper>
+Definition decay_at(double (*rate)(double t)) {
+  return {
+      "decay", [=](const Settings& settings) {
+        State y(settings.place(), std::vector{1.0});
+        odeint::Recorder recorder;
+        Stepper<State, double, State, double, odeint::Algebra, odeint::Operations, boosts::initially_resizer>
+            stepper{odeint::Algebra(recorder)};
+        const auto system = [&](const auto& x, auto& slope, auto t) {
+          recorder.add(odeint::StageSum{slope, {x}, {-rate(t)}});
+        };
+        stepper.do_step(system, y, 0.0, step_size);
+        return Solver{recorder.take(), {{"y", y.values}}};
+      }};
+}
+
+TEST_F(Steppers, ATimeThatThePlanWouldFreezeIsFound) {
+  const std::vector<std::string> run{"run", "decay", "--out", "out.h5", "--force"};
+  for (const auto define :
+       {decay_at<boosts::euler>, decay_at<boosts::runge_kutta4>, decay_at<boosts::runge_kutta_cash_karp54>,
+        decay_at<boosts::runge_kutta_dopri5>}) {
+    program.definitions = {define([](double t) { return 1 + t; })};
+    EXPECT_TRUE(exits(cli::check_failed, run));
+    EXPECT_TRUE(contains(err, "at a later t"));
+
+    program.definitions = {define([](double t) { return t > 7 && t < 7.02 ? 2.0 : 1.0; })};
+    EXPECT_TRUE(exits(cli::check_failed, {"verify", "--strategies", "cpu"}));
+    ASSERT_TRUE(exits(cli::success, run, {"decay.steps=100"}));
+    EXPECT_NEAR(read_all("out.h5", "/state/y")[0], std::exp(-1), 0.002);
   }
 }
 

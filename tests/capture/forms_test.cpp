@@ -1,4 +1,5 @@
 // How recorded steps are stored and compared, without a GPU.
+#include <lockstep/core/support/call_stack.hpp>
 #include <lockstep/core/support/symbols.hpp>
 #include <lockstep/tests/capture/by_hand.hpp>
 
@@ -91,6 +92,16 @@ TEST(ExplicitEdges, StepsThatAreMergedStayInOrder) {
   const std::vector<Plan> plans{{forked}, {empty}, {Segment("two", {op, op}, Edges(2))}};
   EXPECT_EQ(merge(plans).edges(), (Edges{{}, {0}, {0}, {1, 2}, {1, 2}}));
   EXPECT_THROW(Segment("cycle", {op}, Edges{{0}}), InputError);
+}
+
+[[gnu::noinline]] void own_function(CallStack& stack) { stack = CallStack::here(); }
+
+TEST(CallStack, NamesTheProgramsOwnCall) {
+  CallStack stack;
+  own_function(stack);
+  const std::string site = stack.call_site();
+  EXPECT_TRUE(site.starts_with("at forms_test.cpp:") || site.ends_with("::own_function")) << site;
+  EXPECT_EQ(stack.library_call(), "");
 }
 
 TEST(KernelNames, AreThoseThatTheirAuthorsWrote) {

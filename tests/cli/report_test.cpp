@@ -1,5 +1,6 @@
 // What `list`, `verify`, `bench` and `graph` print and write.
 #include <map>
+#include <regex>
 
 #include <nlohmann/json.hpp>
 
@@ -81,6 +82,13 @@ TEST_F(Reports, VerifyRecordsNothingIfOneCaseFails) {
   EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "not recorded")"));
   EXPECT_TRUE(contains(out, "NOT FINITE"));
   EXPECT_FALSE(std::filesystem::exists("hashes.json"));
+}
+
+TEST_F(Reports, GeneratedKernelsGetNoShareOfTheUnfusedPlansCeiling) {
+  ASSERT_TRUE(
+      exits(cli::success, {"bench", "case.toml", "--strategies", "cpu-tiled,cpu-fused", "--seconds", "0"}));
+  EXPECT_TRUE(std::regex_search(out, std::regex("\ncpu-fused .*% of "))) << out;
+  EXPECT_FALSE(std::regex_search(out, std::regex("\ncpu-tiled .*% of "))) << out;
 }
 
 TEST_F(Reports, BenchWritesGoogleBenchmarksJson) {

@@ -75,7 +75,8 @@ git tag -f base
 build='test -f "third party/needed"'
 expect 0 "took turns in" --threshold 100000
 
-# The step of the GitHub Action.
+# The step of the GitHub Action. A pull request's own base may lag behind the first parent of its merge commit.
+grep -qF "'pull_request' && format('{0}^1', github.sha) ||" "$(dirname "$gpu_ci")/../action.yml"
 GITHUB_STEP_SUMMARY=$work/posted.md GATE_BASE=base GATE_BUILD=$build GATE_PROGRAM=program GATE_THRESHOLD=100000 \
   GATE_ARGUMENTS=$'--axis\nheat.rate=0.1,0.2\n--seconds=0\n' "$gpu_ci-action"
 grep -q "2 same" "$work/posted.md"

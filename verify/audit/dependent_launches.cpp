@@ -31,7 +31,9 @@ class Delaying final : public Stepper {
       if (producer_ && starts_early(ops[i]) && findings.empty()) test(*producer_, ops[i]);
       producer_.reset();
       // On a stream, the first kernel of a step follows the last of the one before.
-      if (is_kernel(ops[i]) && starts_early(ops[(i + 1) % ops.size()])) {
+      const Op& next = ops[(i + 1) % ops.size()];
+      if (is_kernel(ops[i]) && starts_early(next) &&
+          ++pairs_[{ops[i].name, next.name}] <= most_tests_of_a_pair) {
         const Regions regions = memory().reached_by({&ops[i]});
         producer_ = {ops[i], regions, contents_of(regions)};
       }
@@ -84,6 +86,8 @@ class Delaying final : public Stepper {
     }
   }
 
+  static constexpr int most_tests_of_a_pair = 17;
+  std::map<std::pair<std::string, std::string>, int> pairs_;
   std::optional<Producer> producer_;
 };
 
@@ -91,7 +95,7 @@ class Delaying final : public Stepper {
 
 Report dependent_launches(const Subject& subject) {
   Delaying delaying(subject);
-  delaying.take_steps();
+  delaying.run_steps();
   return {std::move(delaying.findings),
           delaying.launches == 0 ? "" : counted(delaying.launches, "delayed kernel")};
 }

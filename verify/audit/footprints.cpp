@@ -136,7 +136,7 @@ class FootprintCheck final : public Stepper {
 
 Report footprints(const Subject& subject) {
   FootprintCheck check(subject);
-  check.take_steps();
+  check.run_steps();
   if (check.checked > 0) check.report.summary = counted(check.checked, "operation");
   return std::move(check.report);
 }

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit/audits.hpp>
 #include <lockstep/verify/audit/pair_trial.hpp>
@@ -37,13 +39,42 @@ struct Pair {
   Order ahead{};
 };
 
+/// What a run has left.
+struct Left {
+  using Allocation = std::pair<std::uintptr_t, std::size_t>;
+
+  Outcome outcome;
+  std::map<Allocation, Fields> others{};  ///< that the arguments of an adopted step reach, outside its state
+
+  [[nodiscard]] bool differs_in(const Allocation& where, const Left& other) const {
+    return others.contains(where) && other.others.contains(where) &&
+           first_difference(others.at(where), other.others.at(where));
+  }
+};
+
 /// Runs each plan in its `variant`th covering order.
 class Reordering final : public PairTrial {
  public:
   /// With fewer than `all_swaps`, only so much of the way there, counted over the whole run.
   Reordering(const Subject& subject, Knowledge& known, std::size_t variant,
              std::int64_t most_swaps = all_swaps)
-      : PairTrial(subject), known_(known), variant_(variant), most_swaps_(most_swaps) {}
+      : PairTrial(subject),
+        known_(known),
+        variant_(variant),
+        most_swaps_(most_swaps),
+        compares_others_(subject.workload.describe().origin == Origin::adopted && !has_tolerance()) {}
+
+  /// Takes the steps, and then puts back the other allocations, which nothing else resets.
+  Left run_and_collect() {
+    const auto run = run_steps();
+    Left left{Outcome::of(*run)};
+    for (const auto& [region, start] : others_) {
+      left.others[{region->start(), region->range.bytes}] =
+          read_fields({{"", ElementType::of_bytes(), region->range}});
+      start.restore();
+    }
+    return left;
+  }
 
   bool watches_writes = false;
   std::optional<Pair> to_try;
@@ -59,6 +90,7 @@ class Reordering final : public PairTrial {
     if (known == known_.topologies.end())
       known = known_.topologies.emplace(plan.edges(), Knowledge::Topology{Precedence(plan.edges())}).first;
     Knowledge::Topology& topology = known->second;
+    if (compares_others_ && topology.orders.size() > 1) save_others(plan);
     if (plans() == 1 && plan.has_explicit_edges() && topology.orders.size() > 1) nudge_state();
     const Detour detour =
         detour_towards(topology.orders[std::min(variant_, topology.orders.size() - 1)], most_swaps_ - swaps);
@@ -77,6 +109,14 @@ class Reordering final : public PairTrial {
         variant_ < topology.orders.size())
       return run_and_watch(plan, detour.order, watched->second);
     for (const int op : detour.order) run_op(plan.ops()[op]);
+  }
+
+  void save_others(const Segment& plan) {
+    for (const Op& op : plan.ops()) memory().reached_by({&op});
+    wait();
+    for (const Region* region : memory().all()) {
+      if (!region->is_known) others_.try_emplace(region, std::vector{region->range});
+    }
   }
 
   /// Nothing resets a program's own scratch. If what fills it never changes, a read that comes too early
@@ -139,6 +179,8 @@ class Reordering final : public PairTrial {
   Knowledge& known_;
   std::size_t variant_;
   std::int64_t most_swaps_;
+  bool compares_others_;
+  std::map<const Region*, Snapshot> others_;  ///< as they were found
 };
 
 class RaceSearch {
@@ -150,8 +192,7 @@ class RaceSearch {
     for (const auto& [edges, topology] : known_.topologies) orders = std::max(orders, topology.orders.size());
     if (orders == 1) return {{}, "each operation waits for the one before"};
     for (std::size_t variant = 1; variant < orders; ++variant) {
-      if (const auto difference = first_difference(expected_, watch(variant)))
-        return {{blame(variant, *difference)}};
+      if (const auto found = try_order(variant)) return {{*found}};
     }
     Report report{{}, fmt::format("{} in {} orders", counted(subject_.steps, "step"), orders)};
     for (const auto& [plan, watched] : known_.watched) {
@@ -166,12 +207,35 @@ class RaceSearch {
   }
 
  private:
-  Outcome watch(std::size_t variant) {
+  using Differs = std::function<bool(const Left&)>;
+
+  std::optional<Finding> try_order(std::size_t variant) {
+    const Left left = watch(variant);
+    if (const auto difference = first_difference(expected_.outcome, left.outcome)) {
+      const auto differs = [&](const Left& one) {
+        return first_difference(expected_.outcome, one.outcome).has_value();
+      };
+      if (auto found = blame(variant, differs)) return found;
+      throw NotSupported("two runs in the same order differ, at " + difference->where);
+    }
+    for (const auto& [where, fields] : left.others) {
+      const auto differs = [&, where = where](const Left& one) { return expected_.differs_in(where, one); };
+      if (unsteady_.contains(where) || !differs(left)) continue;
+      // A workspace may differ from itself.
+      if (!differs(Reordering(subject_, known_, 0).run_and_collect())) {
+        if (auto found = blame(variant, differs)) return found;
+      }
+      unsteady_.insert(where);
+    }
+    return std::nullopt;
+  }
+
+  Left watch(std::size_t variant) {
     Reordering run(subject_, known_, variant);
     run.watches_writes = true;
-    Outcome outcome = run.take_steps();
+    Left left = run.run_and_collect();
     swaps_ = run.swaps;
-    return outcome;
+    return left;
   }
 
   std::optional<Finding> try_pair(const Pair& pair, std::size_t variant, std::int64_t swaps,
@@ -179,16 +243,17 @@ class RaceSearch {
     Reordering run(subject_, known_, variant, swaps);
     run.to_try = pair;
     run.changes_state = changes_state;
-    run.take_steps();
+    run.run_and_collect();
     return run.found;
   }
 
-  /// Somewhere on the way to the order that differs, one swap of neighbours first makes a difference.
-  Finding blame(std::size_t variant, const Difference& difference) {
+  /// Somewhere on the way to the order that differs, one swap of neighbours first makes a difference. Nothing
+  /// if two runs in the same order differ.
+  std::optional<Finding> blame(std::size_t variant, const Differs& is_wrong) {
     Pair last_swap;
     const auto differs = [&](std::int64_t swaps) {
       Reordering run(subject_, known_, variant, swaps);
-      const bool found = first_difference(expected_, run.take_steps()).has_value();
+      const bool found = is_wrong(run.run_and_collect());
       last_swap = run.last_swap;
       return found;
     };
@@ -198,16 +263,16 @@ class RaceSearch {
       (differs(middle) ? bad : good) = middle;
     }
     for (int round = 0; round < 4; ++round) {
-      if (differs(good) || !differs(good + 1))
-        throw NotSupported("two runs in the same order differ, at " + difference.where);
+      if (differs(good) || !differs(good + 1)) return std::nullopt;
     }
-    return try_pair(last_swap, variant, good, true).value();
+    return try_pair(last_swap, variant, good, true);
   }
 
   const Subject& subject_;
   Knowledge known_;
   std::int64_t swaps_ = 0;
-  Outcome expected_;
+  Left expected_;
+  std::set<Left::Allocation> unsteady_;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit/audits.hpp>
 #include <lockstep/verify/audit/orders.hpp>
@@ -10,12 +9,6 @@
 
 namespace lockstep::audit {
 namespace {
-
-std::size_t hash_of(const Contents& result) {
-  std::size_t hash = 0;
-  for (const Bytes& bytes : result) hash = 31 * hash + capture::content_hash(bytes);
-  return hash;
-}
 
 /// Notes what each operation writes in a plain run.
 class Recording final : public ShadowedStepper {
@@ -28,7 +21,7 @@ class Recording final : public ShadowedStepper {
     if (plan.has_explicit_edges()) return Stepper::run_plan(plan);
     for (const Op& op : plan.ops()) {
       run_op(op);
-      hashes.push_back(hash_of(contents_at(addresses_of(op.writes))));
+      hashes.push_back(hash_at(addresses_of(op.writes)));
     }
   }
 };
@@ -66,14 +59,15 @@ class Poisoning final : public ShadowedStepper {
         if (!precedence.are_ordered(index, other)) undeclared += written[other] + workspace_of(other);
       }
       undeclared = undeclared - writes - addresses_of(op.reads) - spared_[op.name];
-      Contents result = attempt(op, writes, undeclared);
-      if (operations >= expected_.size() || hash_of(result) != expected_[operations]) {
+      attempt(op, writes, undeclared);
+      if (operations >= expected_.size() || hash_at(writes) != expected_[operations]) {
         undo(writes);
         note_workspace(op, index, named);
         require_all_as_shown();
-        result = look_into(plan, precedence, index, undeclared);
+        look_into(plan, precedence, index, undeclared);
+        attempt(op, writes, {});
       }
-      accept(writes, result);
+      accept(writes);
       note_workspace(op, index, named);
       if (thorough_) require_all_as_shown();
       ++operations;
@@ -94,13 +88,13 @@ class Poisoning final : public ShadowedStepper {
     if (const Addresses some = accept_private_writes(named); !some.empty()) workspaces[index] += some;
   }
 
-  /// Finds which poison has changed the result, if any has, and then runs the operation without.
-  Contents look_into(const Segment& plan, const Precedence& precedence, int index,
-                     const Addresses& undeclared) {
+  /// Finds which poison has changed the result, if any has.
+  void look_into(const Segment& plan, const Precedence& precedence, int index, const Addresses& undeclared) {
     const Op& op = plan.ops()[index];
     const Addresses writes = addresses_of(op.writes);
     const auto result_with = [&](const Addresses& poisoned) {
-      Contents result = attempt(op, writes, poisoned);
+      attempt(op, writes, poisoned);
+      Contents result = contents_at(writes);
       undo(writes);
       return result;
     };
@@ -113,7 +107,7 @@ class Poisoning final : public ShadowedStepper {
       }
       return true;
     };
-    if (!depends_on(undeclared)) return attempt(op, writes, {});
+    if (!depends_on(undeclared)) return;
 
     const std::size_t known = findings.size();
     for (int writer = 0; writer < std::ssize(plan.ops()); ++writer) {
@@ -137,7 +131,6 @@ class Poisoning final : public ShadowedStepper {
                           fmt::format("operation '{}' reads what several others write, and does not declare "
                                       "it; add those arrays to its reads",
                                       op.name)});
-    return attempt(op, writes, {});
   }
 
   const std::vector<std::size_t>& expected_;
@@ -165,13 +158,13 @@ Report ranges(const Subject& subject) {
   std::vector<std::size_t> expected;
   {
     Recording recording(subject);
-    recording.take_steps();
+    recording.run_steps();
     expected = std::move(recording.hashes);
   }
   for (const bool thorough : {false, true}) {
     Poisoning poisoning(subject, expected, thorough);
     try {
-      poisoning.take_steps();
+      poisoning.run_steps();
     } catch (const StrayWrite& stray) {
       const auto harm = stray.byte ? Finding::Harm::if_reordered : Finding::Harm::always;
       if (thorough) return {{{harm, Verdict::stray_write, describe(stray, poisoning.running.value())}}};

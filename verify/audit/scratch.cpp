@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/audit/audits.hpp>
 
@@ -36,8 +37,8 @@ class Refilling final : public Stepper {
       return !is_scratch(*region) || region->number != only_in_.value_or(region->number);
     });
     for (const Region* region : chosen) {
-      if (regions.try_emplace(region->number, region->describe()).second && round_ && !only_for_)
-        refill(*region);
+      if (!regions.try_emplace(region->number, region->describe()).second || !round_ || only_for_) continue;
+      for (const Range& piece : pieces_of(region->range)) refill(piece);
     }
     for (const Op& op : plan.ops()) {
       if (only_in_ && !chosen.empty() && std::ranges::count(operations, op.name) == 0)
@@ -47,35 +48,38 @@ class Refilling final : public Stepper {
         continue;
       }
       const Bytes before = read<std::byte>(chosen[0]->range);
-      const Bytes filled = refill(*chosen[0]);
+      const Bytes filled = refill(chosen[0]->range);
       run_op(op);
-      replace_numbers(*chosen[0], filled, before);
+      replace_numbers(chosen[0]->range, filled, before);
     }
   }
 
-  Bytes refill(const Region& region) {
-    const Bytes unwritten(region.range.bytes, std::byte{0xff});
-    Bytes wrong = unwritten;
-    fill(wrong, region.type(), round_.value());
-    return replace_numbers(region, unwritten, wrong);
+  const Bytes& refill(const Range& range) {
+    if (wrong_.size() != range.bytes || wrong_type_ != range.buffer->type) {
+      unwritten_.assign(range.bytes, std::byte{0xff});
+      wrong_ = unwritten_;
+      fill(wrong_, wrong_type_ = range.buffer->type, round_.value());
+    }
+    return replace_numbers(range, unwritten_, wrong_);
   }
 
   /// Each number that is as in `these` becomes as in `those`. Returns the new contents.
-  Bytes replace_numbers(const Region& region, const Bytes& these, const Bytes& those) {
-    Bytes contents = read<std::byte>(region.range);
-    const std::size_t unit =
-        bytes_of(region.type().scalar) * (region.type().scalar == Scalar::opaque ? region.type().lanes : 1);
-    if (contents == these)
-      contents = those;
-    else
-      for (std::size_t at = 0; at + unit <= contents.size(); at += unit) {
-        if (std::equal(&contents[at], &contents[at] + unit, &these[at]))
-          std::copy_n(&those[at], unit, &contents[at]);
-      }
-    write(contents, region.range);
-    return contents;
+  const Bytes& replace_numbers(const Range& range, const Bytes& these, const Bytes& those) {
+    const ElementType& type = range.buffer->type;
+    const std::size_t unit = bytes_of(type.scalar) * (type.scalar == Scalar::opaque ? type.lanes : 1);
+    contents_.resize(range.bytes);
+    read(range, contents_);
+    const bool are_all = std::memcmp(contents_.data(), these.data(), range.bytes) == 0;
+    for (std::size_t at = 0; !are_all && at + unit <= range.bytes; at += unit) {
+      if (std::memcmp(&contents_[at], &these[at], unit) == 0) std::memcpy(&contents_[at], &those[at], unit);
+    }
+    const Bytes& result = are_all ? those : contents_;
+    write(result, range);
+    return result;
   }
 
+  Bytes unwritten_, wrong_, contents_;
+  ElementType wrong_type_{};
   std::optional<int> round_;
   Choice only_in_;
   std::optional<std::string> only_for_;
@@ -90,6 +94,7 @@ class Forgetting final : public Stepper {
 
  private:
   void run_plan(const Segment& plan) override {
+    std::vector<Range> chosen;
     for (const Region* region : plans() == 0 ? memory().all() : Regions()) {
       const auto writer =
           std::ranges::find_if(plan.ops(), [&](const Op& op) { return names(op.writes, *region); });
@@ -97,16 +102,16 @@ class Forgetting final : public Stepper {
           writer == plan.ops().end() || region->number != only_.value_or(region->number))
         continue;
       regions[region->number] = fmt::format("{}, which '{}' writes,", region->describe(), writer->name);
-      chosen_.push_back(region);
+      chosen.push_back(region->range);
     }
-    if (plans() == 0) first_ = contents_of(chosen_);
-    put_back(chosen_, first_);
+    wait();
+    if (plans() == 0) first_ = Snapshot(chosen);
+    first_.restore();
     Stepper::run_plan(plan);
   }
 
   Choice only_;
-  Regions chosen_;
-  Contents first_;
+  Snapshot first_;
 };
 
 class ScratchSearch {

@@ -5,6 +5,8 @@
 
 #include <boost/icl/interval_set.hpp>
 
+#include <lockstep/capture/call_watch.hpp>
+#include <lockstep/core/support/host.hpp>
 #include <lockstep/verify/audit/stepper.hpp>
 
 namespace lockstep::audit {
@@ -38,7 +40,11 @@ class ShadowedStepper : public Stepper {
     poison_ = how;
     for (const Region* region : memory().all()) {
       Shadow& shadow = shadows_[region];
-      shadow.shown = shadow.truth = read<std::byte>(region->range);
+      shadow.truth.reserve(region->range.bytes);
+      prefer_huge_pages(shadow.truth.data(), region->range.bytes);
+      shadow.truth.resize(region->range.bytes);
+      read(region->range, shadow.truth);
+      shadow.with_poison.clear();
     }
   }
 
@@ -51,12 +57,12 @@ class ShadowedStepper : public Stepper {
       const Bytes found = read<std::byte>(region->range);
       const std::size_t size = region->range.buffer->element_bytes();
       for (std::size_t at = 0; at + size <= found.size(); at += size) {
-        if (std::memcmp(&found[at], &shadows_[region].shown[at], size) != 0)
+        if (std::memcmp(&found[at], &shadows_[region].shown()[at], size) != 0)
           changed += Addresses::interval_type::right_open(region->start() + at, region->start() + at + size);
       }
     }
     changed -= poisoned_;
-    accept(changed, contents_at(changed));
+    accept(changed);
     return changed;
   }
 
@@ -68,12 +74,20 @@ class ShadowedStepper : public Stepper {
     poisoned_ = poisoned;
   }
 
-  /// Runs it, and returns what it has left at `writes`. Then `accept` or `undo` must follow.
-  Contents attempt(const Op& op, const Addresses& writes, const Addresses& poisoned) {
+  /// Runs it. Then `accept` or `undo` must follow.
+  void attempt(const Op& op, const Addresses& writes, const Addresses& poisoned) {
     show(poisoned);
     for_each_piece(writes, [&](const Piece& piece) { require_as_shown(piece); });
     run_op(op);
-    return contents_at(writes);
+  }
+
+  std::size_t hash_at(const Addresses& addresses) {
+    std::size_t hash = 0;
+    for_each_piece(addresses, [&](const Piece& piece) {
+      for (const Range& some : pieces_of(piece.range()))
+        hash = 31 * hash + capture::content_hash(view_of(some));
+    });
+    return hash;
   }
 
   Contents contents_at(const Addresses& addresses) {
@@ -83,11 +97,12 @@ class ShadowedStepper : public Stepper {
     return contents;
   }
 
-  void accept(const Addresses& writes, const Contents& result) {
-    auto bytes = result.begin();
+  void accept(const Addresses& writes) {
     for_each_piece(writes, [&](const Piece& piece) {
-      std::ranges::copy(*bytes, piece.of(shadows_[piece.region].truth).begin());
-      std::ranges::copy(*bytes++, piece.of(shadows_[piece.region].shown).begin());
+      Shadow& shadow = shadows_[piece.region];
+      read(piece.range(), piece.of(shadow.truth));
+      if (!shadow.with_poison.empty())
+        std::ranges::copy(piece.of(shadow.truth), piece.of(shadow.with_poison).begin());
     });
   }
 
@@ -114,7 +129,10 @@ class ShadowedStepper : public Stepper {
 
  private:
   struct Shadow {
-    Bytes truth, shown;
+    Bytes truth;
+    Bytes with_poison;  ///< empty until some of it has been poisoned
+
+    Bytes& shown() { return with_poison.empty() ? truth : with_poison; }
   };
   struct Piece {
     const Region* region;
@@ -139,23 +157,30 @@ class ShadowedStepper : public Stepper {
 
   void upload(const Piece& piece, bool poisoned) {
     Shadow& shadow = shadows_[piece.region];
-    const std::span<std::byte> shown = piece.of(shadow.shown);
-    std::ranges::copy(piece.of(shadow.truth), shown.begin());
+    if (poisoned && shadow.with_poison.empty()) shadow.with_poison = shadow.truth;
+    const std::span<std::byte> shown = piece.of(shadow.shown());
+    if (!shadow.with_poison.empty()) std::ranges::copy(piece.of(shadow.truth), shown.begin());
     if (poisoned) poison(shown, piece.range().offset, piece.region->type(), poison_);
     write(shown, piece.range());
   }
 
+  /// Valid until the next call.
+  std::span<const std::byte> view_of(const Range& range) {
+    if (target().place == Place::host) return {range.data(), range.bytes};
+    download_.resize(range.bytes);
+    read(range, download_);
+    return download_;
+  }
+
   void require_as_shown(const Piece& piece) {
-    const std::span<std::byte> shown = piece.of(shadows_[piece.region].shown);
-    const std::byte* found = piece.range().data();
-    if (target().place == Place::device) {
-      download_.resize(std::max(download_.size(), piece.bytes));
-      read(piece.range(), std::span(download_).first(piece.bytes));
-      found = download_.data();
+    for (const Range& some : pieces_of(piece.range())) {
+      const std::size_t offset = some.offset - piece.region->range.offset;
+      const std::byte* shown = &shadows_[piece.region].shown()[offset];
+      const std::span<const std::byte> found = view_of(some);
+      if (std::memcmp(found.data(), shown, found.size()) != 0)
+        throw StrayWrite(*piece.region,
+                         offset + (std::mismatch(found.begin(), found.end(), shown).second - shown));
     }
-    if (std::memcmp(found, shown.data(), piece.bytes) != 0)
-      throw StrayWrite(*piece.region, piece.offset + (std::mismatch(shown.begin(), shown.end(), found).first -
-                                                      shown.begin()));
   }
 
   std::map<const Region*, Shadow> shadows_;

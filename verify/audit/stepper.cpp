@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/captured_node.hpp>
+#include <lockstep/core/support/host.hpp>
 #include <lockstep/verify/audit/stepper.hpp>
 
 namespace lockstep::audit {
@@ -22,11 +23,21 @@ Segment with_unique_names(const Segment& segment) {
 
 }  // namespace
 
-Outcome Stepper::take_steps() {
-  const auto run = subject_.workload.start(*this);
+std::vector<Range> pieces_of(const Range& range) {
+  const std::size_t pair = 2 * range.buffer->element_bytes();
+  const std::size_t size = ((std::size_t{1} << 21U) / pair + 1) * pair;
+  std::vector<Range> pieces;
+  for (std::size_t at = 0; at < range.bytes; at += size)
+    pieces.push_back({range.buffer, range.offset + at, std::min(size, range.bytes - at)});
+  return pieces;
+}
+
+std::unique_ptr<Run> Stepper::run_steps() {
+  auto run = subject_.workload.start(*this);
   for (const RunArray& array : run->arrays()) memory_.add({array.range, array.name});
   run->advance(subject_.steps);
-  return Outcome::of(*run);
+  wait();
+  return run;
 }
 
 void Stepper::queue(const Plan& plan) {
@@ -46,6 +57,10 @@ void Stepper::run_op(const Op& op) {
 }
 
 Contents Stepper::contents_of(const Regions& regions) {
+  constexpr double many_bytes = 1e9;
+  double bytes = 0;
+  for (const Region* region : regions) bytes += static_cast<double>(region->range.bytes);
+  if (bytes > many_bytes) require_free(Place::host, 2 * bytes, "an audit of this case");
   Contents contents;
   for (const Region* region : regions) contents.push_back(read<std::byte>(region->range));
   return contents;

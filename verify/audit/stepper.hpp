@@ -27,14 +27,18 @@ struct Report {
 
 using Contents = std::vector<Bytes>;  ///< of some regions, on the host, where an audit can poison them
 
+/// `range` in pieces of an even number of elements, small enough that a copy of one stays in the CPU's cache.
+std::vector<Range> pieces_of(const Range& range);
+
 /// The base of the audits: a strategy that takes each plan as one segment, runs one operation at a time, and
 /// keeps a map of the memory.
 class Stepper : public ForwardingStrategy {
  public:
   explicit Stepper(const Subject& subject) : ForwardingStrategy(subject.plain.make()), subject_(subject) {}
 
-  /// Of a fresh run. Call it once.
-  Outcome take_steps();
+  /// Of a fresh run. Call one of the two, once.
+  std::unique_ptr<Run> run_steps();
+  Outcome take_steps() { return Outcome::of(*run_steps()); }
 
  protected:
   /// By default, each operation in turn.

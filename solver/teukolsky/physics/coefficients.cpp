@@ -1,8 +1,8 @@
 #include <map>
 #include <numbers>
 
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/math.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/solver/teukolsky/physics/coefficients.hpp>
 #include <lockstep/solver/teukolsky/physics/harmonics.hpp>
 #include <lockstep/solver/teukolsky/physics/kerr.hpp>
