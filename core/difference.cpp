@@ -172,6 +172,13 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
   return found;
 }
 
+bool are_identical(const Field& a, const Field& b) {
+  if (a.snapshot && b.snapshot) return have_equal_snapshots(a, b);
+  Field exact = a;
+  exact.tolerance.reset();
+  return !first_difference({std::move(exact)}, {b});
+}
+
 std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual) {
   double share = 0;
   double deviation = 0;

@@ -25,6 +25,9 @@ struct Difference {
 /// has a tolerance. Throws `CheckError` if the fields or rows are not the same ones.
 std::optional<Difference> first_difference(const Fields& expected, const Fields& actual);
 
+/// Whether every bit is the same, whatever the tolerance. It is faster than finding a difference.
+bool are_identical(const Field& a, const Field& b);
+
 /// For states that agree within their tolerance, the value that comes nearest to it: "by up to 2e-06 (12% of
 /// the tolerance)". Nothing if all are equal.
 std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual);

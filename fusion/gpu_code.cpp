@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/kernel_ir.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/blame.hpp>
 #include <lockstep/fusion/compiler.hpp>
@@ -34,8 +35,9 @@ Split kernels_of(const Stage& stage) {
 }
 
 std::vector<Source> sources_of(const Stage& stage, const Split& kernels, const Tiling& tiling) {
-  std::vector<Source> sources;
-  for (const std::vector<Twins>& twins : kernels) sources.push_back(source_of(stage, twins, tiling));
+  std::vector<Source> sources(kernels.size());
+  parallel_for(std::ssize(kernels), cpu_threads(),
+               [&](std::int64_t i, int /*thread*/) { sources[i] = source_of(stage, kernels[i], tiling); });
   return sources;
 }
 
@@ -150,12 +152,14 @@ bool is_clean(const Compiled* one) { return !one->cubin.empty() && one->ptx.loca
 
 /// Gives every stage its code, all in one go.
 std::vector<std::unique_ptr<GpuCode>> compile_stages(const Schedule& stages, const Gpu& gpu) {
-  std::vector<std::unique_ptr<GpuCode>> code;
+  std::vector<std::unique_ptr<GpuCode>> code(stages.size());
+  parallel_for(std::ssize(stages), cpu_threads(), [&](std::int64_t i, int /*thread*/) {
+    if (stages[i].kind != Stage::Kind::plain) code[i] = std::make_unique<GpuCode>(stages[i], gpu);
+  });
   std::vector<Source> sources;
-  for (const Stage& stage : stages) {
-    code.push_back(stage.kind == Stage::Kind::plain ? nullptr : std::make_unique<GpuCode>(stage, gpu));
-    if (!code.back()) continue;
-    for (const GpuCode::Kernels& some : code.back()->kernels)
+  for (const auto& one : code) {
+    if (!one) continue;
+    for (const GpuCode::Kernels& some : one->kernels)
       sources.insert(sources.end(), some.sources.begin(), some.sources.end());
   }
   const std::vector<const Compiled*> results = compile(sources, gpu.architecture);

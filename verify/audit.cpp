@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/audit/audits.hpp>
 #include <lockstep/verify/recorded_faults.hpp>
@@ -81,6 +82,7 @@ class Auditor {
   void run(const std::string& name, audit::Report (*check)(const audit::Subject&),
            const audit::Subject& subject, Overlap overlap = Overlap::under_some_strategies) {
     if (result.fault) return;
+    LongTask::announce("auditing the " + name);
     try {
       audit::Report report = check(subject);
       if (report.findings.empty() && !report.summary.empty()) add(name, Verdict::passed, report.summary);

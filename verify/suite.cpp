@@ -162,8 +162,10 @@ Verification verify_cases(const Registry& registry, const std::vector<NamedCase>
     const Workload& workload = *subject.workload;
     request.note(fmt::format("verifying {} ({})", subject.label(), workload.describe().size));
     const ProgressListener listener([&](const std::string& line) {
-      request.note(
-          fmt::format("{}; to shorten the case, pass --set {}=N", line, workload.describe().steps_key));
+      const Description description = workload.describe();
+      if (description.is_users())
+        request.note(fmt::format("{}; to shorten the case, make it smaller or pass --set {}=N", line,
+                                 description.steps_key));
     });
     VerifiedCase verified{subject, {reference_for(registry, workload)}, {}, {}};
     // Under mpirun the reference is rank 0 alone, so that split runs are compared with the bits of one

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/support/long_task.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/locate.hpp>
@@ -26,12 +27,7 @@ bool changes_nothing(const Workload& workload, const StrategyKind& reference, co
   const auto strategy = reference.make();
   const auto run = workload.start(*strategy);
   const Fields start = run->state_to_compare();
-  const auto is_start = [&](const Fields& state) {
-    return std::ranges::equal(start, state, [](Field a, const Field& b) {
-      a.tolerance.reset();
-      return !first_difference({std::move(a)}, {b});
-    });
-  };
+  const auto is_start = [&](const Fields& state) { return std::ranges::equal(start, state, are_identical); };
   bool same = is_start(whole.outcome.state);
   for (std::int64_t step = 1; same && step < std::min<std::int64_t>(whole.steps, 8); ++step) {
     run->advance(1);
@@ -200,6 +196,7 @@ void require_working_gpu(const DeviceError& error) {
 
 ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int64_t most_steps) {
   record_for(kind, workload);
+  LongTask::announce("taking the first steps under " + kind.name);
   const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);

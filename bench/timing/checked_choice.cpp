@@ -118,7 +118,9 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   const StrategyKind plain = plain_kind(registry, place_of(registry, names, *subject.workload));
   const bool is_built_in = !subject.workload->describe().is_users();
   const ProgressListener listener([&](const std::string& line) {
-    note(line + "; with a period, run would look only at the first steps");
+    const Description description = subject.workload->describe();
+    const bool would_help = description.may_launch_itself() && !description.promises_period;
+    note(would_help ? line + "; with a period, run would look only at the first steps" : line);
   });
   const bool may_be_plain = has_name(names, auto_name) || has_name(names, plain.name);
   const bool must_replay = !may_be_plain && std::ranges::any_of(names, [&](const std::string& name) {

@@ -16,7 +16,7 @@ namespace lockstep {
 namespace {
 
 constexpr double check_seconds = 0.3;        // the most that a repetition may take to check
-constexpr double too_slow_to_repeat = 0.05;  // for one step on the CPU
+constexpr double too_slow_to_repeat = 0.01;  // for one step on the CPU
 constexpr double hopeless_factor = 4;
 constexpr double needs_no_warm_up = 0.05;  // seconds of one repetition
 constexpr std::int64_t fewest_steps = 4;
@@ -172,12 +172,19 @@ class Round {
     const auto take = [&] {
       return options_.cold ? runner.trial->measure_cold(runner.steps) : runner.trial->measure(runner.steps);
     };
-    runner.trial.reset();
-    runner.trial = std::make_unique<Trial>(workload_, runner.kind, random_());
-    runner.first_steps_seconds.push_back(runner.trial->first_steps_seconds());
+    if (!runner.row.samples.empty()) {
+      runner.trial.reset();
+      runner.trial = std::make_unique<Trial>(workload_, runner.kind, random_());
+      runner.first_steps_seconds.push_back(runner.trial->first_steps_seconds());
+    }
     const Stopwatch watch;
     const Sample first = runner.trial->measure(runner.steps);
-    if (first.seconds > needs_no_warm_up && !options_.cold) return first;
+    // On a GPU the first steps of a new trial are warm-up enough for a long sample, unless it builds more
+    // graphs.
+    const bool is_warm = runner.kind.target.place == Place::device && !runner.row.samples.empty() &&
+                         first.counters == runner.row.samples[0].counters &&
+                         first.seconds > 2 * Trial::sample_seconds;
+    if ((first.seconds > needs_no_warm_up || is_warm) && !options_.cold) return first;
     if (watch.seconds() > 5 * Trial::sample_seconds) return take();
     std::array samples{take(), take(), take()};
     std::sort(samples.begin(), samples.end(),
@@ -248,6 +255,8 @@ class Round {
       if (is_alone) seen = Outcome::after(runner.steps, workload_, comparison_.plain.value());
       // Either of the two may be wrong, and only the reference can say which.
       const bool is_trusted = checker == nullptr || !workload_.describe().is_users() ||
+                              (!workload_.describe().may_launch_itself() &&
+                               !(checker->kind.target.fuses && runner.kind.target.fuses)) ||
                               checker->kind.name == "stream" || runner.kind.name == "stream";
       if (is_trusted &&
           agreement_of(checker != nullptr || is_alone ? seen : comparison_.expected->outcome, own).holds())

@@ -28,11 +28,15 @@ void LongTask::reached(std::int64_t step) const {
   constexpr double least_seconds = 0.1;
   if (step < 1 || step >= steps_ || clock_.seconds() < least_seconds) return;
   const double left = clock_.seconds() * static_cast<double>(steps_ - step) / static_cast<double>(step);
+  announce(fmt::format("{}: step {} of {}, about {} s left", activity_, with_commas(step),
+                       with_commas(steps_), with_commas(std::llround(std::ceil(left)))));
+}
+
+void LongTask::announce(const std::string& activity) {
   for (ProgressListener* one = current_listener; one != nullptr; one = one->outer_) {
     if (one->clock_.seconds() < one->next_line_) continue;
     one->next_line_ = one->clock_.seconds() + one->seconds_between_lines_;
-    one->hear_(fmt::format("{}: step {} of {}, about {} s left", activity_, with_commas(step),
-                           with_commas(steps_), with_commas(std::llround(std::ceil(left)))));
+    one->hear_(activity);
   }
 }
 

@@ -32,6 +32,9 @@ class LongTask {
   /// `activity` is such as "capturing".
   LongTask(std::string activity, std::int64_t steps) : activity_(std::move(activity)), steps_(steps) {}
 
+  /// For work whose length is not known. It may say what begins.
+  static void announce(const std::string& activity);
+
   /// It may say: "capturing: step 300 of 20,000, about 40 s left".
   void reached(std::int64_t step) const;
 

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <random>
 
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/verify/audit/isolation.hpp>
 
 namespace lockstep::audit {
@@ -23,7 +24,18 @@ std::vector<std::int64_t> sample_of(const Domain& domain, std::int64_t width, st
   return indices;
 }
 
-void copy_in(const Buffer& array, const Bytes& contents) { std::ranges::copy(contents, array.data()); }
+/// Calls `work(offset, bytes)` for the pieces of an array, on all cores.
+void in_pieces(const Buffer& array, const std::function<void(std::size_t, std::size_t)>& work) {
+  constexpr std::size_t piece = std::size_t{1} << 21U;
+  parallel_for(
+      static_cast<std::int64_t>((array.bytes() + piece - 1) / piece), cpu_threads(),
+      [&](std::int64_t i, int /*thread*/) { work(i * piece, std::min(piece, array.bytes() - i * piece)); });
+}
+
+void copy_in(const Buffer& array, const Bytes& contents) {
+  in_pieces(array,
+            [&](std::size_t at, std::size_t bytes) { std::memcpy(array.data() + at, &contents[at], bytes); });
+}
 
 }  // namespace
 
@@ -35,12 +47,14 @@ Isolation::Isolation(const Op& op) : kernel_(std::get<Kernel>(op.what)) {
     contents.before.assign(array->data(), array->data() + array->bytes());
   for (std::uint32_t tile = 0; tile < kernel_.shape.tiles(); ++tile)
     kernel_.host(kernel_.args.data(), kernel_.shape, tile);
-  for (auto& [array, contents] : arrays_)
-    contents.after.assign(array->data(), array->data() + array->bytes());
+  for (const Range& range : op.writes)
+    arrays_[range.buffer.get()].after.assign(range.buffer->data(),
+                                             range.buffer->data() + range.buffer->bytes());
 }
 
 Isolation::~Isolation() {
-  for (const auto& [array, contents] : arrays_) copy_in(*array, contents.after);
+  for (const auto& [array, contents] : arrays_)
+    copy_in(*array, contents.after.empty() ? contents.before : contents.after);
 }
 
 std::vector<const Buffer*> Isolation::arrays() const {
@@ -53,8 +67,14 @@ std::vector<const Buffer*> Isolation::arrays() const {
 std::optional<Trespass> Isolation::attempt(const Op& declared, const std::vector<const Buffer*>& poisoned,
                                            Poison how, std::int64_t most) {
   for (auto& [array, contents] : arrays_) {
-    contents.idle = contents.before;
-    if (std::ranges::count(poisoned, array) > 0) poison(contents.idle, 0, array->type, how);
+    const bool is_poisoned = std::ranges::count(poisoned, array) > 0;
+    const bool has_structs = array->type.scalar == Scalar::opaque;  // which change places
+    contents.idle.resize(array->bytes());
+    in_pieces(*array, [&, &own = contents, &type = array->type](std::size_t at, std::size_t bytes) {
+      std::memcpy(&own.idle[at], &own.before[at], bytes);
+      if (is_poisoned && !has_structs) poison(std::span(own.idle).subspan(at, bytes), at, type, how);
+    });
+    if (is_poisoned && has_structs) poison(contents.idle, 0, array->type, how);
   }
   std::vector<Use> uses;
   std::int64_t width = 0;

@@ -41,8 +41,8 @@ class Isolation {
 
  private:
   struct Contents {
-    Bytes before, after;
-    Bytes idle{};  ///< what the array holds between two indices
+    Bytes before, after;  ///< the latter only if it is written
+    Bytes idle{};         ///< what the array holds between two indices
   };
   struct Use {
     Touch touch;
