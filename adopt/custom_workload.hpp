@@ -17,6 +17,13 @@ class CustomWorkload : public Workload {
   [[nodiscard]] std::string summarize(const Checkpoint& last) const final;
 
  protected:
+  /// Of the same case.
+  explicit CustomWorkload(const CustomWorkload* other)
+      : definition_(other->definition_),
+        settings_(other->settings_),
+        flags_(other->flags_),
+        schedule_(other->schedule_) {}
+
   const Definition definition_;
   const Settings settings_;
 

@@ -46,6 +46,8 @@ class DefinedWorkload final : public CustomWorkload {
   DefinedWorkload(const Definition& definition, const CaseFile& file, FloatFlags flags,
                   std::shared_ptr<MemoryTurns> turns)
       : CustomWorkload(definition, file, flags), turns_(std::move(turns)) {}
+  DefinedWorkload(const DefinedWorkload& original, double shift)
+      : CustomWorkload(&original), turns_(original.turns_), times_{shift, 0, original.times_.clock_offsets} {}
 
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     if (!recording_ || !recording_->has_host_state()) return start_once(strategy);
@@ -67,7 +69,12 @@ class DefinedWorkload final : public CustomWorkload {
     const capture::Recording* launches = definition_.device_only ? recording() : nullptr;
     const Settings own = settings_.at(definition_.device_only ? Place::device : Place::host);
     turns_->vacate();
-    return identity_ = identity_of(build(definition_, own), own, launches);
+    return identity_ = identity_of(build(definition_, own, &times_), own, launches);
+  }
+
+  [[nodiscard]] std::unique_ptr<Workload> recorded_later(std::int64_t steps) const override {
+    if (times_.length == 0) return nullptr;
+    return std::make_unique<DefinedWorkload>(*this, static_cast<double>(steps) * times_.length);
   }
 
   [[nodiscard]] StepCost step_cost(const Target& target) const override {
@@ -100,19 +107,14 @@ class DefinedWorkload final : public CustomWorkload {
 
   [[nodiscard]] Solver build_at(Place place) const {
     turns_->vacate();
-    std::optional<Solver> solver = build(definition_, settings_.at(place));
-    if (!solver->uses_odeint || has_moving_time_) return *std::move(solver);
-    solver.reset();
-    require_no_frozen_time(definition_, settings_.at(place));
-    has_moving_time_ = true;
-    return build(definition_, settings_.at(place));
+    return build(definition_, settings_.at(place), &times_);
   }
 
   std::shared_ptr<MemoryTurns> turns_;
   mutable std::optional<capture::Recording> recording_;
   mutable std::int64_t recorded_steps_ = 0;
   mutable std::optional<std::string> identity_;
-  mutable bool has_moving_time_ = false;  ///< as far as is known
+  mutable OdeintTimes times_;  ///< of the latest build
 };
 
 }  // namespace

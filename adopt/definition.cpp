@@ -211,23 +211,12 @@ void adopt::check_state(const Definition& definition, const Solver& solver, Plac
   if (solver.step_number.range().buffer) require_usable(solver.step_number.range(), "its step number");
 }
 
-void adopt::require_no_frozen_time(const Definition& definition, const Settings& settings) {
+Solver adopt::build(const Definition& definition, const Settings& settings, OdeintTimes* times) {
   ArrayLog log;
-  log.trial_steps = settings.whole("steps");
-  definition.build(settings);
-  if (log.follows_the_time)
-    throw CheckError(
-        fmt::format("operation '{}' of '{}' is given other arguments at a later t, which a recorded step "
-                    "would freeze; keep "
-                    "clock.at(t) of an odeint::Clock in the functor, and compute from it in the kernel",
-                    *log.follows_the_time, definition.name));
-}
-
-Solver adopt::build(const Definition& definition, const Settings& settings) {
-  ArrayLog log;
+  if (times != nullptr && times->shift != 0) log.times = {times->shift, 0, times->clock_offsets};
   Solver solver = definition.build(settings);
   solver.arrays = std::move(log.buffers);
-  solver.uses_odeint = log.uses_odeint;
+  if (times != nullptr) *times = log.times;
   const auto require = [&](bool holds, const std::string& rule) {
     require_of_solver(definition, holds, rule);
   };
@@ -243,6 +232,11 @@ Solver adopt::build(const Definition& definition, const Settings& settings) {
     require(std::all_of(op.reads.begin(), op.reads.end(), here) &&
                 std::all_of(op.writes.begin(), op.writes.end(), here),
             fmt::format("must make the arrays of operation '{}' at settings.place()", op.name));
+  }
+  for (const std::shared_ptr<Buffer>& clock : log.clocks_read) {
+    const auto ticks = [&](const Op& op) { return std::ranges::count(op.writes, clock, &Range::buffer) > 0; };
+    require(std::ranges::any_of(all.ops(), ticks),
+            "reads a Clock that never moves; add clock.tick() to its step");
   }
   std::vector<Range> kept{solver.step_number.range()};  // the state is never scratch
   if (solver.stop) kept.push_back(solver.stop->value);

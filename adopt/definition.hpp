@@ -105,7 +105,6 @@ struct Solver {
   Array<std::int64_t> step_number{};
   /// Lockstep puts here every array that `build` has made, so that each lives as long as the run.
   std::vector<std::shared_ptr<Buffer>> arrays{};
-  bool uses_odeint = false;  ///< Lockstep sets this too
 };
 
 /// A run that has ended, on the host.

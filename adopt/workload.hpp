@@ -15,9 +15,8 @@ Settings read_settings(const Definition& definition, const CaseFile& file);
 /// Throws `InputError` unless the solver's state, stop condition and step number can be used at `place`.
 void check_state(const Definition& definition, const Solver& solver, Place place);
 /// Calls `definition.build`, checks what it returns, and adds the count of its steps if it wants one.
-Solver build(const Definition& definition, const Settings& settings);
-/// For a solver that `uses_odeint`. Throws `CheckError` if its plan would freeze the time.
-void require_no_frozen_time(const Definition& definition, const Settings& settings);
+/// `times` says at which t Odeint is to record, and gets what it has done.
+Solver build(const Definition& definition, const Settings& settings, OdeintTimes* times = nullptr);
 
 /// Whose floating-point flags a program's kernels were compiled with. Only Lockstep's make CPU and GPU agree.
 enum class FloatFlags { lockstep, user };

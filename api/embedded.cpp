@@ -94,7 +94,6 @@ Embedded::Embedded(const Definition& definition, const std::vector<std::string>&
           std::make_unique<Parts>(Parts{definition, settings_of(definition, settings), kind_of(strategy)})) {
   parts_->strategy = parts_->kind.make();  // says why there is no GPU, before the first allocation fails
   parts_->build();
-  if (parts_->solver.uses_odeint) adopt::require_no_frozen_time(definition, parts_->settings);
 }
 
 Embedded::~Embedded() = default;

@@ -3,4 +3,4 @@
 #pragma once
 
 #include <lockstep/solver/odeint/clock.hpp>
-#include <lockstep/solver/odeint/time_trial.hpp>
+#include <lockstep/solver/odeint/steppers.hpp>

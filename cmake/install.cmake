@@ -9,7 +9,7 @@ set(headers
   core/buffer.hpp core/double_double.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp
   core/kernel_ir.hpp core/math.hpp core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
   adopt/adopted.hpp adopt/definition.hpp
-  solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/time_trial.hpp
+  solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/steppers.hpp
   solver/odeint/weighted_sum.hpp)
 set_property(GLOBAL PROPERTY LOCKSTEP_INSTALLED_HEADERS ${headers})
 foreach(header IN LISTS headers)

@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include <lockstep/core/element_type.hpp>
@@ -91,6 +89,14 @@ class ScratchArena {
   ScratchArena* outer_;
 };
 
+/// The times that Odeint has passed while a step was recorded, and those that it is to pass instead.
+struct OdeintTimes {
+  double shift = 0;                   ///< is added to the t of each `do_step`
+  double length = 0;                  ///< the sum of their dt
+  std::vector<double> clock_offsets;  ///< of each `Clock::at`, without the shift
+  std::size_t clock_calls = 0;
+};
+
 /// While one exists, it keeps the buffer of every `Array` that its thread creates.
 class ArrayLog {
  public:
@@ -104,11 +110,8 @@ class ArrayLog {
 
   std::vector<std::shared_ptr<Buffer>> buffers;
   bool has_multistep_history = false;  ///< an Odeint stepper rotates some of them on the host
-  bool uses_odeint = false;
-  /// If above 0, the build is a trial, in which Odeint's steppers also record their step at the times of so
-  /// many steps. They then name an operation that changes.
-  std::int64_t trial_steps = 0;
-  std::optional<std::string> follows_the_time;
+  OdeintTimes times;
+  std::vector<std::shared_ptr<Buffer>> clocks_read;
 
  private:
   ArrayLog* outer_;

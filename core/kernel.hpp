@@ -63,7 +63,6 @@ struct Kernel {
   Shape shape;
   std::vector<std::byte> args;  ///< the functor; graph caches compare these bytes
   PointForm point_form{};
-  bool has_clear_padding = false;
 
   bool operator==(const Kernel&) const = default;
 };
@@ -126,9 +125,8 @@ struct EachPoint {
 
 /// Stray padding cannot change a result, but it makes a cache miss. After a long array of structs, GCC 12
 /// clears the wrong bytes (its bug 115527), so it must first find the padding that follows such a functor.
-/// False if the padding is as it was.
 template <class Functor>
-bool clear_padding([[maybe_unused]] Functor& functor) {
+void clear_padding([[maybe_unused]] Functor& functor) {
 #if (!defined(__CUDACC__) || (__CUDACC_VER_MAJOR__ >= 13 && !defined(__CUDA_ARCH__))) && \
     __has_builtin(__builtin_clear_padding)
   struct EndsInPadding {
@@ -141,9 +139,6 @@ bool clear_padding([[maybe_unused]] Functor& functor) {
   void* bytes = trial.data();
   __builtin_clear_padding(static_cast<EndsInPadding*>(bytes));
   if (trial.back() == std::byte{0}) __builtin_clear_padding(&functor);
-  return trial.back() == std::byte{0};
-#else
-  return false;
 #endif
 }
 
@@ -157,14 +152,13 @@ std::vector<std::byte> argument_bytes(Functor functor) {
 }
 
 template <class Functor>
-Kernel tile_kernel(Functor functor, const Shape& shape) {
+Kernel tile_kernel(const Functor& functor, const Shape& shape) {
   const Kernel::HostEntry host = [](const void* args, const Shape& launch, std::uint32_t tile) {
     HostBlock block(launch, tile);
     const Functor local = *static_cast<const Functor*>(args);  // a copy cannot alias what the kernel writes
     local(block);
   };
   Kernel kernel{device_entry<Functor>(), host, shape, argument_bytes(functor)};
-  kernel.has_clear_padding = clear_padding(functor);
   if constexpr (HasPointForm<Functor>) {
     kernel.point_form = {[](const void* args, std::int64_t first, std::int64_t end) {
                            const Functor local = *static_cast<const Functor*>(args);

@@ -125,6 +125,11 @@ class Workload {
   /// For a user's solver, a hash that changes with its code, its arguments and its tables, which no key of
   /// the case shows. It may also change when no result does. It may start a recording.
   [[nodiscard]] virtual std::optional<std::string> identity() const { return std::nullopt; }
+  /// For a user's solver that has run, and whose step Odeint has recorded: the same, but recorded at the t of
+  /// so many steps later. Otherwise null.
+  [[nodiscard]] virtual std::unique_ptr<Workload> recorded_later(std::int64_t /*steps*/) const {
+    return nullptr;
+  }
   /// For run files that hold more than the state; see io/run_layout.hpp.
   [[nodiscard]] virtual std::shared_ptr<RunLayout> run_layout() const { return nullptr; }
 };

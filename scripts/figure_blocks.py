@@ -112,6 +112,15 @@ def stored_table(name: str) -> str:
     return table(*stored_rows(f"{name}.txt"))
 
 
+def checks() -> str:
+    ((megabytes, steps, _, seconds, host),) = stored_rows("full.txt")
+    full = (
+        f"A state of {int(megabytes):,} MB, 60% of the GPU, takes {float(seconds):.0f} s for {steps} steps under "
+        f"`graph-step` alone, and {int(host):,} MB of host memory."
+    )
+    return f"{stored_table('checks')}\n\n{wrapped(full)}"
+
+
 def adopted() -> str:
     rows = (
         [f"`{name}`", time_of(own), f"{time_of(best)} (`{best['strategy']}`)", f"{speed_up(own, best):.1f}x"]
@@ -206,6 +215,7 @@ BLOCKS: tuple[Callable[..., str], ...] = (
     bench_output,
     gate_output,
     stored_table,
+    checks,
     adopted,
     fusion,
     strategies,

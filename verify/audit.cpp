@@ -40,6 +40,7 @@ class Auditor {
       if (!on_gpu)
         run("footprints", audit::footprints, {workload, plain, few, description.is_users() && !for_a_run_});
       if (is_last_place) run("scratch", audit::scratch, {workload, plain, many});
+      if (is_last_place) run("time", audit::frozen_time, {workload, plain, description.steps});
       if (is_last_place) run("races", audit::races, {workload, plain, many});
     }
     if (recorded.summary.empty()) return;

@@ -55,7 +55,9 @@ class WholeRunCheck {
 
   WholeRuns run(double seconds) {
     std::vector<std::string> covered;
-    for (const std::size_t index : fastest_rows(pair_.rows)) {
+    const std::vector<std::size_t> fastest = fastest_rows(pair_.rows);
+    for (std::size_t index = 0; index < pair_.rows.size(); ++index) {
+      if (std::ranges::count(fastest, index) == 0 && !is_own_loop(pair_.rows[index])) continue;
       const std::string name = pair_.rows[index].name;
       covered.push_back(fmt::format("{}, {}", name, take(index)));
     }
@@ -66,6 +68,13 @@ class WholeRunCheck {
   }
 
  private:
+  /// A replay does not run the user's host code, which may be what has become slow.
+  [[nodiscard]] bool is_own_loop(const PairedRow& row) const {
+    return row.strategy == "stream" && !row.cold && !row.samples[base_role].empty() &&
+           verified_[head_role].contains("cases") &&
+           verified_[head_role].at("cases").at(row.cases[head_role]).at("may_launch_itself");
+  }
+
   /// Returns what it has covered.
   std::string take(std::size_t index) {
     PairedRow& row = pair_.rows[index];

@@ -87,6 +87,7 @@ class Worker {
       message["cases"].push_back({{"steps", description.steps},
                                   {"verify_steps", description.verify_steps},
                                   {"is_users", description.is_users()},
+                                  {"may_launch_itself", description.may_launch_itself()},
                                   {"has_tolerance", description.has_tolerance}});
     }
     return message;

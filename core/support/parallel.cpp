@@ -22,7 +22,8 @@ int cpu_threads() {
   static const int cores = std::min(tbb::info::default_concurrency(), cgroup_cores().value_or(INT_MAX));
   const char* setting = std::getenv("OMP_NUM_THREADS");
   const long asked = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
-  return asked > 0 ? static_cast<int>(std::min<long>(asked, INT_MAX)) : std::min(cores, thread_limit.load());
+  return asked > 0 ? static_cast<int>(std::min<long>(asked, tbb::info::default_concurrency()))
+                   : std::min(cores, thread_limit.load());
 }
 
 void limit_cpu_threads(int threads) { thread_limit = threads; }

@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-/// As `OMP_NUM_THREADS` says, or else one for each core that this process may use and its CPU quota pays for.
+/// One for each core that this process may use: as many as `OMP_NUM_THREADS` says, or its CPU quota pays for.
 int cpu_threads();
 /// In place of one for each core.
 void limit_cpu_threads(int threads);

@@ -39,7 +39,6 @@ struct Operations {
 class Algebra {
  public:
   explicit Algebra(Recorder& recorder) : recorder_(&recorder) {}
-  [[nodiscard]] Recorder& own_recorder() const { return *recorder_; }
 
   // Each takes the result, the terms and a `ScaleSum`.
   // clang-format off

@@ -3,7 +3,7 @@
 
 #include <lockstep/solver/odeint/controlled_dopri5.hpp>
 #include <lockstep/solver/odeint/error_norm.hpp>
-#include <lockstep/solver/odeint/time_trial.hpp>
+#include <lockstep/solver/odeint/steppers.hpp>
 
 namespace lockstep::odeint {
 namespace {

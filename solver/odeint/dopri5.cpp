@@ -1,7 +1,7 @@
 #include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
 
 #include <lockstep/solver/odeint/dopri5.hpp>
-#include <lockstep/solver/odeint/time_trial.hpp>
+#include <lockstep/solver/odeint/steppers.hpp>
 
 namespace lockstep::odeint {
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <lockstep/core/error.hpp>
@@ -26,8 +27,17 @@ std::vector<Range> StageSum::reads() const {
 }
 
 Time Clock::at(double offset) const {
-  const bool is_trial = ArrayLog::current() != nullptr && ArrayLog::current()->trial_steps > 0;
-  return {steps_.data(), dt_, is_trial ? 0 : offset};
+  ArrayLog* log = ArrayLog::current();
+  if (log == nullptr) return {steps_.data(), dt_, offset};
+  log->clocks_read.push_back(steps_.range().buffer);
+  OdeintTimes& times = log->times;
+  const std::size_t call = times.clock_calls++;
+  if (times.shift == 0) times.clock_offsets.push_back(offset);
+  // The clock itself moves by the shift, so an offset that has followed t stays as it was.
+  const bool follows =
+      call < times.clock_offsets.size() &&
+      std::abs(offset - times.shift - times.clock_offsets[call]) <= 1e-6 * std::abs(times.shift);
+  return {steps_.data(), dt_, follows ? times.clock_offsets[call] : offset};
 }
 
 Segment Clock::tick() const {
@@ -100,13 +110,6 @@ Plan Recorder::take() {
   std::ranges::sort(verlets_, std::greater(), [](const Verlet& one) { return one.first.segment; });
   for (const Verlet& verlet : verlets_) keep_acceleration(verlet);
   return std::exchange(*this, Recorder()).plan_;
-}
-
-Plan Recorder::aside(const std::function<void()>& record) {
-  Recorder so_far = std::exchange(*this, Recorder());
-  record();
-  flush();
-  return std::exchange(*this, std::move(so_far)).plan_;
 }
 
 void Recorder::flush() {

@@ -53,8 +53,6 @@ class Recorder {
 
   /// Returns the plan, and starts a new one.
   Plan take();
-  /// What `record` adds by itself. The plan so far stays as it is.
-  Plan aside(const std::function<void()>& record);
 
  private:
   /// A sum of a position, a velocity and an acceleration, and its place in the plan.

@@ -7,7 +7,7 @@
 #include <lockstep/core/reduce.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/case_table.hpp>
-#include <lockstep/solver/odeint/time_trial.hpp>
+#include <lockstep/solver/odeint/steppers.hpp>
 #include <lockstep/solver/replay.hpp>
 #include <lockstep/solver/rk4/kernels.hpp>
 #include <lockstep/solver/rk4/workload.hpp>

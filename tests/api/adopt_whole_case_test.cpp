@@ -5,6 +5,7 @@
 #include <lockstep/io/files.hpp>
 #include <lockstep/tests/capture/planted_change.hpp>
 #include <lockstep/tests/support/adoption.hpp>
+#include <lockstep/tests/support/live_gate.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -177,6 +178,16 @@ TEST_F(Adoption, TheHostMayFillANewSlotForEachStepThatNoReplayMayTake) {
   EXPECT_TRUE(verifies(cli::success, loop));
   EXPECT_TRUE(says(following, "identical"));
   EXPECT_TRUE(contains(out, "of page-locked or managed memory"));
+}
+
+using AdoptedGate = LiveGate;
+
+TEST_F(AdoptedGate, HostCodeThatIsSlowLateFailsBesideAFasterReplay) {
+  write_program("base", "", "export SLEEPY=1");
+  write_program("head", "", "export SLEEPY=1 STEP=4900 SLEEP_MS=500");
+  EXPECT_TRUE(exits(cli::check_failed, {"gate", "./base", "./head", "--strategies", "stream,graph-batch",
+                                        "--threshold", "300", "--seconds", "0"}));
+  EXPECT_TRUE(std::regex_search(out, std::regex("stream .* slower"))) << out;
 }
 
 }  // namespace

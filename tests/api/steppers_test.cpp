@@ -108,13 +108,38 @@ TEST_F(Steppers, ATimeThatThePlanWouldFreezeIsFound) {
         decay_at<boosts::runge_kutta_dopri5>}) {
     program.definitions = {define([](double t) { return 1 + t; })};
     EXPECT_TRUE(exits(cli::check_failed, run));
-    EXPECT_TRUE(contains(err, "at a later t"));
+    EXPECT_TRUE(contains(err, "freezes the time"));
 
     program.definitions = {define([](double t) { return t > 7 && t < 7.02 ? 2.0 : 1.0; })};
     EXPECT_TRUE(exits(cli::check_failed, {"verify", "--strategies", "cpu"}));
     ASSERT_TRUE(exits(cli::success, run, {"decay.steps=100"}));
     EXPECT_NEAR(read_all("out.h5", "/state/y")[0], std::exp(-1), 0.002);
   }
+}
+
+TEST_F(Steppers, ASystemMayCountItsCallsAndMakeArraysButItsClockMustTick) {
+  bool ticks = true;
+  program.definitions = {
+      {"decay", [&](const Settings& settings) {
+         State y(settings.place(), std::vector{1.0});
+         const odeint::Clock clock(settings.place(), step_size);
+         odeint::Recorder recorder;
+         boosts::runge_kutta4<State, double, State, double, odeint::Algebra, odeint::Operations> stepper{
+             odeint::Algebra(recorder)};
+         std::size_t calls = 0;
+         const auto system = [&](const State& x, State& slope, double t) {
+           const State table(settings.place(), std::vector{std::array{1.0, 2.0, 3.0, 4.0}.at(calls++)});
+           recorder.add(odeint::StageSum{slope, {x, table}, {-1, clock.at(t).offset}});
+         };
+         stepper.do_step(system, y, {}, step_size);
+         if (ticks) recorder.add(clock.tick());
+         return Solver{recorder.take(), {{"y", y.values}, {"clock", clock.steps()}}};
+       }}};
+  EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu,cpu-tiled"}));
+  EXPECT_TRUE(contains(out, "the same step at 999 later times"));
+  ticks = false;
+  EXPECT_TRUE(exits(cli::bad_input, {"run", "decay", "--out", "out.h5"}));
+  EXPECT_TRUE(contains(err, "add clock.tick()"));
 }
 
 /// A multistep method makes the stepper that starts it without arguments.

@@ -10,6 +10,10 @@
 #include <lockstep/tests/support/command_test.hpp>
 #include <lockstep/tests/support/planted.hpp>
 
+#if LOCKSTEP_CUDA
+#include <lockstep/api/adopt.hpp>
+#endif
+
 namespace lockstep::test {
 namespace {
 
@@ -105,12 +109,34 @@ Definition planted_solver() {
   return solver;
 }
 
+#if LOCKSTEP_CUDA
+/// An adopted step whose host code sleeps in one step, and whose launches never change.
+Definition sleepy_loop() {
+  const auto set_up = [](const Settings& /*settings*/, Adopted& loop) {
+    const Array<int> x(Place::device, std::vector<int>(8));
+    const auto done = std::make_shared<double>();
+    loop.state = {borrow("x", x.data(), x.size())};
+    loop.reset = [=] { *done = 0; };
+    loop.step = [=, step = variable("STEP"),
+                 time =
+                     std::chrono::duration<double, std::milli>(variable("SLEEP_MS"))](cudaStream_t stream) {
+      cudaMemsetAsync(x.data(), 1, x.range().bytes, stream);
+      if (++*done == step) std::this_thread::sleep_for(time);
+    };
+  };
+  return definition_of({.name = "sleepy", .setup = set_up, .steps = 5000});
+}
+#endif
+
 }  // namespace
 
 cli::Program planted_program() {
   const char* fault = std::getenv("LOCKSTEP_TEST_FAULT");
   cli::Program program = cli::full_program();
   if (variable("CHAOS") != 0) program.definitions = {planted_solver()};
+#if LOCKSTEP_CUDA
+  if (variable("SLEEPY") != 0) program.definitions = {sleepy_loop()};
+#endif
   if (fault == nullptr) return program;
   program.adjust = [fault](StrategyKind& kind) {
     const bool only_fused = std::string_view(fault) == "fused-cheats";

@@ -19,6 +19,9 @@ Report races(const Subject& subject);
 /// Makes the kernel ahead of each programmatic dependent launch write late.
 Report dependent_launches(const Subject& subject);
 
+/// Finds a use of Odeint's t that the recorded step would freeze.
+Report frozen_time(const Subject& subject);
+
 /// Finds scratch that is read before it is written, and warns of arrays that carry over outside the state.
 Report scratch(const Subject& subject);
 

@@ -1,5 +1,4 @@
-// A plan is replayed, so it would freeze a `t` that a system copies into a functor. To find that, Odeint's
-// steppers are specialised for `Algebra`: in a trial build they record their step again at later times.
+// Odeint's steppers, specialised for `Algebra` so that an audit can have a step recorded at a later t.
 #pragma once
 
 #include <concepts>
@@ -13,16 +12,12 @@
 
 namespace lockstep::odeint {
 
-/// The name of an operation that `step` records otherwise when it starts some of `steps` steps later.
-std::optional<std::string> operation_that_follows_the_time(
-    Recorder& recorder, std::int64_t steps, const std::function<void(double steps_later)>& step);
-
 /// The same algebra under another name, so that a specialisation can derive from its own template.
 template <class Own>
 struct Unwatched : Own {
   using is_unwatched = void;
   Unwatched() = default;
-  Unwatched(const Own& algebra) : Own(algebra) {}  // NOLINT(google-explicit-constructor): Odeint converts it
+  Unwatched(const Own& algebra) : Own(algebra) {}
 };
 
 template <class A>
@@ -30,36 +25,38 @@ concept Watched = std::derived_from<A, Algebra> && !requires {
   typename A::is_unwatched;
 };
 
+/// Adds the shift of `OdeintTimes` to t.
 template <class Base>
-class TimeTrial : public Base {
+class Shifting : public Base {
  public:
   using Base::Base;
 
   template <class System, class... Arguments>
   void do_step(System system, Arguments&&... arguments) {
-    Base::do_step(system, arguments...);
-    ArrayLog* log = ArrayLog::current();
-    if (log != nullptr) log->uses_odeint = true;
-    if (log == nullptr || log->trial_steps == 0 || log->follows_the_time) return;
-    log->follows_the_time = operation_that_follows_the_time(
-        this->algebra().own_recorder(), log->trial_steps, [&](double steps_later) {
-          step_later(system, steps_later, std::index_sequence_for<Arguments...>(), arguments...);
-        });
+    step(system, std::index_sequence_for<Arguments...>(), arguments...);
+  }
+  /// For a t in braces.
+  template <class System, class X>
+  void do_step(System system, X&& x, double t, double dt) {
+    step(system, std::make_index_sequence<3>(), x, t, dt);
   }
 
  private:
   /// In every form of `do_step`, t and dt are the only numbers.
   template <class System, std::size_t... Index, class... Arguments>
-  void step_later(System& system, double steps, std::index_sequence<Index...> /*indices*/,
-                  Arguments&... arguments) {
-    static constexpr std::array is_number{std::is_arithmetic_v<Arguments>...};
+  void step(System& system, std::index_sequence<Index...> /*indices*/, Arguments&... arguments) {
+    static constexpr std::array is_number{std::is_convertible_v<Arguments&, double>...};
     static constexpr std::size_t t_index =
         std::find(is_number.begin(), is_number.end(), true) - is_number.begin();
     static constexpr std::size_t dt_index =
         is_number.rend() - std::find(is_number.rbegin(), is_number.rend(), true) - 1;
     const auto all = std::tie(arguments...);
-    const double t = std::get<t_index>(all) + steps * std::get<dt_index>(all);
-    Base::do_step(system, std::get < Index == t_index ? 0 : 1 > (std::tie(t, arguments))...);
+    auto t = static_cast<double>(std::get<t_index>(all));
+    if (ArrayLog* log = ArrayLog::current()) {
+      if (log->times.shift != 0) t += log->times.shift;
+      log->times.length += static_cast<double>(std::get<dt_index>(all));
+    }
+    Base::do_step(system, std::get < Index == t_index ? 0 : 1 > (std::tie(std::as_const(t), arguments))...);
   }
 };
 
@@ -70,11 +67,11 @@ namespace boost::numeric::odeint {
 template <class Stepper, unsigned short Order, class X, class Value, class Deriv, class Time,
           lockstep::odeint::Watched A, class Operations, class Resizer>
 class explicit_stepper_base<Stepper, Order, X, Value, Deriv, Time, A, Operations, Resizer>
-    : public lockstep::odeint::TimeTrial<explicit_stepper_base<
+    : public lockstep::odeint::Shifting<explicit_stepper_base<
           Stepper, Order, X, Value, Deriv, Time, lockstep::odeint::Unwatched<A>, Operations, Resizer>> {
  public:
   using algebra_type = A;
-  explicit explicit_stepper_base(const A& algebra = A()) : explicit_stepper_base::TimeTrial(algebra) {}
+  explicit_stepper_base(const A& algebra = A()) : explicit_stepper_base::Shifting(algebra) {}
 };
 
 template <class Stepper, unsigned short Order, unsigned short StepperOrder, unsigned short ErrorOrder,
@@ -82,13 +79,12 @@ template <class Stepper, unsigned short Order, unsigned short StepperOrder, unsi
           class Resizer>
 class explicit_error_stepper_base<Stepper, Order, StepperOrder, ErrorOrder, X, Value, Deriv, Time, A,
                                   Operations, Resizer>
-    : public lockstep::odeint::TimeTrial<
+    : public lockstep::odeint::Shifting<
           explicit_error_stepper_base<Stepper, Order, StepperOrder, ErrorOrder, X, Value, Deriv, Time,
                                       lockstep::odeint::Unwatched<A>, Operations, Resizer>> {
  public:
   using algebra_type = A;
-  explicit explicit_error_stepper_base(const A& algebra = A())
-      : explicit_error_stepper_base::TimeTrial(algebra) {}
+  explicit_error_stepper_base(const A& algebra = A()) : explicit_error_stepper_base::Shifting(algebra) {}
 };
 
 template <class Stepper, unsigned short Order, unsigned short StepperOrder, unsigned short ErrorOrder,
@@ -96,24 +92,24 @@ template <class Stepper, unsigned short Order, unsigned short StepperOrder, unsi
           class Resizer>
 class explicit_error_stepper_fsal_base<Stepper, Order, StepperOrder, ErrorOrder, X, Value, Deriv, Time, A,
                                        Operations, Resizer>
-    : public lockstep::odeint::TimeTrial<
+    : public lockstep::odeint::Shifting<
           explicit_error_stepper_fsal_base<Stepper, Order, StepperOrder, ErrorOrder, X, Value, Deriv, Time,
                                            lockstep::odeint::Unwatched<A>, Operations, Resizer>> {
  public:
   using algebra_type = A;
-  explicit explicit_error_stepper_fsal_base(const A& algebra = A())
-      : explicit_error_stepper_fsal_base::TimeTrial(algebra) {}
+  explicit_error_stepper_fsal_base(const A& algebra = A())
+      : explicit_error_stepper_fsal_base::Shifting(algebra) {}
 };
 
 template <class X, class Velocity, class Value, class Acceleration, class Time, class TimeSquared,
           lockstep::odeint::Watched A, class Operations, class Resizer>
 class velocity_verlet<X, Velocity, Value, Acceleration, Time, TimeSquared, A, Operations, Resizer>
-    : public lockstep::odeint::TimeTrial<
+    : public lockstep::odeint::Shifting<
           velocity_verlet<X, Velocity, Value, Acceleration, Time, TimeSquared, lockstep::odeint::Unwatched<A>,
                           Operations, Resizer>> {
  public:
   using algebra_type = A;
-  explicit velocity_verlet(const A& algebra = A()) : velocity_verlet::TimeTrial(algebra) {}
+  velocity_verlet(const A& algebra = A()) : velocity_verlet::Shifting(algebra) {}
 };
 
 }  // namespace boost::numeric::odeint
