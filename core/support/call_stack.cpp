@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ranges>
 #include <sstream>
 
 #include <dlfcn.h>
@@ -50,12 +49,11 @@ CallStack CallStack::here() {
 }
 
 std::string CallStack::library_call() const {
-  for (auto address = frames_.rbegin(); address != frames_.rend(); ++address) {
-    std::string symbol = Frame(*address).symbol;
-    if (starts_with_any(symbol, {"cublas", "cusparse", "cufft", "cusolver", "curand", "cudnn", "nccl"}))
-      return symbol;
-  }
-  return "";
+  const auto call = std::find_if(frames_.rbegin(), frames_.rend(), [](void* address) {
+    return starts_with_any(Frame(address).symbol,
+                           {"cublas", "cusparse", "cufft", "cusolver", "curand", "cudnn", "nccl"});
+  });
+  return call != frames_.rend() ? Frame(*call).symbol : "";
 }
 
 std::string CallStack::call_site() const {
