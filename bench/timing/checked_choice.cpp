@@ -82,8 +82,10 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
 }
 
 /// Checking a step costs more than replaying it gains, so only a promise makes a replay worth while.
-std::string what_a_period_would_give(const StrategyKind& fastest, const StrategyKind& plain,
-                                     const Workload& workload) {
+std::string what_a_period_would_give(const Registry& registry, const std::vector<std::string>& names,
+                                     const StrategyKind& plain, const NamedCase& subject) try {
+  const Workload& workload = *subject.workload;
+  const StrategyKind fastest = choose_strategy(registry, names, subject);
   constexpr std::int64_t fewest_steps = 4;
   constexpr double least_gain = 1.02;
   const auto step_seconds = [&](const StrategyKind& kind) {
@@ -95,6 +97,8 @@ std::string what_a_period_would_give(const StrategyKind& fastest, const Strategy
   return fmt::format("if its launches always repeat, set period = {}, and {} will be about {} times as fast",
                      workload.recording()->repetition.pattern.value_or(capture::Pattern{0, 1}).period,
                      fastest.name, figure(gain));
+} catch (const CheckError& error) {
+  return fmt::format("a replay would be wrong ({})", error.what());
 }
 
 /// Nothing runs during a capture, so no capture shows a host that acts on what the GPU has computed.
@@ -149,13 +153,18 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
       note(fmt::format("warning: the audit of {} was skipped: {}", check.name, check.detail));
   }
   require_own_host_state(plain, subject);
-  StrategyKind kind = choose_strategy(registry, names, subject);
   const capture::Recording* recording = is_on_gpu ? workload.recording() : nullptr;
-  if (recording != nullptr && recording->promised_period == 0 && kind.name != plain.name) {
-    if (may_be_plain && (kind.target.replays() || !recording->varies())) {
-      note("without a period, your own loop runs; " + what_a_period_would_give(kind, plain, workload));
+  const bool lacks_period = recording != nullptr && recording->promised_period == 0;
+  if (lacks_period && may_be_plain && !recording->varies() && names != std::vector{plain.name}) {
+    note("without a period, your own loop runs; " +
+         what_a_period_would_give(registry, names, plain, subject));
+    names = {plain.name};
+  }
+  StrategyKind kind = choose_strategy(registry, names, subject);
+  if (lacks_period && kind.target.replays()) {
+    if (may_be_plain) {
       kind = choose_strategy(registry, {plain.name}, subject);
-    } else if (kind.target.replays()) {
+    } else {
       require_right_replay(subject, *recording, plain, kind);
     }
   }

@@ -186,7 +186,7 @@ TEST_F(AdoptedGate, HostCodeThatIsSlowLateFailsBesideAFasterReplay) {
   write_program("base", "", "export SLEEPY=1");
   write_program("head", "", "export SLEEPY=1 STEP=4900 SLEEP_MS=500");
   EXPECT_TRUE(exits(cli::check_failed, {"gate", "./base", "./head", "--strategies", "stream,graph-batch",
-                                        "--threshold", "300", "--seconds", "0"}));
+                                        "--threshold", "300", "--seconds", "100"}));
   EXPECT_TRUE(std::regex_search(out, std::regex("stream .* slower"))) << out;
 }
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
-#include <set>
 
 #include <fmt/format.h>
 
@@ -46,9 +45,8 @@ struct Left {
   Outcome outcome;
   std::map<Allocation, Fields> others{};  ///< that the arguments of an adopted step reach, outside its state
 
-  [[nodiscard]] bool differs_in(const Allocation& where, const Left& other) const {
-    return others.contains(where) && other.others.contains(where) &&
-           first_difference(others.at(where), other.others.at(where));
+  [[nodiscard]] std::vector<std::uintptr_t> words_in(const Allocation& where) const {
+    return others.contains(where) ? words_of(others.at(where).at(0).array()) : std::vector<std::uintptr_t>();
   }
 };
 
@@ -219,13 +217,25 @@ class RaceSearch {
       throw NotSupported("two runs in the same order differ, at " + difference->where);
     }
     for (const auto& [where, fields] : left.others) {
-      const auto differs = [&, where = where](const Left& one) { return expected_.differs_in(where, one); };
-      if (unsteady_.contains(where) || !differs(left)) continue;
-      // A workspace may differ from itself.
-      if (!differs(Reordering(subject_, known_, 0).run_and_collect())) {
-        if (auto found = blame(variant, differs)) return found;
-      }
-      unsteady_.insert(where);
+      if (!expected_.others.contains(where) || are_identical(expected_.others.at(where)[0], fields[0]))
+        continue;
+      if (auto found = blame_other(variant, where, left.words_in(where))) return found;
+    }
+    return std::nullopt;
+  }
+
+  /// A workspace or a time stamp differs from itself, so this follows one word that does not.
+  std::optional<Finding> blame_other(std::size_t variant, const Left::Allocation& where,
+                                     const std::vector<std::uintptr_t>& actual) {
+    const std::vector<std::uintptr_t> expected = expected_.words_in(where);
+    while (repeats_.size() < 2) repeats_.push_back(Reordering(subject_, known_, 0).run_and_collect());
+    const std::array again{repeats_[0].words_in(where), repeats_[1].words_in(where)};
+    for (std::size_t word = 0; word < expected.size(); ++word) {
+      const auto differs = [&](const std::vector<std::uintptr_t>& words) {
+        return words.empty() || words[word] != expected[word];
+      };
+      if (differs(actual) && std::ranges::none_of(again, differs))
+        return blame(variant, [&](const Left& one) { return differs(one.words_in(where)); });
     }
     return std::nullopt;
   }
@@ -272,7 +282,7 @@ class RaceSearch {
   Knowledge known_;
   std::int64_t swaps_ = 0;
   Left expected_;
-  std::set<Left::Allocation> unsteady_;
+  std::vector<Left> repeats_;  ///< of the first order
 };
 
 }  // namespace
