@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <lockstep/core/support/long_task.hpp>
-#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/locate.hpp>
 #include <lockstep/verify/verify.hpp>
@@ -197,10 +196,8 @@ void require_working_gpu(const DeviceError& error) {
 ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int64_t most_steps) {
   record_for(kind, workload);
   LongTask::announce("taking the first steps under " + kind.name);
-  const Stopwatch watch;
   const auto strategy = kind.make();
   const auto run = workload.start(*strategy);
-  setup_seconds = watch.seconds();
   const Counters before = strategy->counters();
   steps = std::min(workload.describe().verify_steps, most_steps);
   const double start = thread_clock();

@@ -118,10 +118,9 @@ class WholeRunCheck {
   void time(std::size_t index, const PairedRow& whole, bool may_change_in_cost) {
     const bool looks_at_time =
         may_change_in_cost && evidence_[index].verdict != Verdict::slower && !pair_.rows[index].cold;
-    // What is constant within a pair of processes cancels between the two.
-    const std::optional<double> of_first_steps = looks_at_time ? pair_.measure_block(index) : 0;
     pair_.rows.push_back(whole);
-    const std::optional<double> of_all = pair_.measure_block(pair_.rows.size() - 1);
+    const bool is_suspect = looks_at_time && seems_slower_later(index, pair_.rows.size() - 1);
+    if (!looks_at_time) pair_.measure_block(pair_.rows.size() - 1);
     PairedRow taken = std::move(pair_.rows.back());
     pair_.rows.pop_back();
 
@@ -135,15 +134,29 @@ class WholeRunCheck {
       row.timed_hashes = taken.timed_hashes;
       row.not_finite = taken.not_finite;
     }
-    const double limit = std::log1p(request_.options.threshold);
-    if (!looks_at_time ||
-        (of_all && of_first_steps && evidence_[index].mean() + *of_all - *of_first_steps <= limit / 2))
-      return;
+    if (!is_suspect) return;
     taken.timed_hashes = row.timed_hashes;
     taken.not_finite = row.not_finite;
     taken.samples = {};
     row = std::move(taken);
     suspects_.push_back(index);
+  }
+
+  /// What is constant within a pair of processes cancels between a usual round and a whole run. Noise alone
+  /// may take one such difference over the mark, so the mean of a few must stay there.
+  bool seems_slower_later(std::size_t usual, std::size_t whole) {
+    constexpr int most_rounds = 3;
+    const double limit = std::log1p(request_.options.threshold);
+    double sum = 0;
+    for (int round = 1; round <= most_rounds; ++round) {
+      const std::optional<double> of_first_steps = pair_.measure_block(usual);
+      const std::optional<double> of_all = pair_.measure_block(whole);
+      if (!of_first_steps || !of_all) return true;
+      sum += *of_all - *of_first_steps;
+      const double expected = evidence_[usual].mean() + sum / round;
+      if (expected <= limit / 2 || expected > 3 * limit) return expected > limit;
+    }
+    return true;
   }
 
   void decide_again(double seconds) {

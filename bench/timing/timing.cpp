@@ -280,13 +280,19 @@ class Round {
   std::mt19937_64 random_{std::random_device{}()};
 };
 
-/// The run that the others were verified against, as the only repetition.
-Row row_of_reference(const Comparison& comparison, const Check& check, bool cold) {
+/// One short repetition of a reference that is too slow for more; nothing if it is not. Its run in the checks
+/// gives only an estimate, since the compiler may have shared its core.
+std::optional<Row> row_of_slow_reference(const Comparison& comparison, const Check& check, bool cold) {
   const ShortRun& run = *comparison.expected;
+  const double estimate = run.thread_seconds / static_cast<double>(run.steps);
+  if (comparison.reference.target.place != Place::host || estimate <= too_slow_to_repeat) return std::nullopt;
+  Trial trial(*comparison.subject.workload, comparison.reference);
   Row row = blank_row(comparison.subject, check, cold);
-  row.samples = {{run.steps, run.thread_seconds, run.thread_seconds, run.thread_seconds, run.counters}};
+  row.samples = {
+      trial.measure(std::clamp<std::int64_t>(std::llround(check_seconds / estimate), 1, run.steps))};
+  if (row.samples[0].step_seconds() <= too_slow_to_repeat) return std::nullopt;
   row.summarize();
-  row.setup_seconds = run.setup_seconds;
+  row.setup_seconds = trial.setup_seconds();
   return row;
 }
 
@@ -294,11 +300,11 @@ Row row_of_reference(const Comparison& comparison, const Check& check, bool cold
 
 void time_case(const Comparison& comparison, const TimingOptions& options, Results& results) {
   Round round(comparison, options);
-  const ShortRun& expected = *comparison.expected;
   for (const auto& [kind, check] : comparison.candidates) {
-    if (kind.name == comparison.reference.name && kind.target.place == Place::host &&
-        expected.thread_seconds > too_slow_to_repeat * static_cast<double>(expected.steps)) {
-      results.rows.push_back(row_of_reference(comparison, check, options.cold));
+    if (const auto row = kind.name == comparison.reference.name
+                             ? row_of_slow_reference(comparison, check, options.cold)
+                             : std::nullopt) {
+      results.rows.push_back(*row);
     } else if (!round.try_add(kind, check)) {
       round.run(results);
       round.try_add(kind, check);
