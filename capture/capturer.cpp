@@ -1,4 +1,3 @@
-
 #include <lockstep/capture/capturer.hpp>
 
 namespace lockstep::capture {

@@ -33,7 +33,7 @@ class Snapshot {
   [[nodiscard]] bool is_current(std::size_t index) const;
   /// Whether another snapshot has saved the same bytes for its range of this index.
   [[nodiscard]] bool equals(std::size_t index, const Snapshot& other) const;
-  /// If so, the offset of the first piece whose digests differ. Both must have been taken of device memory.
+  /// If not, the offset of the first piece whose digests differ. Both must have been taken of device memory.
   [[nodiscard]] std::size_t first_unequal_piece(std::size_t index, const Snapshot& other) const;
 
   /// False if it has only digests. It can then be compared, but not read or restored.

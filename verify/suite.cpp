@@ -26,12 +26,7 @@ using PendingRun = std::future<std::shared_ptr<const ShortRun>>;
 bool references_fit_together(const std::vector<NamedCase>& cases) {
   double bytes = 0;
   for (const NamedCase& subject : cases) bytes += subject.workload->describe().reference_bytes.value_or(0);
-  try {
-    require_free(Place::host, 4 * bytes, "");
-    return true;
-  } catch (const EnvironmentError&) {
-    return false;
-  }
+  return 4 * bytes <= free_bytes_at(Place::host);
 }
 
 void skip_all(VerifiedCase& verified, const std::string& reason) {

@@ -90,10 +90,12 @@ class BitCheck {
     return Check::of(subject_.label(), Check::Kind::strategy, kind.name, verdict, detail);
   }
 
+  [[nodiscard]] bool keeps_hashes() const { return hashing_ == Hashing::always || description_.portable(); }
+
   [[nodiscard]] std::string hash_of(const StrategyKind& kind, const ShortRun& short_run) const {
     if (std::ranges::all_of(short_run.outcome.state, &Field::has_values))
       return state_hash(short_run.outcome.state);
-    if (hashing_ == Hashing::where_recorded && !description_.portable()) return hash_not_computed;
+    if (!keeps_hashes()) return hash_not_computed;
     const auto strategy = kind.make();
     const auto run = workload_.start(*strategy);
     run->advance(short_run.steps);
@@ -174,9 +176,8 @@ class BitCheck {
   const Workload& workload_ = *subject_.workload;
   const Description description_ = workload_.describe();
   const std::string hash_ = description_.has_tolerance ? hash_within_tolerance
-                            : hashing_ == Hashing::where_recorded && !description_.portable()
-                                ? hash_not_computed
-                                : hash_of(kind_, expected_);
+                            : keeps_hashes()           ? hash_of(kind_, expected_)
+                                                       : hash_not_computed;
   const std::optional<std::string> not_finite_ = first_not_finite(expected_.outcome.state);
   Reference reference_{expected_.outcome, [this] { return run_reference_again(); }};
   std::vector<Check> checks_;  ///< the reference's first

@@ -154,7 +154,8 @@ class WholeRunCheck {
       if (!of_first_steps || !of_all) return true;
       sum += *of_all - *of_first_steps;
       const double expected = evidence_[usual].mean() + sum / round;
-      if (expected <= limit / 2 || expected > 3 * limit) return expected > limit;
+      if (expected <= limit / 2) return false;
+      if (expected > 3 * limit) return true;
     }
     return true;
   }

@@ -7,7 +7,7 @@
 
 #include <lockstep/core/field.hpp>
 #include <lockstep/core/kernel.hpp>
-#include <lockstep/core/lanes.hpp>
+#include <lockstep/core/portable.hpp>
 
 namespace lockstep {
 

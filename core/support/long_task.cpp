@@ -23,10 +23,18 @@ ProgressListener::ProgressListener(std::function<void(const std::string&)> hear,
 
 ProgressListener::~ProgressListener() { current_listener = outer_; }
 
+bool ProgressListener::is_any_due() {
+  for (const ProgressListener* one = current_listener; one != nullptr; one = one->outer_) {
+    if (one->is_due()) return true;
+  }
+  return false;
+}
+
 void LongTask::reached(std::int64_t step) const {
   // A task that has only just begun cannot tell how long it will take.
   constexpr double least_seconds = 0.1;
   if (step < 1 || step >= steps_ || clock_.seconds() < least_seconds) return;
+  if (!ProgressListener::is_any_due()) return;
   const double left = clock_.seconds() * static_cast<double>(steps_ - step) / static_cast<double>(step);
   announce(fmt::format("{}: step {} of {}, about {} s left", activity_, with_commas(step),
                        with_commas(steps_), with_commas(std::llround(std::ceil(left)))));
@@ -34,7 +42,7 @@ void LongTask::reached(std::int64_t step) const {
 
 void LongTask::announce(const std::string& activity) {
   for (ProgressListener* one = current_listener; one != nullptr; one = one->outer_) {
-    if (one->clock_.seconds() < one->next_line_) continue;
+    if (!one->is_due()) continue;
     one->next_line_ = one->clock_.seconds() + one->seconds_between_lines_;
     one->hear_(activity);
   }

@@ -20,6 +20,9 @@ class ProgressListener {
  private:
   friend class LongTask;
 
+  [[nodiscard]] bool is_due() const { return clock_.seconds() >= next_line_; }
+  static bool is_any_due();
+
   std::function<void(const std::string&)> hear_;
   double seconds_between_lines_;
   double next_line_;  ///< by `clock_`

@@ -56,7 +56,7 @@ class Shifting : public Base {
       if (log->times.shift != 0) t += log->times.shift;
       log->times.length += static_cast<double>(std::get<dt_index>(all));
     }
-    Base::do_step(system, std::get < Index == t_index ? 0 : 1 > (std::tie(std::as_const(t), arguments))...);
+    Base::do_step(system, std::get<(Index == t_index ? 0 : 1)>(std::tie(std::as_const(t), arguments))...);
   }
 };
 

@@ -147,19 +147,23 @@ TEST_F(Fusion, ASecondRouteToAnArrayIsCaughtThoughTheStateIsFlat) {
   EXPECT_TRUE(contains(err, "reaches an array through memory"));
 }
 
+/// The footprint of "fade" is wrong only in later steps.
+Solver fading(const TwoArrays& c, const std::vector<Op>& more = {}) {
+  const Array<double> force(c.place, c.n);
+  const Array<std::int64_t> step(c.place, std::vector<std::int64_t>(1));
+  std::vector<Op> ops{c.op("fade", Fade{force.data(), step.data()}, {}, {force.range().overwritten()}),
+                      c.op("push", Blend{.out = c.x.data(), .a = {force.data(), c.n}, .keep = 0.5},
+                           {force.range().own()}, {c.x.range().own()}),
+                      c.op("clear", Blend{force.data(), {c.x.data(), c.n}}, {c.x.range().own()},
+                           {force.range().overwritten()})};
+  ops.insert(ops.end(), more.begin(), more.end());
+  Solver solver = c.solver(std::move(ops));
+  solver.step_number = step;
+  return solver;
+}
+
 TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
-  define([](const TwoArrays& c) {
-    const Array<double> force(c.place, c.n);
-    const Array<std::int64_t> step(c.place, std::vector<std::int64_t>(1));
-    Solver solver =
-        c.solver({c.op("fade", Fade{force.data(), step.data()}, {}, {force.range().overwritten()}),
-                  c.op("push", Blend{.out = c.x.data(), .a = {force.data(), c.n}, .keep = 0.5},
-                       {force.range().own()}, {c.x.range().own()}),
-                  c.op("clear", Blend{force.data(), {c.x.data(), c.n}}, {c.x.range().own()},
-                       {force.range().overwritten()})});
-    solver.step_number = step;
-    return solver;
-  });
+  define([](const TwoArrays& c) { return fading(c); });
   ASSERT_TRUE(runs(cli::success, plain(), 50));
   const std::string right = stored_hash();
   ASSERT_TRUE(runs(cli::success, fusing(), 50));
@@ -180,16 +184,7 @@ TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
 
 TEST_F(Fusion, ARunThatStopsByItselfIsCheckedOnItsLastState) {
   define([](const TwoArrays& c) {
-    const Array<double> force(c.place, c.n);
-    const Array<std::int64_t> step(c.place, std::vector<std::int64_t>(1));
-    Solver solver =
-        c.solver({c.op("fade", Fade{force.data(), step.data()}, {}, {force.range().overwritten()}),
-                  c.op("push", Blend{.out = c.x.data(), .a = {force.data(), c.n}, .keep = 0.5},
-                       {force.range().own()}, {c.x.range().own()}),
-                  c.op("clear", Blend{force.data(), {c.x.data(), c.n}}, {c.x.range().own()},
-                       {force.range().overwritten()}),
-                  c.op("halve", Halve{c.z.data()}, {}, {c.z.range().own()})});
-    solver.step_number = step;
+    Solver solver = fading(c, {c.op("halve", Halve{c.z.data()}, {}, {c.z.range().own()})});
     solver.stop = stop_when_below(c.z, 0x1p-58);  // after 60 steps
     return solver;
   });

@@ -47,9 +47,11 @@ Isolation::Isolation(const Op& op) : kernel_(std::get<Kernel>(op.what)) {
     contents.before.assign(array->data(), array->data() + array->bytes());
   for (std::uint32_t tile = 0; tile < kernel_.shape.tiles(); ++tile)
     kernel_.host(kernel_.args.data(), kernel_.shape, tile);
-  for (const Range& range : op.writes)
-    arrays_[range.buffer.get()].after.assign(range.buffer->data(),
-                                             range.buffer->data() + range.buffer->bytes());
+  for (const Range& range : op.writes) {
+    const Buffer& array = *range.buffer;
+    if (Bytes& after = arrays_[&array].after; after.empty())
+      after.assign(array.data(), array.data() + array.bytes());
+  }
 }
 
 Isolation::~Isolation() {
