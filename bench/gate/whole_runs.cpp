@@ -142,20 +142,19 @@ class WholeRunCheck {
     suspects_.push_back(index);
   }
 
-  /// What is constant within a pair of processes cancels between a usual round and a whole run. Noise alone
-  /// may take one such difference over the mark, so the mean of a few must stay there.
+  /// What is constant within a pair of processes cancels between a usual round and a whole run. One stall of
+  /// the host takes such a difference far over the mark, so the median of a few must stay there.
   bool seems_slower_later(std::size_t usual, std::size_t whole) {
-    constexpr int most_rounds = 3;
+    constexpr int most_rounds = 5;
     const double limit = std::log1p(request_.options.threshold);
-    double sum = 0;
+    std::vector<double> expected;
     for (int round = 1; round <= most_rounds; ++round) {
       const std::optional<double> of_first_steps = pair_.measure_block(usual);
       const std::optional<double> of_all = pair_.measure_block(whole);
       if (!of_first_steps || !of_all) return true;
-      sum += *of_all - *of_first_steps;
-      const double expected = evidence_[usual].mean() + sum / round;
-      if (expected <= limit / 2) return false;
-      if (expected > 3 * limit) return true;
+      expected.push_back(evidence_[usual].mean() + *of_all - *of_first_steps);
+      if (median(expected) <= limit / 2) return false;
+      if (round > 1 && std::ranges::min(expected) > 3 * limit) return true;
     }
     return true;
   }
