@@ -65,7 +65,11 @@ bool starts_alike(const Registry& registry, const Workload& workload, const Hdf5
   const bool was_on_cpu = stored.text_attribute("strategy").starts_with("cpu");
   StrategyKind plain = plain_kind(registry, was_on_cpu ? Place::host : Place::device);
   if (refusal(plain, workload)) plain = reference_for(registry, workload);
-  return early && early->agrees_with(Outcome::after(early->step(), workload, plain).state);
+  if (!early) return false;
+  const auto strategy = plain.make();
+  const auto run = workload.start(*strategy);
+  run->advance(early->step());
+  return early->agrees_with(run->state());  // an `Outcome` of a huge state has no values to hash
 }
 
 /// False if there is no file, or a damaged one.

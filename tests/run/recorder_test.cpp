@@ -6,7 +6,9 @@
 
 #include <lockstep/api/odeint.hpp>
 #include <lockstep/api/program.hpp>
+#include <lockstep/core/snapshot.hpp>
 #include <lockstep/run/recorder.hpp>
+#include <lockstep/run/resume.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
@@ -182,6 +184,45 @@ TEST_F(Recording, ASweepNeverMixesTheResultsOfTwoSolvers) {
       EXPECT_EQ(read_all("runs/drift.growth=1.h5", "/state/x"), Doubles(32, first_x + 40));
     }
   }
+}
+
+/// Stands in for a solver so large that a state saved only for a comparison has no values.
+class HugeSolver final : public Workload {
+ public:
+  explicit HugeSolver(const Workload& inner) : inner_(inner) {}
+
+  [[nodiscard]] Description describe() const override { return inner_.describe(); }
+  [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
+    return std::make_unique<HugeRun>(inner_.start(strategy));
+  }
+
+ private:
+  struct HugeRun final : Run {
+    explicit HugeRun(std::unique_ptr<Run> run) : inner(std::move(run)) {}
+
+    void advance(std::int64_t steps) override { inner->advance(steps); }
+    std::int64_t step() override { return inner->step(); }
+    Fields state() override { return inner->state(); }
+    Fields state_to_compare() override {
+      Fields fields = state();
+      for (Field& field : fields) field.snapshot = std::make_shared<const Snapshot>();
+      return fields;
+    }
+    void restart() override { inner->restart(); }
+    std::future<Checkpoint> save() override { return inner->save(); }
+    void restore(const Checkpoint& checkpoint) override { inner->restore(checkpoint); }
+
+    std::unique_ptr<Run> inner;
+  };
+
+  const Workload& inner_;
+};
+
+TEST_F(Recording, ASweepKnowsAFinishedRunOfAHugeState) {
+  ASSERT_TRUE(runs(cli::success, "out.h5", {}, "cpu"));
+  const NamedCase subject =
+      adopt::with_definitions({}, program.definitions, program.float_flags).load("drift");
+  EXPECT_TRUE(is_finished(Registry(), HugeSolver(*subject.workload), "out.h5"));
 }
 
 TEST_F(Recording, AChangeThatShowsOnlyLateIsNoticedByAResume) {
