@@ -27,7 +27,7 @@ void compile_ahead(const Registry& registry, const Workload& workload, const Str
   Interceptor compiler(plain_kind(registry, target),
                        [&](const Plan& plan, Strategy& /*inner*/) { kind.compile_ahead(plan); });
   workload.start(compiler)->advance(1);
-} catch (const Error&) {
+} catch (...) {
   return;
 }
 

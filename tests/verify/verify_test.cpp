@@ -100,6 +100,20 @@ TEST(Verify, ReferencesRunConcurrentlyHoweverManyCasesThereAre) {
     EXPECT_TRUE(dynamic_cast<const ThreadWatch*>(subject.workload.get())->ran_elsewhere) << subject.name;
 }
 
+TEST(Verify, NoExceptionOfCompilingAheadEndsTheProcess) {
+  Registry registry;
+  bool has_thrown = false;
+  registry.kinds().front().compile_ahead = [&](const Plan& /*plan*/) {
+    has_thrown = true;
+    throw std::bad_alloc();
+  };
+  const Verification done =
+      verify_cases(registry, {named(seeded_case(0, 0, 20))},
+                   {{"cpu"}, {}, {}, VerifyRequest::Depth::short_runs, [](const std::string&) {}});
+  EXPECT_TRUE(has_thrown);
+  EXPECT_FALSE(any_failed(done.checks()));
+}
+
 TEST(Verify, StateThatIsNotFiniteFailsEvenWhenAllAgree) {
   Case spec = seeded_case(0, 1, 20);
   spec.dt = 1e3;
