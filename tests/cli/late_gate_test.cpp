@@ -1,6 +1,7 @@
 // Heads that differ from their base only late in a case.
 #include <random>
 
+#include <lockstep/bench/timing/results.hpp>
 #include <lockstep/tests/support/live_gate.hpp>
 
 namespace lockstep::test {
@@ -50,6 +51,20 @@ TEST_F(LateGate, RunsTheAccuracyChecksAndHoldsHeadToBasesTolerance) {
   EXPECT_TRUE(judges_chaos(cli::check_failed, "", "ERROR=2"));
   EXPECT_TRUE(contains(out, "error 2 after 20,000 steps"));
   EXPECT_TRUE(judges_chaos(cli::check_failed, "TOLERANCE=1e-8", "TOLERANCE=0.9 KICK=1e-4 STEP=19000"));
+}
+
+TEST_F(LateGate, SaysHowMuchOfALongBuiltInCaseItHasCovered) {
+  ASSERT_TRUE(judges(cli::success, "", "", gate({"--set", "rk4.passes=1000000", "--out", "gate.json"})));
+  const std::int64_t steps = parse_results(read_text("gate.json"), "gate.json").rows.at(0).steps;
+  EXPECT_TRUE(contains(out, ", " + counted(steps, "step") + " of at most 1,000,000."));
+  ASSERT_TRUE(judges(cli::success, "", "", gate({"--set", "rk4.passes=1"})));
+  EXPECT_TRUE(contains(out, ", the whole case."));
+}
+
+TEST_F(LateGate, AProgramThatMakesProgressIsNotHung) {
+  // Only the process that verifies is slow. Its one answer takes over 4 s.
+  EXPECT_TRUE(judges_chaos(cli::success, "", "SLOW_STEPS=$(mkdir slept 2>/dev/null && echo 4000)",
+                           {"--timeout", "2.5"}));
 }
 
 }  // namespace

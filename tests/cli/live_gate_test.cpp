@@ -37,8 +37,10 @@ TEST_F(LiveGate, OtherBitsFailUnlessTheyAreAllowed) {
   ASSERT_TRUE(judges(cli::check_failed, "", "flips"));
   EXPECT_TRUE(contains(out, "the state hash changed"));
   EXPECT_TRUE(contains(out, "2 rows failed for a reason other than time."));
+  EXPECT_TRUE(contains(err, "rk4: head has other bits than base\ntiming "));
   ASSERT_TRUE(judges(cli::check_failed, "", "cheats"));
   EXPECT_TRUE(contains(out, "the state differs from that of base"));
+  EXPECT_FALSE(contains(err, "head has other bits")) << "they differ only when timed";
   ASSERT_TRUE(judges(cli::success, "flips", "", gate({"--allow", "hash"})));
 }
 

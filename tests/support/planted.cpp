@@ -1,3 +1,4 @@
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -98,6 +99,8 @@ Definition planted_solver() {
     const auto sleep = [=, done = built.step_number,
                         time = std::chrono::duration<double, std::milli>(variable("SLEEP_MS"))] {
       if (*done.data() == step) std::this_thread::sleep_for(time);
+      static std::atomic slow_steps = static_cast<std::int64_t>(variable("SLOW_STEPS"));  // of this process
+      if (slow_steps-- > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     };
     if (settings.place() == Place::host)
       built.step.emplace_back(
