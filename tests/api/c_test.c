@@ -67,17 +67,28 @@ static void forget_to_draw(void* user, void* stream, int64_t ticket) {}
 static void reset(void* user) { done = 0; }
 static void fail(void* user, void* stream) { lockstep_fail("PLANTED", "as the test has asked"); }
 
-static int gives(int status, const char* text, const char* command, const struct lockstep_program* program) {
-  const char* words[] = {"c_test", command};
+static int status_of(int word_count, const char* const* words, const struct lockstep_program* program) {
   printed[0] = '\0';
   done = 0;
-  return lockstep_main(2, words, program) == status && strstr(printed, text) != NULL;
+  return lockstep_main(word_count, words, program);
+}
+
+static int gives(int status, const char* text, const char* command, const struct lockstep_program* program) {
+  const char* words[] = {"c_test", command};
+  return status_of(2, words, program) == status && strstr(printed, text) != NULL;
+}
+
+static int runs(const char* strategy, const struct lockstep_program* program) {
+  const char* words[] = {"c_test", "run", "letters", "--strategy", strategy, "--out", "c_test.h5", "--force"};
+  return status_of(8, words, program) == 0 && remove("c_test.h5") == 0;
 }
 
 static void without_a_gpu(struct lockstep_program program, struct lockstep_array* array) {
   REQUIRE(gives(0, "letters", "list", &program));
   REQUIRE(gives(2, "not expected", "no-such-command", &program));
   REQUIRE(lockstep_main(0, NULL, &program) == 2 && gives(2, "", "list", NULL));
+  program.period = 8;
+  REQUIRE(gives(0, "letters", "list", &program));
   program.period = 9;
   REQUIRE(gives(2, "needs a period from 1 to 8", "list", &program));
   program.size = offsetof(struct lockstep_program, period); /* as in release 0.1.0 */
@@ -99,11 +110,21 @@ static int has_first_values(void) {
          strcmp(state, "abcdefg") == 0;
 }
 
+static void replays_with_a_period(struct lockstep_program program) {
+  program.reset = reset;
+  program.steps = 12000; /* more than run captures of a step with a period */
+  REQUIRE(runs("auto", &program) && strstr(printed, "without a period, your own loop runs") != NULL);
+  program.period = 1;
+  REQUIRE(runs("auto", &program) && strstr(printed, "without a period") == NULL);
+  REQUIRE(runs("graph-step", &program) && strstr(printed, "as promised for the rest") != NULL);
+}
+
 static void on_a_gpu(struct lockstep_program program, struct lockstep_array* array) {
   REQUIRE(cudaMalloc((void**)&bytes, 2 * count + 1) == cudaSuccess);
   REQUIRE(cudaMemcpy(bytes, "abcdefg", count, cudaMemcpyHostToDevice) == cudaSuccess);
   array->data = bytes;
   REQUIRE(gives(0, "identical", "verify", &program));
+  replays_with_a_period(program);
   last_step = 5;
   REQUIRE(gives(LOCKSTEP_STOPPED, "the step has had enough", "verify", &program) && has_first_values());
   program.step = fail;

@@ -111,6 +111,8 @@ def test_other_values_are_refused_by_name(
         ({"rtol": "1e-3"}, TypeError),
         ({"steps": 0}, ValueError),
         ({"verify_steps": 2.5}, ValueError),
+        ({"period": 0}, ValueError),
+        ({"period": 9}, ValueError),
     ],
 )
 def test_a_bad_step_is_refused(changes: dict[str, object], error: type[Exception]) -> None:
@@ -178,6 +180,12 @@ def test_a_script_exits_2_for_bad_input(
     with pytest.raises(SystemExit, match="2"):
         run_list(monkeypatch, **settings)
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("period", [1, 8])
+def test_a_period_is_accepted(monkeypatch: pytest.MonkeyPatch, period: int) -> None:
+    with pytest.raises(SystemExit, match="0"):
+        run_list(monkeypatch, period=period)
 
 
 def test_an_exception_in_a_callback_comes_back_as_itself(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -9,6 +9,7 @@ import h5py
 import lockstep
 import numpy as np
 import pytest
+import torch
 from steps import EXAMPLES, ONE_AT_A_TIME, SEVERAL_AT_ONCE, agreeing, bytes_of
 
 
@@ -56,6 +57,17 @@ def test_a_resumed_run_goes_on_with_the_same_random_numbers(
     for _ in range(12):
         step.function()
     assert resumed == bytes_of(step)
+
+
+def test_a_period_lets_run_replay_steps_that_it_has_not_captured(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]
+) -> None:
+    steps = 12_000  # more than `run` captures of a step with a period
+    x = torch.zeros(1024, device="cuda")
+    step = lockstep.Step(lambda: x.add_(1), state={"x": x}, period=1)
+    replayed = run_into(tmp_path / "run.h5", monkeypatch, step, steps, "--strategy=graph-step")
+    assert "as promised for the rest" in capsys.readouterr().err
+    assert replayed == {"x": np.full(1024, float(steps)).tobytes()}
 
 
 def test_bench_returns_the_rows_that_it_prints(capsys: pytest.CaptureFixture[str]) -> None:
