@@ -147,6 +147,20 @@ TEST_F(Adoption, AKernelThatEscapesLateBesideACooperativeLaunchIsNamed) {
   EXPECT_TRUE(contains(out, "in step 71, the step launches 'add_index'"));
 }
 
+TEST_F(Adoption, ADependentLaunchThatFirstComesLateIsAudited) {
+  if (current_device().code_capability < 90) GTEST_SKIP() << "it needs compute capability 9.0";
+  Adopted loop = counting([&](cudaStream_t stream) {
+    foreign::add_index_in_3d(stream, a);
+    if (done != 70) return;
+    foreign::blend(stream, a, b, 1);
+    foreign::copy_without_waiting(stream, b, c);
+  });
+  loop.varies = true;
+  EXPECT_TRUE(verifies(cli::check_failed, loop));
+  EXPECT_TRUE(says({"dependent launches"}, "RACE"));
+  EXPECT_TRUE(contains(out, "'hasty_copy' is launched to overlap 'blend', and uses 'b' before"));
+}
+
 TEST_F(Adoption, ARefilledSourceIsFoundHoweverItsCopyIsSpelt) {
   const std::shared_ptr<float> source = cuda::pinned<float>(1);
   const std::vector<std::function<void(cudaStream_t, float*)>> copies{
