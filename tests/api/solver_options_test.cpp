@@ -72,6 +72,20 @@ TEST_F(SolverOptions, ALargeStateStartsAnewInEveryRepetition) {
                     {"bench", "own", "--strategies", on_gpu() ? "graph-step" : "cpu", "--seconds", "0"}));
 }
 
+// Plain launches can check a sample of any length. On the CPU there is only the reference's checked run.
+TEST_F(SolverOptions, ALoneStrategyTakesAFullSampleOnlyOnAGpu) {
+  define([](Solver&, const Array<double>&, const Settings&) {}).verify_steps = 3;
+  ASSERT_TRUE(exits(cli::success, {"bench", "own", "--strategies", on_gpu() ? "graph-step" : "cpu",
+                                   "--seconds", "0", "--out", "bench.json"}));
+  const Results results = parse_results(read_text("bench.json"), "bench.json");
+  ASSERT_EQ(results.rows.size(), 1U);
+  if (on_gpu()) {
+    EXPECT_GT(results.rows[0].steps, 3);
+  } else {
+    EXPECT_EQ(results.rows[0].steps, 3);
+  }
+}
+
 TEST_F(SolverOptions, StopCondition) {
   define([](Solver& solver, const Array<double>& x, const Settings&) {
     solver.stop = stop_when_below(x, 0.01);
