@@ -10,8 +10,10 @@ add_library(lockstep_shared_tests OBJECT
   fusion/fusion_test.cpp fusion/random_solver.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/hyperboloidal_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
-  support/cpu_shuffled.cpp support/gpu_limits.cpp support/main.cpp support/planted.cpp support/support.cpp
+  support/cpu_shuffled.cpp support/debug_info.cpp support/gpu_limits.cpp support/main.cpp support/planted.cpp
+  support/support.cpp
   verify/audit_test.cpp verify/fault_test.cpp verify/random_plan.cpp verify/whole_run_test.cpp)
+set_source_files_properties(support/debug_info.cpp PROPERTIES COMPILE_OPTIONS -g SKIP_UNITY_BUILD_INCLUSION ON)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_shared_tests PRIVATE fusion/kernels.cu support/small_kernels.cu)
   set_source_files_properties(fusion/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -3,6 +3,7 @@
 #include <lockstep/core/cuda/pinned.hpp>
 #include <lockstep/core/cuda/stream.hpp>
 #include <lockstep/tests/support/adoption.hpp>
+#include <lockstep/tests/support/debug_info.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -128,6 +129,16 @@ TEST_F(Adoption, WhatCannotBeCapturedIsNamedAndStillTimed) {
                        if (is_capturing(stream)) throw std::runtime_error("no graphs here");
                      }),
                      {"threw \"no graphs here\", under capture"});
+}
+
+TEST_F(Adoption, AFaultyCallIsNamedWithItsFileAndLine) {
+  int line = 0;
+  EXPECT_TRUE(verifies(cli::check_failed, counting([&](cudaStream_t stream) {
+                         there_and_back(stream);
+                         line = debug_info::wait_for(stream);
+                       })));
+  EXPECT_TRUE(contains(out, "it calls cudaStreamSynchronize"));
+  EXPECT_TRUE(contains(out, fmt::format("(the call is at debug_info.cpp:{})", line)));
 }
 
 TEST_F(Adoption, APinnedBufferThatTheHostRefillsFails) {

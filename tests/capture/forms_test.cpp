@@ -1,7 +1,9 @@
 // How recorded steps are stored and compared, without a GPU.
+#include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/support/call_stack.hpp>
 #include <lockstep/core/support/symbols.hpp>
 #include <lockstep/tests/capture/by_hand.hpp>
+#include <lockstep/tests/support/debug_info.hpp>
 
 namespace lockstep::test::by_hand {
 namespace {
@@ -102,6 +104,13 @@ TEST(CallStack, NamesTheProgramsOwnCall) {
   const std::string site = stack.call_site();
   EXPECT_TRUE(site.starts_with("at forms_test.cpp:") || site.ends_with("::own_function")) << site;
   EXPECT_EQ(stack.library_call(), "");
+}
+
+TEST(CallStack, GivesAFaultyCallItsFileAndLineFromDebugInformation) {
+  constexpr auto fault = capture::SeenCalls::Fault::waits;
+  capture::SeenCalls seen{.faults = {{fault, "it waits"}}};
+  const int line = debug_info::take_stack(seen.stacks[fault]);
+  EXPECT_EQ(seen.complaint(), "it waits (the call is at debug_info.cpp:" + std::to_string(line) + ")");
 }
 
 TEST(KernelNames, AreThoseThatTheirAuthorsWrote) {
