@@ -12,6 +12,8 @@
 #include <lockstep/tests/support/planted.hpp>
 
 #if LOCKSTEP_CUDA
+#include <cuda_runtime_api.h>
+
 #include <lockstep/api/adopt.hpp>
 #endif
 
