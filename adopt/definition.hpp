@@ -74,6 +74,9 @@ struct StateArray {
   StateArray(std::string label, const Array<T>& values)
       : name(std::move(label)), range(values.range()), type(ElementType::of<T>()) {}
 
+  StateArray(std::string label, Range bytes, const ElementType& elements)
+      : name(std::move(label)), range(std::move(bytes)), type(elements) {}
+
   /// The same array, in which a NaN or an infinity is no fault.
   [[nodiscard]] StateArray allow_not_finite() const {
     StateArray allowed = *this;

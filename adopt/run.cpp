@@ -155,7 +155,10 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   Fields state_for(SavedFor purpose) {
     if (parked_) return parked_->state;
     strategy_.wait();
-    return read_state(solver_, parts_.tolerance, purpose);
+    Fields state = read_state(solver_, parts_.tolerance, purpose);
+    for (std::size_t i = 0; parts_.tolerance && i < parts_.scales.size(); ++i)
+      state.at(i).tolerance->absolute *= parts_.scales[i];
+    return state;
   }
 
   /// The last step was not known beforehand, so fused code is checked on the state that it has left.

@@ -41,6 +41,7 @@ struct RunParts {
   std::shared_ptr<MemoryTurns> turns;    ///< which must be vacant
   std::unique_ptr<StepSource> source{};  ///< in place of the solver's own step
   std::int64_t steps = 0;                ///< of the case, for a solver's own step
+  std::vector<double> scales{};          ///< if there are any, each array's factor of the absolute tolerance
 };
 
 std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);

@@ -1,8 +1,11 @@
 lockstep_library(capture
   SOURCES call_watch.cpp capturer.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp
           other_memory.cpp padding.cpp period.cpp recording.cpp survey.cpp
-  CUDA_SOURCES graph_reader.cpp kernel_node.cpp transfer_nodes.cpp user_stream.cpp
-  PUBLIC lockstep_core)
+          record/json.cpp record/loop_clock.cpp record/recorded_run.cpp record/step_finder.cpp
+          record/step_forms.cpp record/stream_order.cpp record/validation.cpp
+  CUDA_SOURCES driver_reads.cpp graph_reader.cpp kernel_node.cpp transfer_nodes.cpp user_stream.cpp
+  PUBLIC lockstep_core
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 if(NOT LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_capture PRIVATE no_cuda.cpp)
 endif()
@@ -23,3 +26,7 @@ if(LOCKSTEP_HAS_CUDA AND NOT has_cupti)
                   "own launches, and the GPU tests of those faults will fail. docs/verify.md lists them.")
 endif()
 target_compile_definitions(lockstep_capture PRIVATE LOCKSTEP_CUPTI=${has_cupti})
+
+if(has_cupti AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.4)
+  add_subdirectory(injected)
+endif()

@@ -6,12 +6,12 @@
 
 #include <lockstep/capture/call_watch.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/support/shared_library.hpp>
+#include <lockstep/core/support/call_site.hpp>
 #include <lockstep/core/support/symbols.hpp>
 #include <lockstep/core/support/text.hpp>
 
 #if LOCKSTEP_CUPTI
-#include <cupti.h>
+#include <lockstep/capture/cupti.hpp>
 #endif
 
 namespace lockstep::capture {
@@ -29,15 +29,6 @@ struct Watching {
 thread_local Watching* watching = nullptr;
 
 #if LOCKSTEP_CUPTI
-struct Cupti {
-  SharedLibrary library{LOCKSTEP_CUPTI_SONAME, LOCKSTEP_CUPTI_FOLDER};
-
-  LOCKSTEP_LOADED_FUNCTION(cuptiEnableDomain);
-  LOCKSTEP_LOADED_FUNCTION(cuptiFinalize);
-  LOCKSTEP_LOADED_FUNCTION(cuptiSubscribe);
-  LOCKSTEP_LOADED_FUNCTION(cuptiUnsubscribe);
-};
-
 using Fault = SeenCalls::Fault;
 
 constexpr std::array explanations{
@@ -133,7 +124,7 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
   if (watching->seen.faults.contains(*fault)) return;
   const CallStack stack = CallStack::here();
   if (!watching->where) watching->seen.stacks[*fault] = stack;
-  const std::string library = stack.library_call();
+  const std::string library = library_call(stack.frames());
   const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
                            : name.starts_with("cuLaunch") && call.symbolName != nullptr
                                ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
@@ -148,13 +139,7 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
 /// Returns what detaches. Throws `EnvironmentError` if CUPTI cannot be had.
 std::function<void()> attach() {
   static const Cupti cupti;
-  CUpti_SubscriberHandle subscriber = nullptr;
-  if (const CUptiResult status = cupti.cuptiSubscribe(&subscriber, on_call, nullptr);
-      status != CUPTI_SUCCESS) {
-    throw EnvironmentError(status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
-                               ? "a profiler or another tool holds CUPTI"
-                               : fmt::format("CUPTI did not start (error {})", static_cast<int>(status)));
-  }
+  CUpti_SubscriberHandle subscriber = cupti.subscribe(on_call);
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API})
     cupti.cuptiEnableDomain(1, subscriber, domain);
   return [subscriber] {
@@ -171,7 +156,7 @@ std::function<void()> attach() { throw EnvironmentError("this build has no CUPTI
 std::string SeenCalls::complaint() const {
   std::string all;
   for (const auto& [fault, text] : faults) {
-    const std::string site = stacks.contains(fault) ? stacks.at(fault).call_site() : "";
+    const std::string site = stacks.contains(fault) ? call_site(stacks.at(fault).frames()) : "";
     all += (all.empty() ? "" : "; and ") + text + (site.empty() ? "" : " (the call is " + site + ")");
   }
   return all;

@@ -7,18 +7,15 @@
 #include <string>
 #include <vector>
 
+#include <lockstep/capture/kernel_parameter.hpp>
 #include <lockstep/core/captured_node.hpp>
 
 namespace lockstep::capture {
 
 struct KernelInfo {
-  struct Parameter {
-    std::size_t offset, bytes;
-  };
-
   std::size_t number = 0;  ///< which tells the kernels of one program apart
   std::string name;
-  std::vector<Parameter> parameters{};
+  std::vector<KernelParameter> parameters{};
   /// For each byte of the arguments, whether it lies in a struct. Such a byte may be padding, which holds
   /// whatever was on the stack, as in the arguments of cuFFT and cuSPARSE.
   std::vector<char> in_struct{};

@@ -7,6 +7,8 @@
 #include <lockstep/core/cuda/nodes.hpp>
 
 struct CUfunc_st;
+struct CUDA_MEMCPY3D_st;
+struct CUDA_MEMSET_NODE_PARAMS_st;
 
 namespace lockstep::capture {
 
@@ -20,10 +22,9 @@ class KernelTable {
   Launch read_kernel(cudaGraphNode_t node, bool starts_early);
   /// For a copy, a fill, or a launch of one of these kernels.
   [[nodiscard]] Op bind(Launch launch) const;
-
- private:
   const std::shared_ptr<const KernelInfo>& info_of(CUfunc_st* function);
 
+ private:
   bool small_structs_;
   std::unordered_map<CUfunc_st*, std::shared_ptr<const KernelInfo>> infos_;
   std::vector<CUfunc_st*> functions_;  ///< by number
@@ -32,6 +33,8 @@ class KernelTable {
 /// Throws `NotSupported` for a copy to or from pageable memory.
 Launch read_copy(cudaGraphNode_t node);
 Launch read_fill(cudaGraphNode_t node);
+Launch launch_of(const CUDA_MEMCPY3D_st& copy);
+Launch launch_of(const CUDA_MEMSET_NODE_PARAMS_st& fill);
 std::shared_ptr<const LaunchNode> bind_transfer(Launch launch);
 
 /// The nodes and edges of a graph as a segment. Child graphs are flattened, and empty nodes leave only their

@@ -134,22 +134,13 @@ class FillNode final : public LaunchNode {
 
 }  // namespace
 
-Launch read_copy(cudaGraphNode_t node) {
-  CUDA_MEMCPY3D copy{};
-  LOCKSTEP_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
+Launch launch_of(const CUDA_MEMCPY3D& copy) {
   const CopyArguments own{
       base_of(copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray) + copy.srcXInBytes,
       base_of(copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstArray) + copy.dstXInBytes,
       copy.WidthInBytes};
   CopyForm form{{copy.srcMemoryType, memory_at(copy.srcMemoryType, own.from)},
                 {copy.dstMemoryType, memory_at(copy.dstMemoryType, own.to)}};
-  if (form.from.memory == cudaMemoryTypeUnregistered || form.to.memory == cudaMemoryTypeUnregistered) {
-    throw NotSupported(fmt::format(
-        "it has a memcpy node of {} {} pageable host memory, which a graph would touch long after the step "
-        "has returned; keep the value on the device, or pass it as an argument of a kernel",
-        in_bytes(static_cast<double>(copy.WidthInBytes * copy.Height * copy.Depth)),
-        form.from.memory == cudaMemoryTypeUnregistered ? "from" : "to"));
-  }
   if (copy.Height != 1 || copy.Depth != 1 || copy.srcY + copy.srcZ + copy.dstY + copy.dstZ != 0 ||
       copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
     form = {
@@ -163,13 +154,32 @@ Launch read_copy(cudaGraphNode_t node) {
   return {.kind = Launch::Kind::copy, .name = "memcpy", .form = packed(form), .arguments = packed(own)};
 }
 
-Launch read_fill(cudaGraphNode_t node) {
-  CUDA_MEMSET_NODE_PARAMS fill{};
-  LOCKSTEP_DRIVER_CALL(cuGraphMemsetNodeGetParams, node, &fill);
+Launch read_copy(cudaGraphNode_t node) {
+  CUDA_MEMCPY3D copy{};
+  LOCKSTEP_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
+  Launch launch = launch_of(copy);
+  const auto form = unpacked<CopyForm>(launch.form);
+  if (form.from.memory == cudaMemoryTypeUnregistered || form.to.memory == cudaMemoryTypeUnregistered) {
+    throw NotSupported(fmt::format(
+        "it has a memcpy node of {} {} pageable host memory, which a graph would touch long after the step "
+        "has returned; keep the value on the device, or pass it as an argument of a kernel",
+        in_bytes(static_cast<double>(copy.WidthInBytes * copy.Height * copy.Depth)),
+        form.from.memory == cudaMemoryTypeUnregistered ? "from" : "to"));
+  }
+  return launch;
+}
+
+Launch launch_of(const CUDA_MEMSET_NODE_PARAMS& fill) {
   const FillArguments own{fill.dst, fill.value};
   FillForm form{fill.elementSize, fill.width, fill.height};
   if (fill.height > 1) form = {fill.elementSize, fill.width, fill.height, fill.pitch, own};
   return {.kind = Launch::Kind::fill, .name = "memset", .form = packed(form), .arguments = packed(own)};
+}
+
+Launch read_fill(cudaGraphNode_t node) {
+  CUDA_MEMSET_NODE_PARAMS fill{};
+  LOCKSTEP_DRIVER_CALL(cuGraphMemsetNodeGetParams, node, &fill);
+  return launch_of(fill);
 }
 
 std::shared_ptr<const LaunchNode> bind_transfer(Launch launch) {

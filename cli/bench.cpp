@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <lockstep/bench/report/advice.hpp>
+#include <lockstep/bench/report/step_advice.hpp>
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/timing/suite.hpp>
+#include <lockstep/capture/record/replay.hpp>
 #include <lockstep/cli/checks.hpp>
+#include <lockstep/cli/record_options.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/io/files.hpp>
@@ -14,6 +17,21 @@
 
 namespace lockstep::cli {
 namespace {
+
+/// Adds it to the results too. A recording with a failed check gets none.
+std::string advise_on_recording(const Registry& registry, const VerifiedCase& verified,
+                                const std::string& group, Results& results) {
+  const auto has_failed = [&](const Check& check) {
+    return check.status == Check::Status::failed && check.subject == group;
+  };
+  if (!verified.expected || std::ranges::any_of(results.checks, has_failed)) return "";
+  const Workload& workload = *verified.subject.workload;
+  const ReplayCosts costs = measure_replay_costs(registry, workload, verified.expected->outcome);
+  const record::RecordedRun& run = workload.replay()->run();
+  results.figures[group + "/own_us"] = 1e6 * run.step_seconds;
+  if (costs.without_waits) results.figures[group + "/no_waits_us"] = 1e6 * *costs.without_waits;
+  return to_text(results.advice.emplace_back(advice_on(group, run, results, costs)));
+}
 
 class BenchCommand final : public Command {
  public:
@@ -27,14 +45,18 @@ class BenchCommand final : public Command {
               .help = "The time limit for the repetitions of each case (default: 1.5)",
               .range = {{0, 86'400}}});
     rows_.declare(line);
+    program_.declare(line);
   }
 
   [[nodiscard]] int run(const Context& context) const override {
     rows_.check();
-    return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
-      if (call.team != nullptr) require_options_for_ranks();
-      return options_.gpu.all() ? bench_each_device(context) : bench(call, call.registry(), out_);
-    });
+    if (!program_.command.empty()) OutputFile{out_, FileKind::results}.check();  // before the program runs
+    return run_on_ranks(context, program_.with_recordings(context, options_), {.has_reference_run = true},
+                        [&](const Invocation& call) {
+                          if (call.team != nullptr) require_options_for_ranks();
+                          return options_.gpu.all() ? bench_each_device(call)
+                                                    : bench(call, call.registry(), out_);
+                        });
   }
 
  private:
@@ -47,12 +69,12 @@ class BenchCommand final : public Command {
   }
 
   /// With no GPU, the first iteration reports why.
-  [[nodiscard]] int bench_each_device(const Context& context) const {
+  [[nodiscard]] int bench_each_device(const Invocation& all) const {
     int status = success;
     for (int index = 0; index < std::max<int>(static_cast<int>(visible_devices().size()), 1); ++index) {
-      CaseOptions options = options_;
+      CaseOptions options = all.options;
       options.gpu.device = std::to_string(index);
-      const Invocation call{context, options};
+      const Invocation call{all, options};
       const Registry registry = call.registry();
       call.out << fmt::format("Device {}: {}\n\n", index, current_device().name);
       status = std::max(status, bench(call, registry, file_for_device(out_, index)));
@@ -72,7 +94,7 @@ class BenchCommand final : public Command {
         registry, cases,
         verify_request(call, registry, hashes_.load(call.catalog), VerifyRequest::Depth::short_runs));
     if (!any_failed(verification.checks()))
-      require_coverage(registry, verification, options_.strategies, !options_.cases.empty());
+      require_coverage(registry, verification, options_.strategies, !call.options.cases.empty());
 
     BenchSuite suite(registry, selection, seconds_, blank_results(registry, call.program.commit));
     Results& results = suite.results();
@@ -88,7 +110,11 @@ class BenchCommand final : public Command {
         const std::string group = Row{subject.name, "", subject.point, cache == "cold"}.group();
         const Description description = subject.workload->describe();
         call.out << format_group(results, group, description.size, verified.strategies);
-        if (description.is_users()) advice += format_advice(results, group);
+        if (subject.workload->replay() != nullptr) {
+          if (cache == "warm") advice += advise_on_recording(registry, verified, group, results);
+        } else if (description.is_users()) {
+          advice += format_advice(results, group);
+        }
       }
       if (rows_.file.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));
       verified.expected.reset();
@@ -105,6 +131,7 @@ class BenchCommand final : public Command {
   }
 
   CaseOptions options_;
+  RecordOptions program_;
   HashOptions hashes_;
   RowOptions rows_;
   std::string out_;

@@ -109,6 +109,8 @@ std::vector<NamedCase> Invocation::cases() const {
     return catalog.load_all(names, options.overrides, options.axes, over);
   };
   std::vector<NamedCase> own = load(ranks);
+  for (std::size_t i = 0; !options.recordings.empty() && i < own.size(); ++i)
+    own[i].name = options.recordings[i * names.size() / own.size()].first;
   if (team == nullptr || !ranks.leads()) return own;
   return lead(*team, std::move(own),
               team->job().has_reference_run ? load(Ranks::alone()) : std::vector<NamedCase>());

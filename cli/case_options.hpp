@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lockstep/cli/command.hpp>
+#include <lockstep/io/files.hpp>
 #include <lockstep/run/ranks/team.hpp>
 #include <lockstep/strategies/registry.hpp>
 
@@ -26,6 +27,8 @@ struct CaseOptions {
   int handles = StrategyOptions().handles;
   std::string halo = "mpi";
   DeviceOptions gpu;
+  /// If the cases are recordings that have just been made, the name and the file of each.
+  std::vector<std::pair<std::string, std::shared_ptr<const NamelessFile>>> recordings{};
 
   /// Any number of cases, with axes.
   void declare_many(CommandLine& line, bool or_all_devices = false);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 #include <list>
+#include <map>
 #include <set>
 
 #include <CLI/CLI.hpp>
@@ -99,18 +100,30 @@ class Parser {
             "them.",
             !program.name.empty()         ? program.name
             : program.definitions.empty() ? "lockstep"
-                                          : program_invocation_short_name) {
+                                          : program_invocation_short_name),
+        can_record_(program.recorder.has_value()) {
     app.set_version_flag("--version",
                          fmt::format("lockstep {} ({})", build_info().version, build_info().commit));
     app.footer(
-        "CASE is a TOML file or the name of a built-in case.\n"
-        "Exit status: 0 success, 1 a check failed, 2 bad input, 3 a problem with the machine.");
+        fmt::format("CASE is a TOML file{} or the name of a built-in case.\n"
+                    "Exit status: 0 success, 1 a check failed, 2 bad input, 3 a problem with the machine.",
+                    can_record_ ? ", a recording" : ""));
     app.require_subcommand(0, 1);
     for (const CommandEntry* entry : {&list_command, &verify_command, &bench_command, &run_command,
                                       &sweep_command, &gate_command, &gate_worker_command, &compare_command,
                                       &report_command, &profile_command, &trace_command, &graph_command})
       add(*entry);
+    if (can_record_) add(record_command);
     for (const CommandEntry* entry : program.more_commands) add(*entry);
+  }
+
+  /// Gives the words after -- to the command, if that runs a program. They must not be parsed.
+  void take_program(std::vector<std::string>& arguments) const {
+    const auto dashes = std::ranges::find(arguments, "--");
+    if (dashes == arguments.end() || !programs_.contains(arguments[0])) return;
+    if (dashes + 1 == arguments.end()) throw InputError("-- must be followed by the program to record");
+    programs_.at(arguments[0])->assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
   }
 
   CLI::App app;
@@ -126,18 +139,26 @@ class Parser {
       return;
     }
     Bound& bound = commands_.emplace_back();
+    bound.line.can_record = can_record_;
     bound.command = entry.make(bound.line);
+    if (bound.line.program != nullptr) {
+      programs_[entry.name] = bound.line.program;
+      sub->footer("The program to record, with its arguments, comes last, after --.");
+    }
     for (const Option& option : bound.line.options()) add_option(*sub, option);
     sub->callback([this, &bound] { chosen = &bound; });
   }
 
+  bool can_record_;
   std::list<Bound> commands_;
+  std::map<std::string, std::vector<std::string>*> programs_;  ///< by the command
 };
 
 int dispatch(std::vector<std::string> arguments, std::ostream& out, std::ostream& err,
              const Program& program) {
   const Catalog catalog = adopt::with_definitions(program.built_in, program.definitions, program.float_flags);
   Parser parser(program);
+  parser.take_program(arguments);
   try {
     std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
     parser.app.parse(arguments);

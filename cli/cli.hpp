@@ -25,6 +25,9 @@ struct Program {
   std::string name{};                           ///< for the help; by default that of the executable
   /// For a script, its interpreter and the other words that start it again.
   std::vector<std::string> relaunch{};
+  /// The library that `record` injects. Without a value it has no such command; it is empty if the build
+  /// lacks it.
+  std::optional<std::string_view> recorder{};
 };
 
 /// Runs one command line, without the program's name. Results go to `out`; progress and errors to `err`.

@@ -41,6 +41,9 @@ class CommandLine {
 
   [[nodiscard]] const std::vector<Option>& options() const { return options_; }
 
+  bool can_record = false;                      ///< the program can
+  std::vector<std::string>* program = nullptr;  ///< gets the words after --, if the command wants them
+
  private:
   std::vector<Option> options_;
 };

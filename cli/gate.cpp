@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 
 #include <lockstep/bench/gate/gate.hpp>
+#include <lockstep/bench/gate/recordings.hpp>
 #include <lockstep/bench/gate/worker.hpp>
+#include <lockstep/capture/record/replay.hpp>
 #include <lockstep/cli/checks.hpp>
 #include <lockstep/cli/verdict_options.hpp>
 #include <lockstep/core/error.hpp>
@@ -17,12 +19,12 @@ class GateCommand final : public Command {
   explicit GateCommand(CommandLine& line) {
     line.add({.names = "BASE_PROGRAM",
               .variable = &programs_[base_role],
-              .help = "The build to compare with",
+              .help = "The build or the recording to compare with",
               .file = Option::File::input,
               .required = true});
     line.add({.names = "HEAD_PROGRAM",
               .variable = &programs_[head_role],
-              .help = "The build to judge",
+              .help = "The one to judge",
               .file = Option::File::input,
               .required = true});
     options_.declare_many(line, true);
@@ -80,21 +82,24 @@ class GateCommand final : public Command {
     file.check();
     GateOptions options = files.gate_options();
     options.across_gpus = false;
-    GateOutcome outcome =
-        run_gate({programs_,
-                  {options_.cases, options_.overrides, options_.axes, options_.strategies,
-                   options_.graph_build, options_.handles, device, options_.gpu.require_gpu, hashes_.file},
-                  options,
-                  rows_.caches,
-                  rows_.file,
-                  seconds_,
-                  timeout_,
-                  [&](const std::string& line) { context.note(line); },
-                  {base_folder_, "."},
-                  [] {
-                    if (StopSignals::received() != 0) throw Interrupted("stopped, with both programs");
-                  },
-                  context.program.relaunch.size() > 1 ? context.program.relaunch[0] : ""});
+    const GateRequest request{
+        programs_,
+        {options_.cases, options_.overrides, options_.axes, options_.strategies, options_.graph_build,
+         options_.handles, device, options_.gpu.require_gpu, hashes_.file},
+        options,
+        rows_.caches,
+        rows_.file,
+        seconds_,
+        timeout_,
+        [&](const std::string& line) { context.note(line); },
+        {base_folder_, "."},
+        [] {
+          if (StopSignals::received() != 0) throw Interrupted("stopped, with both programs");
+        },
+        context.program.relaunch.size() > 1 ? context.program.relaunch[0] : ""};
+    GateOutcome outcome = is_recording(programs_[base_role]) || is_recording(programs_[head_role])
+                              ? gate_recordings(context, request)
+                              : run_gate(request);
     const GateVerdict verdict(outcome.changes, options, outcome.method);
     context.out << verdict.to_text();
     files.write_files(verdict, reports);
@@ -102,6 +107,27 @@ class GateCommand final : public Command {
     if (!out.empty()) file.write(to_json(outcome.head));
     if (!verdict.passed()) return check_failed;
     return verdict.inconclusive.empty() ? success : bad_environment;
+  }
+
+  [[nodiscard]] GateOutcome gate_recordings(const Context& context, const GateRequest& request) const {
+    if (!options_.cases.empty() || !options_.axes.empty() || !options_.strategies.empty() ||
+        !rows_.file.empty())
+      throw InputError(
+          "two recordings are one case, and the gate chooses how to replay it: leave out CASE, --axis, "
+          "--strategies and --rows");
+    const auto load = [&](Role role) {
+      if (!is_recording(programs_[role]))
+        throw InputError(programs_[role] +
+                         " is not a recording; the gate compares two programs, or two recordings");
+      return context.catalog.load(std::filesystem::absolute(programs_[role]), options_.overrides);
+    };
+    const NamedCase base = load(base_role), head = load(head_role);
+    return run_gate_on_recordings(request,
+                                  {head.name, base.workload->replay()->run(), head.workload->replay()->run(),
+                                   head.workload->describe().has_tolerance},
+                                  context.program.relaunch.empty()
+                                      ? std::filesystem::read_symlink("/proc/self/exe").string()
+                                      : context.program.relaunch[0]);
   }
 
   std::array<std::string, 2> programs_;

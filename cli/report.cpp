@@ -1,4 +1,6 @@
+#include <lockstep/adopt/recorded/recording_file.hpp>
 #include <lockstep/bench/report/report.hpp>
+#include <lockstep/bench/report/step_advice.hpp>
 #include <lockstep/cli/command.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/io/output_file.hpp>
@@ -11,7 +13,7 @@ class ReportCommand final : public Command {
   explicit ReportCommand(CommandLine& line) {
     line.add({.names = "RESULT.json",
               .variable = &files_,
-              .help = "Files of bench, and findings.json of profile",
+              .help = "Files of bench, findings.json of profile, and recordings",
               .file = Option::File::input,
               .required = true});
     line.add_output("--out", out_, "The page", "FILE", true);
@@ -22,7 +24,13 @@ class ReportCommand final : public Command {
     page.check();
     std::vector<Results> results;
     std::vector<Findings> findings;
+    std::vector<StepAdvice> recordings;
     for (const std::string& file : files_) {
+      if (is_recording(file)) {
+        recordings.push_back(
+            advice_on(std::filesystem::path(file).stem(), record::RecordingFile(file).run()));
+        continue;
+      }
       const std::string json = read_text(file);
       if (!is_findings_file(json, file)) {
         results.push_back(parse_results(json, file));
@@ -30,7 +38,7 @@ class ReportCommand final : public Command {
       }
       for (Findings& one : parse_findings(json, file)) findings.push_back(std::move(one));
     }
-    page.write(make_report(results, findings));
+    page.write(make_report(results, findings, recordings));
     context.out << out_ << '\n';
     return success;
   }

@@ -56,6 +56,10 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
               const std::filesystem::path& file, IfExists if_exists) {
   const Stopwatch watch;
   const Workload& workload = *subject.workload;
+  if (workload.replay() != nullptr)
+    throw InputError(subject.name +
+                     " is a recording, which holds only some of a program's steps; verify or bench it, and "
+                     "run the program itself");
   const auto candidates = registry.select(call.options.strategies);
   const StrategyKind kind = choose_checked_strategy(registry, candidates, subject,
                                                     [&](const std::string& line) { call.note(line); });

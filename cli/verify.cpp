@@ -1,6 +1,7 @@
 #include <lockstep/bench/report/summary.hpp>
 #include <lockstep/bench/report/verification.hpp>
 #include <lockstep/cli/checks.hpp>
+#include <lockstep/cli/record_options.hpp>
 #include <lockstep/cli/reports.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/verify/suite.hpp>
@@ -17,13 +18,21 @@ class VerifyCommand final : public Command {
     line.add_output("--json", json_, "Write the checks as JSON");
     line.add_output("--junit", junit_, "Write the checks as JUnit XML");
     line.add({"--record", &record_, "Write the state hashes to the hash file"});
+    program_.declare(line);
   }
 
   [[nodiscard]] int run(const Context& context) const override {
-    return run_on_ranks(context, options_, {.has_reference_run = true}, [&](const Invocation& call) {
+    if (!program_.command.empty()) {
       CheckReports reports("verify", json_, junit_);
-      return reports.guard([&] { return verify(call, reports); });
-    });
+      return reports.guard([&] {
+        return verify({context, program_.with_recordings(context, options_)}, reports);
+      });
+    }
+    return run_on_ranks(context, program_.with_recordings(context, options_), {.has_reference_run = true},
+                        [&](const Invocation& call) {
+                          CheckReports reports("verify", json_, junit_);
+                          return reports.guard([&] { return verify(call, reports); });
+                        });
   }
 
  private:
@@ -40,7 +49,7 @@ class VerifyCommand final : public Command {
     if (json_.empty()) request.hashing = Hashing::where_recorded;
     Verification verification = verify_cases(registry, cases, request);
     const auto require_all_ran = [&] {
-      require_coverage(registry, verification, options_.strategies, !options_.cases.empty());
+      require_coverage(registry, verification, options_.strategies, !call.options.cases.empty());
     };
     if (record_) {
       require_all_ran();
@@ -68,6 +77,7 @@ class VerifyCommand final : public Command {
   }
 
   CaseOptions options_;
+  RecordOptions program_;
   HashOptions hashes_;
   std::string json_, junit_;
   bool record_ = false;

@@ -16,7 +16,7 @@ lockstep_library(core
           footprint.cpp kernel.cpp kernel_ir.cpp memory_map.cpp plan.cpp snapshot.cpp strategy.cpp workload.cpp
           cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
-          support/affinity.cpp support/call_stack.cpp support/cgroup.cpp support/host.cpp support/long_task.cpp
+          support/affinity.cpp support/call_site.cpp support/call_stack.cpp support/cgroup.cpp support/host.cpp support/long_task.cpp
           support/parallel.cpp support/process.cpp support/sha256.cpp support/shared_library.cpp support/symbols.cpp support/text.cpp
   CUDA_SOURCES cuda/capture.cpp cuda/check.cpp
                cuda/device.cpp cuda/device_memory.cpp cuda/driver.cpp cuda/graph.cpp

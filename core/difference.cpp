@@ -179,18 +179,19 @@ bool are_identical(const Field& a, const Field& b) {
   return !first_difference({std::move(exact)}, {b});
 }
 
-std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual) {
-  double share = 0;
-  double deviation = 0;
+std::string Deviation::describe() const {
+  return fmt::format("by up to {:.2g} ({}% of the tolerance)", distance, figure(100 * share));
+}
+
+std::optional<Deviation> largest_deviation(const Fields& expected, const Fields& actual) {
+  Deviation largest;
   for (std::size_t f = 0; f < expected.size(); ++f) {
     for_each_unequal(expected[f], actual.at(f), [&](const FieldValue& want, const FieldValue& got) {
-      if (share_of_tolerance(want, got) <= share) return;
-      share = share_of_tolerance(want, got);
-      deviation = std::abs(got.number() - want.number());
+      if (const double share = share_of_tolerance(want, got); share > largest.share)
+        largest = {share, std::abs(got.number() - want.number())};
     });
   }
-  if (share == 0) return std::nullopt;
-  return fmt::format("by up to {:.2g} ({}% of the tolerance)", deviation, figure(100 * share));
+  return largest.share > 0 ? std::optional(largest) : std::nullopt;
 }
 
 }  // namespace lockstep

@@ -28,8 +28,16 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
 /// Whether every bit is the same, whatever the tolerance. It is faster than finding a difference.
 bool are_identical(const Field& a, const Field& b);
 
-/// For states that agree within their tolerance, the value that comes nearest to it: "by up to 2e-06 (12% of
-/// the tolerance)". Nothing if all are equal.
-std::optional<std::string> largest_deviation(const Fields& expected, const Fields& actual);
+struct Deviation {
+  double share = 0;  ///< of the tolerance
+  double distance = 0;
+
+  /// "by up to 2e-06 (12% of the tolerance)"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// For states that agree within their tolerance, the value that comes nearest to it. Nothing if all are
+/// equal.
+std::optional<Deviation> largest_deviation(const Fields& expected, const Fields& actual);
 
 }  // namespace lockstep

@@ -103,6 +103,10 @@ class Segment {
   [[nodiscard]] bool has_explicit_edges() const { return data_->has_explicit_edges; }
   [[nodiscard]] const cuda::CapturedGraph* source() const { return data_->source.get(); }
 
+  /// A step that the host's calls cut into several graphs needs an executable for each, and names them apart.
+  /// All other segments have an empty slot, and so share one.
+  [[nodiscard]] std::string_view slot() const { return has_explicit_edges() ? name() : std::string_view(); }
+
   /// The same segment, with a replacement for each operation.
   [[nodiscard]] Segment with_ops(std::vector<Op> ops) const;
 

@@ -39,8 +39,9 @@ struct Target {
   Processor processor{};
   bool loops_on_device = false;  ///< so the host cannot look at one pass before it plans the next
   UserCode user_code = UserCode::called;
-  bool fuses = false;    ///< it makes code for each plan and its arguments, so a run must have few plans
-  bool batches = false;  ///< it launches several steps at once
+  bool fuses = false;         ///< it makes code for each plan and its arguments, so a run must have few plans
+  bool batches = false;       ///< it launches several steps at once
+  bool keeps_graphs = false;  ///< one for each set of arguments, so it is slow if those never come again
 
   /// Whether it launches a user's kernels without calling the user's code for each step.
   [[nodiscard]] bool replays() const {

@@ -27,6 +27,7 @@ enum class Origin {
   gpu_plan,   ///< one that is `device_only`, so the user's own code may launch its kernels
   adopted,    ///< a user's whole step, which declares no ranges
   framework,  ///< such a step that a framework like PyTorch captures
+  recorded,   ///< some steps of a whole program, which `record` has kept
 };
 
 /// The plain facts about one case.
@@ -85,6 +86,9 @@ class RunLayout;
 namespace capture {
 struct Recording;
 }
+namespace record {
+class Replay;
+}
 
 /// One case of a solver: it says what is computed. Only the first two functions must be given.
 class Workload {
@@ -122,6 +126,8 @@ class Workload {
   [[nodiscard]] virtual const capture::Recording* recording() const { return nullptr; }
   /// Makes that recording cover a run of so many steps. No run may be in progress.
   virtual void record(std::int64_t /*steps*/) const {}
+  /// Null unless its origin is `recorded`. It then has no such recording of Lockstep's own.
+  [[nodiscard]] virtual const lockstep::record::Replay* replay() const { return nullptr; }
   /// For a user's solver, a hash that changes with its code, its arguments and its tables, which no key of
   /// the case shows. It may also change when no result does. It may start a recording.
   [[nodiscard]] virtual std::optional<std::string> identity() const { return std::nullopt; }

@@ -9,6 +9,7 @@
 #include <lockstep/io/axes.hpp>
 #include <lockstep/io/case_table.hpp>
 #include <lockstep/io/catalog.hpp>
+#include <lockstep/io/file_kind.hpp>
 
 namespace lockstep {
 namespace {
@@ -63,7 +64,9 @@ CaseFile Catalog::open(const std::string& name, const std::vector<std::string>& 
       name.find_first_of("/.") == std::string::npos)
     throw InputError(
         fmt::format("'{}' is neither a file nor a built-in case; {}", name, suggest(name, listed_cases())));
-  CaseFile file = built_in != nullptr ? CaseFile(built_in->text, name) : CaseFile::load(name);
+  CaseFile file = built_in != nullptr  ? CaseFile(built_in->text, name)
+                  : is_recording(name) ? CaseFile(fmt::format("workload = '{}'", recording_workload), name)
+                                       : CaseFile::load(name);
   for (const std::string& assignment : overrides) file.set(assignment);
   return file;
 }

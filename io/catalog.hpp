@@ -18,6 +18,9 @@ struct WorkloadKind {
   bool splits = false;
 };
 
+/// A recording is a case of this workload, whose origin is the file.
+inline constexpr const char* recording_workload = "recording";
+
 /// A case that is compiled into the program.
 struct BuiltInCase {
   enum class Use {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -30,8 +31,9 @@ constexpr std::array kind_descriptions{"a run file",
                                        "a CSV file of analyze",
                                        "a CSV file of compare or gate",
                                        "a Markdown file of compare or gate",
-                                       "a list of rows"};
-static_assert(kind_descriptions.size() == static_cast<std::size_t>(FileKind::row_names) + 1);
+                                       "a list of rows",
+                                       "a recording"};
+static_assert(kind_descriptions.size() == static_cast<std::size_t>(FileKind::recording) + 1);
 
 const char* description_of(FileKind kind) { return kind_descriptions.at(static_cast<std::size_t>(kind)); }
 
@@ -81,6 +83,7 @@ std::optional<FileKind> kind_of_text(const std::filesystem::path& file, std::str
   const std::string_view line = std::string_view(start).substr(0, start.find('\n'));
   if (line.starts_with('{')) return kind_of_json(file);
   if (start.starts_with(journal_heading)) return FileKind::journal;
+  if (start.starts_with(recording_heading)) return FileKind::recording;
   if (line.starts_with("<?xml") && holds(start, "<testsuite name=\"lockstep ")) return FileKind::junit;
   if (line.starts_with("<!DOCTYPE") && holds(start, "<title>Lockstep report<")) return FileKind::report;
   if (line.starts_with("<svg ") && holds(line, R"(role="img" font-family="sans-serif" font-size="12")"))
@@ -113,6 +116,13 @@ bool is_named_as_a_run(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+bool is_recording(const std::filesystem::path& file) {
+  std::string start(recording_heading.size(), '\0');
+  if (std::error_code ignored; std::filesystem::is_regular_file(file, ignored))
+    std::ifstream(file).read(start.data(), std::ssize(start));
+  return start == recording_heading;
+}
 
 void require_kind(const std::filesystem::path& file, FileKind kind, bool forced) {
   constexpr std::size_t bytes_to_look_at = std::size_t{1} << 16U;

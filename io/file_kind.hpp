@@ -22,7 +22,13 @@ enum class FileKind {
   comparison_csv,
   comparison_markdown,
   row_names,
+  recording,
 };
+
+inline constexpr std::string_view recording_heading = "Lockstep recording\n";
+
+/// False for a pipe, which it leaves unread.
+bool is_recording(const std::filesystem::path& file);
 
 /// Throws `InputError` unless `file`, which exists, is empty or is of this kind. If the user has `forced` it,
 /// a file that is too damaged to tell is known by its extension.

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -109,6 +110,32 @@ TemporaryFolder::TemporaryFolder() {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+NamelessFile::NamelessFile() {
+  std::error_code error;
+  std::string name = std::filesystem::temp_directory_path(error) / "lockstep-XXXXXX";
+  if (error) cannot_write("a temporary file in TMPDIR", error.value());
+  descriptor_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (descriptor_.get() < 0) cannot_write(name, errno);
+  unlink(name.c_str());
+}
+
+NamelessFile::NamelessFile(std::string_view contents) : descriptor_(memfd_create("lockstep", MFD_CLOEXEC)) {
+  if (descriptor_.get() < 0) cannot_write("a file in memory", errno);
+  write_all(descriptor_, "a file in memory", contents);
+}
+
+std::string NamelessFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor_.get()); }
+
+MappedFile::MappedFile(const std::filesystem::path& file) {
+  const Descriptor opened = open_to_read(file);
+  struct stat status {};
+  if (fstat(opened.get(), &status) != 0) cannot_read(file, errno);
+  if ((size_ = status.st_size) == 0) return;
+  void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, opened.get(), 0);
+  if (data == MAP_FAILED) cannot_read(file, errno);  // NOLINT(performance-no-int-to-ptr): it is -1
+  data_.reset(static_cast<char*>(data), [size = size_](char* mapped) { munmap(mapped, size); });
 }
 
 void make_folder(const std::filesystem::path& folder) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -50,6 +51,33 @@ class TemporaryFolder {
 
  private:
   std::filesystem::path path_;
+};
+
+/// A file without a name, which only this user can open, and which goes when the process does.
+class NamelessFile {
+ public:
+  /// Among the system's temporary files.
+  NamelessFile();
+  /// In memory, where it may be mapped as code.
+  explicit NamelessFile(std::string_view contents);
+
+  [[nodiscard]] const Descriptor& descriptor() const { return descriptor_; }
+  /// By which other processes can open it too.
+  [[nodiscard]] std::string path() const;
+
+ private:
+  Descriptor descriptor_;
+};
+
+/// The contents of a file, mapped into memory. It throws as `open_to_read` does.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& file);
+  [[nodiscard]] std::string_view bytes() const { return {data_.get(), size_}; }
+
+ private:
+  std::size_t size_ = 0;
+  std::shared_ptr<char> data_;
 };
 
 /// Throws `EnvironmentError` if it cannot.

@@ -49,8 +49,8 @@ const char* lock_suffix(FileKind kind) {
   return kind == FileKind::run || kind == FileKind::sweep_index ? ".lock" : ".partial-lock";
 }
 
-Descriptor create_new(const fs::path& file, const fs::path& name) {
-  Descriptor made(open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+Descriptor create_new(const fs::path& file, const fs::path& name, mode_t mode = 0666) {
+  Descriptor made(open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (made.get() < 0) cannot_write(name, errno);
   return made;
 }
@@ -96,15 +96,16 @@ void OutputFile::write(std::string_view text) const {
 Claim::Claim(const OutputFile& output, double patience)
     : path_(replaceable_file(output)),
       lock_(path_, lock_suffix(output.kind), patience),
-      existed_(judge_existing(output)) {}
+      existed_(judge_existing(output)),
+      is_private_(output.kind == FileKind::recording) {}
 
 // A scratch file that is already there is never reused: its writer may still have it open.
 StagedFile::StagedFile(const Claim& claim, const std::string& suffix)
     : claim_(claim), path_(claim.path().string() + suffix) {
   claim.confirm();
   unlink(path_.c_str());
-  descriptor_ = create_new(path_, claim.path());
-  copy_permissions(claim.path(), descriptor_);
+  descriptor_ = create_new(path_, claim.path(), claim.is_private() ? 0600 : 0666);
+  if (!claim.is_private()) copy_permissions(claim.path(), descriptor_);
 }
 
 StagedFile::~StagedFile() {
@@ -129,7 +130,7 @@ void StagedFile::start_flush() const { sync_file_range(descriptor_.get(), 0, 0, 
 
 void StagedFile::commit(const std::string& suffix) {
   const fs::path destination = claim_.path().string() + suffix;
-  copy_permissions(claim_.path(), descriptor_);
+  if (!claim_.is_private()) copy_permissions(claim_.path(), descriptor_);
   if (fsync(descriptor_.get()) != 0) cannot_write(destination, errno);
   confirm();
   if (std::rename(path_.c_str(), destination.c_str()) != 0) cannot_write(destination, errno);

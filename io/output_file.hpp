@@ -50,13 +50,15 @@ class Claim {
   /// The file itself, and not a link to it.
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] bool existed() const { return existed_; }
+  /// Only its owner may read such a file, whatever the umask and the file that it replaces.
+  [[nodiscard]] bool is_private() const { return is_private_; }
   /// Throws `EnvironmentError` if another process has taken the file over.
   void confirm() const { lock_.confirm(); }
 
  private:
   std::filesystem::path path_;
   FileLock lock_;
-  bool existed_;
+  bool existed_, is_private_;
 };
 
 /// A new scratch file beside a claimed file. It is removed unless it is committed.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <lockstep/core/cuda/graph.hpp>
 #include <lockstep/core/cuda/launch.hpp>
 #include <lockstep/core/cuda/stream.hpp>
@@ -35,6 +37,19 @@ class DeviceStrategy : public Strategy {
  private:
   cuda::Event handover_{cuda::Event::Use::ordering};
   cuda::Event start_{cuda::Event::Use::timing}, stop_{cuda::Event::Use::timing};
+};
+
+/// A `T` for each `Segment::slot`.
+template <class T>
+class BySlot {
+ public:
+  T& operator[](const Segment& segment) {
+    const auto known = values_.find(segment.slot());
+    return known != values_.end() ? known->second : values_[std::string(segment.slot())];
+  }
+
+ private:
+  std::map<std::string, T, std::less<>> values_;
 };
 
 /// A strategy with a graph for each segment that asks for one. The other segments are launched plainly.

@@ -12,17 +12,18 @@ class CachedGraphs final : public SegmentGraphStrategy {
 
  private:
   void submit_graphed(const Segment& segment) override {
+    ExecutableCache<cuda::GraphExec>& cache = caches_[segment];
     const cuda::GraphExec* exec =
-        cache_.find([&](const cuda::GraphExec& one) { return one.segment() == segment; });
+        cache.find([&](const cuda::GraphExec& one) { return one.segment() == segment; });
     if (exec != nullptr) {
       ++counters_.cache_hits;
     } else {
-      exec = &cache_.add({build(segment), counters_}, counters_);
+      exec = &cache.add({build(segment), counters_}, counters_);
     }
     exec->launch(stream_, counters_);
   }
 
-  ExecutableCache<cuda::GraphExec> cache_;
+  BySlot<ExecutableCache<cuda::GraphExec>> caches_;
 };
 
 }  // namespace

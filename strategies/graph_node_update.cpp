@@ -13,18 +13,22 @@ class GraphNodeUpdate final : public SegmentGraphStrategy {
 
  private:
   void submit_graphed(const Segment& segment) override {
-    if (exec_ && exec_->segment().same_form(segment)) {
-      exec_->patch(*source_, segment, counters_);
+    auto& [source, exec] = kept_[segment];
+    if (exec && exec->segment().same_form(segment)) {
+      exec->patch(*source, segment, counters_);
     } else {
-      if (exec_) ++counters_.updates_refused;
-      exec_.reset();
-      exec_.emplace(source_.emplace(build(segment)), counters_);
+      if (exec) ++counters_.updates_refused;
+      exec.reset();
+      exec.emplace(source.emplace(build(segment)), counters_);
     }
-    exec_->launch(stream_, counters_);
+    exec->launch(stream_, counters_);
   }
 
-  std::optional<cuda::Graph> source_;  ///< kept, since patching refers to its nodes
-  std::optional<cuda::GraphExec> exec_;
+  struct Kept {
+    std::optional<cuda::Graph> source;  ///< kept, since patching refers to its nodes
+    std::optional<cuda::GraphExec> exec;
+  };
+  BySlot<Kept> kept_;
 };
 
 }  // namespace

@@ -17,15 +17,16 @@ class GraphUpdate final : public SegmentGraphStrategy {
 
   void submit_graphed(const Segment& segment) override {
     const cuda::Graph graph = build(segment);
-    if (exec_) {
-      exec_->update(graph, counters_);
+    std::optional<cuda::UpdatableExec>& exec = execs_[segment];
+    if (exec) {
+      exec->update(graph, counters_);
     } else {
-      exec_.emplace(graph, counters_);
+      exec.emplace(graph, counters_);
     }
-    exec_->launch(stream_, counters_);
+    exec->launch(stream_, counters_);
   }
 
-  std::optional<cuda::UpdatableExec> exec_;
+  BySlot<std::optional<cuda::UpdatableExec>> execs_;
 };
 
 }  // namespace

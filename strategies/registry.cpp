@@ -38,6 +38,7 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
                              UserCode user_code = UserCode::replayed) {
     StrategyKind kind = capturing(name, summary, factory, user_code);
     kind.makes_graphs = true;
+    kind.target.keeps_graphs = user_code == UserCode::replayed;
     return kind;
   };
   const auto on_pools = [&](const char* name, const char* summary, auto factory) {

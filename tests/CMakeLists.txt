@@ -34,7 +34,7 @@ target_link_libraries(lockstep_shared_tests PUBLIC lockstep_internals)
 lockstep_warnings(lockstep_shared_tests)
 lockstep_sanitize(lockstep_shared_tests)
 
-# It needs no file of the source or build tree, so it can be copied alone to a machine with a GPU.
+# It needs only the programs that it records, so it can be copied with those to a machine with a GPU.
 add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test.cpp strategies/gpu_test.cpp)
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
@@ -135,6 +135,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND LOCKSTEP_NVRTC_LIBRARY AND 
 endif()
 
 include(examples.cmake)
+if(TARGET lockstep_recorder)
+  include(record/programs.cmake)
+endif()
 include(c_interface.cmake)
 include(python.cmake)
 

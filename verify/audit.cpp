@@ -4,6 +4,7 @@
 #include <lockstep/core/support/long_task.hpp>
 #include <lockstep/verify/audit.hpp>
 #include <lockstep/verify/audit/audits.hpp>
+#include <lockstep/verify/own_result.hpp>
 #include <lockstep/verify/recorded_faults.hpp>
 
 namespace lockstep {
@@ -14,6 +15,11 @@ class Auditor {
   Auditor(const NamedCase& subject, bool for_a_run) : label_(subject.label()), for_a_run_(for_a_run) {}
 
   void audit(const Workload& workload, const StrategyKind& plain, bool is_last_place) {
+    if (workload.replay() != nullptr) {
+      for (const Finding& finding : check_own_result(workload, plain))
+        add(finding.verdict == Verdict::warning ? "other steps" : own_result_name, finding);
+      return;
+    }
     const Description description = workload.describe();
     const bool on_gpu = plain.target.place == Place::device;
     const bool is_adopted = description.is_adopted();

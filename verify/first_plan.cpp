@@ -1,3 +1,4 @@
+#include <lockstep/capture/record/replay.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/core/workload.hpp>
@@ -7,6 +8,7 @@
 namespace lockstep {
 
 Plan plan_of_first_step(const Registry& registry, const Workload& workload, Target target) {
+  if (workload.replay() != nullptr) return workload.replay()->outline();
   target.place = Place::host;
   if (workload.refusal(target) && !registry.why_no_gpu()) target.place = Place::device;
   if (const auto reason = workload.refusal(target)) throw NotSupported(*reason);

@@ -44,6 +44,7 @@ void skip_all(VerifiedCase& verified, const std::string& reason) {
 void verify_whole_run(VerifiedCase& verified, const VerifyRequest& request) {
   const Workload& workload = *verified.subject.workload;
   const StrategyKind& reference = verified.kinds.front();
+  if (workload.replay() != nullptr) return;  // every strategy has taken all the steps that there are
   if (verified.strategies[0].verdict == Verdict::not_compared && workload.describe().is_adopted() &&
       workload.recording()->not_captured)
     return verified.strategies[0].overrule(

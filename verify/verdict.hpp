@@ -30,6 +30,7 @@ namespace lockstep {
   VERDICT(varies, "VARIES", failed) \
   VERDICT(not_repeatable, "NOT REPEATABLE", failed) \
   VERDICT(not_captured, "NOT CAPTURED", failed) \
+  VERDICT(not_replayed, "NOT REPLAYED", failed) \
   VERDICT(escapes, "ESCAPES", failed) \
   VERDICT(waits, "WAITS", failed) \
   VERDICT(host_memory_reused, "HOST MEMORY REUSED", failed) \

@@ -106,7 +106,7 @@ class BitCheck {
   [[nodiscard]] std::string deviation(const Outcome& outcome, const char* from) const {
     if (!description_.has_tolerance || not_finite_) return "";
     const auto largest = largest_deviation(expected_.outcome.state, outcome.state);
-    return largest ? fmt::format("; differs from {} {}", from, *largest)
+    return largest ? fmt::format("; differs from {} {}", from, largest->describe())
                    : fmt::format("; did not differ from {} this time", from);
   }
 

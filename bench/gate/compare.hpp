@@ -14,7 +14,8 @@ struct GateOptions {
 };
 
 /// "recorded-hash" waives only a new hash that the hash file of the later run held.
-inline const std::vector<std::string> waivable_faults{"hash", "recorded-hash", "launches", "missing"};
+inline const std::vector<std::string> waivable_faults{"hash", "recorded-hash", "launches", "missing",
+                                                      "incomplete"};
 
 /// Adds a fault of one of the `waivable_faults`, or a note if the options allow that kind.
 void add_fault(Change& change, const GateOptions& options, const std::string& kind, const std::string& text);

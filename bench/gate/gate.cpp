@@ -29,6 +29,7 @@ class PairedGate {
     const std::array<Message, 2> verified = pair_.verify();
     take_rows(verified);
     note_other_bits();
+    if (request_.replays) require_replays();
     if (pair_.rows.empty() && !any_failed(sides_[head_role].checks)) refuse_empty_comparison();
     request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
     const DecisionRule rule{.threshold = request_.options.threshold, .seconds = time_limit()};
@@ -39,7 +40,8 @@ class PairedGate {
                                 pair_.seconds(), counted(static_cast<std::int64_t>(open), "row")));
     });
 
-    const WholeRuns whole = take_whole_runs(request_, verified, rule.seconds, pair_, evidence_);
+    const WholeRuns whole =
+        request_.replays ? WholeRuns() : take_whole_runs(request_, verified, rule.seconds, pair_, evidence_);
     const std::map<std::string, std::string> faults = check_states_within_head();
     GateOutcome outcome{
         sides_[base_role].fact("commit"),
@@ -60,6 +62,15 @@ class PairedGate {
   }
 
  private:
+  /// A recording that cannot be replayed is no fault of the program's.
+  void require_replays() const {
+    for (const Results& side : sides_) {
+      const auto failed = std::ranges::find(side.checks, Check::Status::failed, &Check::status);
+      if (failed != side.checks.end())
+        throw NotSupported(fmt::format("{} cannot be replayed: {}", side.origin, failed->detail));
+    }
+  }
+
   [[nodiscard]] double time_limit() const {
     std::set<std::size_t> cases;
     for (const PairedRow& row : pair_.rows) cases.insert(row.cases[head_role]);
@@ -83,6 +94,8 @@ class PairedGate {
         for (const std::string& cache : request_.caches) {
           Row& row = verified[i];
           row.cold = cache == "cold";
+          if (request_.replays)
+            std::tie(row.state_hash, row.verify_launches, row.verify_instantiations) = std::tuple("", 0, 0);
           if (named && !named->contains(row.name())) continue;
           side.rows.push_back(row);
           if (role == base_role) {
@@ -93,6 +106,7 @@ class PairedGate {
           if (!cases_in_base.contains(row.name())) continue;
           index_of_[row.name()] = pair_.rows.size();
           pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
+          pair_.rows.back().compares_states = !request_.replays;
         }
       }
     }

@@ -32,7 +32,8 @@ std::vector<std::string> worker_command(const GateRequest& request, Role role) {
 }  // namespace
 
 std::string name_of(const GateRequest& request, Role role) {
-  return fmt::format("{} ({})", role == base_role ? "base" : "head", request.programs.at(role));
+  return fmt::format("{} ({})", role == base_role ? "base" : "head",
+                     request.replays.value_or(request.programs).at(role));
 }
 
 Side::Side(const GateRequest& request, Role role) : Side(request, role, connected_sockets()) {}

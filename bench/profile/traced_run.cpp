@@ -48,8 +48,9 @@ void count_planned(const Workload& workload, const StrategyKind& plain, std::int
   run.planned_kernels = 0;
   counted->advance(steps);
   counter.wait();
-  run.prepares_replays =
-      workload.describe().is_adopted() && !has_calls && workload.recording()->prepares_replays;
+  const capture::Recording* recording =
+      workload.describe().is_adopted() && !has_calls ? workload.recording() : nullptr;
+  run.prepares_replays = recording != nullptr && recording->prepares_replays;
   run.has_calls = has_calls || run.prepares_replays;
 }
 

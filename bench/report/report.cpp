@@ -182,14 +182,24 @@ std::string times(const std::vector<Results>& results) {
                               element("h2", "Speed-up of each strategy") + bars;
 }
 
+std::string section_of(const StepAdvice& advice) {
+  return element("h2", "Advice for " + advice.subject) + list(advice.sentences) +
+         (advice.calls.empty() ? "" : table(advice.calls));
+}
+
 }  // namespace
 
-std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings) {
+std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings,
+                        const std::vector<StepAdvice>& recordings) {
   std::vector<Results> newest = results;
   const std::vector<History> histories = take_histories(newest);
   const std::vector<Results> machines = by_machine(newest);
-  std::string html =
-      head + verdicts(machines, findings) + comparisons(newest) + over_commits(histories) + times(machines);
+  std::string html = head + (results.empty() && findings.empty() ? "" : verdicts(machines, findings)) +
+                     comparisons(newest) + over_commits(histories) + times(machines);
+  for (const Results& file : newest) {
+    for (const StepAdvice& advice : file.advice) html += section_of(advice);
+  }
+  for (const StepAdvice& advice : recordings) html += section_of(advice);
   std::string scalings;
   std::string shares;
   for (const Results& machine : machines) {

@@ -6,6 +6,7 @@
 namespace lockstep {
 
 /// One HTML page that needs no other file and no script.
-std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings);
+std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings,
+                        const std::vector<StepAdvice>& recordings = {});
 
 }  // namespace lockstep

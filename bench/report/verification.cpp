@@ -7,6 +7,7 @@
 #include <lockstep/bench/report/table.hpp>
 #include <lockstep/bench/report/verification.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/verify/own_result.hpp>
 #include <lockstep/verify/whole_run.hpp>
 
 namespace lockstep {
@@ -21,7 +22,8 @@ std::string coverage_of(const VerifiedCase& verified) {
       fmt::format("{} {} {} {} after {}", agreeing, agreeing == 1 ? "strategy agrees" : "strategies agree",
                   description.has_tolerance ? "within the tolerance with" : "bit for bit with",
                   reference.name, counted(verified.expected->steps, "step"));
-  const auto whole = std::ranges::find(verified.audits, whole_run_name, &Check::name);
+  const char* further = verified.subject.workload->replay() != nullptr ? own_result_name : whole_run_name;
+  const auto whole = std::ranges::find(verified.audits, further, &Check::name);
   return whole != verified.audits.end() ? text + ", and " + whole->detail : text;
 }
 

@@ -67,6 +67,13 @@ void for_each_fact(SomeRow& row, bool in_a_message, Visit visit) {
 /// The row of a strategy that has been verified, before it is timed.
 Row blank_row(const NamedCase& subject, const Check& check, bool cold);
 
+/// On the step of a recorded program.
+struct StepAdvice {
+  std::string subject;
+  std::vector<std::string> sentences{};
+  std::vector<std::vector<std::string>> calls{};  ///< of the host, as a table; empty if it makes none
+};
+
 struct Results {
   std::string origin{};                        ///< the file
   std::map<std::string, std::string> facts{};  ///< "card", "commit" and so on
@@ -74,6 +81,7 @@ struct Results {
   std::vector<Check> checks{};
   std::vector<Row> rows{};
   std::optional<GateRecord> gate{};  ///< in a file that `gate` wrote
+  std::vector<StepAdvice> advice{};
 
   [[nodiscard]] std::string fact(const std::string& key) const {
     return facts.contains(key) ? facts.at(key) : "";

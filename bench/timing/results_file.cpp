@@ -144,6 +144,9 @@ Results parse_file(const ParsedJson& root) {
   }
   results.checks = parse_checks(context.at("verification").dump());
   if (context.contains("gate")) results.gate = parse_gate_record(context.at("gate"));
+  for (const ParsedJson& one : context.value("advice", ParsedJson::array()))
+    results.advice.push_back({one.at("case"), one.at("sentences").get<std::vector<std::string>>(),
+                              one.at("calls").get<std::vector<std::vector<std::string>>>()});
   std::set<std::string> names;
   for (const ParsedJson& json : root.at("benchmarks")) {
     if (json.at("run_type") != "aggregate" || json.at("aggregate_name") != "median") continue;
@@ -166,6 +169,8 @@ std::string to_json(const Results& results) {
   context.update(Json(results.figures));
   context["verification"] = Json::parse(to_json(results.checks));
   if (results.gate) context["gate"] = json_of(*results.gate);
+  for (const StepAdvice& one : results.advice)
+    context["advice"].push_back({{"case", one.subject}, {"sentences", one.sentences}, {"calls", one.calls}});
   // A line for each row, so that line tools can pick them.
   std::vector<std::string> lines;
   for (std::size_t family = 0; family < results.rows.size(); ++family) {

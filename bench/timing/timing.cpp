@@ -108,9 +108,12 @@ class Round {
   }
 
   /// This is the warm-up too. A solve that stops by itself is timed whole, since its checks are part of it.
+  /// So is a recording.
   void choose_steps() {
-    const bool fixed = (runners_.size() == 1 && !plain_can_check()) ||
-                       (comparison_.expected->steps < workload_.describe().verify_steps && !options_.cold);
+    const bool fixed =
+        (runners_.size() == 1 && !plain_can_check()) ||
+        ((comparison_.expected->steps < workload_.describe().verify_steps || workload_.replay() != nullptr) &&
+         !options_.cold);
     for (Runner& runner : runners_) {
       Trial& trial = *runner.trial;
       runner.steps =

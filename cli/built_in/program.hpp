@@ -6,6 +6,8 @@
 namespace lockstep::cli {
 
 Program full_program(std::vector<Definition> definitions = {});
+/// See `Program::recorder`.
+std::string_view recorder_library();
 
 extern const CommandEntry analyze_command, ringdown_command, tail_command, convergence_command,
     export_command;

@@ -8,17 +8,21 @@
 
 namespace lockstep::cuda {
 
-struct Driver {
+struct DriverLibrary {
   SharedLibrary library{"libcuda.so.1", "/usr/lib/wsl/lib"};
+};
 
+struct Driver : DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuCtxGetCurrent);
   LOCKSTEP_LOADED_FUNCTION(cuGetErrorName);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddKernelNode);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddMemcpyNode);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddMemsetNode);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphChildGraphNodeGetGraph);
   LOCKSTEP_LOADED_FUNCTION(cuGraphExecKernelNodeSetParams);
   LOCKSTEP_LOADED_FUNCTION(cuGraphExecMemcpyNodeSetParams);
   LOCKSTEP_LOADED_FUNCTION(cuGraphExecMemsetNodeSetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphGetNodes);
   LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeGetAttribute);
   LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeGetParams);
   LOCKSTEP_LOADED_FUNCTION(cuGraphKernelNodeSetAttribute);
@@ -52,5 +56,6 @@ void check_driver(CUresult status, const char* call);
 
 }  // namespace lockstep::cuda
 
-#define LOCKSTEP_DRIVER_CALL(name, ...) \
-  ::lockstep::cuda::check_driver(::lockstep::cuda::driver().name(__VA_ARGS__), #name)
+/// `table` has loaded the function from the driver.
+#define LOCKSTEP_CALL_OF(table, name, ...) ::lockstep::cuda::check_driver((table).name(__VA_ARGS__), #name)
+#define LOCKSTEP_DRIVER_CALL(name, ...) LOCKSTEP_CALL_OF(::lockstep::cuda::driver(), name, __VA_ARGS__)

@@ -1,12 +1,16 @@
 // The ranks that mpirun or srun started.
 #pragma once
 
+#include <optional>
+
 #include <lockstep/core/ranks/ranks.hpp>
 
 namespace lockstep {
 
 /// How many processes the launcher says that it started; 1 without a launcher. It does not start MPI.
 int launched_ranks();
+/// Which of them this process is, if there are several. The tasks of Slurm alone count too.
+std::optional<int> launched_rank();
 
 class World : public Ranks {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -8,16 +9,20 @@ namespace lockstep {
 /// The calls that have led to some point.
 class CallStack {
  public:
-  static CallStack here();
+  /// In a form that another process can look up.
+  struct Frame {
+    std::string symbol{}, file{};
+    std::uintptr_t offset = 0;  ///< of the call
+  };
 
-  /// The outermost function of a CUDA library, such as cublasSdot_v2; empty if there is none.
-  [[nodiscard]] std::string library_call() const;
-  /// Where the program's own code has called into CUDA: "at solver.cu:41", or without debug information "in
-  /// residual". It is empty for a stripped program, or if addr2line is not installed. It starts a process.
-  [[nodiscard]] std::string call_site() const;
+  static CallStack here();
+  auto operator<=>(const CallStack&) const = default;
+
+  /// The innermost first.
+  [[nodiscard]] std::vector<Frame> frames() const;
 
  private:
-  std::vector<void*> frames_;  ///< the innermost first
+  std::vector<void*> addresses_;
 };
 
 }  // namespace lockstep

@@ -35,20 +35,15 @@ Descriptor out_of_the_way(int number) {
       checked_call(fcntl(number, F_DUPFD_CLOEXEC, ChildProcess::passed_descriptor + 1), "fcntl"));
 }
 
+/// A null pointer ends them.
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-  std::swap(number_, other.number_);
-  return *this;
-}
-
-// posix_spawn cannot ask for a signal when the parent dies.
 ChildProcess::ChildProcess(std::vector<std::string> command, const std::string& folder,
                            const Descriptor& pass)
     : output_(out_of_the_way(
@@ -57,14 +52,41 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const std::string& 
   command[0] = std::filesystem::current_path() / program;
   cpu_set_t cores{};
   for (const int core : allowed_cores()) CPU_SET(core, &cores);
+  const Descriptor passed = pass.get() >= 0 ? out_of_the_way(pass.get()) : Descriptor();
+  const auto prepare = [&] {
+    setpgid(0, 0);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output_.get(), STDOUT_FILENO);
+    dup2(output_.get(), STDERR_FILENO);
+    if (passed.get() >= 0) dup2(passed.get(), passed_descriptor);
+    sched_setaffinity(0, sizeof cores, &cores);
+    return chdir(folder.c_str()) == 0;
+  };
+  start(std::move(command), {}, prepare, program);
+}
+
+std::unique_ptr<ChildProcess> ChildProcess::in_foreground(std::vector<std::string> command,
+                                                          const std::vector<std::string>& variables) {
+  std::unique_ptr<ChildProcess> child(new ChildProcess);
+  const std::string name = command.at(0);
+  child->start(
+      std::move(command), variables, [] { return std::signal(SIGXFSZ, SIG_DFL) != SIG_ERR; }, name);
+  return child;
+}
+
+// posix_spawn cannot ask for a signal when the parent dies.
+void ChildProcess::start(std::vector<std::string> command, const std::vector<std::string>& variables,
+                         const std::function<bool()>& prepare, const std::string& name) {
   // A process that inherits SIG_IGN is never told how its children end.
   if (struct sigaction now{}; sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
     std::signal(SIGCHLD, SIG_DFL);
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  const Descriptor passed = pass.get() >= 0 ? out_of_the_way(pass.get()) : Descriptor();
+  std::vector<std::string> environment = variables;
+  for (char** own = environ; *own != nullptr; ++own) {
+    const std::string_view start(*own, std::strcspn(*own, "=") + 1);
+    if (std::ranges::none_of(variables, [&](const std::string& one) { return one.starts_with(start); }))
+      environment.emplace_back(*own);
+  }
+  const std::vector<char*> argv = pointers_to(command), envp = pointers_to(environment);
   std::array<int, 2> ends{};
   checked_call(pipe2(ends.data(), O_CLOEXEC), "pipe2");
   const Descriptor failure_in(ends[0]);
@@ -73,31 +95,28 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const std::string& 
   const pid_t parent = getpid();
   id_ = checked_call(fork(), "fork");
   if (id_ == 0) {
-    setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(output_.get(), STDOUT_FILENO);
-    dup2(output_.get(), STDERR_FILENO);
-    if (passed.get() >= 0) dup2(passed.get(), passed_descriptor);
-    sched_setaffinity(0, sizeof cores, &cores);
-    if (chdir(folder.c_str()) == 0) execvp(argv[0], argv.data());
+    if (prepare()) execvpe(argv[0], argv.data(), envp.data());
     const int error = errno;
     _exit(write(failure_out.get(), &error, sizeof error) > 0 ? 127 : 126);
   }
   failure_out = Descriptor();
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(failure_in.get(), &error, sizeof error)) <= 0) return;
-  waitpid(id_, nullptr, 0);
-  throw InputError(fmt::format("cannot start {}: {}", program, std::strerror(error)));
+  waitpid(std::exchange(id_, -1), nullptr, 0);
+  throw InputError(fmt::format("cannot start {}: {}", name, std::strerror(error)));
 }
 
 // The child is reaped only here, so its number cannot have gone to another process group.
 ChildProcess::~ChildProcess() {
+  if (id_ < 0) return;
   kill(-id_, SIGKILL);
   kill(id_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
 }
+
+void ChildProcess::send(int signal) const { kill(id_, signal); }
 
 std::string ChildProcess::End::describe() const {
   if (signal == 0) return fmt::format("exited with status {}", status);

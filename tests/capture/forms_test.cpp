@@ -1,5 +1,6 @@
 // How recorded steps are stored and compared, without a GPU.
 #include <lockstep/capture/call_watch.hpp>
+#include <lockstep/core/support/call_site.hpp>
 #include <lockstep/core/support/call_stack.hpp>
 #include <lockstep/core/support/symbols.hpp>
 #include <lockstep/tests/capture/by_hand.hpp>
@@ -101,9 +102,9 @@ TEST(ExplicitEdges, StepsThatAreMergedStayInOrder) {
 TEST(CallStack, NamesTheProgramsOwnCall) {
   CallStack stack;
   own_function(stack);
-  const std::string site = stack.call_site();
+  const std::string site = call_site(stack.frames());
   EXPECT_TRUE(site.starts_with("at forms_test.cpp:") || site.ends_with("::own_function")) << site;
-  EXPECT_EQ(stack.library_call(), "");
+  EXPECT_EQ(library_call(stack.frames()), "");
 }
 
 TEST(CallStack, GivesAFaultyCallItsFileAndLineFromDebugInformation) {

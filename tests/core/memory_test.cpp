@@ -81,7 +81,7 @@ TEST_F(Memory, ALargeFieldIsHeldToItsTolerance) {
   values[3] = 100.25F;
   values[2 * Field::values_in_part] = 100.5F;
   EXPECT_FALSE(first_difference(expected, fields()));
-  EXPECT_TRUE(contains(largest_deviation(expected, fields()).value(), "by up to 0.5 (50"));
+  EXPECT_TRUE(contains(largest_deviation(expected, fields()).value().describe(), "by up to 0.5 (50"));
   for (const float wrong : {102.0F, std::numeric_limits<float>::quiet_NaN()}) {
     values.back() = wrong;
     EXPECT_EQ(first_difference(expected, fields()).value().where,

@@ -12,7 +12,7 @@ set(fusion_may_include core)
 set(strategies_may_include core fusion)
 set(verify_may_include core capture fusion strategies)
 set(bench_may_include core capture io strategies verify)
-set(cli_may_include core adopt fusion io run solver strategies verify bench)
+set(cli_may_include core adopt capture fusion io run solver strategies verify bench)
 set(api_may_include ${folders})
 
 foreach(folder IN LISTS folders)

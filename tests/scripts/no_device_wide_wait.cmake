@@ -4,6 +4,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/sources.cmake")
 
 foreach(folder IN LISTS folders)
   sources_of(${folder} files)
+  list(FILTER files EXCLUDE REGEX "/capture/injected/")  # the recorder knows of every capture in its process
   foreach(file IN LISTS files)
     file(STRINGS "${file}" lines REGEX "(cudaDevice|cudaThread|cuCtx)Synchronize")
     if(lines)

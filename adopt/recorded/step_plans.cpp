@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <lockstep/adopt/recorded/step_plans.hpp>
+
+namespace lockstep::record {
+
+StepPlans::StepPlans(const Window& window, const Binder& bind, Graphs graphs) : graphs_(graphs) {
+  for (std::int64_t step = 0; step < window.steps(); ++step) {
+    Plan plan = plan_of(window, step, bind);
+    numbers_.push_back(std::ranges::find(plans_, plan) - plans_.begin());
+    if (numbers_.back() == plans_.size()) plans_.push_back(std::move(plan));
+  }
+}
+
+// A segment starts when the one before has ended, so edges that lead out of it are not needed.
+Plan StepPlans::plan_of(const Window& window, std::int64_t step, const Binder& bind) {
+  Plan plan;
+  std::vector<Op> ops;
+  Edges edges;
+  std::map<int, std::set<int>> ends;  // those of `ops` that are complete when an operation is
+  const auto end_stretch = [&] {
+    if (!ops.empty()) plan.push_back(shared(plan.size(), std::exchange(ops, {}), std::exchange(edges, {})));
+    ends.clear();
+  };
+  const auto [first, last] = window.bounds_of(step);
+  for (std::size_t index = first; index < last; ++index) {
+    const Operation& operation = window.operations[index];
+    std::optional<Op> op = bind(operation);
+    if (op && std::holds_alternative<Call>(op->what)) {
+      end_stretch();
+      plan.emplace_back(op->name, std::vector{*op});
+      continue;
+    }
+    std::set<int> after;
+    for (const int earlier : operation.after) after.insert(ends[earlier].begin(), ends[earlier].end());
+    ends[static_cast<int>(index)] = op ? std::set{static_cast<int>(ops.size())} : after;
+    if (!op) continue;
+    ops.push_back(std::move(*op));
+    edges.emplace_back(after.begin(), after.end());
+  }
+  end_stretch();
+  return plan;
+}
+
+Segment StepPlans::shared(std::size_t position, std::vector<Op> ops, Edges edges) {
+  const Segment made(fmt::format("graph {}", slots_.size() + 1), std::move(ops), std::move(edges));
+  for (auto [entry, end] = slots_at_.equal_range(position); entry != end; ++entry) {
+    std::vector<Segment>& slot = slots_[entry->second];
+    if (const auto same = std::ranges::find(slot, made); same != slot.end()) return *same;
+    if (graphs_ == Graphs::by_position && slot[0].same_form(made))
+      return slot.emplace_back(slot[0].name(), made.ops(), made.edges());
+  }
+  slots_at_.emplace(position, slots_.size());
+  return slots_.emplace_back(1, made)[0];
+}
+
+Loop StepPlans::loop_from(std::int64_t step, std::int64_t most) const {
+  constexpr std::size_t longest_period = 16;
+  const std::span<const std::size_t> ahead =
+      std::span(numbers_).subspan(step).first(std::min<std::size_t>(most, numbers_.size() - step));
+  std::size_t best_period = 1, best_length = 1;
+  for (std::size_t period = 1;
+       period <= std::min(longest_period, ahead.size() / 2) && best_length < ahead.size(); ++period) {
+    const std::size_t length = std::ranges::mismatch(ahead.subspan(period), ahead).in1 - ahead.begin();
+    if (length >= 2 * period && length > best_length)
+      std::tie(best_period, best_length) = std::pair(period, length);
+  }
+  Loop loop{{}, static_cast<std::int64_t>(best_length)};
+  for (std::size_t i = 0; i < best_period; ++i) loop.cycle.push_back(at(step + static_cast<std::int64_t>(i)));
+  return loop;
+}
+
+std::size_t StepPlans::most_variants() const {
+  std::size_t most = 0;
+  for (const std::vector<Segment>& slot : slots_) most = std::max(most, slot.size());
+  return most;
+}
+
+}  // namespace lockstep::record

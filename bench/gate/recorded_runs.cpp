@@ -1,0 +1,197 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <lockstep/bench/gate/recorded_runs.hpp>
+#include <lockstep/core/support/text.hpp>
+
+namespace lockstep {
+namespace {
+
+using record::Checksums;
+using record::RecordedRun;
+using Arrays = std::vector<Checksums::Array>;
+
+/// The numbers of the allocations that have not held the same from the first checksums to the end.
+std::set<std::uint64_t> changing_arrays(const RecordedRun& run) {
+  std::map<std::uint64_t, std::uint64_t> first;
+  for (const Checksums::Array& array : run.checksums.empty() ? Arrays() : run.checksums[0].arrays)
+    first[array.number] = array.sum;
+  std::set<std::uint64_t> changing;
+  const auto look_at = [&](const Arrays& arrays) {
+    for (const Checksums::Array& array : arrays) {
+      if (!first.contains(array.number) || first[array.number] != array.sum) changing.insert(array.number);
+    }
+  };
+  for (const Checksums& checksums : run.checksums) look_at(checksums.arrays);
+  look_at(run.at_end);
+  return changing;
+}
+
+/// Neither addresses nor the order of allocation matter: each changing array of base needs one in head of the
+/// same size and contents.
+class ResultComparison {
+ public:
+  explicit ResultComparison(const RecordedRun& base) : changing_(changing_arrays(base)) {}
+
+  void add(const Arrays& base, const Arrays& head, const std::string& when) {
+    std::multiset<std::pair<std::uint64_t, std::uint64_t>> unmatched;
+    for (const Checksums::Array& array : head) unmatched.emplace(array.bytes, array.sum);
+    Arrays lacking;
+    for (const Checksums::Array& array : base) {
+      const bool is_matched = !unmatched.extract({array.bytes, array.sum}).empty();
+      if (!changing_.contains(array.number)) continue;
+      is_matched ? void(++agreeing) : lacking.push_back(array);
+    }
+    for (const Checksums::Array& array : lacking) {
+      const auto rival = unmatched.lower_bound({array.bytes, 0});
+      const bool has_rival = rival != unmatched.end() && rival->first == array.bytes;
+      std::string& finding = has_rival ? difference : absence;
+      if (finding.empty())
+        finding = fmt::format("{}, {} of base {}", when, array.describe(),
+                              has_rival ? "has other contents in head" : "has no match of its size in head");
+    }
+  }
+
+  std::int64_t agreeing = 0;
+  std::string difference, absence;  ///< the first of each
+
+ private:
+  std::set<std::uint64_t> changing_;
+};
+
+class RunComparison {
+ public:
+  RunComparison(const RecordedPair& pair, const GateOptions& options) : pair_(pair), options_(options) {}
+
+  [[nodiscard]] Change results() const {
+    if (base_.exit_status != head_.exit_status)
+      return with_fault(
+          "results", "exit status",
+          fmt::format("head exited with status {}, and base with {}", head_.exit_status, base_.exit_status));
+    if (pair_.has_tolerance) return open("results", "checksums cannot be compared within a tolerance");
+    ResultComparison comparison(base_);
+    // Steps that start at different kernels end at different points.
+    for (const Checksums& old :
+         base_.step_start == head_.step_start ? base_.checksums : std::vector<Checksums>()) {
+      const auto now = std::ranges::find_if(head_.checksums, [&](const Checksums& one) {
+        return one.step == old.step && (one.step == head_.steps) == (old.step == base_.steps);
+      });
+      if (now != head_.checksums.end())
+        comparison.add(old.arrays, now->arrays, "after step " + with_commas(old.step));
+    }
+    const std::optional<std::string> incomplete = why_cut_short() ? why_cut_short() : why_steps_differ(pair_);
+    const std::int64_t agreeing_before = comparison.agreeing;
+    if (!incomplete) comparison.add(base_.at_end, head_.at_end, "at the end of the run");
+    if (!comparison.difference.empty()) return with_fault("results", "hash", comparison.difference);
+    if (incomplete) return open("results", *incomplete);
+    if (!comparison.absence.empty()) return open("results", comparison.absence);
+    if (comparison.agreeing == agreeing_before)
+      return open("results", "no array that the steps change was left at the end");
+    return row("results", Verdict::identical, fmt::format("to the end of {}", counted(base_.steps, "step")));
+  }
+
+  [[nodiscard]] Change total(const std::string& what, std::int64_t record::Totals::*count) const {
+    if (const auto reason = why_cut_short()) return open(what, *reason);
+    const std::int64_t before = base_.totals.*count, after = head_.totals.*count;
+    if (after > before)
+      return with_fault(what, "launches",
+                        fmt::format("they rose from {} to {}", with_commas(before), with_commas(after)));
+    return row(what, Verdict::same,
+               after == before
+                   ? with_commas(after)
+                   : fmt::format("they fell from {} to {}", with_commas(before), with_commas(after)));
+  }
+
+  /// The two were timed once each, at different times. The GPU repeats itself closely, but the host's cores
+  /// differ in speed by a third, so the margin grows with the share of the step that may depend on the host.
+  [[nodiscard]] Change own_time() const {
+    constexpr double launch_seconds = 4e-6, least_margin = 0.1, host_margin = 0.45, share_for_doubt = 0.75,
+                     stall_seconds = 0.02;
+    const double before = base_.step_seconds, after = head_.step_seconds;
+    if (const auto reason = why_steps_differ(pair_)) return open("own time", *reason);
+    if (base_.gpu != head_.gpu)
+      return open("own time", fmt::format("base ran on the {}, and head on the {}", base_.gpu, head_.gpu));
+    if (before == 0 || after == 0) return open("own time", "the loop was too short to time");
+    const auto steps = static_cast<double>(std::max<std::int64_t>(base_.steps, 1));
+    const double busy =
+        base_.host_seconds + launch_seconds * static_cast<double>(base_.totals.launches) / steps;
+    const double margin = std::max(least_margin, 2 * options_.threshold) +
+                          host_margin * std::min(std::max(before - pair_.gpu_seconds, busy) / before, 1.0);
+    const double growth = after / before - 1;
+    const Verdict verdict = growth > margin && (after - before) * steps > stall_seconds ? Verdict::slower
+                            : growth > share_for_doubt * margin ? Verdict::inconclusive
+                            : before / after - 1 > margin       ? Verdict::faster
+                                                                : Verdict::same;
+    Change change = verdict == Verdict::inconclusive
+                        ? open("own time", "one run of each cannot tell; record them again")
+                        : row("own time", verdict, fmt::format("up to {:.0f}% may be noise", 100 * margin));
+    std::tie(change.before, change.after) = std::pair(before, after);
+    if (verdict == Verdict::slower)
+      change.faults.push_back(fmt::format(
+          "the program's own step is {:.0f}% slower; its time outside CUDA's calls went from {} to {} us",
+          100 * growth, figure(1e6 * base_.host_seconds), figure(1e6 * head_.host_seconds)));
+    return change;
+  }
+
+ private:
+  [[nodiscard]] std::optional<std::string> why_cut_short() const {
+    if (base_.is_whole && head_.is_whole) return std::nullopt;
+    return fmt::format("the run of {} was cut short", base_.is_whole ? "head" : "base");
+  }
+
+  [[nodiscard]] std::string name_of(const std::string& what) const { return pair_.name + "/" + what; }
+  [[nodiscard]] Change row(const std::string& what, Verdict verdict, const std::string& note) const {
+    return {
+        .name = name_of(what), .group = pair_.name, .strategy = what, .verdict = verdict, .notes = {note}};
+  }
+  [[nodiscard]] Change open(const std::string& what, const std::string& reason) const {
+    return unjudged(pair_.name, what, reason, options_);
+  }
+  [[nodiscard]] Change with_fault(const std::string& what, const std::string& kind,
+                                  const std::string& text) const {
+    Change change{name_of(what), pair_.name, what, Verdict::differs};
+    add_fault(change, options_, kind, text);
+    return change;
+  }
+
+  const RecordedPair& pair_;
+  const GateOptions& options_;
+  const RecordedRun& base_ = pair_.base;
+  const RecordedRun& head_ = pair_.head;
+};
+
+}  // namespace
+
+std::optional<std::string> why_steps_differ(const RecordedPair& pair) {
+  if (pair.base.is_whole && pair.head.is_whole) {
+    if (pair.base.steps == pair.head.steps) return std::nullopt;
+    return fmt::format("base took {} and head {}", counted(pair.base.steps, "step"),
+                       with_commas(pair.head.steps));
+  }
+  if (pair.base.step_start == pair.head.step_start) return std::nullopt;
+  return fmt::format("a step starts at {} in base, and at {} in head", pair.base.step_start,
+                     pair.head.step_start);
+}
+
+std::vector<Change> compare_recorded_runs(const RecordedPair& pair, const GateOptions& options) {
+  const RunComparison comparison(pair, options);
+  return {comparison.results(),
+          comparison.total("launches", &record::Totals::launches),
+          comparison.total("kernels", &record::Totals::kernels),
+          comparison.total("waits", &record::Totals::waits),
+          comparison.total("copied bytes", &record::Totals::copied_bytes),
+          comparison.own_time()};
+}
+
+Change unjudged(const std::string& group, const std::string& row, const std::string& reason,
+                const GateOptions& options) {
+  const bool is_allowed = options.allowed.contains("incomplete");
+  return {.name = group + "/" + row,
+          .group = group,
+          .strategy = row,
+          .verdict = is_allowed ? Verdict::not_compared : Verdict::inconclusive,
+          .notes = {(is_allowed ? "allowed: " : "") + reason}};
+}
+
+}  // namespace lockstep

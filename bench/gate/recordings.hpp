@@ -1,0 +1,12 @@
+#pragma once
+
+#include <lockstep/bench/gate/gate.hpp>
+#include <lockstep/bench/gate/recorded_runs.hpp>
+
+namespace lockstep {
+
+/// The gate on two recordings, which `request.programs` names, and `pair` has read. This program replays
+/// both, without their waits, to compare the work of the GPU. `self` is the command that starts it.
+GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair, const std::string& self);
+
+}  // namespace lockstep

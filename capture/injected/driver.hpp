@@ -1,0 +1,47 @@
+// The driver's functions that only the recorder calls.
+#pragma once
+
+#include <lockstep/core/cuda/driver.hpp>
+
+namespace lockstep::record {
+
+struct RecorderDriver : cuda::DriverLibrary {
+  LOCKSTEP_LOADED_FUNCTION(cuCtxGetDevice);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxPopCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxPushCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxSynchronize);
+  LOCKSTEP_LOADED_FUNCTION(cuDeviceGetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuDeviceGetName);
+  LOCKSTEP_LOADED_FUNCTION(cuDriverGetVersion);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetModule);
+  LOCKSTEP_LOADED_FUNCTION(cuGraphMemAllocNodeGetParams);
+  LOCKSTEP_LOADED_FUNCTION(cuLaunchKernel);
+  LOCKSTEP_LOADED_FUNCTION(cuMemAlloc);
+  LOCKSTEP_LOADED_FUNCTION(cuMemAllocHost);
+  LOCKSTEP_LOADED_FUNCTION(cuMemGetAccess);
+  LOCKSTEP_LOADED_FUNCTION(cuMemcpy);
+  LOCKSTEP_LOADED_FUNCTION(cuMemsetD8);
+  LOCKSTEP_LOADED_FUNCTION(cuModuleGetFunction);
+  LOCKSTEP_LOADED_FUNCTION(cuModuleGetGlobal);
+  LOCKSTEP_LOADED_FUNCTION(cuModuleLoadData);
+  LOCKSTEP_LOADED_FUNCTION(cuStreamGetFlags);
+  LOCKSTEP_LOADED_FUNCTION(cuStreamIsCapturing);
+  LOCKSTEP_LOADED_FUNCTION(cuStreamSynchronize);
+};
+
+const RecorderDriver& recorder_driver();
+
+template <class T>
+std::uint64_t address_of(const T* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+inline const char* bytes_at(std::uint64_t address) {
+  return reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr): CUDA's are integers
+}
+
+}  // namespace lockstep::record
+
+#define LOCKSTEP_RECORDER_CALL(name, ...) \
+  LOCKSTEP_CALL_OF(::lockstep::record::recorder_driver(), name, __VA_ARGS__)

@@ -1,0 +1,17 @@
+# The program that the GPU tests record, which is found beside them. It does not link Lockstep.
+
+set(folder record/programs)
+add_executable(plain ${folder}/main.cu ${folder}/heap.cu ${folder}/loops.cu ${folder}/memory.cu ${folder}/thrust.cu)
+set_target_properties(plain PROPERTIES UNITY_BUILD OFF)
+target_compile_options(plain PRIVATE -Xcompiler=-g1)
+target_include_directories(plain PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_link_libraries(plain PRIVATE lockstep_headers ${CMAKE_DL_LIBS})  # for C++20
+if(TARGET conjugate_gradient AND TARGET fft_filter)
+  target_sources(plain PRIVATE ${folder}/libraries.cu)
+  target_link_libraries(plain PRIVATE CUDA::cublas CUDA::cufft CUDA::cusparse)
+  target_compile_definitions(lockstep_gpu_tests PRIVATE LOCKSTEP_PLAIN_HAS_LIBRARIES)
+endif()
+configure_file(${folder}/frameworks.py frameworks.py COPYONLY)
+
+add_dependencies(lockstep_gpu_tests plain)
+target_sources(lockstep_gpu_tests PRIVATE record/gpu_test.cpp)

@@ -1,0 +1,163 @@
+// Each kind of memory and of launch that a replay must bring back, or name.
+#include <cooperative_groups.h>
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include "plain.cuh"
+
+__constant__ float weights[2];
+__device__ float total;
+__device__ float* total_pointer;
+__managed__ float managed_source;
+
+namespace {
+
+__global__ void use_variables(float* values) {
+  values[0] = 1 + weights[0] * weights[1];
+  *total_pointer += values[5];
+}
+
+__global__ void use_managed_variable(float* values) { values[0] = 1 + (managed_source *= values[5] / 2); }
+
+__global__ void use_texture(cudaTextureObject_t texture, float* values) {
+  values[0] = tex1Dfetch<float>(texture, 11);
+}
+__global__ void use_array(cudaTextureObject_t texture, float* values) {
+  values[0] += tex1D<float>(texture, 11);
+}
+__global__ void read_and_write(float* shared, float* values) {
+  values[0] = 1 + (shared[1] = shared[0] * values[9] / 2);
+}
+
+__global__ void say(const float* values) {
+  if (values[0] < 0) printf("negative: %g\n", values[0]);
+}
+
+__global__ void with_grid_sync(float* values) {
+  extern __shared__ float tile[];
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  tile[60 * threadIdx.x] = values[points - 1 - i];
+  cooperative_groups::this_grid().sync();
+  values[i] = tile[60 * threadIdx.x];
+}
+
+__global__ void read_the_clock(float* values) { values[0] = static_cast<float>(clock64() % 1'000'003); }
+
+/// Calls `more` after each step.
+void loop(const std::function<void(Pair&, long)>& more) {
+  Pair pair;
+  for (long step = 0; step < steps(); ++step) {
+    pair.step();
+    more(pair, step);
+  }
+}
+
+void variables() {
+  void* address = nullptr;
+  check(cudaGetSymbolAddress(&address, total));
+  check(cudaMemcpyToSymbol(total_pointer, &address, sizeof address));
+  loop([](Pair& pair, long step) {
+    const float values[]{static_cast<float>(step) / 8192, 0.5F};
+    check(cudaMemcpyToSymbol(weights, values, sizeof values));
+    use_variables<<<1, 1>>>(pair.from);
+  });
+}
+
+void managed_variable() {
+  loop([](Pair& pair, long step) {
+    managed_source = static_cast<float>(step) / 8192;
+    use_managed_variable<<<1, 1>>>(pair.from);
+    check(cudaDeviceSynchronize());
+  });
+}
+
+cudaTextureObject_t texture_of(const cudaResourceDesc& resource) {
+  const cudaTextureDesc reading{};
+  cudaTextureObject_t texture = 0;
+  check(cudaCreateTextureObject(&texture, &resource, &reading, nullptr));
+  return texture;
+}
+
+void texture() {
+  cudaResourceDesc resource{cudaResourceTypeLinear};
+  resource.res.linear = {to_device(ramp()), cudaCreateChannelDesc<float>(), points * sizeof(float)};
+  texture_of(resource);
+  loop([own = texture_of(resource)](Pair& pair, long) { use_texture<<<1, 1>>>(own, pair.from); });
+}
+
+void array() {
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+  check(cudaMallocArray(&resource.res.array.array, &format, 64));
+  loop([own = texture_of(resource)](Pair& pair, long) { use_array<<<1, 1>>>(own, pair.from); });
+}
+
+/// Each step frees the array that it has read.
+void reallocates() {
+  const bool is_async = option("async") != 0;
+  loop([&](Pair& pair, long) {
+    check(is_async ? cudaFreeAsync(pair.to, nullptr) : cudaFree(pair.to));
+    check(is_async ? cudaMallocAsync(&pair.to, 2 * points * sizeof(float), nullptr)
+                   : cudaMalloc(&pair.to, 2 * points * sizeof(float)));
+  });
+}
+
+#define DRIVER(name) reinterpret_cast<decltype(name)*>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), #name))
+
+void virtual_memory() {
+  constexpr std::size_t bytes = std::size_t{1} << 21U;
+  const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  Pair pair;
+  CUdeviceptr address = 0;
+  CUmemGenericAllocationHandle memory = 0;
+  check(DRIVER(cuMemAddressReserve)(&address, bytes, 0, 0, 0));
+  check(DRIVER(cuMemCreate)(&memory, bytes, &kind, 0));
+  check(DRIVER(cuMemMap)(address, bytes, 0, memory, 0));
+  check(DRIVER(cuMemSetAccess)(address, bytes, &access, 1));
+  pair.to = reinterpret_cast<float*>(address);
+  for (long step = 0; step < steps(); ++step) pair.step();
+}
+
+/// The host writes to memory that a kernel reads, between waits or in the midst of them.
+void shared_memory() {
+  float* shared = nullptr;
+  check(option("managed") != 0 ? cudaMallocManaged(&shared, 8)
+                               : cudaHostAlloc(&shared, 8, cudaHostAllocMapped));
+  loop([&, waits = option("waits", 1) != 0](Pair& pair, long step) {
+    shared[0] = static_cast<float>(step) / 8192;
+    read_and_write<<<1, 1>>>(shared, pair.from);
+    if (waits) check(cudaDeviceSynchronize());
+  });
+}
+
+void cooperative() {
+  constexpr int shared_bytes = 60 * threads * sizeof(float);
+  check(cudaFuncSetAttribute(with_grid_sync, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+  loop([](Pair& pair, long) {
+    void* arguments[] = {&pair.from};
+    check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(with_grid_sync), blocks, threads, arguments,
+                                      shared_bytes));
+  });
+}
+
+void no_change() {
+  const Pair pair;
+  for (long step = 0; step < steps(); ++step) stir<<<blocks, threads>>>(pair.from, pair.to, 0);
+}
+
+const bool are_added =
+    add_programs({{"variables", variables},
+                  {"managed_variable", managed_variable},
+                  {"texture", texture},
+                  {"array", array},
+                  {"reallocates", reallocates},
+                  {"virtual_memory", virtual_memory},
+                  {"shared_memory", shared_memory},
+                  {"cooperative", cooperative},
+                  {"no_change", no_change},
+                  {"prints", [] { loop([](Pair& pair, long) { say<<<1, 1>>>(pair.from); }); }},
+                  {"clock", [] { loop([](Pair& pair, long) { read_the_clock<<<1, 1>>>(pair.from); }); }}});
+
+}  // namespace
