@@ -11,6 +11,12 @@ inputs:
     description: The command that builds your project, in the root of a clean checkout
   program:
     description: The program that it builds, which calls lockstep::run_main
+  record:
+    description: In place of the program, a command that runs any CUDA program, which the gate then records
+  step:
+    description: Options for `lockstep record`, such as `--kernel flux`
+  lockstep:
+    description: The `lockstep` that records, if the runner has one; otherwise the action builds it
   tests:
     description: A command that runs your GPU tests
   hashes:
@@ -18,7 +24,7 @@ inputs:
   threshold:
     description: The largest slowdown that passes, in percent
   allow:
-    description: The changes that do not fail the gate, separated by commas (hash, launches, missing)
+    description: The changes that do not fail the gate, separated by commas (hash, launches, missing, incomplete)
   arguments:
     description: More arguments for `lockstep gate`, one on each line
   artifact:
@@ -35,6 +41,9 @@ runs:
         GATE_BASE: ${{ inputs.base }}
         GATE_BUILD: ${{ inputs.build }}
         GATE_PROGRAM: ${{ inputs.program }}
+        GATE_RECORD: ${{ inputs.record }}
+        GATE_STEP: ${{ inputs.step }}
+        GATE_LOCKSTEP: ${{ inputs.lockstep }}
         GATE_TESTS: ${{ inputs.tests }}
         GATE_HASHES: ${{ inputs.hashes }}
         GATE_THRESHOLD: ${{ inputs.threshold }}
@@ -48,5 +57,5 @@ runs:
         name: ${{ inputs.artifact }}
         path: |
           build-gpu-ci/report.html
-          build-gpu-ci/junit.xml
+          build-gpu-ci/junit*.xml
           build-gpu-ci/results

@@ -68,6 +68,9 @@ CaseOptions RecordOptions::with_recordings(const Context& context, CaseOptions o
     throw InputError(
         "under mpirun, use record, which writes a file for each rank, and then name that file without "
         "mpirun");
+  // A mistake in the options should not cost a run of the program. Device -1 leaves the GPU to it.
+  static_cast<void>(Registry(-1).select(options.strategies));
+  static_cast<void>(options.gpu.index());
   const auto recording = run(context);
   for (const record::RecordedRun& run : recording->runs()) {
     const auto file = std::make_shared<const NamelessFile>();

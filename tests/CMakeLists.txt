@@ -82,7 +82,7 @@ add_executable(lockstep_tests
   fuzz/property_test.cpp fuzz/readers.cpp
   ranks/parts_test.cpp release/release_test.cpp solver/accuracy_test.cpp solver/evolution_test.cpp
   capture/forms_test.cpp capture/period_test.cpp core/difference_test.cpp verify/recorded_faults_test.cpp
-  solver/sectors_test.cpp
+  record/command_test.cpp record/step_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp
   verify/random_plan_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)

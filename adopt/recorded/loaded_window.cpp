@@ -81,7 +81,10 @@ class WindowOnGpu final : public LoadedWindow {
     const auto node = is_transfer ? capture::bind_transfer(launch_of(operation, keeps_waits)) : nullptr;
     if (!keeps_waits || !operation.site) return Op{node->data.name, Captured{node}};
     const Site& site = window_.sites[*operation.site];
-    const auto enqueue = [node, waits = operation.waits, kind = site.kind](CUstream_st* stream) {
+    // A copy to pageable memory waits by itself.
+    const auto enqueue = [node,
+                          waits = operation.waits && operation.transfer.to.memory != HostMemory::pageable,
+                          kind = site.kind](CUstream_st* stream) {
       if (node) node->launch(stream);
       if (kind == Site::Kind::host_function)
         LOCKSTEP_CUDA_CHECK(cudaLaunchHostFunc(

@@ -71,8 +71,11 @@ ProgramRecording::ProgramRecording(std::vector<std::string> command, Request req
   }
   end_ = *end;
   // The program may have left the work to a process of its own. If it was stopped, so is that one.
-  for (const Report& report : reports()) {
-    if (!report.failure.empty() || report.run.is_whole) continue;
+  const std::vector<Report> so_far = reports();
+  const bool has_result =
+      std::ranges::any_of(so_far, [](const Report& report) { return report.run.is_whole; });
+  for (const Report& report : so_far) {
+    if (!report.failure.empty() || report.run.is_whole || (has_result && report.run.steps == 0)) continue;
     while (end_.signal == 0 && signal_to_pass() == 0 && is_running(report.process))
       std::this_thread::sleep_for(patience);
     if (is_running(report.process)) kill(report.process, SIGTERM);

@@ -7,16 +7,35 @@
 
 namespace lockstep::record {
 
+namespace {
+
+/// One past the last of the host's calls in a step, if it has any.
+std::optional<std::size_t> end_of_calls(const Window& window, std::int64_t step) {
+  auto [first, end] = window.bounds_of(step);
+  while (end > first && !window.operations[end - 1].site) --end;
+  return end > first ? std::optional(end) : std::nullopt;
+}
+
+}  // namespace
+
+// The kernel that marks a step may lie amid a stretch. A user would not cut a graph there, so that stretch
+// goes to the later step.
 StepPlans::StepPlans(const Window& window, const Binder& bind, Graphs graphs) : graphs_(graphs) {
+  std::size_t end = 0;
   for (std::int64_t step = 0; step < window.steps(); ++step) {
-    Plan plan = plan_of(window, step, bind);
+    const bool hands_on =
+        graphs == Graphs::by_position && step + 1 < window.steps() && end_of_calls(window, step + 1);
+    const std::size_t own_end = window.bounds_of(step).second;
+    const std::size_t first =
+        std::exchange(end, hands_on ? end_of_calls(window, step).value_or(own_end) : own_end);
+    Plan plan = plan_of(window, first, end, bind);
     numbers_.push_back(std::ranges::find(plans_, plan) - plans_.begin());
     if (numbers_.back() == plans_.size()) plans_.push_back(std::move(plan));
   }
 }
 
 // A segment starts when the one before has ended, so edges that lead out of it are not needed.
-Plan StepPlans::plan_of(const Window& window, std::int64_t step, const Binder& bind) {
+Plan StepPlans::plan_of(const Window& window, std::size_t first, std::size_t end, const Binder& bind) {
   Plan plan;
   std::vector<Op> ops;
   Edges edges;
@@ -25,8 +44,7 @@ Plan StepPlans::plan_of(const Window& window, std::int64_t step, const Binder& b
     if (!ops.empty()) plan.push_back(shared(plan.size(), std::exchange(ops, {}), std::exchange(edges, {})));
     ends.clear();
   };
-  const auto [first, last] = window.bounds_of(step);
-  for (std::size_t index = first; index < last; ++index) {
+  for (std::size_t index = first; index < end; ++index) {
     const Operation& operation = window.operations[index];
     std::optional<Op> op = bind(operation);
     if (op && std::holds_alternative<Call>(op->what)) {

@@ -27,7 +27,7 @@ class StepPlans {
   [[nodiscard]] std::size_t most_variants() const;
 
  private:
-  [[nodiscard]] Plan plan_of(const Window& window, std::int64_t step, const Binder& bind);
+  [[nodiscard]] Plan plan_of(const Window& window, std::size_t first, std::size_t end, const Binder& bind);
   [[nodiscard]] Segment shared(std::size_t position, std::vector<Op> ops, Edges edges);
 
   Graphs graphs_;

@@ -151,7 +151,7 @@ class RecordedWorkload final : public Workload, public Replay {
                                                              : "memset";
       return Op{node->form, Captured{node}};
     };
-    return StepPlans(run_.window, draw, StepPlans::Graphs::by_position).at(0);
+    return StepPlans(run_.window, draw, StepPlans::Graphs::by_position).at(run_.window.steps() > 2 ? 1 : 0);
   }
 
   [[nodiscard]] std::set<std::string> obstacles() const override {

@@ -62,6 +62,10 @@ GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair, const
     give_up(reason);
   }
   std::ranges::move(compare_recorded_runs(pair, options), std::back_inserter(outcome.changes));
+  if (std::ranges::count(outcome.changes, Verdict::not_compared, &Change::verdict) ==
+      std::ssize(outcome.changes))
+    throw EnvironmentError(
+        "nothing of these two recordings could be compared; the gate says why without --allow incomplete");
   const bool is_open = std::ranges::any_of(outcome.changes, [](const Change& change) {
     return change.verdict == Verdict::inconclusive && change.high == 0;
   });

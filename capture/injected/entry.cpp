@@ -29,7 +29,9 @@ class Injection {
     return instance;
   }
 
+  /// OpenCL's driver asks for it too, as when MPI surveys the machine.
   void attach() {
+    if (is_attached_.exchange(true)) return;
     exclusively([&] {
       recorder_.report_status();
       const capture::Cupti cupti;
@@ -137,7 +139,7 @@ class Injection {
   Recorder recorder_;
   std::vector<Entry> entries_{most_functions};
   std::recursive_mutex mutex_;
-  std::atomic<bool> has_ended_ = false;
+  std::atomic<bool> is_attached_ = false, has_ended_ = false;
   bool has_exit_handler_ = false;
 };
 

@@ -9,6 +9,8 @@ namespace lockstep::record {
 namespace {
 
 constexpr std::int64_t steps_to_measure = 2;
+/// After a long set-up, the finder seldom looks again.
+constexpr std::int64_t steps_to_confirm = 16;
 constexpr int most_attempts = 3, most_weak_signs = 64;
 
 }  // namespace
@@ -25,7 +27,8 @@ bool LoopWatch::begin_step(std::int64_t step, bool is_confirmed) {
 
   const std::int64_t asked = program_.request.first_step;
   const std::int64_t kept = maker_ ? maker_->window.steps() : 0;
-  const bool opens = wants_window_ && !maker_ && (asked > 0 ? step >= asked : is_confirmed);
+  const bool opens = wants_window_ && !maker_ &&
+                     (asked > 0 ? step >= asked : is_confirmed || step - first_step_ >= steps_to_confirm);
   const bool measures = maker_ && wanted_steps_ == 0 && kept >= steps_to_measure;
   const auto is_complete = [&] {
     return maker_ && ((wanted_steps_ > 0 && kept >= wanted_steps_) || maker_->is_full());

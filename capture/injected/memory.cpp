@@ -31,8 +31,10 @@ const Allocation& Memory::add(Allocation allocation) {
   if (unsigned is_managed = 0; is_new && known.region.kind != Region::Kind::device) {
     cuda::driver().cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, entry->first);
     known.is_managed = is_managed != 0;
-    has_managed_ = has_managed_ || known.is_managed;
   }
+  // A variable counts once a kernel of its module has run.
+  if (known.is_managed && (known.region.kind == Region::Kind::managed || known.region.module))
+    has_managed_ = true;
   if (known.is_in_reach_of_host()) in_reach_of_host_[entry->first] = &known;
   return known;
 }

@@ -31,6 +31,7 @@ class Memory {
   [[nodiscard]] const std::map<std::uint64_t, Allocation>& all() const { return live_; }
   [[nodiscard]] const Allocation* at(std::uint64_t address) const;
   [[nodiscard]] Transfer::Memory kind_at(std::uint64_t address) const;
+  [[nodiscard]] bool has_managed() const { return has_managed_; }
   /// Whether both the host and kernels may use this address.
   [[nodiscard]] bool is_shared(std::uint64_t address) const {
     const Allocation* known = at(address);

@@ -91,7 +91,10 @@ void Recorder::before_work(std::optional<std::uint32_t> launcher, bool may_reach
 
 void Recorder::after_work(bool may_reach_host) {
   ++totals_.launches;
-  if (maker() != nullptr && may_reach_host) maker()->note_host_memory_in_use();
+  if (maker() == nullptr || !may_reach_host) return;
+  maker()->note_host_memory_in_use();
+  // Any kernel may use managed memory, so only a wait after each tells its writes from the host's.
+  if (program.memory.has_managed() && program.may_wait()) maker()->note_wait();
 }
 
 void Recorder::before_launch(const CUDA_KERNEL_NODE_PARAMS& params,

@@ -40,9 +40,8 @@ WindowMaker::WindowMaker(std::int64_t first_step, Code& code, Memory& memory, Sh
           "the host may write to managed or mapped memory, of which it has too much to follow");
     }
   }
-  if (!followed_.empty())
-    window.suspects.insert(
-        "the host may write to managed or mapped memory while kernels that use it are queued");
+  if (!followed_.empty() && !memory_.has_managed())
+    window.suspects.insert("the host may write to mapped memory while kernels that use it are queued");
 }
 
 StreamOrder::Stream WindowMaker::key_of(CUstream stream) {

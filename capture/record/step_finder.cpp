@@ -26,15 +26,15 @@ double match_at(Tokens tokens, std::size_t lag, double least) {
   return 1 - static_cast<double>(misses) / static_cast<double>(count);
 }
 
-/// Where the first period starts that the next repeats exactly, or else the last period.
+/// Where the longest stretch starts that repeats exactly, or else the last period. Set-up may repeat too.
 std::size_t start_of_loop(Tokens tokens, std::size_t first, std::size_t period) {
   while (first > 0 && tokens[first - 1] == tokens[first - 1 + period]) --first;
-  std::size_t equal = 0;
+  std::size_t start = tokens.size() - period, longest = period - 1, equal = 0;
   for (std::size_t at = first; at + period < tokens.size(); ++at) {
     equal = tokens[at] == tokens[at + period] ? equal + 1 : 0;
-    if (equal == period) return at + 1 - period;
+    if (equal > longest) std::tie(longest, start) = std::pair(equal, at + 1 - equal);
   }
-  return tokens.size() - period;
+  return start;
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ void StepForms::add(const Operation& operation, bool splits) {
   const bool is_kernel = operation.kind == Operation::Kind::kernel;
   boost::hash_combine(key_, 8 * (is_kernel ? operation.launch.kernel : 0) +
                                 2 * static_cast<std::size_t>(operation.kind) + (splits ? 1 : 0));
+  if (!starts_in_a_graph_) starts_in_a_graph_ = !splits;
   if (!std::exchange(is_in_a_graph_, !splits) && !splits) ++form_.graphs;
   if (is_kernel) {
     form_.kernels.push_back(operation.launch.kernel);
@@ -43,6 +44,8 @@ std::optional<std::size_t> StepForms::end_step(std::int64_t step) {
       kept_bytes_ + arguments_.size() <= most_argument_bytes) {
     known = by_key_.emplace(key_, seen_.size()).first;
     form_.first_step = step;
+    if (form_.graphs > 1 && is_in_a_graph_ && starts_in_a_graph_ == true)
+      --form_.graphs;  // one reaches into the next step
     seen_.push_back({form_, arguments_});
     kept_bytes_ += arguments_.size();
   }
@@ -61,6 +64,7 @@ std::optional<std::size_t> StepForms::end_step(std::int64_t step) {
   arguments_.clear();
   key_ = transfers_ = 0;
   is_in_a_graph_ = false;
+  starts_in_a_graph_.reset();
   return index;
 }
 

@@ -43,6 +43,7 @@ class StepForms {
   Form form_;
   std::size_t key_ = 0;
   bool is_in_a_graph_ = false;
+  std::optional<bool> starts_in_a_graph_;
   std::string arguments_;      ///< of each kernel in turn, with its dimensions
   std::size_t transfers_ = 0;  ///< a hash of their arguments
 };

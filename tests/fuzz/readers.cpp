@@ -3,15 +3,22 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <lockstep/adopt/recorded/workload.hpp>
 #include <lockstep/bench/gate/compare.hpp>
+#include <lockstep/bench/gate/recorded_runs.hpp>
 #include <lockstep/bench/gate/verdict.hpp>
 #include <lockstep/bench/profile/trace_folder.hpp>
 #include <lockstep/bench/report/report.hpp>
+#include <lockstep/bench/report/step_advice.hpp>
+#include <lockstep/capture/record/json.hpp>
+#include <lockstep/capture/record/replay.hpp>
+#include <lockstep/core/dot.hpp>
 #include <lockstep/io/axes.hpp>
 #include <lockstep/io/files.hpp>
 #include <lockstep/solver/built_in.hpp>
 #include <lockstep/solver/teukolsky/physics/case.hpp>
 #include <lockstep/tests/fuzz/readers.hpp>
+#include <lockstep/tests/record/by_hand.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -72,6 +79,21 @@ void read_results(const std::string& text) {
   require_property(!verdict.to_text().empty() && !verdict.to_markdown().empty(), "there is no verdict");
 }
 
+/// The index of a recording, with its checksum made right, so that the fuzzer gets past it.
+void read_recording(const std::string& index) {
+  const HandMade original;
+  const NamelessFile file("");
+  record::write_recording(record::run_of_index(index, original.data.size()), original.data, file.descriptor(),
+                          "file");
+  const auto workload = record::recording_kind().make({"", file.path()}, Ranks::alone());
+  const record::RecordedRun& run = workload->replay()->run();
+  require_property(!workload->describe().size.empty() && !to_dot(workload->replay()->outline(), "").empty(),
+                   "it has no drawing");
+  make_report({}, {}, {advice_on("file", run)});
+  require_property(!GateVerdict(compare_recorded_runs({"file", run, original.run}, {}), {}).to_text().empty(),
+                   "there is no verdict");
+}
+
 constexpr const char* traced_strategy = "graph-while";
 
 Texts trace_files() {
@@ -122,6 +144,7 @@ const std::vector<TextReader>& text_readers() {
                       read_text(LOCKSTEP_RELEASES "/c466309/files/findings.json"),
                       read_text(LOCKSTEP_PROFILES "/h200/largest.json")};
        }},
+      {"recording", read_recording, [] { return Texts{to_text(HandMade().run)}; }},
       {"nsys", read_trace, [] {
          Texts texts;
          for (const std::string& name : trace_files())

@@ -75,11 +75,10 @@ TEST_P(Replayed, HasItsOwnBits) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Record, Replayed,
-                         testing::Values("stencil", "libraries", "thrust steps=200", "own_graph",
-                                         "own_graph by_node=1", "streams", "other_threads steps=200", "forks",
-                                         "variables", "managed_variable", "texture", "reallocates steps=200",
-                                         "reallocates async=1", "virtual_memory", "shared_memory",
-                                         "shared_memory managed=1", "cooperative", "prints",
+                         testing::Values("stencil", "libraries", "thrust", "own_graph", "own_graph by_node=1",
+                                         "streams", "other_threads", "forks", "variables", "managed_variable",
+                                         "texture", "reallocates", "reallocates async=1", "virtual_memory",
+                                         "shared_memory", "shared_memory managed=1", "cooperative", "prints",
                                          "steady steps=12", "steady steps=100 reset=1"),
                          name_of_test);
 
@@ -109,7 +108,7 @@ TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
                                     {"array", "CUDA arrays"},
                                     {"no_change", "left the GPU's memory as it was"},
                                     {"clock", "two replays differ"},
-                                    {"shared_memory waits=0", "managed or mapped memory"}}) {
+                                    {"shared_memory waits=0", "mapped memory"}}) {
     EXPECT_TRUE(says(1, std::string("bench -- PLAIN ") + name, cause));
     EXPECT_FALSE(contains(log, "Advice"));
     EXPECT_FALSE(contains(log, "us/step"));
@@ -117,7 +116,7 @@ TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
 }
 
 TEST_F(Record, AtomicsGetAToleranceThatWorks) {
-  ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN histogram steps=200"));
+  ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN histogram"));
   ASSERT_TRUE(ends(1, "verify a.rec"));
   std::smatch setting;
   ASSERT_TRUE(std::regex_search(log, setting, std::regex("--set recording.tolerance=\\S+"))) << log;
@@ -150,16 +149,16 @@ TEST_F(Record, TheProgramKeepsItsOutputAndStatus) {
   EXPECT_EQ(std::filesystem::status("a.rec").permissions(),
             std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
   const record::RecordedRun run = run_in("a.rec");
-  EXPECT_EQ(run.steps, 2000);
-  EXPECT_EQ(run.totals.kernels, 6000);
-  EXPECT_EQ(run.checksums.back().step, 2000);
-  EXPECT_EQ(run.at_end.size(), 3);
+  EXPECT_EQ(run.steps, 300);
+  EXPECT_EQ(run.totals.kernels, 900);
+  EXPECT_EQ(run.checksums.back().step, 300);
+  EXPECT_EQ(std::ranges::count(run.at_end, 16384, &record::Checksums::Array::bytes), 2);
   EXPECT_TRUE(says(2, "run a.rec --out a.h5", "is a recording"));
 }
 
 TEST_F(Record, TheUserCanNameTheStepAndTheWindow) {
   for (const auto& [naming, steps] :
-       {std::pair{"--range advance", 2000}, {"--kernel stir", 4000}, {"--period 6", 1000}}) {
+       {std::pair{"--range advance", 300}, {"--kernel stir", 600}, {"--period 6", 150}}) {
     ASSERT_TRUE(
         ends(0, fmt::format("record --out a.rec {} --first-step 90 --window 7 -- PLAIN host_read", naming)));
     const record::RecordedRun run = run_in("a.rec");
@@ -172,20 +171,21 @@ TEST_F(Record, TheUserCanNameTheStepAndTheWindow) {
 }
 
 TEST_F(Record, KernelsOutsideTheWindowAreNamed) {
-  EXPECT_TRUE(
-      says(0, "verify --kernel sample -- PLAIN host_read probe_every=900", "not replayed, such as 'probe'"));
+  EXPECT_TRUE(says(0, "verify --kernel sample --window 8 -- PLAIN host_read probe_every=120",
+                   "not replayed, such as 'probe'"));
 }
 
 TEST_F(Record, AProgramThatCrashesOrHasNoStepLeavesNoFile) {
-  EXPECT_TRUE(says(128 + SIGSEGV, "record --out a.rec -- PLAIN host_read crash=1500", "Segmentation fault"));
+  EXPECT_TRUE(says(128 + SIGSEGV, "record --out a.rec -- PLAIN host_read crash=280", "Segmentation fault"));
   EXPECT_TRUE(says(2, "record --out a.rec -- PLAIN steady steps=2", "has no step"));
   EXPECT_TRUE(says(2, "record --out a.rec -- true", "has not used CUDA"));
   EXPECT_TRUE(is_folder_clean());
 }
 
 TEST_F(Record, ARunThatIsCutShortIsNotJudgedWhole) {
-  ASSERT_TRUE(says(0, "record --out a.rec --stop -- PLAIN host_read steps=2000000000", "of at least"));
-  ASSERT_TRUE(says(0, "record --out b.rec -- PLAIN host_read quit=1900", "of at least"));
+  ASSERT_TRUE(says(0, "record --out a.rec --stop --kernel sample -- PLAIN host_read steps=2000000000",
+                   "of at least"));
+  ASSERT_TRUE(says(0, "record --out b.rec --window 8 -- PLAIN host_read quit=280", "of at least"));
   expect_own_bits("b.rec");
   EXPECT_TRUE(says(3, "gate a.rec a.rec --threshold 1000", "was cut short"));
   EXPECT_TRUE(ends(0, "gate a.rec a.rec --threshold 1000 --allow incomplete"));
@@ -194,18 +194,18 @@ TEST_F(Record, ARunThatIsCutShortIsNotJudgedWhole) {
 /// Those that depend on time are in bench/programs/prove-record.
 TEST_F(Record, TheGateFindsWhatChangesAfterTheWindow) {
   const auto judges = [&](int status, const std::string& change, const std::string& part) {
-    EXPECT_TRUE(ends(0, "record --out head.rec -- PLAIN host_read " + change));
+    EXPECT_TRUE(ends(0, "record --out head.rec --window 8 -- PLAIN host_read " + change));
     return says(status, "gate base.rec head.rec --threshold 10000 --out gate.json", part);
   };
-  ASSERT_TRUE(ends(0, "record --out base.rec -- PLAIN host_read"));
+  ASSERT_TRUE(ends(0, "record --out base.rec --window 8 -- PLAIN host_read"));
   EXPECT_TRUE(judges(0, "shift=3000000", "identical"));
   EXPECT_TRUE(ends(0, "report gate.json --out page.html"));
-  EXPECT_TRUE(judges(1, "late=1999", "after step 2,000, allocation"));
-  EXPECT_TRUE(judges(1, "wait_from=1998", "waits: they rose"));
+  EXPECT_TRUE(judges(1, "late=299", "after step 300, allocation"));
+  EXPECT_TRUE(judges(1, "wait_from=298", "waits: they rose"));
 }
 
 TEST_F(RecordRanks, EachWritesItsOwnFile) {
-  ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN host_read steps=200", launcher(2)));
+  ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN host_read", launcher(2)));
   ASSERT_TRUE(ends(0, "record --out b.rec -- mpirun -n 2 PLAIN steady"));
   for (const char* file : {"a.0.rec", "a.1.rec", "b.0.rec", "b.1.rec"}) expect_own_bits(file);
 }

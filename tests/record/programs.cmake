@@ -1,7 +1,8 @@
 # The program that the GPU tests record, which is found beside them. It does not link Lockstep.
 
 set(folder record/programs)
-add_executable(plain ${folder}/main.cu ${folder}/heap.cu ${folder}/loops.cu ${folder}/memory.cu ${folder}/thrust.cu)
+add_executable(plain ${folder}/main.cu ${folder}/heap.cu ${folder}/loops.cu ${folder}/managed.cu ${folder}/memory.cu
+  ${folder}/thrust.cu)
 set_target_properties(plain PROPERTIES UNITY_BUILD OFF)
 target_compile_options(plain PRIVATE -Xcompiler=-g1)
 target_include_directories(plain PRIVATE "${PROJECT_SOURCE_DIR}/examples")

@@ -80,3 +80,30 @@ grep -qF "'pull_request' && format('{0}^1', github.sha) ||" "$(dirname "$gpu_ci"
 GITHUB_STEP_SUMMARY=$work/posted.md GATE_BASE=base GATE_BUILD=$build GATE_PROGRAM=program GATE_THRESHOLD=100000 \
   GATE_ARGUMENTS=$'--axis\nheat.rate=0.1,0.2\n--seconds=0\n' "$gpu_ci-action"
 grep -q "2 same" "$work/posted.md"
+
+# A recorded program with two ranks. The stand-in records what the command prints, and compares that.
+cat >../bin/recorder <<'EOF'
+#!/usr/bin/env bash
+set -e
+case $1-$2 in
+  gate---help) echo BASE_PROGRAM ;;
+  record-*) [[ $4$5 == --kernelflux ]] && for rank in 0 1; do rank=$rank "${@:7}" >"${3%.rec}.$rank.rec"; done ;;
+  gate-*) [[ $* =~ --out\ ([^ ]*) ]] && touch "${BASH_REMATCH[1]}" && cmp "$2" "$3" ;;
+esac
+EOF
+chmod +x ../bin/recorder
+expect_of_record() {
+  local status=0
+  GITHUB_STEP_SUMMARY=$work/posted.md GATE_BASE=base GATE_BUILD=true GATE_RECORD=$3 GATE_STEP='--kernel flux' GATE_LOCKSTEP=recorder \
+    "$gpu_ci-action" >../log 2>&1 || status=$?
+  ((status == $1)) && grep -q "$2" build-gpu-ci/summary.md && return
+  cat ../log
+  exit 1
+}
+rm -rf build-gpu-ci
+commit "3 100"
+expect_of_record 0 "gate passed" "echo 'two words'"
+[[ -f build-gpu-ci/results/gate.1.json && -z $(find build-gpu-ci/results -name '*.rec') ]]
+expect_of_record 1 "gate failed" '((rank == 1)) || cat settings'
+expect_of_record 1 "program of head failed" "grep 2 settings"
+expect_of_record 3 "program of base failed" "grep 3 settings"

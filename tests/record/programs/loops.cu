@@ -71,7 +71,7 @@ void forks() {
   Pair pair;
   for (long step = 0; step < steps(); ++step) {
     pair.step();
-    if (step % 500 != 20) continue;
+    if (step % 100 != 20) continue;
     if (fork() == 0) _exit(0);
     wait(nullptr);
   }

@@ -8,7 +8,6 @@
 __constant__ float weights[2];
 __device__ float total;
 __device__ float* total_pointer;
-__managed__ float managed_source;
 
 namespace {
 
@@ -16,8 +15,6 @@ __global__ void use_variables(float* values) {
   values[0] = 1 + weights[0] * weights[1];
   *total_pointer += values[5];
 }
-
-__global__ void use_managed_variable(float* values) { values[0] = 1 + (managed_source *= values[5] / 2); }
 
 __global__ void use_texture(cudaTextureObject_t texture, float* values) {
   values[0] = tex1Dfetch<float>(texture, 11);
@@ -60,14 +57,6 @@ void variables() {
     const float values[]{static_cast<float>(step) / 8192, 0.5F};
     check(cudaMemcpyToSymbol(weights, values, sizeof values));
     use_variables<<<1, 1>>>(pair.from);
-  });
-}
-
-void managed_variable() {
-  loop([](Pair& pair, long step) {
-    managed_source = static_cast<float>(step) / 8192;
-    use_managed_variable<<<1, 1>>>(pair.from);
-    check(cudaDeviceSynchronize());
   });
 }
 
@@ -149,7 +138,6 @@ void no_change() {
 
 const bool are_added =
     add_programs({{"variables", variables},
-                  {"managed_variable", managed_variable},
                   {"texture", texture},
                   {"array", array},
                   {"reallocates", reallocates},

@@ -10,7 +10,7 @@ inline constexpr int points = 4096, threads = 256, blocks = points / threads;
 
 /// The number that the command line gives for `key`.
 long option(const std::string& key, long fallback = 0);
-inline long steps() { return option("steps", 2000); }
+inline long steps() { return option("steps", 300); }
 
 /// Each file has a module of its own, so that what one uses is not suspected in another.
 using Programs = std::map<std::string, std::function<void()>>;

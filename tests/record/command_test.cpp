@@ -1,0 +1,182 @@
+// The commands on recordings, as far as they need no GPU.
+#include <lockstep/bench/gate/recorded_runs.hpp>
+#include <lockstep/tests/record/by_hand.hpp>
+#include <lockstep/tests/support/live_gate.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using RecordingCommands = CommandTest;
+
+TEST_F(RecordingCommands, GraphAndReportOpenOne) {
+  HandMade().save("app.rec");
+  ASSERT_TRUE(exits(0, {"graph", "app.rec"}));
+  for (const char* part : {"\"a<b\"", "\"first\"", "copy to the host at <app>.cu:7"})
+    EXPECT_TRUE(contains(out, part));
+  ASSERT_TRUE(exits(0, {"report", "app.rec", "--out", "page.html"}));
+  for (const char* part : {"at &#60;app&#62;.cu:7", "took 100 us a step", "need 1 graph", "8 B, pageable"})
+    EXPECT_TRUE(contains(read_text("page.html"), part));
+  EXPECT_TRUE(exits(2, {"graph", "app.rec"}, {"recording.steps=5"}));
+  EXPECT_TRUE(exits(2, {"run", "app.rec", "--out", "app.h5"}));
+  EXPECT_TRUE(exits(2, {"verify", "rk4", "--json", "app.rec"}));
+  EXPECT_TRUE(contains(err, "is a recording"));
+}
+
+TEST_F(RecordingCommands, OnlyItsOwnerMayReadOneAndItHoldsNoOtherData) {
+  namespace fs = std::filesystem;
+  HandMade().save("app.rec");
+  fs::permissions("app.rec", fs::perms::all);
+  HandMade().save("app.rec");
+  EXPECT_EQ(fs::status("app.rec").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_FALSE(contains(read_text("app.rec"), "no blob"));
+  const record::RecordingFile file("app.rec");
+  EXPECT_EQ(file.bytes_of(file.run().window.regions.at(0).end.at(0)), "and then");
+}
+
+TEST_F(RecordingCommands, EveryChangedByteAndEveryCutIsRefused) {
+  HandMade().save("app.rec");
+  const std::string whole = read_text("app.rec");
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] = static_cast<char>(changed[at] ^ (1U << at % 8));
+    for (const std::string& text : {changed, whole.substr(0, at)})
+      EXPECT_THROW(record::RecordingFile{NamelessFile(text).path()}, InputError) << at;
+  }
+  write_text("cut.rec", whole.substr(0, whole.size() / 2));
+  for (const Words& words : {Words{"verify", "cut.rec"},
+                             {"bench", "cut.rec"},
+                             {"graph", "cut.rec"},
+                             {"gate", "app.rec", "cut.rec"},
+                             {"report", "cut.rec", "--out", "page.html"}}) {
+    EXPECT_TRUE(exits(2, words));
+    EXPECT_TRUE(contains(err, "cut short"));
+  }
+  std::string later = whole;
+  write_text("later.rec", later.replace(later.rfind("version\": 1"), 11, "version\": 2"));
+  EXPECT_TRUE(exits(2, {"graph", "later.rec"}));
+  EXPECT_TRUE(contains(err, "format_version 2"));
+}
+
+TEST_F(RecordingCommands, TheGateSaysWhatItCouldNotJudge) {
+  HandMade made;
+  made.save("base.rec");
+  made.run.is_whole = false;
+  made.run.step_start = "another";
+  made.save("head.rec");
+  EXPECT_TRUE(exits(3, {"gate", "base.rec", "head.rec", "--out", "gate.json"}));
+  EXPECT_TRUE(contains(out, "the run of head was cut short"));
+  EXPECT_TRUE(exits(0, {"report", "gate.json", "--out", "page.html"}));
+  EXPECT_TRUE(exits(2, {"gate", "base.rec", "case.toml"}));
+  EXPECT_TRUE(exits(2, {"gate", "base.rec", "head.rec", "rk4"}));
+  // With every row waived, nothing has been compared.
+  EXPECT_TRUE(exits(3, {"gate", "base.rec", "head.rec", "--allow", "incomplete"}));
+}
+
+/// The rows that are neither the same nor identical, with a star for a fault.
+std::string differences_after(const std::function<void(record::RecordedRun&)>& change,
+                              double gpu_seconds = 50e-6, const GateOptions& options = {}) {
+  const HandMade base;
+  HandMade head;
+  change(head.run);
+  std::string text;
+  for (const Change& row : compare_recorded_runs({"app", base.run, head.run, false, gpu_seconds}, options)) {
+    if (row.verdict != Verdict::same && row.verdict != Verdict::identical)
+      text += row.strategy + " " + word_of(row.verdict) + (row.faults.empty() ? ";" : "*;");
+  }
+  return text;
+}
+
+TEST(RecordedRuns, ResultsAreComparedAtEqualStepsAndAtTheEnd) {
+  EXPECT_EQ(differences_after([](auto&) {}), "");
+  for (const int index : {0, 1, 2})
+    EXPECT_EQ(differences_after([=](auto& run) { ++run.checksums[index].arrays[0].sum; }),
+              "results DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { ++run.at_end[0].sum; }), "results DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { ++run.at_end[0].sum; }, 0, {.allowed = {"hash"}}),
+            "results DIFFERS;");
+  EXPECT_EQ(differences_after([](auto& run) { run.exit_status = 1; }, 0, {.allowed = {"hash"}}),
+            "results DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { run.at_end = {{1, 64, 3}, {2, 8, 7}, {3, 8, 42}}; }), "");
+  EXPECT_EQ(differences_after([](auto& run) { run.at_end[0].bytes = 16; }), "results inconclusive;");
+  EXPECT_EQ(differences_after([](auto& run) { run.at_end.clear(); }), "results inconclusive;");
+  EXPECT_EQ(differences_after([](auto& run) { run.steps = run.checksums[2].step = 999; }),
+            "results inconclusive;own time inconclusive;");
+}
+
+TEST(RecordedRuns, MoreWorkFails) {
+  EXPECT_EQ(differences_after([](auto& run) { ++run.totals.launches; }), "launches DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { ++run.totals.kernels; }), "kernels DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { ++run.totals.waits; }), "waits DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { ++run.totals.copied_bytes; }), "copied bytes DIFFERS*;");
+  EXPECT_EQ(differences_after([](auto& run) { run.totals = {}; }), "");
+}
+
+TEST(RecordedRuns, TheMarginOfTheOwnTimeGrowsWithTheHostsShare) {
+  const auto with_step = [](double microseconds) {
+    return [=](record::RecordedRun& run) { run.step_seconds = 1e-6 * microseconds; };
+  };
+  EXPECT_EQ(differences_after(with_step(150)), "own time slower*;");
+  EXPECT_EQ(differences_after(with_step(133)), "own time inconclusive;");
+  EXPECT_EQ(differences_after(with_step(133), 0), "");
+  EXPECT_EQ(differences_after(with_step(115)), "");
+  EXPECT_EQ(differences_after([](auto& run) { run.gpu = "another"; }), "own time inconclusive;");
+}
+
+class RecordCommand : public LiveGate {
+ protected:
+  void SetUp() override {
+    if (program.recorder.value().empty()) GTEST_SKIP() << "this build cannot record";
+    CommandTest::SetUp();  // NOLINT(bugprone-parent-virtual-call): it needs no strategy
+  }
+  static Words recording(const std::string& script) {
+    return {"record", "--out", "app.rec", "--", "sh", "-c", script};
+  }
+  static std::ptrdiff_t files() { return std::distance(std::filesystem::directory_iterator("."), {}); }
+};
+
+TEST_F(RecordCommand, RefusesBadUsageBeforeItRunsAnything) {
+  for (Words words : {Words{"record", "--out", "case.toml"},
+                      {"record", "--out", "absent/app.rec"},
+                      {"record", "--out", "/dev/null"},
+                      {"record", "--out", "a", "--period", "3", "--kernel", "k"},
+                      {"bench", "rk4"},
+                      {"bench", "--out", "case.toml"},
+                      {"verify", "--window", "0"},
+                      {"verify", "--strategies", "absent"}}) {
+    words.insert(words.end(), {"--", "touch", "ran"});
+    EXPECT_FALSE(exits(0, words));
+  }
+  EXPECT_TRUE(exits(2, {"record", "--out", "app.rec"}));
+  EXPECT_TRUE(exits(2, {"bench", "rk4", "--kernel", "k"}));
+  EXPECT_TRUE(exits(2, {"record", "--out", "app.rec", "--", "./absent"}));
+  EXPECT_TRUE(contains(err, "cannot start ./absent"));
+  EXPECT_EQ(Child(recording("touch ran"), RLIM_INFINITY, {"env", "CUDA_INJECTION64_PATH=/profiler.so"}).end(),
+            3);
+  EXPECT_TRUE(contains(read_text("child.log"), "a profiler is already attached"));
+  EXPECT_EQ(files(), 2);
+}
+
+TEST_F(RecordCommand, AProgramThatFailsKeepsItsStatusAndAnEarlierRecording) {
+  HandMade().save("app.rec");
+  const std::string before = read_text("app.rec");
+  EXPECT_TRUE(exits(9, recording("exit 9")));
+  EXPECT_TRUE(contains(err, "nothing was recorded"));
+  EXPECT_TRUE(exits(128 + SIGKILL, recording("kill -9 $$")));
+  EXPECT_FALSE(exits(0, recording("true")));
+  EXPECT_EQ(read_text("app.rec"), before);
+  EXPECT_EQ(files(), 2);
+}
+
+TEST_F(RecordCommand, NoProcessOutlivesASignal) {
+  for (const int signal : {SIGTERM, SIGINT, SIGKILL}) {
+    std::filesystem::remove("pids");
+    Child child(recording("echo $$ >pid; mv pid pids; exec sleep 100"), RLIM_INFINITY, {"setsid"});
+    ASSERT_TRUE(child.wait_until([] { return std::filesystem::exists("pids"); }));
+    EXPECT_EQ(child.end(signal), signal == SIGKILL ? -signal : 128 + signal);
+    EXPECT_TRUE(none_left_soon());
+    EXPECT_EQ(files(), 3);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test
