@@ -1,5 +1,5 @@
 lockstep_library(bench
-  SOURCES gate/compare.cpp gate/explain.cpp gate/gate.cpp gate/live_pair.cpp gate/protocol.cpp gate/recorded_runs.cpp
+  SOURCES gate/checksums.cpp gate/compare.cpp gate/explain.cpp gate/gate.cpp gate/live_pair.cpp gate/protocol.cpp gate/recorded_runs.cpp
           gate/recordings.cpp gate/sequential.cpp gate/side.cpp gate/verdict.cpp gate/whole_runs.cpp gate/windows.cpp gate/worker.cpp
           profile/export_table.cpp profile/findings.cpp profile/findings_file.cpp profile/nsys.cpp
           profile/trace_folder.cpp profile/traced_run.cpp

@@ -50,10 +50,14 @@ Finding compare_with_own_result(const Workload& workload, const StrategyKind& pl
     run->advance(window.steps());
     return run->state_to_compare();
   };
-  const Fields replayed = replay_window();
-  replay.write_own_result();
-  const Fields own = run->state_to_compare();
-  const std::optional<Difference> difference = first_difference(own, replayed);
+  Fields replayed, own;
+  const auto compare = [&] {
+    replayed = replay_window();
+    replay.write_own_result();
+    return first_difference(own = run->state_to_compare(), replayed);
+  };
+  std::optional<Difference> difference = compare();
+  if (difference && replay.find_unwritten(*run)) difference = compare();
   if (!difference)
     return {Finding::Harm::none, Verdict::passed,
             fmt::format(

@@ -9,6 +9,8 @@
 namespace lockstep::record {
 namespace {
 
+constexpr unsigned char mark = 0xa5;
+
 using Spans = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
 
 /// The memory of the regions that are `wanted`, rounded out to multiples of `unit` and merged.
@@ -94,14 +96,18 @@ bool Arena::has(std::uint64_t address, std::uint64_t bytes) const {
   return next != spans_.begin() && address + bytes <= std::prev(next)->second;
 }
 
-void Arena::write(const Region& region, const std::vector<Blob>& chunks, bool keeps_zeros) const {
+void Arena::write(const Region& region, const std::vector<Blob>& chunks) const {
+  const auto marked = marks_.find(&region);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     std::byte* place = memory_at(moved_(region.address) + i * Region::chunk_bytes);
     std::string bytes = moved_.applied_to(file_.bytes_of(chunks[i]));
-    if (keeps_zeros && !bytes.empty()) {
+    if (marked != marks_.end() && !bytes.empty()) {
       std::vector<std::byte> own(bytes.size());
       device_memory::download(place, own);
-      for (std::size_t at = 0; at < own.size(); ++at) bytes[at] = own[at] == std::byte() ? '\0' : bytes[at];
+      for (std::size_t at = 0; at < own.size(); ++at) {
+        if (own[at] == std::byte() && marked->second[i * Region::chunk_bytes + at] == std::byte{mark})
+          bytes[at] = '\0';
+      }
     }
     bytes.empty() ? device_memory::fill(place, 0, region.bytes_of_chunk(i))
                   : device_memory::upload(place, std::as_bytes(std::span(bytes)));
@@ -109,12 +115,29 @@ void Arena::write(const Region& region, const std::vector<Blob>& chunks, bool ke
 }
 
 void Arena::write_start() const {
-  for (const Region& region : regions_) write(region, region.start, false);
+  for (const Region& region : regions_) write(region, region.start);
 }
 
-// Memory that was allocated in the window may hold anything until it is written. Here it holds zeros.
 void Arena::write_end() const {
-  for (const Region& region : regions_) write(region, region.end, region.start.empty());
+  for (const Region& region : regions_) write(region, region.end);
+}
+
+bool Arena::find_unwritten(const std::function<void()>& replay) {
+  const auto is_new = [](const Region& region) {
+    return region.start.empty() && !region.end.empty() && is_on_device(region);
+  };
+  if (std::ranges::none_of(regions_, is_new)) return false;
+  for (const Region& region : regions_) {
+    if (is_new(region)) device_memory::fill(memory_at(moved_(region.address)), mark, region.bytes);
+  }
+  write_start();  // it may have lain there
+  replay();
+  for (const Region& region : regions_) {
+    if (is_new(region))
+      device_memory::download(memory_at(moved_(region.address)),
+                              marks_[&region] = std::vector<std::byte>(region.bytes));
+  }
+  return true;
 }
 
 }  // namespace lockstep::record

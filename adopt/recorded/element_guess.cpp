@@ -24,14 +24,14 @@ std::vector<std::uint64_t> sample_of(std::span<const std::string_view> pieces) {
   return words;
 }
 
-/// The median size of `values`, if most look like numbers that a program would compute.
+/// The median size of `values`, if nearly all look like numbers that a program would compute.
 template <class Real>
 double scale_of(std::vector<double> values) {
   constexpr double smallest = sizeof(Real) == 4 ? 1e-37 : 1e-300, largest = sizeof(Real) == 4 ? 1e20 : 1e60;
   std::erase(values, 0.0);
   const std::size_t count = values.size();
   std::erase_if(values, [](double value) { return !(value > smallest && value < largest); });
-  if (values.empty() || 5 * values.size() < 4 * count) return 0;
+  if (values.empty() || 50 * values.size() < 49 * count) return 0;
   std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
   return values[values.size() / 2];
 }

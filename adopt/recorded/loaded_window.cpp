@@ -73,6 +73,8 @@ class WindowOnGpu final : public LoadedWindow {
 
   void write_end() const override { arena_.write_end(); }
 
+  bool find_unwritten(const std::function<void()>& replay) override { return arena_.find_unwritten(replay); }
+
   std::optional<Op> bind(const Operation& operation, bool keeps_waits) override {
     if (operation.kind == Operation::Kind::kernel) return kernels_.bind(launch_of(operation.launch));
     const bool is_transfer = operation.kind != Operation::Kind::host_call;

@@ -19,6 +19,8 @@ class LoadedWindow {
   [[nodiscard]] virtual std::optional<Op> bind(const Operation& operation, bool keeps_waits) = 0;
   /// Writes what the program had after the window. No work may be in flight.
   virtual void write_end() const = 0;
+  /// See `Arena`.
+  virtual bool find_unwritten(const std::function<void()>& replay) = 0;
 };
 
 }  // namespace lockstep::record

@@ -134,6 +134,11 @@ void ProgramRecording::explain_absence(const RecordedRun& run) const {
   const auto reason = [&]() -> std::string {
     if (!run.is_whole)
       return "has launched no kernel, or has ended without calling exit before any step was recorded";
+    constexpr std::int64_t ample_steps = 32;
+    if (run.steps > std::max(request_.first_step, ample_steps))
+      return "was always in a capture or a host function at the start of a step, so its memory could not be "
+             "read; name another start with --kernel or --range. " +
+             some_kernels_of(run);
     if (run.steps > 0)
       return fmt::format(
           "has ended after {}, too soon to record one; try --first-step {} with --kernel NAME. {}",

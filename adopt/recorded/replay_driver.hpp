@@ -33,8 +33,8 @@ inline const ReplayDriver& replay_driver() {
 }
 
 inline std::byte* memory_at(std::uint64_t address) {
-  return reinterpret_cast<std::byte*>(
-      address);  // NOLINT(performance-no-int-to-ptr): the driver's are integers
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's are integers
+  return reinterpret_cast<std::byte*>(address);
 }
 
 /// Undoes what has been done, the last first.

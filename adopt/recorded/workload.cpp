@@ -158,6 +158,13 @@ class RecordedWorkload final : public Workload, public Replay {
     return !run_.window.obstacles.empty() ? run_.window.obstacles : stage()->loaded->obstacles();
   }
   void write_own_result() const override { stage()->loaded->write_end(); }
+  bool find_unwritten(Run& run) const override {
+    run.restart();
+    return stage()->loaded->find_unwritten([&] {
+      run.advance(run_.window.steps());
+      run.state_to_compare();  // which waits
+    });
+  }
   [[nodiscard]] std::vector<double> scales() const override { return stage()->scales; }
 
   [[nodiscard]] bool keeps_waits() const override { return settings_.keeps_waits; }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/bench/gate/checksums.hpp>
 #include <lockstep/bench/gate/recorded_runs.hpp>
 #include <lockstep/core/support/text.hpp>
 
@@ -10,55 +11,11 @@ namespace {
 
 using record::Checksums;
 using record::RecordedRun;
-using Arrays = std::vector<Checksums::Array>;
 
-/// The numbers of the allocations that have not held the same from the first checksums to the end.
-std::set<std::uint64_t> changing_arrays(const RecordedRun& run) {
-  std::map<std::uint64_t, std::uint64_t> first;
-  for (const Checksums::Array& array : run.checksums.empty() ? Arrays() : run.checksums[0].arrays)
-    first[array.number] = array.sum;
-  std::set<std::uint64_t> changing;
-  const auto look_at = [&](const Arrays& arrays) {
-    for (const Checksums::Array& array : arrays) {
-      if (!first.contains(array.number) || first[array.number] != array.sum) changing.insert(array.number);
-    }
-  };
-  for (const Checksums& checksums : run.checksums) look_at(checksums.arrays);
-  look_at(run.at_end);
-  return changing;
+std::string lengths_of(const RecordedPair& pair) {
+  return fmt::format("base took {} and head {}", counted(pair.base.steps, "step"),
+                     with_commas(pair.head.steps));
 }
-
-/// Neither addresses nor the order of allocation matter: each changing array of base needs one in head of the
-/// same size and contents.
-class ResultComparison {
- public:
-  explicit ResultComparison(const RecordedRun& base) : changing_(changing_arrays(base)) {}
-
-  void add(const Arrays& base, const Arrays& head, const std::string& when) {
-    std::multiset<std::pair<std::uint64_t, std::uint64_t>> unmatched;
-    for (const Checksums::Array& array : head) unmatched.emplace(array.bytes, array.sum);
-    Arrays lacking;
-    for (const Checksums::Array& array : base) {
-      const bool is_matched = !unmatched.extract({array.bytes, array.sum}).empty();
-      if (!changing_.contains(array.number)) continue;
-      is_matched ? void(++agreeing) : lacking.push_back(array);
-    }
-    for (const Checksums::Array& array : lacking) {
-      const auto rival = unmatched.lower_bound({array.bytes, 0});
-      const bool has_rival = rival != unmatched.end() && rival->first == array.bytes;
-      std::string& finding = has_rival ? difference : absence;
-      if (finding.empty())
-        finding = fmt::format("{}, {} of base {}", when, array.describe(),
-                              has_rival ? "has other contents in head" : "has no match of its size in head");
-    }
-  }
-
-  std::int64_t agreeing = 0;
-  std::string difference, absence;  ///< the first of each
-
- private:
-  std::set<std::uint64_t> changing_;
-};
 
 class RunComparison {
  public:
@@ -70,24 +27,21 @@ class RunComparison {
           "results", "exit status",
           fmt::format("head exited with status {}, and base with {}", head_.exit_status, base_.exit_status));
     if (pair_.has_tolerance) return open("results", "checksums cannot be compared within a tolerance");
-    ResultComparison comparison(base_);
-    // Steps that start at different kernels end at different points.
-    for (const Checksums& old :
-         base_.step_start == head_.step_start ? base_.checksums : std::vector<Checksums>()) {
-      const auto now = std::ranges::find_if(head_.checksums, [&](const Checksums& one) {
-        return one.step == old.step && (one.step == head_.steps) == (old.step == base_.steps);
-      });
-      if (now != head_.checksums.end())
-        comparison.add(old.arrays, now->arrays, "after step " + with_commas(old.step));
-    }
-    const std::optional<std::string> incomplete = why_cut_short() ? why_cut_short() : why_steps_differ(pair_);
-    const std::int64_t agreeing_before = comparison.agreeing;
-    if (!incomplete) comparison.add(base_.at_end, head_.at_end, "at the end of the run");
-    if (!comparison.difference.empty()) return with_fault("results", "hash", comparison.difference);
-    if (incomplete) return open("results", *incomplete);
-    if (!comparison.absence.empty()) return open("results", comparison.absence);
-    if (comparison.agreeing == agreeing_before)
-      return open("results", "no array that the steps change was left at the end");
+    const ChecksumComparison comparison(base_, head_);
+    const bool is_whole = !why_cut_short(), is_equally_long = base_.steps == head_.steps;
+    const ChecksumFindings end = is_whole ? comparison.at_end() : ChecksumFindings();
+    const bool ends_alike = is_whole && end.difference.empty() && end.doubt.empty() && end.has_changing_match;
+    // Otherwise the two may have been at other points of their work after the same number of steps.
+    const bool are_in_step = base_.step_start == head_.step_start && !base_.has_several_threads &&
+                             !head_.has_several_threads && (is_equally_long || !ends_alike);
+    const ChecksumFindings steps = are_in_step ? comparison.after_steps() : ChecksumFindings();
+    if (!steps.difference.empty()) return with_fault("results", "hash", steps.difference);
+    if (!is_whole) return open("results", why_cut_short().value());
+    if (!ends_alike && !is_equally_long) return open("results", lengths_of(pair_));
+    if (!end.difference.empty()) return with_fault("results", "hash", end.difference);
+    if (!ends_alike)
+      return open("results",
+                  !end.doubt.empty() ? end.doubt : "no array that the steps change was left at the end");
     return row("results", Verdict::identical, fmt::format("to the end of {}", counted(base_.steps, "step")));
   }
 
@@ -166,8 +120,9 @@ class RunComparison {
 std::optional<std::string> why_steps_differ(const RecordedPair& pair) {
   if (pair.base.is_whole && pair.head.is_whole) {
     if (pair.base.steps == pair.head.steps) return std::nullopt;
-    return fmt::format("base took {} and head {}", counted(pair.base.steps, "step"),
-                       with_commas(pair.head.steps));
+    // Set-up may launch the kernel that starts a step, and so add to their number.
+    const bool is_close = std::abs(pair.base.steps - pair.head.steps) <= pair.base.steps / 20;
+    if (!is_close) return lengths_of(pair);
   }
   if (pair.base.step_start == pair.head.step_start) return std::nullopt;
   return fmt::format("a step starts at {} in base, and at {} in head", pair.base.step_start,

@@ -22,11 +22,14 @@ struct HostCall {
   bool is_pageable = false;
 };
 
-const char* remedy_for(const HostCall& call) {
+const char* remedy_for(const HostCall& call, const record::Window& window) {
   switch (call.site.kind) {
     case Site::Kind::wait:
-      return call.site.host_may_read ? "Use the value on the GPU, or read it less often"
-                                     : "Delete it: streams keep the order";
+      if (call.site.host_may_read) return "Use the value on the GPU, or read it less often";
+      if (window.has_shared_memory)
+        return "Needed only if the host then uses page-locked or managed memory, a timer or MPI";
+      return window.has_several_streams ? "Order the streams with events, unless it serves a timer or MPI"
+                                        : "Delete it, unless it serves a timer or MPI";
     case Site::Kind::copy_to_host:
       return "Use the data on the GPU, or copy it less often";
     case Site::Kind::copy_to_device:
@@ -70,7 +73,10 @@ Table table_of_calls(const record::Window& window, const std::vector<double>& se
         {call.site.describe(), figure(call.count / static_cast<double>(window.steps())),
          seconds.empty() ? "" : figure(1e6 * call.seconds),
          call.bytes == 0 ? "" : in_bytes(call.bytes / call.count) + (call.is_pageable ? ", pageable" : ""),
-         call.site.host_may_read ? "yes" : "no", remedy_for(call)});
+         call.site.host_may_read                                          ? "yes"
+         : call.site.kind == Site::Kind::wait && window.has_shared_memory ? "maybe"
+                                                                          : "no",
+         remedy_for(call, window)});
   return table;
 }
 

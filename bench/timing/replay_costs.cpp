@@ -49,8 +49,8 @@ std::vector<double> seconds_of_sites(const StrategyKind& plain, const Workload& 
   });
   std::vector<double> seconds;
   for (const record::Site& site : window.sites) {
-    std::vector<double> taken;
-    for (const std::vector<double>& one : repetitions) taken.push_back(one[seconds.size()]);
+    std::vector<double> taken(repetitions.size());
+    std::ranges::transform(repetitions, taken.begin(), [&](const auto& one) { return one[seconds.size()]; });
     seconds.push_back((median(taken) + site.seconds) / static_cast<double>(window.steps()));
   }
   return seconds;

@@ -6,8 +6,8 @@ set(host_compiler "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOS
 separate_arguments(cuda_flags UNIX_COMMAND "${CMAKE_CUDA_FLAGS}")
 add_custom_command(OUTPUT "${fatbin}"
   COMMAND "${CMAKE_CUDA_COMPILER}" ${cuda_flags} "${host_compiler}" -fatbin -arch=all-major -Wno-deprecated-gpu-targets
-          -o "${fatbin}" "${CMAKE_CURRENT_SOURCE_DIR}/checksum.cu"
-  DEPENDS checksum.cu COMMAND_EXPAND_LISTS VERBATIM)
+          -std=c++17 "-I${LOCKSTEP_INCLUDE_DIR}" -o "${fatbin}" "${CMAKE_CURRENT_SOURCE_DIR}/checksum.cu"
+  DEPENDS checksum.cu checksum.hpp COMMAND_EXPAND_LISTS VERBATIM)
 
 set(shared capture/driver_reads.cpp core/cuda/driver.cpp core/ranks/world.cpp
   core/support/call_stack.cpp core/support/shared_library.cpp core/support/symbols.cpp
@@ -15,9 +15,9 @@ set(shared capture/driver_reads.cpp core/cuda/driver.cpp core/ranks/world.cpp
   capture/record/step_forms.cpp capture/record/stream_order.cpp)
 list(TRANSFORM shared PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(lockstep_recorder MODULE ${shared} "${fatbin}"
-  calls.cpp checksum_code.cpp code.cpp driver.cpp entry.cpp executable.cpp loop_watch.cpp memory.cpp operations.cpp
+  calls.cpp checksummer.cpp code.cpp driver.cpp entry.cpp executable.cpp loop_watch.cpp memory.cpp operations.cpp
   recorder.cpp shared_file.cpp traced_program.cpp window_maker.cpp)
-set_source_files_properties(checksum_code.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS "${fatbin}"
+set_source_files_properties(checksummer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS "${fatbin}"
   COMPILE_DEFINITIONS LOCKSTEP_CHECKSUM_FATBIN="${fatbin}")
 target_include_directories(lockstep_recorder SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} "${LOCKSTEP_CUPTI_INCLUDE_DIR}")
 target_link_libraries(lockstep_recorder PRIVATE

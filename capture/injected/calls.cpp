@@ -154,6 +154,13 @@ void add_work(Table& table) {
       on_stream<cuLaunchHostFunc_params>([](Recorder& recorder, const auto& /*given*/, CUstream stream) {
         recorder.after_host_function(stream);
       });
+  for (const char* name : {"cuStreamWaitValue32", "cuStreamWaitValue64", "cuStreamBatchMemOp",
+                           "cuStreamWaitValue32_v2", "cuStreamWaitValue64_v2", "cuStreamBatchMemOp_v2"})
+    table[name].after = on_stream<cuStreamSynchronize_params>([](Recorder& recorder, const auto& /*given*/,
+                                                                 CUstream stream) {
+      recorder.program.note_gate(stream);
+      recorder.after_unknown_work("its streams wait for values in memory, which a recording does not hold");
+    });
   // Their parameters are laid out alike.
   for (const char* name : {"cuMemcpy", "cuMemcpyHtoD_v2", "cuMemcpyDtoH_v2", "cuMemcpyDtoD_v2"})
     table[name] = transfer<cuMemcpy_params>();
@@ -406,9 +413,9 @@ void add_code(Table& table) {
 
 /// By its name, so that a function of a later CUDA is not overlooked.
 bool is_other_work(std::string_view name) {
-  return std::ranges::any_of(std::array{"cuLaunch", "cuMemcpy", "cuMemset", "cuStreamWriteValue",
-                                        "cuStreamWaitValue", "cuStreamBatchMemOp", "cuMemBatchDecompress"},
-                             [&](const char* start) { return name.starts_with(start); });
+  return std::ranges::any_of(
+      std::array{"cuLaunch", "cuMemcpy", "cuMemset", "cuStreamWriteValue", "cuMemBatchDecompress"},
+      [&](const char* start) { return name.starts_with(start); });
 }
 
 }  // namespace

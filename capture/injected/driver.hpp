@@ -13,6 +13,10 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuDeviceGetAttribute);
   LOCKSTEP_LOADED_FUNCTION(cuDeviceGetName);
   LOCKSTEP_LOADED_FUNCTION(cuDriverGetVersion);
+  LOCKSTEP_LOADED_FUNCTION(cuEventCreate);
+  LOCKSTEP_LOADED_FUNCTION(cuEventDestroy);
+  LOCKSTEP_LOADED_FUNCTION(cuEventQuery);
+  LOCKSTEP_LOADED_FUNCTION(cuEventRecord);
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetModule);
   LOCKSTEP_LOADED_FUNCTION(cuGraphMemAllocNodeGetParams);
@@ -27,7 +31,6 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuModuleLoadData);
   LOCKSTEP_LOADED_FUNCTION(cuStreamGetFlags);
   LOCKSTEP_LOADED_FUNCTION(cuStreamIsCapturing);
-  LOCKSTEP_LOADED_FUNCTION(cuStreamSynchronize);
 };
 
 const RecorderDriver& recorder_driver();

@@ -46,6 +46,7 @@ std::optional<Operation> Executable::read(const capture::FlatNode& flat) {
       return std::nullopt;
     }
     case CU_GRAPH_NODE_TYPE_HOST:
+      has_host_node = true;
       suspects.insert("its graph has a host node, which a replay does not run");
       return std::nullopt;
     case CU_GRAPH_NODE_TYPE_MEM_FREE:

@@ -29,6 +29,7 @@ class Executable {
 
   std::vector<Region> allocations;  ///< of its allocation nodes
   std::set<std::string> obstacles, suspects;
+  bool has_host_node = false;
   bool reaches_host = false;  ///< a kernel's argument points into memory that the host can reach
 
  private:

@@ -23,6 +23,7 @@ bool LoopWatch::begin_step(std::int64_t step, bool is_confirmed) {
   if (std::exchange(step_, step) == 0)
     std::tie(first_step_, first_host_seconds_) = std::pair(step, last_host_seconds_);
   last_.reset();
+  kernels_at_sign_.reset();
   clock().begin_step(now());
 
   const std::int64_t asked = program_.request.first_step;
@@ -35,7 +36,7 @@ bool LoopWatch::begin_step(std::int64_t step, bool is_confirmed) {
   };
   const bool takes_checksums = opens || std::has_single_bit(static_cast<std::uint64_t>(step - 1));
   bool has_closed = false;
-  if (program_.may_wait() && (!clock().is_running() || measures || is_complete() || takes_checksums)) {
+  if (!clock().is_running() || measures || is_complete() || takes_checksums) {
     program_.while_idle([&] {
       const LoopClock::Moment idle_since = now();
       clock().stop(idle_since);
@@ -67,7 +68,7 @@ void LoopWatch::open_window() {
   ++attempts_;
   wanted_steps_ = program_.request.window;
   forms_in_maker_.clear();
-  maker_ = std::make_unique<WindowMaker>(step_, program_.code, program_.memory, program_.file);
+  maker_ = std::make_unique<WindowMaker>(step_, program_);
   for (const auto& [handle, texture] : program_.textures) maker_->add_texture(texture);
 }
 
@@ -83,7 +84,7 @@ void LoopWatch::close_window(bool has_left_loop) {
 }
 
 bool LoopWatch::may_end(Sign sign) {
-  if (step_ == 0 || !program_.may_wait()) return false;
+  if (step_ == 0) return false;
   // A kernel that runs once in many steps is no reason to cut short the window that the user has asked for.
   const Request& request = program_.request;
   const bool closes = maker_ && (sign == Sign::strong ||
@@ -91,21 +92,28 @@ bool LoopWatch::may_end(Sign sign) {
   if (last_ && !closes) return true;
   if (sign == Sign::weak && ++weak_signs_ > most_weak_signs) return false;
   const double idle_seconds = program_.host_seconds - last_host_seconds_;
-  program_.while_idle([&] {
+  return program_.while_idle([&] {
     clock().note_wait(program_.seconds(), idle_seconds);
     if (closes) close_window(true);
     if (!last_) last_ = checksums(step_);
+    if (!kernels_at_sign_) kernels_at_sign_ = program_.code.kernels().size();
   });
-  return true;
+}
+
+void LoopWatch::add(const Operation& operation, bool splits) {
+  if (step_ > 0) forms_.add(operation, splits);
+  // One of the loop's own kernels shows that the step has not ended.
+  if (last_ && operation.kind == Operation::Kind::kernel && operation.launch.kernel < kernels_at_sign_)
+    last_.reset();
 }
 
 void LoopWatch::note_wait(double idle_seconds) {
   clock().note_wait(program_.seconds(), idle_seconds);
-  if (maker_ && program_.may_wait()) maker_->note_wait();
+  if (maker_) maker_->note_wait();
 }
 
 Checksums LoopWatch::checksums(std::int64_t steps_done) const {
-  return {steps_done, program_.memory.checksums(program_.memory.readable())};
+  return {steps_done, program_.checksummer.of(program_.memory)};
 }
 
 void LoopWatch::describe(RecordedRun& run) const {

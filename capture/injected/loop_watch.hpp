@@ -21,9 +21,8 @@ class LoopWatch {
   bool begin_step(std::int64_t step, bool is_confirmed);
   /// Before such a call. False if the sign is ignored, since the loop has outlived too many.
   bool may_end(Sign sign);
-  void add(const Operation& operation, bool splits) {
-    if (step_ > 0) forms_.add(operation, splits);
-  }
+  [[nodiscard]] bool seems_to_have_ended() const { return kernels_at_sign_.has_value(); }
+  void add(const Operation& operation, bool splits);
   void note_wait(double idle_seconds);
   void drop_window_in_progress() { maker_.reset(); }
 
@@ -57,7 +56,8 @@ class LoopWatch {
   bool wants_window_ = true;
 
   std::vector<Checksums> checksums_;
-  std::optional<Checksums> last_;  ///< if the present step has seemed to be the last
+  std::optional<Checksums> last_;               ///< if the present step has seemed to be the last
+  std::optional<std::size_t> kernels_at_sign_;  ///< that were known when it first did
   int weak_signs_ = 0;
 };
 

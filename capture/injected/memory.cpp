@@ -1,18 +1,27 @@
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <lockstep/capture/injected/memory.hpp>
 
 namespace lockstep::record {
 namespace {
 
-constexpr std::size_t sums_at_once = 4096;
-
 /// The entry of a map by address that may have `address`, or its end.
 template <class Map>
 auto last_at_or_before(Map& map, std::uint64_t address) {
   const auto next = map.upper_bound(address);
   return next == map.begin() ? map.end() : std::prev(next);
+}
+
+/// A program may release memory that it has registered, and never tell CUDA.
+bool is_in_address_space(const Region& region) {
+  const std::uint64_t skew = region.address % sysconf(_SC_PAGESIZE);
+  return msync(const_cast<char*>(bytes_at(region.address - skew)), region.bytes + skew, MS_ASYNC) == 0 ||
+         errno != ENOMEM;
 }
 
 bool is_zero(std::string_view bytes) {
@@ -47,7 +56,7 @@ void Memory::remove(std::uint64_t address) {
 void Memory::forget(CUcontext context) {
   std::erase_if(in_reach_of_host_, [&](const auto& one) { return one.second->context == context; });
   std::erase_if(live_, [&](const auto& one) { return one.second.context == context; });
-  if (tools_.context == context) tools_ = {};
+  staging_.erase(context);
 }
 
 const Allocation* Memory::at(std::uint64_t address) const {
@@ -64,8 +73,19 @@ Transfer::Memory Memory::kind_at(std::uint64_t address) const {
   return type == CU_MEMORYTYPE_DEVICE ? device : pageable;
 }
 
-bool Memory::note_arguments(std::string_view arguments) {
-  bool found = has_managed_;  // other memory may hold the pointers to it
+void Memory::note_download(std::uint64_t address) {
+  if (const Allocation* known = at(address)) live_[known->region.address].is_downloaded = true;
+}
+
+void Memory::note_upload(const Transfer& copy) {
+  constexpr std::uint64_t most_bytes = 4096;
+  if (copy.from.memory == Transfer::Memory::device || copy.bytes() != copy.width || copy.width > most_bytes)
+    return;
+  has_stored_pointers_ = note_pointers({bytes_at(copy.from.address), copy.width}) || has_stored_pointers_;
+}
+
+bool Memory::note_pointers(std::string_view arguments) {
+  bool found = false;
   for (std::uint64_t word = 0; !in_reach_of_host_.empty() && arguments.size() >= sizeof word;
        arguments.remove_prefix(sizeof word)) {
     std::memcpy(&word, arguments.data(), sizeof word);
@@ -82,6 +102,7 @@ std::vector<const Region*> Memory::readable() const {
   CUcontext context = cuda::current_context();
   std::vector<const Region*> regions;
   for (const auto& [address, allocation] : live_) {
+    if (allocation.region.kind == Region::Kind::pinned && !is_in_address_space(allocation.region)) continue;
     unsigned long long access = 0;
     if (allocation.is_mapped) recorder_driver().cuMemGetAccess(&access, &location, address);
     if (allocation.is_mapped ? access != 0
@@ -91,21 +112,13 @@ std::vector<const Region*> Memory::readable() const {
   return regions;
 }
 
-const Memory::Tools& Memory::tools() {
-  if (tools_.context == cuda::current_context()) return tools_;
-  CUmodule module = nullptr;
-  LOCKSTEP_RECORDER_CALL(cuModuleLoadData, &module, checksum_code());
-  LOCKSTEP_RECORDER_CALL(cuModuleGetFunction, &tools_.checksum, module, "checksum");
-  LOCKSTEP_RECORDER_CALL(cuMemAllocHost, &tools_.staging, Region::chunk_bytes);
-  LOCKSTEP_RECORDER_CALL(cuMemAlloc, &tools_.sums, sums_at_once * sizeof(std::uint64_t));
-  tools_.context = cuda::current_context();
-  return tools_;
-}
-
 std::string_view Memory::read(std::uint64_t address, std::uint64_t bytes) {
   if (kind_at(address) == Transfer::Memory::pinned) return {bytes_at(address), bytes};
-  LOCKSTEP_RECORDER_CALL(cuMemcpy, address_of(tools().staging), address, bytes);
-  return {static_cast<const char*>(tools_.staging), bytes};
+  CUcontext context = cuda::current_context();
+  if (!staging_.contains(context))
+    LOCKSTEP_RECORDER_CALL(cuMemAllocHost, &staging_[context], Region::chunk_bytes);
+  LOCKSTEP_RECORDER_CALL(cuMemcpy, address_of(staging_[context]), address, bytes);
+  return {static_cast<const char*>(staging_[context]), bytes};
 }
 
 std::vector<Blob> Memory::save(const Region& region, const std::vector<Blob>& earlier, SharedFile& file) {
@@ -117,28 +130,6 @@ std::vector<Blob> Memory::save(const Region& region, const std::vector<Blob>& ea
     chunks.push_back(is_zero(bytes) ? Blob() : file.holds(before, bytes) ? before : file.append(bytes));
   }
   return chunks;
-}
-
-std::vector<Checksums::Array> Memory::checksums(std::vector<const Region*> regions) {
-  constexpr std::uint64_t threads = 256, most_blocks = 2048;
-  std::erase_if(regions, [](const Region* region) { return region->kind == Region::Kind::pinned; });
-  std::vector<Checksums::Array> arrays;
-  for (std::size_t first = 0; first < regions.size(); first += sums_at_once) {
-    std::vector<std::uint64_t> sums(std::min(sums_at_once, regions.size() - first));
-    LOCKSTEP_RECORDER_CALL(cuMemsetD8, tools().sums, 0, sums.size() * sizeof sums[0]);
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      std::array<std::uint64_t, 3> words{regions[first + i]->address, regions[first + i]->bytes,
-                                         tools_.sums + i * sizeof sums[0]};
-      std::array<void*, 3> arguments{words.data(), &words[1], &words[2]};
-      const auto blocks = static_cast<unsigned>(std::min(words[1] / 8 / threads + 1, most_blocks));
-      LOCKSTEP_RECORDER_CALL(cuLaunchKernel, tools_.checksum, blocks, 1, 1, threads, 1, 1, 0, nullptr,
-                             arguments.data(), nullptr);
-    }
-    LOCKSTEP_RECORDER_CALL(cuMemcpy, address_of(sums.data()), tools_.sums, sums.size() * sizeof sums[0]);
-    for (std::size_t i = 0; i < sums.size(); ++i)
-      arrays.push_back({regions[first + i]->number, regions[first + i]->bytes, sums[i]});
-  }
-  return arrays;
 }
 
 }  // namespace lockstep::record

@@ -14,7 +14,8 @@ struct Allocation {
   std::int64_t birth = 0;       ///< the steps, of whichever loop, that had begun when it was made
   bool is_mapped = false;       ///< by cuMemMap, so it may not be readable yet
   bool is_argument = false;  ///< a kernel's argument has pointed into it; known only if the host can reach it
-  bool is_managed = false;   ///< as a variable may be too
+  bool is_downloaded = false;
+  bool is_managed = false;  ///< as a variable may be too
 
   [[nodiscard]] bool is_in_reach_of_host() const { return region.kind == Region::Kind::pinned || is_managed; }
 };
@@ -39,7 +40,13 @@ class Memory {
   }
   /// Notes what the words of `arguments` point into. True if the kernel may use memory that the host can
   /// reach.
-  bool note_arguments(std::string_view arguments);
+  bool note_arguments(std::string_view arguments) {
+    return note_pointers(arguments) || has_managed_ || has_stored_pointers_;
+  }
+  /// A small copy to the GPU may give such pointers to every kernel.
+  void note_upload(const Transfer& copy);
+  void note_download(std::uint64_t address);
+  [[nodiscard]] bool has_any_in_reach_of_host() const { return !in_reach_of_host_.empty(); }
 
   /// Those that the current context can read.
   [[nodiscard]] std::vector<const Region*> readable() const;
@@ -47,27 +54,15 @@ class Memory {
   std::string_view read(std::uint64_t address, std::uint64_t bytes);
   /// Appends the chunks that are not zeros, and not those of `earlier`.
   std::vector<Blob> save(const Region& region, const std::vector<Blob>& earlier, SharedFile& file);
-  /// Page-locked memory is left out, since it is the host's.
-  std::vector<Checksums::Array> checksums(std::vector<const Region*> regions);
 
  private:
-  /// What the recorder itself keeps in a context.
-  struct Tools {
-    CUcontext context = nullptr;
-    void* staging = nullptr;
-    CUdeviceptr sums = 0;
-    CUfunction checksum = nullptr;
-  };
-  const Tools& tools();
+  bool note_pointers(std::string_view arguments);
 
   std::map<std::uint64_t, Allocation> live_;
   std::map<std::uint64_t, Allocation*> in_reach_of_host_;
   std::uint64_t allocations_ = 0, variables_ = 0;
-  bool has_managed_ = false;
-  Tools tools_;
+  bool has_managed_ = false, has_stored_pointers_ = false;
+  std::map<CUcontext, void*> staging_;
 };
-
-/// checksum.cu, as a fatbin.
-const void* checksum_code();
 
 }  // namespace lockstep::record

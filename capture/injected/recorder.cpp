@@ -16,6 +16,8 @@ using Sign = LoopWatch::Sign;
 /// Memory that has lived through so many steps is no temporary of one.
 constexpr std::int64_t long_life = 3;
 
+thread_local bool has_launched = false;
+
 bool is_named(const Kernel& kernel, const std::string& name) {
   const std::string plain = kernel.name.substr(0, kernel.name.find('<'));
   return kernel.symbol == name || kernel.name == name || plain == name || plain.ends_with("::" + name);
@@ -77,6 +79,13 @@ void Recorder::count_launch(std::uint32_t launcher, std::uint32_t shape) {
   watch_loop(every == 1 ? "each launch of " + what : fmt::format("one in {} launches of {}", every, what));
 }
 
+void Recorder::note_launching_thread() {
+  has_several_threads_ =
+      has_several_threads_ || (launching_thread_ != std::thread::id() && !is_launching_thread());
+  launching_thread_ = std::this_thread::get_id();
+  has_launched = true;
+}
+
 void Recorder::before_work(std::optional<std::uint32_t> launcher, bool may_reach_host) {
   if (maker() == nullptr && (program.context == nullptr || (launcher && finder_.starts_step(*launcher))))
     program.context = current_context_;
@@ -84,7 +93,7 @@ void Recorder::before_work(std::optional<std::uint32_t> launcher, bool may_reach
   if (maker() == nullptr) return;
   if (current_context_ != program.context) {
     maker()->window.obstacles.insert("it uses several GPUs or contexts in one process");
-  } else if (may_reach_host && program.may_wait()) {
+  } else if (may_reach_host) {
     maker()->follow_host_writes();
   }
 }
@@ -94,12 +103,12 @@ void Recorder::after_work(bool may_reach_host) {
   if (maker() == nullptr || !may_reach_host) return;
   maker()->note_host_memory_in_use();
   // Any kernel may use managed memory, so only a wait after each tells its writes from the host's.
-  if (program.memory.has_managed() && program.may_wait()) maker()->note_wait();
+  if (program.memory.has_managed()) maker()->note_wait();
 }
 
 void Recorder::before_launch(const CUDA_KERNEL_NODE_PARAMS& params,
                              std::span<const CUlaunchAttribute> attributes) {
-  launching_thread_ = std::this_thread::get_id();
+  note_launching_thread();
   is_launch_read_ = program.code.find(params.func).has_value();
   if (is_launch_read_) {
     read_launch(params, attributes, program.code, launch_.launch);
@@ -132,11 +141,12 @@ void Recorder::after_launch(const CUDA_KERNEL_NODE_PARAMS& params,
 }
 
 void Recorder::before_graph(CUgraphExec graph) {
-  launching_thread_ = std::this_thread::get_id();
+  note_launching_thread();
   const auto known = graphs.find(graph);
   if (known == graphs.end()) return;
   if (loop_ && !graph_launchers_.contains(known->second.kernel_hash())) loop_->may_end(Sign::weak);
   before_work(launcher_of(known->second), known->second.reaches_host);
+  if (maker() != nullptr) maker()->read_uploads(known->second);
 }
 
 void Recorder::after_graph(CUgraphExec graph, CUstream stream) {
@@ -157,6 +167,7 @@ void Recorder::after_graph(CUgraphExec graph, CUstream stream) {
       watch_loop(fmt::format("each launch of the graph that has '{}'", program.request.kernel));
     }
   }
+  if (launched.has_host_node) program.note_gate(stream);
   if (maker() != nullptr) maker()->add(launched, stream);
   after_work(launched.reaches_host);
   count_launch(launcher_of(launched), 0);
@@ -178,6 +189,10 @@ void Recorder::after_transfer(Operation operation, CUstream stream, bool is_asyn
   if (transfer.bytes() == 0) return;
   if (operation.kind == Operation::Kind::copy)
     totals_.copied_bytes += static_cast<std::int64_t>(transfer.bytes());
+  if (operation.kind == Operation::Kind::copy && transfer.to.memory != device)
+    program.memory.note_download(transfer.from.address);
+  if (operation.kind == Operation::Kind::copy && transfer.to.memory == device)
+    program.memory.note_upload(transfer);
   // CUDA returns from a copy out of pageable memory as soon as it has taken the data.
   operation.waits = transfer.to.memory == pageable ||
                     (!is_async && (transfer.to.memory == pinned || transfer.from.memory == pinned));
@@ -202,9 +217,9 @@ void Recorder::add_call(Operation operation, CUstream stream, Site::Kind kind) {
   if (waits && loop_) loop_->note_wait(idle_seconds_);
 }
 
-// Another thread's wait holds up no launch, but may order the work of two streams.
+// The wait of a thread that launches nothing holds nothing up, but may order the work of two streams.
 void Recorder::after_wait(bool is_query) {
-  if (!is_launching_thread()) {
+  if (!has_launched) {
     if (maker() != nullptr) maker()->join_streams();
     return;
   }
@@ -212,7 +227,10 @@ void Recorder::after_wait(bool is_query) {
   if (is_query) --totals_.waits;
 }
 
-void Recorder::after_host_function(CUstream stream) { add_call({}, stream, Site::Kind::host_function); }
+void Recorder::after_host_function(CUstream stream) {
+  program.note_gate(stream);
+  add_call({}, stream, Site::Kind::host_function);
+}
 
 void Recorder::begin_range(std::string_view name) {
   if (name != program.request.range) return;
@@ -235,20 +253,25 @@ void Recorder::after_allocation(Allocation allocation, bool is_async) {
   if (maker() != nullptr && is_new) maker()->add_region(region);
 }
 
-void Recorder::keep_checksums_at_end(const Region* only) {
+void Recorder::keep_checksums(const Region* only, Arrays& arrays) {
   program.while_idle([&] {
-    std::vector<const Region*> regions = program.memory.readable();
-    std::erase_if(regions, [&](const Region* region) { return only != nullptr && region != only; });
-    for (const Checksums::Array& array : program.memory.checksums(regions)) at_end_[array.number] = array;
+    for (const Checksums::Array& array : program.checksummer.of(program.memory, only))
+      arrays[array.number] = array;
   });
 }
 
+// A young array is a result only if the host has read it after the loop. Otherwise it is a step's temporary.
 void Recorder::before_release(std::uint64_t address, bool is_async) {
+  constexpr std::size_t most_arrays = 1024;
   const Allocation* allocation = program.memory.at(address);
-  if (allocation == nullptr || !loop_ || !program.may_wait()) return;
-  const bool is_old = steps_begun_ - allocation->birth >= long_life;
-  if (is_old && loop_->may_end(allocation->birth < loop_birth_ ? Sign::strong : Sign::weak))
-    keep_checksums_at_end(&allocation->region);
+  if (allocation == nullptr || !loop_) return;
+  if (steps_begun_ - allocation->birth >= long_life) {
+    const Sign sign = allocation->birth < loop_birth_ ? Sign::strong : Sign::weak;
+    loop_->may_end(sign);
+    if (sign == Sign::strong || freed_.size() < most_arrays) keep_checksums(&allocation->region, freed_);
+  } else if (allocation->is_downloaded && loop_->seems_to_have_ended() && at_end_.size() < most_arrays) {
+    keep_checksums(&allocation->region, at_end_);
+  }
   if (maker() == nullptr || is_async) return;
   // The call would wait too, and that is not its own cost.
   program.while_idle([] {});
@@ -270,16 +293,12 @@ void Recorder::before_unloading(const void* owner) {
 }
 
 void Recorder::before_context_may_end(Sign sign) {
-  if (loop_ && loop_->may_end(sign)) keep_checksums_at_end(nullptr);
+  if (loop_ && loop_->may_end(sign)) keep_checksums(nullptr, at_end_);
 }
 
 void Recorder::forget_context(CUcontext context) {
-  program.memory.forget(context);
-  if (context != program.context) return;
-  program.context = nullptr;
-  program.code.forget_handles();
-  program.textures.clear();
-  if (loop_) loop_->drop_window_in_progress();
+  if (loop_ && context == program.context) loop_->drop_window_in_progress();
+  program.forget(context);
 }
 
 void Recorder::finish() {
@@ -295,13 +314,18 @@ void Recorder::send(const Report& report) const {
 void Recorder::report_status(const std::string& failure) const { send({getpid(), failure}); }
 
 void Recorder::report(bool is_whole) {
-  RecordedRun run{
-      .rank = launched_rank(), .is_whole = is_whole, .kernels = program.code.kernels(), .totals = totals_};
+  RecordedRun run{.rank = launched_rank(),
+                  .is_whole = is_whole,
+                  .kernels = program.code.kernels(),
+                  .totals = totals_,
+                  .has_several_threads = has_several_threads_};
   std::tie(run.gpu, run.compute_capability) = program.gpu;
   if (const LoopWatch* loop = earlier_loop_ && !loop_->has_window() ? earlier_loop_.get() : loop_.get())
     loop->describe(run);
   if (is_whole && program.request.range.empty()) run.periods = finder_.periods();
-  for (const auto& [number, array] : at_end_) run.at_end.push_back(array);
+  Arrays arrays = freed_;
+  arrays.insert(at_end_.begin(), at_end_.end());
+  for (const auto& [number, array] : arrays) run.at_end.push_back(array);
   send({getpid(), "", std::move(run)});
 }
 

@@ -52,6 +52,8 @@ class Recorder {
   std::unordered_map<CUgraphExec, Executable> graphs;
 
  private:
+  using Arrays = std::map<std::uint64_t, Checksums::Array>;  ///< by number
+
   /// Ranges, kernels and graphs share the finder's numbers.
   static constexpr std::uint32_t range_launcher = 0;
   static std::uint32_t launcher_of(std::size_t kernel) { return 2 * kernel + 1; }
@@ -64,7 +66,8 @@ class Recorder {
   void watch_loop(std::string step_start);
   void add_call(Operation operation, CUstream stream, Site::Kind kind);
   /// Null stands for all.
-  void keep_checksums_at_end(const Region* only);
+  void keep_checksums(const Region* only, Arrays& arrays);
+  void note_launching_thread();
   [[nodiscard]] bool is_launching_thread() const { return launching_thread_ == std::this_thread::get_id(); }
   void report(bool is_whole);
   void send(const Report& report) const;
@@ -73,12 +76,14 @@ class Recorder {
   std::unique_ptr<LoopWatch> loop_, earlier_loop_;  ///< the latter has a window
   std::int64_t steps_begun_ = 0, loop_birth_ = 0;   ///< as in `Allocation::birth`
   Totals totals_;
-  std::map<std::uint64_t, Checksums::Array> at_end_;
+  Arrays freed_;                                                    ///< after a long life
+  Arrays at_end_;                                                   ///< since the last step began
   std::unordered_map<std::size_t, std::uint32_t> graph_launchers_;  ///< by the hash of their kernels
   std::unordered_set<std::size_t> transfers_;                       ///< the hashes of their kinds and sizes
 
   CUcontext current_context_ = nullptr;
-  std::thread::id launching_thread_;
+  std::thread::id launching_thread_;  ///< the latest
+  bool has_several_threads_ = false;
   double entered_ = 0, left_ = 0, idle_seconds_ = 0;  ///< of that thread
   Operation launch_{Operation::Kind::kernel};         ///< the one in progress
   bool is_launch_read_ = false, launch_reaches_host_ = false;

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include <lockstep/capture/injected/traced_program.hpp>
 
 namespace lockstep::record {
@@ -17,7 +19,40 @@ std::pair<std::string, int> current_gpu() {
 
 }  // namespace
 
-void TracedProgram::while_idle(const std::function<void()>& work) {
+void TracedProgram::forget(CUcontext ended) {
+  memory.forget(ended);
+  checksummer.forget(ended);
+  if (ended != context) return;
+  context = nullptr;
+  code.forget_handles();
+  textures.clear();
+  gates_.clear();
+}
+
+void TracedProgram::note_gate(CUstream stream) {
+  if (context != cuda::current_context()) return;
+  if (captures == 0) are_gates_open(0);
+  LOCKSTEP_RECORDER_CALL(cuEventCreate, &gates_.emplace_back(), CU_EVENT_DISABLE_TIMING);
+  LOCKSTEP_RECORDER_CALL(cuEventRecord, gates_.back(), stream);
+}
+
+bool TracedProgram::are_gates_open(double seconds_to_wait) {
+  for (const Stopwatch watch; !gates_.empty(); gates_.pop_front()) {
+    while (recorder_driver().cuEventQuery(gates_.front()) == CUDA_ERROR_NOT_READY) {
+      if (watch.seconds() >= seconds_to_wait) return false;
+      std::this_thread::yield();
+    }
+    recorder_driver().cuEventDestroy(gates_.front());
+  }
+  return true;
+}
+
+bool TracedProgram::while_idle(const std::function<void()>& work) {
+  if (context == nullptr || captures > 0) return false;
+  if (!are_gates_open(has_waited_in_vain_ ? 0 : 1)) {
+    has_waited_in_vain_ = true;
+    return false;
+  }
   LOCKSTEP_RECORDER_CALL(cuCtxPushCurrent, context);
   const std::unique_ptr<CUctx_st, void (*)(CUcontext)> pushed(
       context, [](CUcontext own) { recorder_driver().cuCtxPopCurrent(&own); });
@@ -26,6 +61,7 @@ void TracedProgram::while_idle(const std::function<void()>& work) {
   if (gpu.first.empty()) gpu = current_gpu();
   work();
   paused_seconds_ += pause.seconds();
+  return true;
 }
 
 }  // namespace lockstep::record

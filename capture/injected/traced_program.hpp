@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/capture/injected/checksummer.hpp>
 #include <lockstep/capture/injected/code.hpp>
 #include <lockstep/capture/record/json.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
@@ -10,17 +11,20 @@ namespace lockstep::record {
 struct TracedProgram {
   explicit TracedProgram(Request given) : request(std::move(given)) {}
 
+  void forget(CUcontext ended);
   /// The program's own time, without that of `while_idle`.
   [[nodiscard]] double seconds() const { return watch_.seconds() - paused_seconds_; }
-  /// A wait would break a capture.
-  [[nodiscard]] bool may_wait() const { return context != nullptr && captures == 0; }
-  /// Waits for the GPU, and calls `work` with `context` current.
-  void while_idle(const std::function<void()>& work);
+  /// Waits for the GPU, and calls `work` with `context` current. It does neither, and returns false, if a
+  /// wait would break a capture or might never end.
+  bool while_idle(const std::function<void()>& work);
+  /// After work that may go on only once the host does something.
+  void note_gate(CUstream stream);
 
   const Request request;
   SharedFile file{request.data_file};
   Memory memory;
   Code code{memory, file};
+  Checksummer checksummer;
   /// By handle. One over a CUDA array, or a surface, has no value.
   std::map<std::pair<std::uint64_t, bool>, std::optional<Texture>> textures;
   CUcontext context = nullptr;      ///< of the steps
@@ -29,6 +33,10 @@ struct TracedProgram {
   double host_seconds = 0;          ///< that the launching thread has spent between calls
 
  private:
+  bool are_gates_open(double seconds_to_wait);
+
+  std::deque<CUevent> gates_;
+  bool has_waited_in_vain_ = false;
   Stopwatch watch_;
   double paused_seconds_ = 0;
 };

@@ -21,8 +21,8 @@ std::string source_of(const Transfer& copy) {
 
 }  // namespace
 
-WindowMaker::WindowMaker(std::int64_t first_step, Code& code, Memory& memory, SharedFile& file)
-    : window{first_step}, code_(code), memory_(memory), file_(file) {
+WindowMaker::WindowMaker(std::int64_t first_step, TracedProgram& program)
+    : window{first_step}, program_(program) {
   // Comparing it at every wait must stay cheap.
   std::uint64_t bytes_to_follow = std::uint64_t{1} << 21U;
   constexpr std::uint64_t most_unused_bytes = std::uint64_t{1} << 20U;
@@ -68,15 +68,20 @@ Blob WindowMaker::keep_data(const std::string& bytes) {
   return blob;
 }
 
-int WindowMaker::append(Operation operation, StreamOrder::Operations after, CUstream stream) {
+int WindowMaker::append(Operation operation, StreamOrder::Operations after,
+                        const StreamOrder::Stream& stream) {
   Transfer& transfer = operation.transfer;
   if (operation.kind == Operation::Kind::kernel && kernels_.insert(operation.launch.kernel).second)
-    code_.use_in_window(operation.launch.kernel, window);
-  if (operation.kind == Operation::Kind::copy && transfer.from.memory != Transfer::Memory::device) {
+    program_.code.use_in_window(operation.launch.kernel, window);
+  if (operation.kind == Operation::Kind::copy && transfer.from.memory != Transfer::Memory::device &&
+      transfer.data.bytes == 0) {
     // Work that is ahead of the copy may still write what it reads.
-    if (transfer.from.memory == Transfer::Memory::pinned) LOCKSTEP_RECORDER_CALL(cuStreamSynchronize, stream);
+    if (transfer.from.memory == Transfer::Memory::pinned) program_.while_idle([] {});
     transfer.data = keep_data(source_of(transfer));
   }
+  if (operation.kind != Operation::Kind::host_call && !first_stream_) first_stream_ = stream;
+  if (operation.kind != Operation::Kind::host_call && stream != first_stream_)
+    window.has_several_streams = true;
   if (transfer.to.memory != Transfer::Memory::device) has_written_to_host_ = true;
   if (is_followed(transfer.to.address)) note_host_memory_in_use();
   operation.after = std::move(after);
@@ -86,7 +91,24 @@ int WindowMaker::append(Operation operation, StreamOrder::Operations after, CUst
 
 void WindowMaker::add(Operation operation, CUstream stream) {
   const StreamOrder::Stream key = key_of(stream);
-  order_.queue(key, {append(std::move(operation), order_.ahead_of(key), stream)});
+  order_.queue(key, {append(std::move(operation), order_.ahead_of(key), key)});
+}
+
+void WindowMaker::read_uploads(const Executable& graph) {
+  uploads_.clear();
+  std::vector<const Transfer*> downloads;
+  for (const Executable::Node& node : graph.nodes()) {
+    if (!node.operation || !node.is_enabled) continue;
+    const Transfer& copy = node.operation->transfer;
+    const auto feeds_it = [&](const Transfer* other) {
+      return other->to.address < copy.from.address + copy.span_of(copy.from) &&
+             copy.from.address < other->to.address + other->span_of(other->to);
+    };
+    if (copy.from.memory != Transfer::Memory::device && !memory_.is_shared(copy.from.address) &&
+        std::ranges::none_of(downloads, feeds_it))
+      program_.while_idle([&] { uploads_[&node] = keep_data(source_of(copy)); });
+    if (copy.to.memory != Transfer::Memory::device) downloads.push_back(&copy);
+  }
 }
 
 void WindowMaker::add(const Executable& graph, CUstream stream) {
@@ -106,7 +128,9 @@ void WindowMaker::add(const Executable& graph, CUstream stream) {
     StreamOrder::Operations& end = ends.emplace_back(after.begin(), after.end());
     if (!node.operation || !node.is_enabled) continue;
     for (const int earlier : after) last.erase(earlier);
-    end = {append(*node.operation, end, stream)};
+    Operation operation = *node.operation;
+    if (const auto upload = uploads_.extract(&node)) operation.transfer.data = upload.mapped();
+    end = {append(std::move(operation), end, key)};
     last.insert(end[0]);
   }
   order_.queue(key, {last.begin(), last.end()});
@@ -124,7 +148,8 @@ void WindowMaker::add(Operation operation, CUstream stream, Site::Kind kind, dou
   order_.join_all();
   Site& site = window.sites[entry->second];
   site.seconds += seconds;
-  if (waits) site.host_may_read = std::exchange(has_written_to_host_, false) || site.host_may_read;
+  site.host_may_read = site.host_may_read || (waits && has_written_to_host_);
+  if (waits && !window.has_several_streams) has_written_to_host_ = false;  // or the wait may be for another
 }
 
 void WindowMaker::add_region(const Region& region) {
@@ -143,15 +168,16 @@ void WindowMaker::add_texture(const std::optional<Texture>& texture) {
 }
 
 void WindowMaker::note_wait() {
-  if (followed_.empty() || !std::exchange(is_host_memory_in_use_, false)) return;
-  LOCKSTEP_RECORDER_CALL(cuCtxSynchronize);
-  for (auto& [address, contents] : followed_) {
-    if (is_followed(address)) contents = memory_.read(address, contents.size());
-  }
+  if (followed_.empty() || !is_host_memory_in_use_) return;
+  is_host_memory_in_use_ = !program_.while_idle([&] {
+    for (auto& [address, contents] : followed_) {
+      if (is_followed(address)) contents = memory_.read(address, contents.size());
+    }
+  });
 }
 
 void WindowMaker::follow_host_writes() {
-  if (is_host_memory_in_use_) return;
+  if (is_host_memory_in_use_ || program_.captures > 0) return;
   for (auto& [address, before] : followed_) {
     if (!is_followed(address)) continue;  // it has been freed
     const std::string_view now = memory_.read(address, before.size());
@@ -189,6 +215,9 @@ Window WindowMaker::finish(bool has_left_loop) {
          changes_nothing(window.operations.back()))
     window.operations.pop_back();
   follow_host_writes();
+  window.has_shared_memory = memory_.has_any_in_reach_of_host();
+  if (window.has_shared_memory && followed_.empty())
+    window.suspects.insert("kernels may read page-locked memory that the host writes");
   std::set<std::uint64_t> live;
   for (const Region* region : memory_.readable()) live.insert(region->number);
   for (Region& region : window.regions) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lockstep/capture/injected/executable.hpp>
+#include <lockstep/capture/injected/traced_program.hpp>
 #include <lockstep/capture/record/stream_order.hpp>
 
 namespace lockstep::record {
@@ -9,9 +10,11 @@ namespace lockstep::record {
 class WindowMaker {
  public:
   /// The context must be idle, as for `finish`.
-  WindowMaker(std::int64_t first_step, Code& code, Memory& memory, SharedFile& file);
+  WindowMaker(std::int64_t first_step, TracedProgram& program);
 
   void begin_step() { window.step_starts.push_back(window.operations.size()); }
+  /// Before the launch, since a graph may overwrite what it has uploaded.
+  void read_uploads(const Executable& graph);
   /// These follow the call.
   void add(Operation operation, CUstream stream);
   void add(const Executable& graph, CUstream stream);
@@ -32,7 +35,7 @@ class WindowMaker {
   void follow_host_writes();
   /// After such work.
   void note_host_memory_in_use() { is_host_memory_in_use_ = has_written_to_host_ = true; }
-  /// After the host has waited, with no capture in progress.
+  /// After the host has waited.
   void note_wait();
 
   [[nodiscard]] bool is_full() const;
@@ -43,13 +46,15 @@ class WindowMaker {
 
  private:
   static StreamOrder::Stream key_of(CUstream stream);
-  int append(Operation operation, StreamOrder::Operations after, CUstream stream);
+  int append(Operation operation, StreamOrder::Operations after, const StreamOrder::Stream& stream);
   Blob keep_data(const std::string& bytes);
   [[nodiscard]] bool is_followed(std::uint64_t address) const;
 
-  Code& code_;
-  Memory& memory_;
-  SharedFile& file_;
+  TracedProgram& program_;
+  Memory& memory_ = program_.memory;
+  SharedFile& file_ = program_.file;
+  std::optional<StreamOrder::Stream> first_stream_;
+  std::map<const Executable::Node*, Blob> uploads_;  ///< of the graph that is being launched
   StreamOrder order_;
   std::set<std::size_t> kernels_;
   std::set<std::pair<std::uint64_t, std::uint64_t>> graph_allocations_;

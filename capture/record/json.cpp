@@ -85,17 +85,17 @@ inline void from_json(const Json& from, Operation& operation) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, kind, where, stack, host_may_read, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window, first_step, operations, step_starts, regions, textures, sites,
-                                   obstacles, suspects)
+                                   obstacles, suspects, has_several_streams, has_shared_memory)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Form, kernels, steps, first_step, graphs, variants, is_in_window)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Change, kernel, parameter, values)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums::Array, number, bytes, sum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums::Array, number, bytes, sums)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums, step, arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, launches, match)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedRun, command, gpu, compute_capability, rank, exit_status, is_whole,
                                    modules, kernels, window, step_start, periods, steps, forms,
-                                   steps_without_form, changes, totals, step_seconds, host_seconds, checksums,
-                                   at_end)
+                                   steps_without_form, changes, totals, has_several_threads, step_seconds,
+                                   host_seconds, checksums, at_end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kernel, range, period, first_step, window, stops, data_file,
                                    report_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, process, failure, run)

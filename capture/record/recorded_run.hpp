@@ -144,6 +144,8 @@ struct Window {
   std::vector<Site> sites{};
   std::set<std::string> obstacles{};  ///< each rules a replay out: "it launches a conditional node"
   std::set<std::string> suspects{};   ///< each may explain a replay that goes wrong
+  /// Each is a reason for a wait, even if nothing has reached the host.
+  bool has_several_streams = false, has_shared_memory = false;
 
   [[nodiscard]] std::int64_t steps() const { return std::ssize(step_starts); }
   [[nodiscard]] std::int64_t last_step() const { return first_step + steps() - 1; }
@@ -177,8 +179,12 @@ struct Change {
 };
 
 struct Checksums {
+  /// Of the words as they are; with offsets for pointers into allocations, and one value for other pointers;
+  /// and with one value for all that look like addresses.
+  using Sums = std::array<std::uint64_t, 3>;
   struct Array {
-    std::uint64_t number = 0, bytes = 0, sum = 0;  ///< the sum ignores what addresses it holds
+    std::uint64_t number = 0, bytes = 0;
+    Sums sums{};
 
     [[nodiscard]] std::string describe() const;
   };
@@ -219,8 +225,9 @@ struct RecordedRun {
   std::int64_t steps_without_form = 0;  ///< since there were too many forms to keep
   std::vector<Change> changes{};
   Totals totals{};
-  double step_seconds = 0;  ///< in the program's own loop
-  double host_seconds = 0;  ///< of those, outside CUDA's calls
+  bool has_several_threads = false;  ///< that launch
+  double step_seconds = 0;           ///< in the program's own loop
+  double host_seconds = 0;           ///< of those, outside CUDA's calls
 
   std::vector<Checksums> checksums{};      ///< after some steps; in a whole run, after the last too
   std::vector<Checksums::Array> at_end{};  ///< each array as it was freed, or as the program ended

@@ -17,6 +17,9 @@ class Replay {
   [[nodiscard]] virtual std::set<std::string> obstacles() const = 0;
   /// Replaces the state of the run that has the memory, and has ended the window, with the program's own.
   virtual void write_own_result() const = 0;
+  /// Takes that run through the window, to learn which bytes of new allocations no step writes, and which the
+  /// program's result should therefore leave alone. False if the window leaves no new allocation.
+  virtual bool find_unwritten(Run& run) const = 0;
   /// The typical size of a value, for each array of the state.
   [[nodiscard]] virtual std::vector<double> scales() const = 0;
   [[nodiscard]] virtual bool keeps_waits() const = 0;

@@ -14,7 +14,7 @@ class StreamOrder {
     enum class Kind { legacy, blocking, non_blocking };
     std::uint64_t id;
     Kind kind;
-    auto operator<=>(const Stream&) const = default;
+    auto operator<=>(const Stream&) const = default;  // NOLINT(modernize-use-nullptr): it has no 0
   };
 
   /// What the next operation on `stream` waits for.

@@ -16,7 +16,7 @@ class CallStack {
   };
 
   static CallStack here();
-  auto operator<=>(const CallStack&) const = default;
+  auto operator<=>(const CallStack&) const = default;  // NOLINT(modernize-use-nullptr): it has no 0
 
   /// The innermost first.
   [[nodiscard]] std::vector<Frame> frames() const;

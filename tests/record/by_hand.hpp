@@ -12,6 +12,10 @@ inline record::Operation launch_of(std::size_t kernel, std::uint64_t argument = 
               kernel, {1, 1, 1, 32, 1, 1, 0}, {reinterpret_cast<const char*>(&argument), sizeof argument}}};
 }
 
+inline record::Checksums::Array array_of(std::uint64_t number, std::uint64_t sum, std::uint64_t bytes = 8) {
+  return {number, bytes, {sum, sum, sum}};
+}
+
 struct HandMade {
   /// Each of 4 recorded steps out of 1,000 is a kernel, a copy to the host, and another kernel.
   HandMade() {
@@ -33,10 +37,10 @@ struct HandMade {
         .totals = {3000, 2000, 1000, 8000},
         .step_seconds = 100e-6,
         .host_seconds = 50e-6,
-        .checksums = {{4, {{1, 8, 40}, {2, 8, 7}}},
-                      {512, {{1, 8, 41}, {2, 8, 7}}},
-                      {1000, {{1, 8, 42}, {2, 8, 7}}}},
-        .at_end = {{1, 8, 42}, {2, 8, 7}}};
+        .checksums = {{4, {array_of(1, 40), array_of(2, 7)}},
+                      {512, {array_of(1, 41), array_of(2, 7)}},
+                      {1000, {array_of(1, 42), array_of(2, 7)}}},
+        .at_end = {array_of(1, 42), array_of(2, 7)}};
     const Operation copy{
         .kind = Operation::Kind::copy,
         .transfer = {{Transfer::Memory::device, 4096, 8, 1}, {Transfer::Memory::pageable, 64, 8, 1}, 8},

@@ -87,20 +87,45 @@ std::string differences_after(const std::function<void(record::RecordedRun&)>& c
 }
 
 TEST(RecordedRuns, ResultsAreComparedAtEqualStepsAndAtTheEnd) {
+  const auto ending_with = [](const std::vector<record::Checksums::Array>& arrays) {
+    return [=](record::RecordedRun& run) { run.at_end = arrays; };
+  };
+  const record::Checksums::Array state = array_of(1, 42), table = array_of(2, 7);
+  const std::string fails = "results DIFFERS*;", is_open = "results inconclusive;";
   EXPECT_EQ(differences_after([](auto&) {}), "");
   for (const int index : {0, 1, 2})
-    EXPECT_EQ(differences_after([=](auto& run) { ++run.checksums[index].arrays[0].sum; }),
-              "results DIFFERS*;");
-  EXPECT_EQ(differences_after([](auto& run) { ++run.at_end[0].sum; }), "results DIFFERS*;");
-  EXPECT_EQ(differences_after([](auto& run) { ++run.at_end[0].sum; }, 0, {.allowed = {"hash"}}),
+    EXPECT_EQ(differences_after([=](auto& run) { run.checksums[index].arrays[0] = array_of(1, 9); }), fails);
+  EXPECT_EQ(differences_after(ending_with({array_of(1, 9), table})), fails);
+  EXPECT_EQ(differences_after(ending_with({array_of(1, 9), table}), 0, {.allowed = {"hash"}}),
             "results DIFFERS;");
-  EXPECT_EQ(differences_after([](auto& run) { run.exit_status = 1; }, 0, {.allowed = {"hash"}}),
-            "results DIFFERS*;");
-  EXPECT_EQ(differences_after([](auto& run) { run.at_end = {{1, 64, 3}, {2, 8, 7}, {3, 8, 42}}; }), "");
-  EXPECT_EQ(differences_after([](auto& run) { run.at_end[0].bytes = 16; }), "results inconclusive;");
-  EXPECT_EQ(differences_after([](auto& run) { run.at_end.clear(); }), "results inconclusive;");
-  EXPECT_EQ(differences_after([](auto& run) { run.steps = run.checksums[2].step = 999; }),
-            "results inconclusive;own time inconclusive;");
+  EXPECT_EQ(differences_after([](auto& run) { run.exit_status = 1; }, 0, {.allowed = {"hash"}}), fails);
+  EXPECT_EQ(differences_after(ending_with({state, array_of(2, 9)})), fails);
+  EXPECT_EQ(differences_after(ending_with({array_of(1, 3, 64), table, array_of(3, 42)})), "");
+  EXPECT_EQ(differences_after(ending_with({{1, 8, {9, 42, 42}}, table})), "");
+  EXPECT_EQ(differences_after(ending_with({{1, 8, {9, 9, 42}}, table})), is_open);
+  EXPECT_EQ(differences_after(ending_with({array_of(1, 42, 16), table})), is_open);
+  EXPECT_EQ(differences_after(ending_with({})), is_open);
+  EXPECT_EQ(differences_after([](record::RecordedRun& run) {
+              for (record::Checksums& checksums : run.checksums)
+                checksums.arrays[1] = run.at_end[1] = array_of(2, 9);
+            }),
+            is_open);
+}
+
+TEST(RecordedRuns, StepsThatMayBeOutOfLineAreNotHeldAgainstHead) {
+  const auto shifted = [](std::int64_t steps, std::uint64_t last, bool has_threads = false) {
+    return [=](record::RecordedRun& run) {
+      run.steps = run.checksums[2].step = steps;
+      run.has_several_threads = has_threads;
+      run.checksums[0].arrays[0] = array_of(1, 9);
+      run.at_end[0] = array_of(1, last);
+    };
+  };
+  EXPECT_EQ(differences_after(shifted(999, 42)), "");
+  EXPECT_EQ(differences_after(shifted(1000, 42, true)), "");
+  EXPECT_EQ(differences_after(shifted(1000, 43, true)), "results DIFFERS*;");
+  EXPECT_EQ(differences_after(shifted(999, 43)), "results DIFFERS*;");
+  EXPECT_EQ(differences_after(shifted(500, 43, true)), "results inconclusive;own time inconclusive;");
 }
 
 TEST(RecordedRuns, MoreWorkFails) {

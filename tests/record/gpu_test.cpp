@@ -2,6 +2,7 @@
 #include <regex>
 
 #include <lockstep/adopt/recorded/recording_file.hpp>
+#include <lockstep/bench/gate/recorded_runs.hpp>
 #include <lockstep/bench/timing/results.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/tests/support/mpirun.hpp>
@@ -79,7 +80,8 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
                                          "streams", "other_threads", "forks", "variables", "managed_variable",
                                          "texture", "reallocates", "reallocates async=1", "virtual_memory",
                                          "shared_memory", "shared_memory managed=1", "cooperative", "prints",
-                                         "steady steps=12", "steady steps=100 reset=1"),
+                                         "round_trip", "stored_pointer", "steady steps=12",
+                                         "steady steps=100 reset=1"),
                          name_of_test);
 
 class Framework : public Replayed {};
@@ -107,6 +109,7 @@ TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
   for (const auto& [name, cause] : {std::pair{"heap", "device's heap"},
                                     {"array", "CUDA arrays"},
                                     {"no_change", "left the GPU's memory as it was"},
+                                    {"frames", "too much to follow"},
                                     {"clock", "two replays differ"},
                                     {"shared_memory waits=0", "mapped memory"}}) {
     EXPECT_TRUE(says(1, std::string("bench -- PLAIN ") + name, cause));
@@ -202,6 +205,23 @@ TEST_F(Record, TheGateFindsWhatChangesAfterTheWindow) {
   EXPECT_TRUE(ends(0, "report gate.json --out page.html"));
   EXPECT_TRUE(judges(1, "late=299", "after step 300, allocation"));
   EXPECT_TRUE(judges(1, "wait_from=298", "waits: they rose"));
+}
+
+TEST_F(Record, TheGateSeesEveryResult) {
+  for (const char* name : {"counters", "output_after_the_loop", "sweep"}) {
+    ASSERT_TRUE(ends(0, fmt::format("record --out base.rec -- PLAIN {}", name)));
+    ASSERT_TRUE(ends(0, fmt::format("record --out head.rec -- PLAIN {} head=1", name)));
+    const record::RecordedRun base = run_in("base.rec"), head = run_in("head.rec");
+    EXPECT_EQ(compare_recorded_runs({name, base, base}, {}).at(0).verdict, Verdict::identical) << name;
+    EXPECT_EQ(compare_recorded_runs({name, base, head}, {}).at(0).verdict,
+              name == std::string("counters") ? Verdict::inconclusive : Verdict::differs)
+        << name;
+  }
+}
+
+TEST_F(Record, AStreamThatWaitsForTheHostHoldsNothingUp) {
+  EXPECT_TRUE(says(2, "verify --kernel count -- PLAIN held_stream", "name another start"));
+  expect_own_bits("--kernel stir -- PLAIN held_stream");
 }
 
 TEST_F(RecordRanks, EachWritesItsOwnFile) {

@@ -2,7 +2,7 @@
 
 set(folder record/programs)
 add_executable(plain ${folder}/main.cu ${folder}/heap.cu ${folder}/loops.cu ${folder}/managed.cu ${folder}/memory.cu
-  ${folder}/thrust.cu)
+  ${folder}/thrust.cu ${folder}/traps.cu)
 set_target_properties(plain PROPERTIES UNITY_BUILD OFF)
 target_compile_options(plain PRIVATE -Xcompiler=-g1)
 target_include_directories(plain PRIVATE "${PROJECT_SOURCE_DIR}/examples")
