@@ -28,6 +28,12 @@ struct Program {
   /// The library that `record` injects. Without a value it has no such command; it is empty if the build
   /// lacks it.
   std::optional<std::string_view> recorder{};
+
+  /// The words that start this program again.
+  [[nodiscard]] std::vector<std::string> own_command() const {
+    return !relaunch.empty() ? relaunch
+                             : std::vector{std::filesystem::read_symlink("/proc/self/exe").string()};
+  }
 };
 
 /// Runs one command line, without the program's name. Results go to `out`; progress and errors to `err`.

@@ -109,7 +109,7 @@ class GateCommand final : public Command {
     return verdict.inconclusive.empty() ? success : bad_environment;
   }
 
-  [[nodiscard]] GateOutcome gate_recordings(const Context& context, const GateRequest& request) const {
+  [[nodiscard]] GateOutcome gate_recordings(const Context& context, GateRequest request) const {
     if (!options_.cases.empty() || !options_.axes.empty() || !options_.strategies.empty() ||
         !rows_.file.empty())
       throw InputError(
@@ -122,12 +122,10 @@ class GateCommand final : public Command {
       return context.catalog.load(std::filesystem::absolute(programs_[role]), options_.overrides);
     };
     const NamedCase base = load(base_role), head = load(head_role);
+    request.replayer = context.program.own_command();
     return run_gate_on_recordings(request,
                                   {head.name, base.workload->replay()->run(), head.workload->replay()->run(),
-                                   head.workload->describe().has_tolerance},
-                                  context.program.relaunch.empty()
-                                      ? std::filesystem::read_symlink("/proc/self/exe").string()
-                                      : context.program.relaunch[0]);
+                                   head.workload->describe().has_tolerance});
   }
 
   std::array<std::string, 2> programs_;

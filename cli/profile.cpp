@@ -104,8 +104,7 @@ class ProfileCommand final : public Command {
                                                             const std::string& strategy, int device,
                                                             std::int64_t steps,
                                                             const std::filesystem::path& file) const {
-    std::vector<std::string> words = program.relaunch;
-    if (words.empty()) words.push_back(std::filesystem::read_symlink("/proc/self/exe"));
+    std::vector<std::string> words = program.own_command();
     words.insert(words.end(),
                  {trace_command.name, "--strategy=" + strategy, "--out=" + file.string(),
                   "--graph-build=" + options_.graph_build, fmt::format("--handles={}", options_.handles),

@@ -29,7 +29,7 @@ class PairedGate {
     const std::array<Message, 2> verified = pair_.verify();
     take_rows(verified);
     note_other_bits();
-    if (request_.replays) require_replays();
+    if (replays_) require_replays();
     if (pair_.rows.empty() && !any_failed(sides_[head_role].checks)) refuse_empty_comparison();
     request_.note(fmt::format("timing {}", counted(std::ssize(pair_.rows), "row")));
     const DecisionRule rule{.threshold = request_.options.threshold, .seconds = time_limit()};
@@ -41,7 +41,7 @@ class PairedGate {
     });
 
     const WholeRuns whole =
-        request_.replays ? WholeRuns() : take_whole_runs(request_, verified, rule.seconds, pair_, evidence_);
+        replays_ ? WholeRuns() : take_whole_runs(request_, verified, rule.seconds, pair_, evidence_);
     const std::map<std::string, std::string> faults = check_states_within_head();
     GateOutcome outcome{
         sides_[base_role].fact("commit"),
@@ -94,7 +94,7 @@ class PairedGate {
         for (const std::string& cache : request_.caches) {
           Row& row = verified[i];
           row.cold = cache == "cold";
-          if (request_.replays)
+          if (replays_)
             std::tie(row.state_hash, row.verify_launches, row.verify_instantiations) = std::tuple("", 0, 0);
           if (named && !named->contains(row.name())) continue;
           side.rows.push_back(row);
@@ -106,7 +106,7 @@ class PairedGate {
           if (!cases_in_base.contains(row.name())) continue;
           index_of_[row.name()] = pair_.rows.size();
           pair_.rows.push_back({row.name(), row.strategy, row.cold, {cases_in_base[row.name()], own_case}});
-          pair_.rows.back().compares_states = !request_.replays;
+          pair_.rows.back().compares_states = !replays_;
         }
       }
     }
@@ -245,6 +245,7 @@ class PairedGate {
   }
 
   const GateRequest& request_;
+  const bool replays_ = !request_.replayer.empty();
   LivePair& pair_;
   std::array<Results, 2> sides_;
   std::map<std::string, std::size_t> index_of_;  ///< in `pair_.rows` and `evidence_`, by the name of the row

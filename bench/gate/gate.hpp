@@ -23,9 +23,8 @@ struct GateRequest {
   std::array<std::string, 2> folders{".", "."};  ///< in which the programs start
   std::function<void()> throw_if_interrupted = [] {};
   std::string interpreter{};  ///< of the gate itself, if it is a script
-  /// For the replays of two recordings, whose states and launches are compared in another way: what to call
-  /// each.
-  std::optional<std::array<std::string, 2>> replays{};
+  /// If the programs are recordings, the words that start what replays them. Only their times are compared.
+  std::vector<std::string> replayer{};
 };
 
 struct GateOutcome {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include <fmt/format.h>
 
@@ -15,7 +14,7 @@ namespace {
 constexpr const char* gpu_work = "GPU work";
 
 /// Throws `EnvironmentError` or `NotSupported` if they cannot be compared.
-GateOutcome compare_replays(GateRequest request, const RecordedPair& pair, const std::string& self) {
+GateOutcome compare_replays(GateRequest request, const RecordedPair& pair) {
   if (const auto reason = why_steps_differ(pair)) throw NotSupported(*reason);
   // The two cases need one name.
   const std::array<TemporaryFolder, 2> folders;
@@ -25,7 +24,6 @@ GateOutcome compare_replays(GateRequest request, const RecordedPair& pair, const
                                     folders[role].path() / file);
     request.folders[role] = folders[role].path();
   }
-  request.replays = std::exchange(request.programs, {self, self});
   request.job.cases = {file};
   request.job.strategies = {"graph"};
   request.job.overrides.insert(
@@ -37,7 +35,7 @@ GateOutcome compare_replays(GateRequest request, const RecordedPair& pair, const
 
 }  // namespace
 
-GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair, const std::string& self) {
+GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair) {
   const GateOptions options = request.options;
   GateOutcome outcome;
   const auto give_up = [&](const Error& reason) {
@@ -46,7 +44,7 @@ GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair, const
   };
   const bool requires_gpu = request.job.require_gpu;
   try {
-    outcome = compare_replays(std::move(request), pair, self);
+    outcome = compare_replays(std::move(request), pair);
     for (Change& change : outcome.changes) {
       change.strategy = gpu_work;
       if (!change.name.ends_with("/cold")) pair.gpu_seconds = change.before;

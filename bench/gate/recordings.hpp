@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-/// The gate on two recordings, which `request.programs` names, and `pair` has read. This program replays
-/// both, without their waits, to compare the work of the GPU. `self` is the command that starts it.
-GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair, const std::string& self);
+/// The gate on two recordings, which `request.programs` names, and `pair` has read. `request.replayer` runs
+/// both without their waits, to compare the work of the GPU.
+GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair);
 
 }  // namespace lockstep

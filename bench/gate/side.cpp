@@ -22,6 +22,10 @@ std::pair<Descriptor, Descriptor> connected_sockets() {
 }
 
 std::vector<std::string> worker_command(const GateRequest& request, Role role) {
+  if (std::vector<std::string> command = request.replayer; !command.empty()) {
+    command.emplace_back(gate_worker_command_name);
+    return command;
+  }
   const std::string& program = request.programs.at(role);
   if (!program.ends_with(".py") || access(program.c_str(), X_OK) == 0 || errno == ENOENT)
     return {program, gate_worker_command_name};
@@ -32,8 +36,7 @@ std::vector<std::string> worker_command(const GateRequest& request, Role role) {
 }  // namespace
 
 std::string name_of(const GateRequest& request, Role role) {
-  return fmt::format("{} ({})", role == base_role ? "base" : "head",
-                     request.replays.value_or(request.programs).at(role));
+  return fmt::format("{} ({})", role == base_role ? "base" : "head", request.programs.at(role));
 }
 
 Side::Side(const GateRequest& request, Role role) : Side(request, role, connected_sockets()) {}

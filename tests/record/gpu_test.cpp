@@ -145,6 +145,14 @@ TEST_F(Record, BenchNamesEachCallOfTheHostAndWhatChanges) {
   EXPECT_TRUE(contains(read_text("page.html"), "at loops.cu:"));
 }
 
+TEST_F(Record, ProfileTracesARecording) {
+  ASSERT_TRUE(ends(0, "record --out a.rec --window 8 -- PLAIN host_read"));
+  const testing::AssertionResult traced =
+      says(0, "profile a.rec --strategies stream,graph-update --out traces", "a under graph-update");
+  if (contains(log, "--nsys")) GTEST_SKIP() << log;
+  EXPECT_TRUE(traced);
+}
+
 TEST_F(Record, TheProgramKeepsItsOutputAndStatus) {
   const ChildProcess alone(words_of("PLAIN host_read"), ".");
   ASSERT_EQ(alone.wait(60).value().status, 0);
