@@ -68,9 +68,10 @@ GateOutcome run_gate_on_recordings(GateRequest request, RecordedPair pair) {
     return change.verdict == Verdict::inconclusive && change.high == 0;
   });
   outcome.method = trimmed(
-      fmt::format("GPU work is that of the recorded steps, replayed without the host; the other rows are of "
-                  "the whole runs. {}{}",
-                  outcome.method, is_open ? " --allow incomplete waives what could not be judged." : ""));
+      "GPU work is that of the recorded steps, replayed without the host; the other rows are of the whole "
+      "runs. " +
+      outcome.method);
+  if (is_open) outcome.method += " --allow incomplete waives what could not be judged.";
   return outcome;
 }
 

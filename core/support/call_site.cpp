@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -20,6 +21,12 @@ bool is_in_a_cuda_library(const Frame& frame) {
   return starts_with_any(frame.file.substr(frame.file.rfind('/') + 1),
                          {"libcuda", "libcupti", "libcublas", "libcusparse", "libcufft", "libcusolver",
                           "libcurand", "libcudnn", "libnccl"});
+}
+
+/// For inlined code, addr2line may give the name of the function round it.
+bool is_in_a_header_of_cuda(std::string_view line) {
+  return std::ranges::any_of(std::array{"/cuda_runtime.h:", "/thrust/", "/cub/", "/cccl/"},
+                             [&](const char* part) { return line.find(part) != std::string_view::npos; });
 }
 
 }  // namespace
@@ -50,6 +57,7 @@ std::string call_site(const std::vector<Frame>& frames) {
     if (starts_with_any(function, {"??", "cuda", "__cuda", "libcudart", "__device_stub",
                                    "thrust::", "cub::", "lockstep::CallStack"}))
       continue;
+    if (is_in_a_header_of_cuda(line)) continue;
     line = line.substr(0, line.find(" (discriminator"));
     if (!line.ends_with(":?") && !line.ends_with(":0")) return "at " + line.substr(line.rfind('/') + 1);
     return starts_with_any(function, {"std::"}) ? "in the step itself" : "in " + function;

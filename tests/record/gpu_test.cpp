@@ -240,6 +240,7 @@ TEST_F(RecordRanks, EachWritesItsOwnFile) {
 
 TEST_F(Record, MemoryMovesIfItsAddressesAreTaken) {
   ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN variables"));
+  EXPECT_TRUE(contains(run_in("a.rec").window.sites.at(0).where, "memory.cu:"));
   const Registry registry;
   const NamedCase first = program.built_in.load("a.rec"), second = program.built_in.load("a.rec");
   for (const NamedCase* subject : {&first, &second})
