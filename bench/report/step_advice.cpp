@@ -121,12 +121,17 @@ std::string graphs_of(const RecordedRun& run) {
 }
 
 std::string changes_of(const RecordedRun& run) {
-  constexpr std::size_t most = 6;
+  constexpr std::size_t most = 4;
   if (run.changes.empty()) return "No argument of a kernel changes.";
   std::vector<std::string> changes;
-  for (const record::Change& change : std::span(run.changes).first(std::min(most, run.changes.size())))
-    changes.push_back(run.describe(change));
-  if (run.changes.size() > most) changes.push_back(fmt::format("and {} more", run.changes.size() - most));
+  for (const record::Change& change : run.changes) {
+    // The instances of a template may share a name.
+    if (const std::string text = run.describe(change);
+        changes.size() < most && std::ranges::count(changes, text) == 0)
+      changes.push_back(text);
+  }
+  if (run.changes.size() > changes.size())
+    changes.push_back(fmt::format("and {} more", run.changes.size() - changes.size()));
   return fmt::format("Arguments that change: {}.", fmt::join(changes, "; "));
 }
 
@@ -142,24 +147,28 @@ StepAdvice advice_on(const std::string& group, const RecordedRun& run, const Res
                      const ReplayCosts& costs) {
   StepAdvice advice = advice_on(group, run);
   advice.calls = table_of_calls(run.window, costs.sites);
-  const auto time_of = [&](double seconds) {
-    return fmt::format("{} us{}", figure(1e6 * seconds),
-                       run.step_seconds > 0 ? fmt::format(" ({}x)", figure(run.step_seconds / seconds)) : "");
+  const GroupedRows rows(results);
+  // The program's own time has the host's work in it, which no graph removes.
+  const auto time_of = [plain = rows.find(group, "stream")](double seconds) {
+    if (plain == nullptr) return figure(1e6 * seconds) + " us";
+    const double saved = plain->time.median - seconds;
+    return fmt::format("{} us, which is {} us {} than plain replay", figure(1e6 * seconds),
+                       figure(1e6 * std::abs(saved)), saved < 0 ? "more" : "less");
   };
   std::vector<std::string> times;
-  const GroupedRows rows(results);
   const std::vector<const Row*> ranked = rows.ranked(group);
   const auto graph =
       std::ranges::find_if(ranked, [](const Row* row) { return row->strategy.starts_with("graph"); });
   if (graph != ranked.end())
-    times.push_back(fmt::format("With {}, a step takes {}, under {}.",
-                                advice.calls.empty() ? "graphs" : "graphs between the host's calls",
-                                time_of((*graph)->time.median), (*graph)->strategy));
+    times.push_back(fmt::format("With graphs{} ({}), a step takes {}.",
+                                advice.calls.empty() ? "" : " between the host's calls", (*graph)->strategy,
+                                time_of((*graph)->time.median)));
   if (costs.without_waits)
     times.push_back(
-        fmt::format("With no waits, one graph for each step takes {}. That is a bound, since it has the "
-                    "host's decisions built in.",
+        fmt::format("With no waits, it takes {}. That is a bound: it has the host's decisions built in.",
                     time_of(*costs.without_waits)));
+  if (!costs.without_waits && !costs.sites.empty())
+    times.emplace_back("As one graph with no waits, the step gives other results, so that is not timed.");
   advice.sentences.insert(advice.sentences.begin() + 1, times.begin(), times.end());
   return advice;
 }

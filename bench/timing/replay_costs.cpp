@@ -61,8 +61,8 @@ std::vector<double> seconds_of_sites(const StrategyKind& plain, const Workload& 
 ReplayCosts measure_replay_costs(const Registry& registry, const Workload& workload,
                                  const Outcome& expected) {
   ReplayCosts costs;
-  if (!workload.replay()->run().window.sites.empty() && workload.replay()->keeps_waits())
-    costs.sites = seconds_of_sites(plain_kind(registry, Place::device), workload);
+  if (workload.replay()->run().window.sites.empty() || !workload.replay()->keeps_waits()) return costs;
+  costs.sites = seconds_of_sites(plain_kind(registry, Place::device), workload);
   const std::unique_ptr<Workload> unbroken = workload.replay()->without_waits();
   Trial trial(*unbroken, registry.find("graph"));
   const double seconds =

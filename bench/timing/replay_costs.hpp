@@ -4,7 +4,8 @@
 
 namespace lockstep {
 
-/// What the host's calls cost the step of a recording, in seconds for each step.
+/// What the host's calls cost the step of a recording, in seconds for each step. It is empty without such
+/// calls.
 struct ReplayCosts {
   std::vector<double> sites;            ///< how long the GPU has no kernel to run because of each
   std::optional<double> without_waits;  ///< as one graph; nothing if that has not given the `expected` state

@@ -79,9 +79,9 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
                          testing::Values("stencil", "libraries", "thrust", "own_graph", "own_graph by_node=1",
                                          "streams", "other_threads", "forks", "variables", "managed_variable",
                                          "texture", "reallocates", "reallocates async=1", "virtual_memory",
-                                         "shared_memory", "shared_memory managed=1", "cooperative", "prints",
-                                         "round_trip", "stored_pointer", "steady steps=12",
-                                         "steady steps=100 reset=1"),
+                                         "shared_memory", "shared_memory managed=1", "cooperative",
+                                         "clusters", "prints", "round_trip", "stored_pointer",
+                                         "steady steps=12", "steady steps=100 reset=1"),
                          name_of_test);
 
 class Framework : public Replayed {};
@@ -110,6 +110,7 @@ TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
                                     {"array", "CUDA arrays"},
                                     {"no_change", "left the GPU's memory as it was"},
                                     {"frames", "too much to follow"},
+                                    {"conditional", "such as a conditional one"},
                                     {"clock", "two replays differ"},
                                     {"shared_memory waits=0", "mapped memory"}}) {
     EXPECT_TRUE(says(1, std::string("bench -- PLAIN ") + name, cause));

@@ -38,6 +38,12 @@ __global__ void with_grid_sync(float* values) {
   values[i] = tile[60 * threadIdx.x];
 }
 
+__global__ void add_cluster_rank(float* values) {
+#if __CUDA_ARCH__ >= 900
+  values[blockIdx.x] += static_cast<float>(cooperative_groups::this_cluster().block_rank()) / 4;
+#endif
+}
+
 __global__ void read_the_clock(float* values) { values[0] = static_cast<float>(clock64() % 1'000'003); }
 
 /// Calls `more` after each step.
@@ -131,6 +137,36 @@ void cooperative() {
   });
 }
 
+/// Plain launches on a GPU that has no clusters.
+void clusters() {
+  int has_clusters = 0;
+  check(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, 0));
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {4, 1, 1};
+  const cudaLaunchConfig_t config{blocks, 1, 0, nullptr, &cluster, has_clusters != 0 ? 1U : 0U};
+  loop([&](Pair& pair, long) { check(cudaLaunchKernelEx(&config, add_cluster_rank, pair.from)); });
+}
+
+void conditional() {
+  cudaGraph_t graph = nullptr;
+  check(cudaGraphCreate(&graph, 0));
+  cudaGraphNodeParams choice = {cudaGraphNodeTypeConditional};
+  check(cudaGraphConditionalHandleCreate(&choice.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  choice.conditional.type = cudaGraphCondTypeIf;
+  choice.conditional.size = 1;
+  cudaGraphNode_t node = nullptr;
+#if CUDART_VERSION >= 13000
+  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &choice));
+#else
+  check(cudaGraphAddNode(&node, graph, nullptr, 0, &choice));
+#endif
+  const cudaMemsetParams fill{device_zeros<int>(1), 0, 7, 4, 1, 1};
+  check(cudaGraphAddMemsetNode(&node, choice.conditional.phGraph_out[0], nullptr, 0, &fill));
+  cudaGraphExec_t exec = nullptr;
+  check(cudaGraphInstantiate(&exec, graph));
+  loop([&](Pair&, long) { check(cudaGraphLaunch(exec, nullptr)); });
+}
+
 void no_change() {
   const Pair pair;
   for (long step = 0; step < steps(); ++step) stir<<<blocks, threads>>>(pair.from, pair.to, 0);
@@ -144,6 +180,8 @@ const bool are_added =
                   {"virtual_memory", virtual_memory},
                   {"shared_memory", shared_memory},
                   {"cooperative", cooperative},
+                  {"clusters", clusters},
+                  {"conditional", conditional},
                   {"no_change", no_change},
                   {"prints", [] { loop([](Pair& pair, long) { say<<<1, 1>>>(pair.from); }); }},
                   {"clock", [] { loop([](Pair& pair, long) { read_the_clock<<<1, 1>>>(pair.from); }); }}});
