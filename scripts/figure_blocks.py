@@ -87,7 +87,10 @@ def lead_over_peers(case: str) -> float:
 
 
 def headline() -> str:
+    public = stored_rows("public-programs.txt")[1:]
     return bullets(
+        f"For {len(public)} unedited public programs, `bench` gives a verified table and advice "
+        f"{span(float(row[-1]) - float(row[-3]) for row in public)} s later than the program alone would end.",
         f"The four adopted examples run {span(speed_up(*pair) for pair in adopted_runs().values())} times as fast as "
         "in their own loops.",
         f"The three fused examples run {span(speed_up(*pair) for pair in fused_runs().values())} times as fast as "
@@ -101,6 +104,12 @@ def bench_output(name: str, rows: str) -> str:
     """The first rows of the table that `bench` printed, and its advice."""
     lines = text_of(f"{name}.txt").splitlines()
     return output([*lines[: 2 + int(rows)], "...", *(line for line in lines if line.startswith("Advice"))])
+
+
+def record_output() -> str:
+    """The first rows of the table that `bench` printed for a recording, and all its advice."""
+    table_text, advice = text_of("record-cavity.txt").split("\nAdvice")
+    return output([*table_text.splitlines()[:6], "...", *f"Advice{advice}".splitlines()])
 
 
 def gate_output() -> str:
@@ -213,6 +222,7 @@ def splitting() -> str:
 BLOCKS: tuple[Callable[..., str], ...] = (
     headline,
     bench_output,
+    record_output,
     gate_output,
     stored_table,
     checks,

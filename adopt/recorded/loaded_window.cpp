@@ -111,10 +111,10 @@ class WindowOnGpu final : public LoadedWindow {
       if (module != nullptr) cleanup_.add([module] { replay_driver().cuModuleUnload(module); });
     }
     if (module != nullptr) return module;
-    throw EnvironmentError(
-        fmt::format("the recording has no code of '{}' for the {}; it was made on the {}. Build the program "
-                    "for both, or with PTX, and record it again",
-                    kernel.name, current_device().name, run_.gpu));
+    throw EnvironmentError(fmt::format(
+        "the recording has no code of '{}' for the {}; it was made on the {} (sm_{}). Build the program "
+        "for both, or with PTX, and record it again",
+        kernel.name, current_device().name, run_.gpu, run_.compute_capability));
   }
 
   void load_kernel(std::size_t index) {

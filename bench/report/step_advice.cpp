@@ -167,8 +167,8 @@ StepAdvice advice_on(const std::string& group, const RecordedRun& run, const Res
     times.push_back(
         fmt::format("With no waits, it takes {}. That is a bound: it has the host's decisions built in.",
                     time_of(*costs.without_waits)));
-  if (!costs.without_waits && !costs.sites.empty())
-    times.emplace_back("As one graph with no waits, the step gives other results, so that is not timed.");
+  if (!costs.difference.empty())
+    times.push_back("With no waits it is not timed, since " + costs.difference + ".");
   advice.sentences.insert(advice.sentences.begin() + 1, times.begin(), times.end());
   return advice;
 }

@@ -67,7 +67,9 @@ ReplayCosts measure_replay_costs(const Registry& registry, const Workload& workl
   Trial trial(*unbroken, registry.find("graph"));
   const double seconds =
       median(repetitions_of([&] { return trial.measure(trial.most_steps()).step_seconds(); }));
-  if (agreement_of(expected, Outcome::of(trial.run())).holds()) costs.without_waits = seconds;
+  const Agreement agreement = agreement_of(expected, Outcome::of(trial.run()));
+  if (agreement.holds()) costs.without_waits = seconds;
+  if (!agreement.holds()) costs.difference = agreement.complaint("plain replay");
   return costs;
 }
 

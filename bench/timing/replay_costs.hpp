@@ -9,6 +9,7 @@ namespace lockstep {
 struct ReplayCosts {
   std::vector<double> sites;            ///< how long the GPU has no kernel to run because of each
   std::optional<double> without_waits;  ///< as one graph; nothing if that has not given the `expected` state
+  std::string difference{};             ///< from that state
 };
 
 ReplayCosts measure_replay_costs(const Registry& registry, const Workload& workload, const Outcome& expected);

@@ -239,6 +239,20 @@ TEST_F(RecordRanks, EachWritesItsOwnFile) {
   for (const char* file : {"a.0.rec", "a.1.rec", "b.0.rec", "b.1.rec"}) expect_own_bits(file);
 }
 
+/// As on a GPU that cannot run the code which the program ran.
+TEST_F(Record, TheFatbinStandsInForTheCubin) {
+  ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN variables"));
+  const record::RecordingFile file("a.rec");
+  record::RecordedRun run = file.run();
+  for (const auto image : {&record::Module::cubin, &record::Module::portable}) {
+    for (record::Module& module : run.modules) module.*image = {};
+    const NamelessFile copy;
+    record::write_recording(run, file.bytes_of({0, SIZE_MAX}), copy.descriptor(), "copy");
+    EXPECT_TRUE(image == &record::Module::cubin ? says(0, "verify " + copy.path(), "own bits")
+                                                : says(3, "verify " + copy.path(), "has no code of"));
+  }
+}
+
 TEST_F(Record, MemoryMovesIfItsAddressesAreTaken) {
   ASSERT_TRUE(ends(0, "record --out a.rec -- PLAIN variables"));
   EXPECT_TRUE(contains(run_in("a.rec").window.sites.at(0).where, "memory.cu:"));
