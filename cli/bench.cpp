@@ -26,7 +26,7 @@ std::string advise_on_recording(const Registry& registry, const VerifiedCase& ve
   };
   if (!verified.expected || std::ranges::any_of(results.checks, has_failed)) return "";
   const Workload& workload = *verified.subject.workload;
-  const ReplayCosts costs = measure_replay_costs(registry, workload, verified.expected->outcome);
+  const ReplayCosts costs = measure_replay_costs(registry, workload);
   const record::RecordedRun& run = workload.replay()->run();
   results.figures[group + "/own_us"] = 1e6 * run.step_seconds;
   if (costs.without_waits) results.figures[group + "/no_waits_us"] = 1e6 * *costs.without_waits;

@@ -58,11 +58,13 @@ std::vector<double> seconds_of_sites(const StrategyKind& plain, const Workload& 
 
 }  // namespace
 
-ReplayCosts measure_replay_costs(const Registry& registry, const Workload& workload,
-                                 const Outcome& expected) {
+ReplayCosts measure_replay_costs(const Registry& registry, const Workload& workload) {
   ReplayCosts costs;
   if (workload.replay()->run().window.sites.empty() || !workload.replay()->keeps_waits()) return costs;
   costs.sites = seconds_of_sites(plain_kind(registry, Place::device), workload);
+  // That of the checks may hold pointers from another loading of the recording.
+  const Outcome expected =
+      Outcome::after(workload.describe().steps, workload, plain_kind(registry, Place::device));
   const std::unique_ptr<Workload> unbroken = workload.replay()->without_waits();
   Trial trial(*unbroken, registry.find("graph"));
   const double seconds =

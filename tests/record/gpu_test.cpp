@@ -146,6 +146,10 @@ TEST_F(Record, BenchNamesEachCallOfTheHostAndWhatChanges) {
   EXPECT_TRUE(contains(read_text("page.html"), "at loops.cu:"));
 }
 
+TEST_F(Record, PointersThatMoveBetweenCheckAndTimingAreNoDifference) {
+  EXPECT_TRUE(says(0, "bench --seconds 0 -- PLAIN variables", "With no waits, it takes"));
+}
+
 TEST_F(Record, ProfileTracesARecording) {
   ASSERT_TRUE(ends(0, "record --out a.rec --window 8 -- PLAIN host_read"));
   const testing::AssertionResult traced =
