@@ -192,6 +192,17 @@ TEST_F(RecordCommand, AProgramThatFailsKeepsItsStatusAndAnEarlierRecording) {
   EXPECT_EQ(files(), 2);
 }
 
+TEST_F(RecordCommand, EachTaskOfSlurmHasItsOwnFile) {
+  write_text("app.3.rec", "a user's notes");
+  EXPECT_EQ(
+      Child(recording("exit 9"), RLIM_INFINITY, {"env", "SLURM_STEP_NUM_TASKS=4", "SLURM_PROCID=3"}).end(),
+      2);
+  EXPECT_TRUE(contains(read_text("child.log"), "app.3.rec is not a recording"));
+  EXPECT_EQ(
+      Child(recording("exit 9"), RLIM_INFINITY, {"env", "SLURM_STEP_NUM_TASKS=1", "SLURM_PROCID=3"}).end(),
+      9);
+}
+
 TEST_F(RecordCommand, NoProcessOutlivesASignal) {
   for (const int signal : {SIGTERM, SIGINT, SIGKILL}) {
     std::filesystem::remove("pids");
