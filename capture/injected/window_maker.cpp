@@ -130,7 +130,7 @@ void WindowMaker::add(const Executable& graph, CUstream stream) {
     for (const int earlier : after) last.erase(earlier);
     Operation operation = *node.operation;
     if (const auto upload = uploads_.extract(&node)) operation.transfer.data = upload.mapped();
-    end = {append(std::move(operation), end, key)};
+    end = StreamOrder::Operations(1, append(std::move(operation), end, key));
     last.insert(end[0]);
   }
   order_.queue(key, {last.begin(), last.end()});

@@ -80,7 +80,7 @@ void StepForms::note_changes(Seen& seen) const {
       const std::string_view first = std::string_view(seen.first_arguments).substr(start + offset, bytes);
       if (now == first) continue;
       auto& [change, values] = seen.changes[start + offset];
-      if (values.empty()) values = {hash_of(first)};
+      if (values.empty()) values.push_back(hash_of(first));
       if (std::ssize(values) < Change::most_values) note_value(values, hash_of(now));
       change = {number, index, std::ssize(values)};
     }
