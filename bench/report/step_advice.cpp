@@ -135,18 +135,22 @@ std::string changes_of(const RecordedRun& run) {
   return fmt::format("Arguments that change: {}.", fmt::join(changes, "; "));
 }
 
-}  // namespace
-
-StepAdvice advice_on(const std::string& subject, const RecordedRun& run) {
-  StepAdvice advice{subject, {own_time_of(run), step_of(run)}, table_of_calls(run.window, {})};
+StepAdvice describe_step(const std::string& subject, const RecordedRun& run,
+                         const std::vector<double>& seconds) {
+  StepAdvice advice{subject, {own_time_of(run), step_of(run)}, table_of_calls(run.window, seconds)};
   if (!run.forms.empty()) advice.sentences.insert(advice.sentences.end(), {graphs_of(run), changes_of(run)});
   return advice;
 }
 
+}  // namespace
+
+StepAdvice advice_on(const std::string& subject, const RecordedRun& run) {
+  return describe_step(subject, run, {});
+}
+
 StepAdvice advice_on(const std::string& group, const RecordedRun& run, const Results& results,
                      const ReplayCosts& costs) {
-  StepAdvice advice = advice_on(group, run);
-  advice.calls = table_of_calls(run.window, costs.sites);
+  StepAdvice advice = describe_step(group, run, costs.sites);
   const GroupedRows rows(results);
   // The program's own time has the host's work in it, which no graph removes.
   const auto time_of = [plain = rows.find(group, "stream")](double seconds) {

@@ -235,7 +235,7 @@ struct RecordedRun {
   void for_each_blob(const std::function<void(Blob&)>& visit);
   /// "steps 5 to 68 of 1,000"
   [[nodiscard]] std::string describe_window() const;
-  /// "argument 2 of 'flux' changes all the time"
+  /// "argument 2 of 'flux' keeps changing"
   [[nodiscard]] std::string describe(const Change& change) const;
 };
 
