@@ -2,7 +2,7 @@ lockstep_library(capture
   SOURCES call_watch.cpp capturer.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp
           other_memory.cpp padding.cpp period.cpp recording.cpp survey.cpp
           record/json.cpp record/loop_clock.cpp record/recorded_run.cpp record/step_finder.cpp
-          record/step_forms.cpp record/stream_order.cpp record/validation.cpp
+          record/step_forms.cpp record/stream_order.cpp record/time_samples.cpp record/validation.cpp
   CUDA_SOURCES driver_reads.cpp graph_reader.cpp kernel_node.cpp transfer_nodes.cpp user_stream.cpp
   PUBLIC lockstep_core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -6,6 +6,7 @@
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/address.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep::capture {
@@ -29,11 +30,6 @@ struct FillForm {
   std::uint64_t pitch = 0;
   FillArguments fixed{};  ///< for several rows, which it does not update
 };
-
-template <class T = std::byte>
-T* pointer_at(std::uint64_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): a launch holds integers
-}
 
 std::uint64_t base_of(CUmemorytype type, const void* host, CUdeviceptr device, CUarray array) {
   if (type == CU_MEMORYTYPE_ARRAY) return reinterpret_cast<std::uintptr_t>(array);

@@ -89,6 +89,9 @@ CaseOptions RecordOptions::with_recordings(const Context& context, CaseOptions o
 std::string summary_of(const record::RecordedRun& run) {
   std::string text = fmt::format("{}; a step starts at {}", run.describe_window(), run.step_start);
   for (const std::string& obstacle : run.window.obstacles) text += "; it cannot be replayed, as " + obstacle;
+  for (const std::string& reason : run.left_out) {
+    if (!run.window.obstacles.contains(reason)) text += "; " + reason;
+  }
   return text;
 }
 

@@ -78,7 +78,7 @@ void Arena::map_device_memory() {
     LOCKSTEP_REPLAY_CALL(cuMemMap, address, bytes, 0, memory, 0);
     cleanup_.add([=] { replay_driver().cuMemUnmap(address, bytes); });
     LOCKSTEP_REPLAY_CALL(cuMemSetAccess, address, bytes, &access, 1);
-    device_memory::fill(memory_at(address), 0, bytes);
+    device_memory::fill(pointer_at(address), 0, bytes);
   }
 }
 
@@ -99,7 +99,7 @@ bool Arena::has(std::uint64_t address, std::uint64_t bytes) const {
 void Arena::write(const Region& region, const std::vector<Blob>& chunks) const {
   const auto marked = marks_.find(&region);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
-    std::byte* place = memory_at(moved_(region.address) + i * Region::chunk_bytes);
+    std::byte* place = pointer_at(moved_(region.address) + i * Region::chunk_bytes);
     std::string bytes = moved_.applied_to(file_.bytes_of(chunks[i]));
     if (marked != marks_.end() && !bytes.empty()) {
       std::vector<std::byte> own(bytes.size());
@@ -128,13 +128,13 @@ bool Arena::find_unwritten(const std::function<void()>& replay) {
   };
   if (std::ranges::none_of(regions_, is_new)) return false;
   for (const Region& region : regions_) {
-    if (is_new(region)) device_memory::fill(memory_at(moved_(region.address)), mark, region.bytes);
+    if (is_new(region)) device_memory::fill(pointer_at(moved_(region.address)), mark, region.bytes);
   }
   write_start();  // it may have lain there
   replay();
   for (const Region& region : regions_) {
     if (is_new(region))
-      device_memory::download(memory_at(moved_(region.address)),
+      device_memory::download(pointer_at(moved_(region.address)),
                               marks_[&region] = std::vector<std::byte>(region.bytes));
   }
   return true;

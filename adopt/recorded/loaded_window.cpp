@@ -67,7 +67,7 @@ class WindowOnGpu final : public LoadedWindow {
 
   [[nodiscard]] Range range_of(const Region& region) const override {
     return {std::make_shared<Buffer>(
-                Place::device, Buffer::Borrowed{memory_at(arena_.moved()(region.address)), region.bytes}),
+                Place::device, Buffer::Borrowed{pointer_at(arena_.moved()(region.address)), region.bytes}),
             0, region.bytes};
   }
 
@@ -245,12 +245,12 @@ class WindowOnGpu final : public LoadedWindow {
       return end.memory == HostMemory::device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     };
     return capture::launch_of(CUDA_MEMCPY3D{.srcMemoryType = type_of(from),
-                                            .srcHost = memory_at(from.address),
+                                            .srcHost = pointer_at(from.address),
                                             .srcDevice = from.address,
                                             .srcPitch = from.pitch,
                                             .srcHeight = from.slice_rows,
                                             .dstMemoryType = type_of(to),
-                                            .dstHost = memory_at(to.address),
+                                            .dstHost = pointer_at(to.address),
                                             .dstDevice = to.address,
                                             .dstPitch = to.pitch,
                                             .dstHeight = to.slice_rows,

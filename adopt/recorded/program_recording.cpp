@@ -101,9 +101,11 @@ std::vector<RecordedRun> ProgramRecording::runs() const {
   if (end_.signal != 0)
     throw CheckError(fmt::format("{} {}, so nothing was recorded", name, end_.describe()));
   std::map<std::optional<int>, RecordedRun> by_rank;
+  std::map<std::optional<int>, int> programs;  // that have launched a kernel
   for (Report& report : reports()) {
     if (!report.failure.empty())
       throw EnvironmentError(fmt::format("{} could not be recorded: {}", name, report.failure));
+    programs[report.run.rank] += report.run.totals.kernels > 0 ? 1 : 0;
     const auto [entry, is_new] = by_rank.try_emplace(report.run.rank);
     if (is_new || report.run.totals.launches > entry->second.totals.launches)
       entry->second = std::move(report.run);
@@ -121,6 +123,9 @@ std::vector<RecordedRun> ProgramRecording::runs() const {
   std::vector<RecordedRun> runs;
   for (auto& [rank, run] : by_rank) {
     if (run.window.steps() == 0) explain_absence(run);
+    if (programs[rank] > 1)
+      run.left_out.insert(fmt::format(
+          "it runs {} CUDA programs, and only the one with the most launches is kept", programs[rank]));
     run.command = command_;
     run.exit_status = end_.status;
     find_call_sites(run.window.sites);

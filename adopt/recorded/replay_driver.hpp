@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/support/address.hpp>
 
 namespace lockstep::record {
 
@@ -30,11 +31,6 @@ struct ReplayDriver : cuda::DriverLibrary {
 inline const ReplayDriver& replay_driver() {
   static const ReplayDriver loaded;
   return loaded;
-}
-
-inline std::byte* memory_at(std::uint64_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's are integers
-  return reinterpret_cast<std::byte*>(address);
 }
 
 /// Undoes what has been done, the last first.

@@ -93,6 +93,18 @@ ChecksumFindings ChecksumComparison::after_steps() const {
 ChecksumFindings ChecksumComparison::at_end() const {
   ChecksumFindings findings;
   compare(base_.at_end, head_.at_end, "at its end", findings);
+  for (const record::Downloads& old : base_.downloads) {
+    const auto now = std::ranges::find(head_.downloads, old.bytes, &record::Downloads::bytes);
+    if (now == head_.downloads.end() || now->count != old.count) continue;
+    if (now->sums[0] == old.sums[0] || now->sums[1] == old.sums[1]) continue;
+    const bool may_be_addresses = now->sums[2] == old.sums[2];
+    std::string& finding = may_be_addresses ? findings.doubt : findings.difference;
+    if (!finding.empty()) continue;
+    finding =
+        fmt::format("head copies other values to the host{}{}",
+                    old.bytes > 0 ? ", in its copies of " + in_bytes(static_cast<double>(old.bytes)) : "",
+                    may_be_addresses ? ", but only in words that may be addresses" : "");
+  }
   return findings;
 }
 

@@ -17,6 +17,7 @@ class ChecksumComparison {
 
   /// After each step for which both have checksums.
   [[nodiscard]] ChecksumFindings after_steps() const;
+  /// With the copies to the host, of each size of which both make equally many.
   [[nodiscard]] ChecksumFindings at_end() const;
 
  private:

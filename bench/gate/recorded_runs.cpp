@@ -12,6 +12,10 @@ namespace {
 using record::Checksums;
 using record::RecordedRun;
 
+// Each run was timed once, at its own time. The GPU repeats itself closely, but the host's cores differ in
+// speed by a third.
+constexpr double host_margin = 0.45;
+
 std::string lengths_of(const RecordedPair& pair) {
   return fmt::format("base took {} and head {}", counted(pair.base.steps, "step"),
                      with_commas(pair.head.steps));
@@ -42,6 +46,9 @@ class RunComparison {
     if (!ends_alike)
       return open("results",
                   !end.doubt.empty() ? end.doubt : "no array that the steps change was left at the end");
+    for (const RecordedRun* run : {&base_, &head_}) {
+      if (!run->left_out.empty()) return open("results", *run->left_out.begin());
+    }
     return row("results", Verdict::identical, fmt::format("to the end of {}", counted(base_.steps, "step")));
   }
 
@@ -57,23 +64,52 @@ class RunComparison {
                    : fmt::format("they fell from {} to {}", with_commas(before), with_commas(after)));
   }
 
-  /// The two were timed once each, at different times. The GPU repeats itself closely, but the host's cores
-  /// differ in speed by a third, so the margin grows with the share of the step that may depend on the host.
+  [[nodiscard]] Change gpu_time() const {
+    constexpr double stall_seconds = 0.002;
+    if (const auto reason = why_cut_short()) return open("GPU time", *reason);
+    if (const auto reason = why_gpus_differ()) return open("GPU time", *reason);
+    const record::TimeBounds before = base_.totals.gpu_time, after = head_.totals.gpu_time;
+    const auto exceeds = [&](double least, double most) {
+      return least > most * (1 + least_margin()) + stall_seconds;
+    };
+    // Such kernels also wait for each other, for pages or for other ranks.
+    const auto is_noisy = [](const RecordedRun& run) {
+      return run.window.has_several_streams || run.window.has_shared_memory || !run.window.obstacles.empty();
+    };
+    const bool is_slower = exceeds(after.least, before.most) &&
+                           ((!is_noisy(base_) && !is_noisy(head_)) ||
+                            loop_seconds(head_) > loop_seconds(base_) * (1 + options_.threshold));
+    const auto text = [](const record::TimeBounds& time) {
+      return fmt::format("{} to {} ms", figure(1e3 * time.least), figure(1e3 * time.most));
+    };
+    Change change = row("GPU time",
+                        is_slower                           ? Verdict::slower
+                        : exceeds(before.least, after.most) ? Verdict::faster
+                                                            : Verdict::same,
+                        fmt::format("{} in base, and {} in head", text(before), text(after)));
+    if (is_slower) change.faults.push_back("all its kernels together took " + change.notes[0]);
+    return change;
+  }
+
+  /// The margin grows with the share of the step that may depend on the host.
   [[nodiscard]] Change own_time() const {
-    constexpr double launch_seconds = 4e-6, least_margin = 0.1, host_margin = 0.45, share_for_doubt = 0.75,
-                     stall_seconds = 0.02;
+    constexpr double launch_seconds = 4e-6, share_for_doubt = 0.75, stall_seconds = 0.02;
     const double before = base_.step_seconds, after = head_.step_seconds;
     if (const auto reason = why_steps_differ(pair_)) return open("own time", *reason);
-    if (base_.gpu != head_.gpu)
-      return open("own time", fmt::format("base ran on the {}, and head on the {}", base_.gpu, head_.gpu));
+    if (const auto reason = why_gpus_differ()) return open("own time", *reason);
     if (before == 0 || after == 0) return open("own time", "the loop was too short to time");
     const auto steps = static_cast<double>(std::max<std::int64_t>(base_.steps, 1));
     const double busy =
         base_.host_seconds + launch_seconds * static_cast<double>(base_.totals.launches) / steps;
-    const double margin = std::max(least_margin, 2 * options_.threshold) +
-                          host_margin * std::min(std::max(before - pair_.gpu_seconds, busy) / before, 1.0);
+    const double margin =
+        least_margin() + host_margin * std::min(std::max(before - pair_.gpu_seconds, busy) / before, 1.0);
     const double growth = after / before - 1;
-    const Verdict verdict = growth > margin && (after - before) * steps > stall_seconds ? Verdict::slower
+    const bool is_host_to_blame =
+        growth > options_.threshold &&
+        head_.host_seconds > base_.host_seconds * (1 + least_margin() + host_margin) &&
+        head_.host_seconds - base_.host_seconds > options_.threshold * before;
+    const Verdict verdict = (growth > margin || is_host_to_blame) && (after - before) * steps > stall_seconds
+                                ? Verdict::slower
                             : growth > share_for_doubt * margin ? Verdict::inconclusive
                             : before / after - 1 > margin       ? Verdict::faster
                                                                 : Verdict::same;
@@ -89,6 +125,16 @@ class RunComparison {
   }
 
  private:
+  [[nodiscard]] double least_margin() const { return std::max(0.1, 2 * options_.threshold); }
+  static double loop_seconds(const RecordedRun& run) {
+    return run.step_seconds * static_cast<double>(run.steps);
+  }
+
+  [[nodiscard]] std::optional<std::string> why_gpus_differ() const {
+    if (base_.gpu == head_.gpu) return std::nullopt;
+    return fmt::format("base ran on the {}, and head on the {}", base_.gpu, head_.gpu);
+  }
+
   [[nodiscard]] std::optional<std::string> why_cut_short() const {
     if (base_.is_whole && head_.is_whole) return std::nullopt;
     return fmt::format("the run of {} was cut short", base_.is_whole ? "head" : "base");
@@ -136,6 +182,7 @@ std::vector<Change> compare_recorded_runs(const RecordedPair& pair, const GateOp
           comparison.total("kernels", &record::Totals::kernels),
           comparison.total("waits", &record::Totals::waits),
           comparison.total("copied bytes", &record::Totals::copied_bytes),
+          comparison.gpu_time(),
           comparison.own_time()};
 }
 

@@ -17,8 +17,8 @@ struct RecordedPair {
 /// Why a step of one is not a step of the other, if it is not.
 std::optional<std::string> why_steps_differ(const RecordedPair& pair);
 
-/// A row each for the results, the launches, the kernels, the waits, the copied bytes, and the programs' own
-/// time.
+/// A row each for the results, the launches, the kernels, the waits, the copied bytes, the GPU's time, and
+/// the programs' own time.
 std::vector<Change> compare_recorded_runs(const RecordedPair& pair, const GateOptions& options);
 
 /// A row that is inconclusive, unless the options allow what is "incomplete".

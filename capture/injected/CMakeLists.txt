@@ -12,11 +12,11 @@ add_custom_command(OUTPUT "${fatbin}"
 set(shared capture/driver_reads.cpp core/cuda/driver.cpp core/ranks/world.cpp
   core/support/call_stack.cpp core/support/shared_library.cpp core/support/symbols.cpp
   capture/record/cubin.cpp capture/record/json.cpp capture/record/loop_clock.cpp capture/record/step_finder.cpp
-  capture/record/step_forms.cpp capture/record/stream_order.cpp)
+  capture/record/step_forms.cpp capture/record/stream_order.cpp capture/record/time_samples.cpp)
 list(TRANSFORM shared PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(lockstep_recorder MODULE ${shared} "${fatbin}"
-  calls.cpp checksummer.cpp code.cpp driver.cpp entry.cpp executable.cpp loop_watch.cpp memory.cpp operations.cpp
-  recorder.cpp shared_file.cpp traced_program.cpp window_maker.cpp)
+  calls.cpp checksummer.cpp code.cpp download_sums.cpp driver.cpp entry.cpp executable.cpp gpu_clock.cpp loop_watch.cpp
+  memory.cpp operations.cpp recorder.cpp shared_file.cpp traced_program.cpp window_maker.cpp)
 set_source_files_properties(checksummer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS "${fatbin}"
   COMPILE_DEFINITIONS LOCKSTEP_CHECKSUM_FATBIN="${fatbin}")
 target_include_directories(lockstep_recorder SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} "${LOCKSTEP_CUPTI_INCLUDE_DIR}")

@@ -59,9 +59,9 @@ std::pair<CUDA_KERNEL_NODE_PARAMS, std::span<const CUlaunchAttribute>> launch_of
 
 template <class Parameters>
 CallHandler launch() {
-  return {on_stream<Parameters>([](Recorder& recorder, const auto& given, CUstream /*stream*/) {
+  return {on_stream<Parameters>([](Recorder& recorder, const auto& given, CUstream stream) {
             const auto [params, attributes] = launch_of(given);
-            recorder.before_launch(params, attributes);
+            recorder.before_launch(params, attributes, stream);
           }),
           on_stream<Parameters>([](Recorder& recorder, const auto& given, CUstream stream) {
             const auto [params, attributes] = launch_of(given);
@@ -242,8 +242,8 @@ void add_graphs(Table& table) {
   table["cuGraphExecDestroy"].after = with<cuGraphExecDestroy_params>(
       [](Recorder& recorder, const auto& given) { recorder.graphs.erase(given.hGraphExec); });
   table["cuGraphLaunch"] = {
-      on_stream<cuGraphLaunch_params>([](Recorder& recorder, const auto& given, CUstream /*stream*/) {
-        recorder.before_graph(given.hGraph);
+      on_stream<cuGraphLaunch_params>([](Recorder& recorder, const auto& given, CUstream stream) {
+        recorder.before_graph(given.hGraph, stream);
       }),
       on_stream<cuGraphLaunch_params>([](Recorder& recorder, const auto& given, CUstream stream) {
         recorder.after_graph(given.hGraph, stream);

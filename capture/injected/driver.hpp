@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/support/address.hpp>
 
 namespace lockstep::record {
 
@@ -15,6 +16,7 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuDriverGetVersion);
   LOCKSTEP_LOADED_FUNCTION(cuEventCreate);
   LOCKSTEP_LOADED_FUNCTION(cuEventDestroy);
+  LOCKSTEP_LOADED_FUNCTION(cuEventElapsedTime);
   LOCKSTEP_LOADED_FUNCTION(cuEventQuery);
   LOCKSTEP_LOADED_FUNCTION(cuEventRecord);
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
@@ -31,18 +33,10 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuModuleLoadData);
   LOCKSTEP_LOADED_FUNCTION(cuStreamGetFlags);
   LOCKSTEP_LOADED_FUNCTION(cuStreamIsCapturing);
+  LOCKSTEP_LOADED_FUNCTION(cuStreamSynchronize);
 };
 
 const RecorderDriver& recorder_driver();
-
-template <class T>
-std::uint64_t address_of(const T* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer);
-}
-
-inline const char* bytes_at(std::uint64_t address) {
-  return reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr): CUDA's are integers
-}
 
 }  // namespace lockstep::record
 

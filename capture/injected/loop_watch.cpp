@@ -113,6 +113,7 @@ void LoopWatch::note_wait(double idle_seconds) {
 }
 
 Checksums LoopWatch::checksums(std::int64_t steps_done) const {
+  program_.downloads.collect();  // which also learns what the process has mapped since
   return {steps_done, program_.checksummer.of(program_.memory)};
 }
 

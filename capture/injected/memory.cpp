@@ -20,8 +20,7 @@ auto last_at_or_before(Map& map, std::uint64_t address) {
 /// A program may release memory that it has registered, and never tell CUDA.
 bool is_in_address_space(const Region& region) {
   const std::uint64_t skew = region.address % sysconf(_SC_PAGESIZE);
-  return msync(const_cast<char*>(bytes_at(region.address - skew)), region.bytes + skew, MS_ASYNC) == 0 ||
-         errno != ENOMEM;
+  return msync(pointer_at(region.address - skew), region.bytes + skew, MS_ASYNC) == 0 || errno != ENOMEM;
 }
 
 bool is_zero(std::string_view bytes) {
@@ -81,7 +80,8 @@ void Memory::note_upload(const Transfer& copy) {
   constexpr std::uint64_t most_bytes = 4096;
   if (copy.from.memory == Transfer::Memory::device || copy.bytes() != copy.width || copy.width > most_bytes)
     return;
-  has_stored_pointers_ = note_pointers({bytes_at(copy.from.address), copy.width}) || has_stored_pointers_;
+  has_stored_pointers_ =
+      note_pointers({pointer_at<char>(copy.from.address), copy.width}) || has_stored_pointers_;
 }
 
 bool Memory::note_pointers(std::string_view arguments) {
@@ -113,7 +113,7 @@ std::vector<const Region*> Memory::readable() const {
 }
 
 std::string_view Memory::read(std::uint64_t address, std::uint64_t bytes) {
-  if (kind_at(address) == Transfer::Memory::pinned) return {bytes_at(address), bytes};
+  if (kind_at(address) == Transfer::Memory::pinned) return {pointer_at<char>(address), bytes};
   CUcontext context = cuda::current_context();
   if (!staging_.contains(context))
     LOCKSTEP_RECORDER_CALL(cuMemAllocHost, &staging_[context], Region::chunk_bytes);

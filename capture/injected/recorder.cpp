@@ -16,6 +16,8 @@ using Sign = LoopWatch::Sign;
 /// Memory that has lived through so many steps is no temporary of one.
 constexpr std::int64_t long_life = 3;
 
+constexpr const char* uses_several_gpus = "it uses several GPUs or contexts in one process";
+
 thread_local bool has_launched = false;
 
 bool is_named(const Kernel& kernel, const std::string& name) {
@@ -39,6 +41,7 @@ void Recorder::enter(CUcontext context) {
 }
 
 void Recorder::leave() {
+  program.gpu_clock.cancel();
   if (is_launching_thread()) left_ = program.seconds();
 }
 
@@ -87,15 +90,23 @@ void Recorder::note_launching_thread() {
 }
 
 void Recorder::before_work(std::optional<std::uint32_t> launcher, bool may_reach_host) {
+  if (program.context != nullptr && program.context != current_context_)
+    program.left_out.insert(uses_several_gpus);
   if (maker() == nullptr && (program.context == nullptr || (launcher && finder_.starts_step(*launcher))))
     program.context = current_context_;
+  if (program.left_out.empty() && !program.downloads.is_ready_for(program.context))
+    program.while_idle([&] { program.downloads.collect(); });
   if (loop_ && launcher && finder_.starts_step(*launcher)) begin_step();
   if (maker() == nullptr) return;
   if (current_context_ != program.context) {
-    maker()->window.obstacles.insert("it uses several GPUs or contexts in one process");
+    maker()->window.obstacles.insert(uses_several_gpus);
   } else if (may_reach_host) {
     maker()->follow_host_writes();
   }
+}
+
+void Recorder::start_gpu_clock(std::size_t kind, CUstream stream) {
+  if (program.captures == 0 && current_context_ == program.context) program.gpu_clock.start(kind, stream);
 }
 
 void Recorder::after_work(bool may_reach_host) {
@@ -107,21 +118,24 @@ void Recorder::after_work(bool may_reach_host) {
 }
 
 void Recorder::before_launch(const CUDA_KERNEL_NODE_PARAMS& params,
-                             std::span<const CUlaunchAttribute> attributes) {
+                             std::span<const CUlaunchAttribute> attributes, CUstream stream) {
   note_launching_thread();
   is_launch_read_ = program.code.find(params.func).has_value();
   if (is_launch_read_) {
     read_launch(params, attributes, program.code, launch_.launch);
     launch_reaches_host_ = program.memory.note_arguments(launch_.launch.arguments);
-    return before_work(launcher_of(launch_.launch.kernel), launch_reaches_host_);
+    before_work(launcher_of(launch_.launch.kernel), launch_reaches_host_);
+    return start_gpu_clock(launcher_of(launch_.launch.kernel), stream);
   }
   if (loop_) loop_->may_end(Sign::weak);
   before_work(std::nullopt, true);
   program.code.begin_loading();
+  start_gpu_clock(first_launches, stream);
 }
 
 void Recorder::after_launch(const CUDA_KERNEL_NODE_PARAMS& params,
                             std::span<const CUlaunchAttribute> attributes, CUstream stream) {
+  program.gpu_clock.stop();
   KernelLaunch& launch = launch_.launch;
   if (!is_launch_read_) {
     program.code.end_loading(program.code.library_of(params.func));
@@ -140,25 +154,29 @@ void Recorder::after_launch(const CUDA_KERNEL_NODE_PARAMS& params,
   count_launch(launcher_of(launch.kernel), boost::hash_value(launch.dimensions));
 }
 
-void Recorder::before_graph(CUgraphExec graph) {
+void Recorder::before_graph(CUgraphExec graph, CUstream stream) {
   note_launching_thread();
   const auto known = graphs.find(graph);
   if (known == graphs.end()) return;
   if (loop_ && !graph_launchers_.contains(known->second.kernel_hash())) loop_->may_end(Sign::weak);
   before_work(launcher_of(known->second), known->second.reaches_host);
   if (maker() != nullptr) maker()->read_uploads(known->second);
+  start_gpu_clock(launcher_of(known->second), stream);
 }
 
 void Recorder::after_graph(CUgraphExec graph, CUstream stream) {
   const auto known = graphs.find(graph);
   if (known == graphs.end())
     return after_unknown_work("it launches a graph that the recorder has not seen being made");
+  program.gpu_clock.stop();
   const Executable& launched = known->second;
+  if (launched.has_host_node) program.note_gate(stream);
   for (const Executable::Node& node : launched.nodes()) {
     if (!node.operation || !node.is_enabled) continue;
     const Operation& operation = *node.operation;
     if (operation.kind == Operation::Kind::copy)
       totals_.copied_bytes += static_cast<std::int64_t>(operation.transfer.bytes());
+    if (operation.is_download()) program.note_download_in_graph(operation.transfer, stream);
     if (operation.kind == Operation::Kind::kernel) ++totals_.kernels;
     if (loop_) loop_->add(operation, false);
     if (!loop_ && operation.kind == Operation::Kind::kernel && !program.request.kernel.empty() &&
@@ -167,7 +185,6 @@ void Recorder::after_graph(CUgraphExec graph, CUstream stream) {
       watch_loop(fmt::format("each launch of the graph that has '{}'", program.request.kernel));
     }
   }
-  if (launched.has_host_node) program.note_gate(stream);
   if (maker() != nullptr) maker()->add(launched, stream);
   after_work(launched.reaches_host);
   count_launch(launcher_of(launched), 0);
@@ -189,13 +206,12 @@ void Recorder::after_transfer(Operation operation, CUstream stream, bool is_asyn
   if (transfer.bytes() == 0) return;
   if (operation.kind == Operation::Kind::copy)
     totals_.copied_bytes += static_cast<std::int64_t>(transfer.bytes());
-  if (operation.kind == Operation::Kind::copy && transfer.to.memory != device)
-    program.memory.note_download(transfer.from.address);
   if (operation.kind == Operation::Kind::copy && transfer.to.memory == device)
     program.memory.note_upload(transfer);
   // CUDA returns from a copy out of pageable memory as soon as it has taken the data.
   operation.waits = transfer.to.memory == pageable ||
                     (!is_async && (transfer.to.memory == pinned || transfer.from.memory == pinned));
+  if (operation.is_download()) program.note_download(transfer, stream, operation.waits);
   if (operation.waits || transfer.is_pageable()) {
     add_call(std::move(operation), stream,
              transfer.to.memory == device ? Site::Kind::copy_to_device : Site::Kind::copy_to_host);
@@ -294,6 +310,11 @@ void Recorder::before_unloading(const void* owner) {
 
 void Recorder::before_context_may_end(Sign sign) {
   if (loop_ && loop_->may_end(sign)) keep_checksums(nullptr, at_end_);
+  if (sign == Sign::weak && !program.downloads.has_sums_on_gpu() && !program.gpu_clock.has_events()) return;
+  program.while_idle([&] {
+    program.downloads.collect();
+    program.gpu_clock.collect();
+  });
 }
 
 void Recorder::forget_context(CUcontext context) {
@@ -318,7 +339,11 @@ void Recorder::report(bool is_whole) {
                   .is_whole = is_whole,
                   .kernels = program.code.kernels(),
                   .totals = totals_,
-                  .has_several_threads = has_several_threads_};
+                  .has_several_threads = has_several_threads_,
+                  .downloads = program.downloads.all(),
+                  .left_out = program.left_out};
+  run.totals.gpu_time = program.gpu_clock.bounds();
+  if (program.downloads.has_sums_on_gpu()) run.is_whole = false;
   std::tie(run.gpu, run.compute_capability) = program.gpu;
   if (const LoopWatch* loop = earlier_loop_ && !loop_->has_window() ? earlier_loop_.get() : loop_.get())
     loop->describe(run);

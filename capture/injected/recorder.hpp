@@ -18,10 +18,11 @@ class Recorder {
   void enter(CUcontext context);
   void leave();
 
-  void before_launch(const CUDA_KERNEL_NODE_PARAMS& params, std::span<const CUlaunchAttribute> attributes);
+  void before_launch(const CUDA_KERNEL_NODE_PARAMS& params, std::span<const CUlaunchAttribute> attributes,
+                     CUstream stream);
   void after_launch(const CUDA_KERNEL_NODE_PARAMS& params, std::span<const CUlaunchAttribute> attributes,
                     CUstream stream);
-  void before_graph(CUgraphExec graph);
+  void before_graph(CUgraphExec graph, CUstream stream);
   void after_graph(CUgraphExec graph, CUstream stream);
   void before_transfer(const Operation& operation);
   void after_transfer(Operation operation, CUstream stream, bool is_async);
@@ -56,10 +57,12 @@ class Recorder {
 
   /// Ranges, kernels and graphs share the finder's numbers.
   static constexpr std::uint32_t range_launcher = 0;
+  static constexpr std::size_t first_launches = SIZE_MAX;  ///< for the GPU's clock: of kernels not yet known
   static std::uint32_t launcher_of(std::size_t kernel) { return 2 * kernel + 1; }
   [[nodiscard]] std::uint32_t launcher_of(const Executable& graph);
 
   void before_work(std::optional<std::uint32_t> launcher, bool may_reach_host);
+  void start_gpu_clock(std::size_t kind, CUstream stream);
   void after_work(bool may_reach_host);
   void begin_step();
   void count_launch(std::uint32_t launcher, std::uint32_t shape);

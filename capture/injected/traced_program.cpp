@@ -6,6 +6,8 @@ namespace lockstep::record {
 
 namespace {
 
+constexpr const char* unread_download = "the recorder could not read one of its copies to the host";
+
 std::pair<std::string, int> current_gpu() {
   CUdevice device = 0;
   std::array<char, 256> name{};
@@ -22,11 +24,34 @@ std::pair<std::string, int> current_gpu() {
 void TracedProgram::forget(CUcontext ended) {
   memory.forget(ended);
   checksummer.forget(ended);
+  downloads.forget(ended);
   if (ended != context) return;
+  gpu_clock.forget();
   context = nullptr;
   code.forget_handles();
   textures.clear();
   gates_.clear();
+}
+
+void TracedProgram::note_download(const Transfer& copy, CUstream stream, bool is_complete) {
+  constexpr std::uint64_t most_bytes_for_host = 65'536;
+  const Stopwatch pause;
+  memory.note_download(copy.from.address);
+  if ((!is_complete || copy.bytes() > most_bytes_for_host) && downloads.add_on_gpu(copy, copy.from, stream)) {
+    if (!is_complete) return;
+    // The program may now change the source from any stream.
+    LOCKSTEP_RECORDER_CALL(cuStreamSynchronize, stream);
+  } else if (is_complete) {
+    downloads.add_on_host(copy);
+  } else {
+    left_out.insert(unread_download);
+  }
+  paused_seconds_ += pause.seconds();
+}
+
+void TracedProgram::note_download_in_graph(const Transfer& copy, CUstream stream) {
+  if (!downloads.add_on_gpu(copy, copy.to, stream) && !while_idle([&] { downloads.add_on_host(copy); }))
+    left_out.insert(unread_download);
 }
 
 void TracedProgram::note_gate(CUstream stream) {

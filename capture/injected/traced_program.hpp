@@ -1,7 +1,8 @@
 #pragma once
 
-#include <lockstep/capture/injected/checksummer.hpp>
 #include <lockstep/capture/injected/code.hpp>
+#include <lockstep/capture/injected/download_sums.hpp>
+#include <lockstep/capture/injected/gpu_clock.hpp>
 #include <lockstep/capture/record/json.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 
@@ -17,6 +18,10 @@ struct TracedProgram {
   /// Waits for the GPU, and calls `work` with `context` current. It does neither, and returns false, if a
   /// wait would break a capture or might never end.
   bool while_idle(const std::function<void()>& work);
+  /// After a copy from the GPU to the host has been queued. With `is_complete`, the host has waited for it.
+  void note_download(const Transfer& copy, CUstream stream, bool is_complete);
+  /// Likewise, for one in a graph, whose later nodes may have freed the source.
+  void note_download_in_graph(const Transfer& copy, CUstream stream);
   /// After work that may go on only once the host does something.
   void note_gate(CUstream stream);
 
@@ -25,12 +30,15 @@ struct TracedProgram {
   Memory memory;
   Code code{memory, file};
   Checksummer checksummer;
+  DownloadSums downloads{checksummer};
+  GpuClock gpu_clock;
   /// By handle. One over a CUDA array, or a surface, has no value.
   std::map<std::pair<std::uint64_t, bool>, std::optional<Texture>> textures;
   CUcontext context = nullptr;      ///< of the steps
   std::pair<std::string, int> gpu;  ///< its name and compute capability, once `while_idle` has been called
   int captures = 0;                 ///< that are in progress
   double host_seconds = 0;          ///< that the launching thread has spent between calls
+  std::set<std::string> left_out;   ///< as in `RecordedRun`
 
  private:
   bool are_gates_open(double seconds_to_wait);

@@ -13,8 +13,9 @@ std::string source_of(const Transfer& copy) {
   std::string bytes;
   for (std::uint64_t slice = 0; slice < copy.depth; ++slice) {
     for (std::uint64_t row = 0; row < copy.height; ++row)
-      bytes.append(bytes_at(copy.from.address + (slice * copy.from.slice_rows + row) * copy.from.pitch),
-                   copy.width);
+      bytes.append(
+          pointer_at<char>(copy.from.address + (slice * copy.from.slice_rows + row) * copy.from.pitch),
+          copy.width);
   }
   return bytes;
 }

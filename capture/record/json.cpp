@@ -90,12 +90,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Form, kernels, steps, first_step, graphs, var
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Change, kernel, parameter, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums::Array, number, bytes, sums)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums, step, arrays)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Downloads, bytes, count, sums)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeBounds, least, most)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes, gpu_time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, launches, match)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedRun, command, gpu, compute_capability, rank, exit_status, is_whole,
                                    modules, kernels, window, step_start, periods, steps, forms,
                                    steps_without_form, changes, totals, has_several_threads, step_seconds,
-                                   host_seconds, checksums, at_end)
+                                   host_seconds, checksums, at_end, downloads, left_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kernel, range, period, first_step, window, stops, data_file,
                                    report_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, process, failure, run)

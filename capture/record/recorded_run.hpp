@@ -53,9 +53,7 @@ struct Region {
   /// where it did not exist, and none at the end unless it is compared.
   std::vector<Blob> start{}, end{};
 
-  [[nodiscard]] bool has(std::uint64_t first, std::uint64_t count = 1) const {
-    return first >= address && first - address <= bytes && count <= bytes - (first - address);
-  }
+  [[nodiscard]] bool has(std::uint64_t place) const { return place >= address && place - address < bytes; }
   [[nodiscard]] std::uint64_t bytes_of_chunk(std::size_t index) const {
     return std::min(chunk_bytes, bytes - index * chunk_bytes);
   }
@@ -118,6 +116,11 @@ struct Operation {
   bool waits = false;        ///< the host waits for the GPU here
   /// For a call that a graph cannot hold: a wait, an allocation, or a copy that blocks.
   std::optional<std::size_t> site{};
+
+  [[nodiscard]] bool is_download() const {
+    return kind == Kind::copy && transfer.from.memory == Transfer::Memory::device &&
+           transfer.to.memory != Transfer::Memory::device;
+  }
 };
 
 /// A place in the program that makes such calls.
@@ -193,11 +196,24 @@ struct Checksums {
   std::vector<Array> arrays{};
 };
 
+/// All the copies of one size from the GPU to the host.
+struct Downloads {
+  std::uint64_t bytes = 0;  ///< 0 stands for those of any size, once there are too many
+  std::uint64_t count = 0;
+  Checksums::Sums sums{};
+};
+
+/// In seconds.
+struct TimeBounds {
+  double least = 0, most = 0;
+};
+
 /// Of the whole run, with its set-up.
 struct Totals {
   std::int64_t launches = 0;  ///< of kernels, graphs, copies and fills
   std::int64_t kernels = 0;   ///< with those in graphs
   std::int64_t waits = 0, copied_bytes = 0;
+  TimeBounds gpu_time{};  ///< in kernels and graphs
 };
 
 /// A number of launches after which they come round again.
@@ -231,6 +247,9 @@ struct RecordedRun {
 
   std::vector<Checksums> checksums{};      ///< after some steps; in a whole run, after the last too
   std::vector<Checksums::Array> at_end{};  ///< each array as it was freed, or as the program ended
+  std::vector<Downloads> downloads{};
+  /// Work that is in none of the above: "it uses several GPUs or contexts in one process".
+  std::set<std::string> left_out{};
 
   void for_each_blob(const std::function<void(Blob&)>& visit);
   /// "steps 5 to 68 of 1,000"

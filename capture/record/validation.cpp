@@ -103,6 +103,7 @@ void validate(RecordedRun& run, std::uint64_t data_bytes) {
                                     is_count),
                 "a count");
   require_sound(is_time(run.step_seconds) && is_time(run.host_seconds), "the time of a step");
+  require_sound(is_time(totals.gpu_time.least) && is_time(totals.gpu_time.most), "the GPU's time");
 }
 
 }  // namespace lockstep::record

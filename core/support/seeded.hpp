@@ -2,17 +2,21 @@
 
 #include <cstdint>
 
+#include <lockstep/core/portable.hpp>
+
 namespace lockstep {
 
-/// Entry `index` of the sequence of `seed`: of either sign, with a size in [1/2, 1), so never zero.
-/// It is Steele, Lea and Flood's SplitMix64, which needs no state and is the same on every platform.
+/// The finalizer of SplitMix64 (Steele, Lea and Flood, 2014).
+LOCKSTEP_HD std::uint64_t mixed(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 30U)) * 0xbf58'476d'1ce4'e5b9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94d0'49bb'1331'11ebU;
+  return bits ^ (bits >> 31U);
+}
+
+/// Entry `index` of the sequence of `seed`: of either sign, with a size in [1/2, 1), so never zero. It needs
+/// no state, and is the same on every platform.
 inline double seeded_value(std::uint64_t seed, std::uint64_t index) {
-  const auto mix = [](std::uint64_t z) {
-    z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9U;
-    z = (z ^ (z >> 27U)) * 0x94d049bb133111ebU;
-    return z ^ (z >> 31U);
-  };
-  const std::uint64_t bits = mix(mix(seed) + (index + 1) * 0x9e3779b97f4a7c15U);
+  const std::uint64_t bits = mixed(mixed(seed) + (index + 1) * 0x9e37'79b9'7f4a'7c15U);
   const double size = 0.5 + static_cast<double>(bits >> 12U) * 0x1p-53;
   return (bits & 1U) != 0 ? size : -size;
 }

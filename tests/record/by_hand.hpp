@@ -34,13 +34,14 @@ struct HandMade {
         .steps = 1000,
         .forms = {{{0, 1}, 998, 2, 1, Form::most_variants, true}},
         .changes = {{0, 0, record::Change::most_values}},
-        .totals = {3000, 2000, 1000, 8000},
+        .totals = {3000, 2000, 1000, 8000, {0.046, 0.05}},
         .step_seconds = 100e-6,
         .host_seconds = 50e-6,
         .checksums = {{4, {array_of(1, 40), array_of(2, 7)}},
                       {512, {array_of(1, 41), array_of(2, 7)}},
                       {1000, {array_of(1, 42), array_of(2, 7)}}},
-        .at_end = {array_of(1, 42), array_of(2, 7)}};
+        .at_end = {array_of(1, 42), array_of(2, 7)},
+        .downloads = {{8, 1000, {5, 5, 5}}}};
     const Operation copy{
         .kind = Operation::Kind::copy,
         .transfer = {{Transfer::Memory::device, 4096, 8, 1}, {Transfer::Memory::pageable, 64, 8, 1}, 8},

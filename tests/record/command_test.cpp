@@ -133,7 +133,7 @@ TEST(RecordedRuns, MoreWorkFails) {
   EXPECT_EQ(differences_after([](auto& run) { ++run.totals.kernels; }), "kernels DIFFERS*;");
   EXPECT_EQ(differences_after([](auto& run) { ++run.totals.waits; }), "waits DIFFERS*;");
   EXPECT_EQ(differences_after([](auto& run) { ++run.totals.copied_bytes; }), "copied bytes DIFFERS*;");
-  EXPECT_EQ(differences_after([](auto& run) { run.totals = {}; }), "");
+  EXPECT_EQ(differences_after([](auto& run) { run.totals.launches = 0; }), "");
 }
 
 TEST(RecordedRuns, TheMarginOfTheOwnTimeGrowsWithTheHostsShare) {
@@ -144,7 +144,43 @@ TEST(RecordedRuns, TheMarginOfTheOwnTimeGrowsWithTheHostsShare) {
   EXPECT_EQ(differences_after(with_step(133)), "own time inconclusive;");
   EXPECT_EQ(differences_after(with_step(133), 0), "");
   EXPECT_EQ(differences_after(with_step(115)), "");
-  EXPECT_EQ(differences_after([](auto& run) { run.gpu = "another"; }), "own time inconclusive;");
+  EXPECT_EQ(differences_after([](auto& run) { run.gpu = "another"; }),
+            "GPU time inconclusive;own time inconclusive;");
+}
+
+TEST(RecordedRuns, SlowerHostCodeFailsEvenIfItIsLittleOfTheStep) {
+  const auto verdict_for = [](double host_us, double step_us) {
+    HandMade base, head;
+    std::tie(base.run.host_seconds, base.run.step_seconds) = std::pair(100e-6, 1000e-6);
+    std::tie(head.run.host_seconds, head.run.step_seconds) = std::pair(1e-6 * host_us, 1e-6 * step_us);
+    return compare_recorded_runs({"app", base.run, head.run, false, 900e-6}, {}).back().verdict;
+  };
+  EXPECT_EQ(verdict_for(200, 1100), Verdict::slower);
+  EXPECT_EQ(verdict_for(140, 1060), Verdict::same);
+  EXPECT_EQ(verdict_for(200, 1000), Verdict::same) << "the GPU's work hides it";
+}
+
+TEST(RecordedRuns, MoreTimeOnTheGpuFails) {
+  const auto with_time = [](record::TimeBounds time, bool has_streams = false) {
+    return [=](record::RecordedRun& run) {
+      run.totals.gpu_time = time;
+      run.window.has_several_streams = has_streams;
+    };
+  };
+  EXPECT_EQ(differences_after(with_time({0.058, 0.06})), "GPU time slower*;");
+  EXPECT_EQ(differences_after(with_time({0.052, 0.09})), "");
+  EXPECT_EQ(differences_after(with_time({0.058, 0.06}, true)), "");
+}
+
+TEST(RecordedRuns, WhatIsCopiedToTheHostIsAResult) {
+  const auto copying = [](const record::Downloads& copies) {
+    return [=](record::RecordedRun& run) { run.downloads = {copies}; };
+  };
+  EXPECT_EQ(differences_after(copying({8, 1000, {9, 9, 9}})), "results DIFFERS*;");
+  EXPECT_EQ(differences_after(copying({8, 1000, {9, 9, 5}})), "results inconclusive;");
+  EXPECT_EQ(differences_after(copying({8, 1000, {9, 5, 5}})), "");
+  EXPECT_EQ(differences_after(copying({8, 100, {9, 9, 9}})), "");
+  EXPECT_EQ(differences_after([](auto& run) { run.left_out = {"a second GPU"}; }), "results inconclusive;");
 }
 
 class RecordCommand : public LiveGate {

@@ -50,6 +50,16 @@ class WithRecorder : public Base {
   }
 
   static record::RecordedRun run_in(const std::string& file) { return record::RecordingFile(file).run(); }
+  /// It also expects that a second recording of base agrees with the first.
+  Verdict results_of_head(const std::string& name) {
+    const auto recorded = [&](int head) {
+      EXPECT_TRUE(ends(0, fmt::format("record --out a.rec -- PLAIN {} head={}", name, head)));
+      return run_in("a.rec");
+    };
+    const record::RecordedRun base = recorded(0), again = recorded(0), head = recorded(1);
+    EXPECT_EQ(compare_recorded_runs({name, base, again}, {}).at(0).verdict, Verdict::identical) << name;
+    return compare_recorded_runs({name, base, head}, {}).at(0).verdict;
+  }
   static bool is_folder_clean() {
     return std::ranges::none_of(std::filesystem::directory_iterator("."), [](const auto& entry) {
       return entry.path().string().find(".rec") != std::string::npos;
@@ -80,7 +90,7 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
                                          "streams", "other_threads", "forks", "variables", "managed_variable",
                                          "texture", "reallocates", "reallocates async=1", "virtual_memory",
                                          "shared_memory", "shared_memory managed=1", "cooperative",
-                                         "clusters", "prints", "round_trip", "stored_pointer",
+                                         "clusters", "tensor_map", "prints", "round_trip", "stored_pointer",
                                          "steady steps=12", "steady steps=100 reset=1"),
                          name_of_test);
 
@@ -107,6 +117,9 @@ TEST_F(Record, EveryGraphStrategyTakesAStepThatRepeats) {
 
 TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
   for (const auto& [name, cause] : {std::pair{"heap", "device's heap"},
+                                    {"virtual_calls", "virtual functions"},
+                                    {"nccl", "it calls NCCL"},
+                                    {"two_contexts", "several GPUs or contexts"},
                                     {"array", "CUDA arrays"},
                                     {"no_change", "left the GPU's memory as it was"},
                                     {"frames", "too much to follow"},
@@ -168,6 +181,8 @@ TEST_F(Record, TheProgramKeepsItsOutputAndStatus) {
   EXPECT_EQ(run.steps, 300);
   EXPECT_EQ(run.totals.kernels, 900);
   EXPECT_EQ(run.checksums.back().step, 300);
+  EXPECT_EQ(run.downloads.at(0).count, 300);
+  EXPECT_GT(run.totals.gpu_time.most, 0);
   EXPECT_EQ(std::ranges::count(run.at_end, 16384, &record::Checksums::Array::bytes), 2);
   EXPECT_TRUE(says(2, "run a.rec --out a.h5", "is a recording"));
 }
@@ -221,15 +236,21 @@ TEST_F(Record, TheGateFindsWhatChangesAfterTheWindow) {
 }
 
 TEST_F(Record, TheGateSeesEveryResult) {
-  for (const char* name : {"counters", "output_after_the_loop", "sweep"}) {
-    ASSERT_TRUE(ends(0, fmt::format("record --out base.rec -- PLAIN {}", name)));
-    ASSERT_TRUE(ends(0, fmt::format("record --out head.rec -- PLAIN {} head=1", name)));
-    const record::RecordedRun base = run_in("base.rec"), head = run_in("head.rec");
-    EXPECT_EQ(compare_recorded_runs({name, base, base}, {}).at(0).verdict, Verdict::identical) << name;
-    EXPECT_EQ(compare_recorded_runs({name, base, head}, {}).at(0).verdict,
+  for (const char* name : {"counters", "output_after_the_loop", "sweep"})
+    EXPECT_EQ(results_of_head(name),
               name == std::string("counters") ? Verdict::inconclusive : Verdict::differs)
         << name;
-  }
+}
+
+TEST_F(Record, TheGateSeesResultsThatOnlyTheHostKeeps) {
+  for (int way = 0; way < 6; ++way)
+    EXPECT_EQ(results_of_head(fmt::format("passing_result way={}", way)), Verdict::differs) << way;
+}
+
+TEST_F(Record, TheGateDoesNotPassAScriptOnOneOfItsPrograms) {
+  write_text("two.sh", fmt::format("{0} steady steps=50; {0} host_read", beside_the_tests("plain")));
+  ASSERT_TRUE(says(0, "record --out a.rec -- sh two.sh", "it runs 2 CUDA programs"));
+  EXPECT_TRUE(says(3, "gate a.rec a.rec --threshold 10000", "it runs 2 CUDA programs"));
 }
 
 TEST_F(Record, AStreamThatWaitsForTheHostHoldsNothingUp) {

@@ -11,6 +11,7 @@
 #include <lockstep/capture/record/step_finder.hpp>
 #include <lockstep/capture/record/step_forms.hpp>
 #include <lockstep/capture/record/stream_order.hpp>
+#include <lockstep/capture/record/time_samples.hpp>
 #include <lockstep/tests/record/by_hand.hpp>
 
 namespace lockstep::test {
@@ -190,6 +191,27 @@ TEST(ElementGuess, TellsFloatsFromDoublesAndIntegers) {
   EXPECT_EQ(guess_for<double>([](int i) { return 1.0 * i; }), Scalar::f64);
   EXPECT_EQ(guess_for<int>([](int i) { return i; }), Scalar::opaque);
   EXPECT_EQ(guess_for<long>([](int i) { return 3L * i; }), Scalar::opaque);
+}
+
+TEST(TimeSamples, BoundTheWholeTimeFromAFewLaunches) {
+  constexpr int launches = 100'000;
+  const auto bounds_of = [](const std::function<double(int)>& cost) {
+    record::TimeSamples samples;
+    int timed = 0;
+    for (int launch = 0; launch < launches; ++launch) {
+      const int weight = samples.weight_of_next(7);
+      if (weight > 0) samples.add(7, weight, cost(timed++ == 300 ? -1 : launch) + 0.01, 0.02);
+    }
+    EXPECT_LT(timed, launches / 100);
+    return samples.bounds();
+  };
+  const record::TimeBounds late = bounds_of([](int launch) { return launch > launches / 2 ? 2 : 1; });
+  EXPECT_NEAR(late.least, 1.485 * launches, 0.01 * launches);
+  EXPECT_NEAR(late.most, 1.515 * launches, 0.01 * launches);
+  const record::TimeBounds periodic = bounds_of([](int launch) { return launch % 4 == 0 ? 5 : 1; });
+  EXPECT_LT(periodic.least, 2 * launches);
+  EXPECT_GT(periodic.most, 2 * launches);
+  EXPECT_LT(bounds_of([](int launch) { return launch < 0 ? 1000 : 1; }).least, launches) << "one stall";
 }
 
 }  // namespace

@@ -35,11 +35,12 @@ void host_read() {
              waits = option("wait_from", steps());
   const long crash = option("crash", -1), quit = option("quit", -1), probes = option("probe_every"),
              count = steps();
+  const long late_cycles = option("late_cycles", cycles);
   for (long step = 0; step < count; ++step) {
     nvtxRangePushA("advance");
     pair.step(step == late ? 0.5F : value / 8);
     pair.step();
-    sample<<<1, 1>>>(pair.from, result, cycles);
+    sample<<<1, 1>>>(pair.from, result, step < count / 2 ? cycles : late_cycles);
     if (probes > 0 && step % probes == probes - 1) probe<<<1, 1>>>(pair.from, pair.to);
     if (step >= waits) check(cudaDeviceSynchronize());
     check(cudaMemcpy(&value, result, sizeof value, cudaMemcpyDeviceToHost));

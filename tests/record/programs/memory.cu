@@ -1,7 +1,5 @@
 // Each kind of memory and of launch that a replay must bring back, or name.
 #include <cooperative_groups.h>
-#include <cuda.h>
-#include <dlfcn.h>
 
 #include "plain.cuh"
 
@@ -97,24 +95,6 @@ void reallocates() {
   });
 }
 
-#define DRIVER(name) reinterpret_cast<decltype(name)*>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), #name))
-
-void virtual_memory() {
-  constexpr std::size_t bytes = std::size_t{1} << 21U;
-  const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
-  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  Pair pair;
-  CUdeviceptr address = 0;
-  CUmemGenericAllocationHandle memory = 0;
-  check(DRIVER(cuMemAddressReserve)(&address, bytes, 0, 0, 0));
-  check(DRIVER(cuMemCreate)(&memory, bytes, &kind, 0));
-  check(DRIVER(cuMemMap)(address, bytes, 0, memory, 0));
-  check(DRIVER(cuMemSetAccess)(address, bytes, &access, 1));
-  pair.to = reinterpret_cast<float*>(address);
-  for (long step = 0; step < steps(); ++step) pair.step();
-}
-
 /// The host writes to memory that a kernel reads, between waits or in the midst of them.
 void shared_memory() {
   float* shared = nullptr;
@@ -177,7 +157,6 @@ const bool are_added =
                   {"texture", texture},
                   {"array", array},
                   {"reallocates", reallocates},
-                  {"virtual_memory", virtual_memory},
                   {"shared_memory", shared_memory},
                   {"cooperative", cooperative},
                   {"clusters", clusters},

@@ -1,5 +1,4 @@
-// Programs whose results, waits or copies are easy to get wrong. With head=1, the first three give other
-// results.
+// Programs whose results, waits or copies are easy to get wrong. With head=1, some give other results.
 #include <semaphore>
 
 #include "plain.cuh"
@@ -45,6 +44,35 @@ void sweep() {
     Pair pair;
     for (int step = 0; step < 60; ++step) pair.step(option("head") != 0 && point == 3 ? 0.2F : 0.1F);
     for (float* array : {pair.from, pair.to}) check(cudaFree(array));
+  }
+}
+
+/// A value that nothing else depends on reaches the host in one of six ways. In head it is wrong in one step.
+void passing_result() {
+  enum Way { blocking, large, queued, strided, in_graph, mapped };
+  constexpr std::size_t count = 32 * points, row = 3 * sizeof(float);
+  const long way = option("way");
+  Pair pair;
+  float* result = way == mapped ? page_locked(count) : device_zeros<float>(count);
+  std::vector<float> pageable(count);
+  float* pinned = page_locked(count);
+  cudaStream_t stream = cudaStreamPerThread;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t exec = nullptr;
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  check(cudaMemcpyAsync(pinned, result, 64, cudaMemcpyDefault, stream));
+  check(cudaStreamEndCapture(stream, &graph));
+  check(cudaGraphInstantiate(&exec, graph));
+  for (long step = 0; step < steps(); ++step) {
+    pair.step();
+    const bool is_wrong = option("head") != 0 && step == (way == mapped ? steps() - 1 : 200);
+    scale<<<1, 1>>>(pair.from, result + 9, is_wrong ? 2 : 1);
+    if (way == blocking || way == large)
+      check(cudaMemcpy(pageable.data(), result, (way == large ? count : 10) * sizeof(float),
+                       cudaMemcpyDefault));
+    if (way == queued) check(cudaMemcpyAsync(pinned, result, 64, cudaMemcpyDefault, stream));
+    if (way == strided) check(cudaMemcpy2DAsync(pinned, row, result, 32, row, 4, cudaMemcpyDefault, stream));
+    if (way == in_graph) check(cudaGraphLaunch(exec, stream));
   }
 }
 
@@ -109,6 +137,7 @@ void held_stream() {
 const bool are_added = add_programs({{"counters", counters},
                                      {"output_after_the_loop", output_after_the_loop},
                                      {"sweep", sweep},
+                                     {"passing_result", passing_result},
                                      {"round_trip", round_trip},
                                      {"stored_pointer", stored_pointer},
                                      {"frames", frames},
