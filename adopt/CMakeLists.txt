@@ -1,5 +1,6 @@
 lockstep_library(adopt
   SOURCES adopted_program.cpp adopted_workload.cpp custom_workload.cpp defined_workload.cpp definition.cpp identity.cpp run.cpp
+          step_loops.cpp step_sources.cpp
           recorded/element_guess.cpp recorded/program_recording.cpp recorded/recording_file.cpp recorded/relocation.cpp
           recorded/step_plans.cpp recorded/workload.cpp
   CUDA_SOURCES recorded/arena.cpp recorded/loaded_window.cpp

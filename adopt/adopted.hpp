@@ -1,9 +1,15 @@
-// The loop of an existing CUDA program, taken as it is. docs/adopt.md is the guide.
+// The loop of an existing CUDA program, taken as it is. docs/adopt.md is the guide. It compiles as C++17.
 #pragma once
 
-#include <lockstep/adopt/definition.hpp>
+#include <lockstep/adopt/state.hpp>
+#include <lockstep/core/step_cost.hpp>
+#include <lockstep/core/stop_condition.hpp>
+
+struct CUstream_st;
 
 namespace lockstep {
+
+struct Definition;
 
 namespace detail {
 struct Framework;
@@ -19,8 +25,8 @@ struct Adopted {
   std::function<void()> reset{};
   /// Puts them where they stand after so many steps.
   std::function<void(std::int64_t steps_done)> seek{};
-  /// Whether the step's arguments, grids or kernels change without a short period. It needs `reset` or
-  /// `seek`.
+  /// Whether the step's arguments, grids or kernels change without a period. Every command then needs `reset`
+  /// or `seek`.
   bool varies = false;
   std::optional<StopCondition> stop{};
   /// A device pointer at which Lockstep keeps the number of steps done, from 0, for the kernels to read.
@@ -34,10 +40,16 @@ struct Adopted {
   std::function<void(const Settings& settings, Adopted& program)> setup{};
   std::int64_t steps = 1000;  ///< the default of the key `steps`; no run takes more than that key says
   std::int64_t verify_steps = 20;
-  /// A promise that the launches repeat after so many steps, from 1 to 8, for the whole case. `run` may then
-  /// replay steps that it has not captured. `verify` checks it.
+  /// A promise that the launches repeat after so many steps, for ever. `run` and `Embedded` may then replay
+  /// steps that they have not captured. `verify` checks it.
   std::int64_t period = 0;
   std::shared_ptr<const detail::Framework> framework{};  ///< set by the C interface
+  /// Whether launches that name no stream go to cudaStreamPerThread, which the step is then given.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  bool has_per_thread_stream = true;
+#else
+  bool has_per_thread_stream = false;
+#endif
 };
 
 /// For a program with several solvers, to pass to `run_main` beside the others.

@@ -19,16 +19,10 @@ AdoptedProgram::AdoptedProgram(const Definition& definition, const Settings& set
   const auto require = [&](bool holds, const char* rule) {
     if (!holds) throw InputError(fmt::format("the adopted program '{}' {}", adopted_.name, rule));
   };
-  require(adopted_.step != nullptr, "has no step");
   require(!adopted_.varies || can_rewind(), "varies, so it needs .reset or .seek to start again from step 0");
   require(!adopted_.framework || (adopted_.reset && !adopted_.varies),
           "captures itself, so it needs a reset, and must not vary");
-  solver_ = {{}, adopted_.state, adopted_.stop};
-  if (adopted_.step_number != nullptr)
-    solver_.step_number = Array<std::int64_t>::borrowed(Place::device, adopted_.step_number, 1);
-  check_state(definition, solver_, Place::device);
-  for (const StateArray& array : solver_.state)
-    require(array.range.buffer->is_borrowed(), "must name its state with borrow");
+  solver_ = solver_of(definition, adopted_);
 }
 
 void AdoptedProgram::call(const char* what, const std::function<void()>& code) const {
@@ -64,6 +58,22 @@ Segment AdoptedProgram::capture_next(bool for_a_stream) try {
   throw NotSupported(fmt::format("step {} cannot be captured: {}", position_, reason.what()));
 }
 
+Segment AdoptedProgram::capture_unread(std::int64_t steps) try {
+  return stream_.capture_unread(adopted_.name, [&] {
+    for (std::int64_t step = 0; step < steps; ++step) enqueue();
+  });
+} catch (const NotSupported& reason) {
+  throw NotSupported(fmt::format("a step up to {} cannot be captured: {}", position_, reason.what()));
+}
+
+const Segment& AdoptedProgram::segment(std::int64_t index) {
+  const auto& [recording, captures] = surveyed_.value();
+  if (index < std::ssize(captures)) return captures[index].segment;
+  if (!later_segments_.contains(index))
+    later_segments_.emplace(index, stream_.bind(adopted_.name, recording.steps.at(index)));
+  return later_segments_.at(index);
+}
+
 bool AdoptedProgram::go_to(std::int64_t step) {
   const capture::Recording* known = recording();
   const bool can_capture = known != nullptr && !known->not_captured && !capturer_->manages_state();
@@ -88,6 +98,7 @@ void AdoptedProgram::record(capture::Extent extent) {
   // Without a way back, the steps of a short look would shift a host variable that matters only late.
   if (!can_rewind() && adopted_.period == 0) extent = capture::Extent::whole_case;
   is_recorded_whole_ = extent == capture::Extent::whole_case;
+  later_segments_.clear();
   const bool counts = adopted_.step_number != nullptr;
   const Snapshot step_number = counts ? Snapshot({solver_.step_number.range()}) : Snapshot();
   if (counts) device_memory::fill(solver_.step_number.range().data(), 0, sizeof(std::int64_t));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lockstep/adopt/adopted.hpp>
+#include <lockstep/adopt/definition.hpp>
 #include <lockstep/capture/survey.hpp>
 
 namespace lockstep::adopt {
@@ -12,6 +13,7 @@ class AdoptedProgram {
   /// Calls the program's `setup`, and checks its state.
   AdoptedProgram(const Definition& definition, const Settings& settings, Origin origin);
 
+  [[nodiscard]] const std::string& name() const { return adopted_.name; }
   /// Without a step.
   [[nodiscard]] const Solver& solver() const { return solver_; }
   /// Those that its `setup` was given.
@@ -26,15 +28,18 @@ class AdoptedProgram {
   [[nodiscard]] const capture::Recording* recording() const {
     return surveyed_ ? &surveyed_->recording : nullptr;
   }
-  /// For a step with a pattern, the capture that stands for the one after `steps_done` others.
-  [[nodiscard]] const capture::Capture& captured(std::int64_t steps_done) const {
-    return surveyed_.value().captures.at(recording()->index_for(steps_done));
+  /// Of a recorded step that is part of the pattern.
+  [[nodiscard]] const Segment& segment(std::int64_t index);
+  [[nodiscard]] std::int64_t ticket(std::int64_t index) const {
+    return surveyed_.value().captures.at(index).ticket;
   }
 
   /// Queues the next step on the capturer's stream.
   void enqueue();
   /// The next step, ready to be launched once. Throws `NotSupported` if it cannot be captured.
   Segment capture_next(bool for_a_stream);
+  /// Likewise for several steps, as one graph whose nodes are not read.
+  Segment capture_unread(std::int64_t steps);
   /// Puts the host variables where they stand after `step` steps. False if only taking the steps leads there.
   bool go_to(std::int64_t step);
 
@@ -48,10 +53,12 @@ class AdoptedProgram {
   std::int64_t steps_;
   Settings settings_;
   Solver solver_;
-  std::unique_ptr<capture::Capturer> capturer_ = capture::Capturer::make(adopted_.framework);
+  std::unique_ptr<capture::Capturer> capturer_ =
+      capture::Capturer::make(adopted_.framework, adopted_.has_per_thread_stream);
   const capture::UserStream& stream_ = capturer_->stream();
   std::int64_t position_ = 0;
   std::optional<capture::Surveyed> surveyed_;
+  std::map<std::int64_t, Segment> later_segments_;  ///< than the survey has kept, by index
   bool is_recorded_whole_ = false;
 };
 

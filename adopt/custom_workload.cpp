@@ -33,7 +33,7 @@ Description CustomWorkload::describe() const {
           .not_portable = not_portable(),
           .origin = origin_of(definition_),
           .may_be_calls = definition_.device_only && !definition_.adopted,
-          .has_tolerance = definition_.tolerance.has_value(),
+          .has_tolerance = definition_.has_tolerance(),
           .promises_period = definition_.period > 0,
           .resolved_case = fmt::format("workload = \"{0}\"\n\n[{0}]\n{1}{2}", definition_.name,
                                        settings_.to_toml(), to_toml(schedule_)),
@@ -88,7 +88,7 @@ std::string CustomWorkload::size() const {
 }
 
 std::optional<std::string> CustomWorkload::not_portable() const {
-  if (definition_.tolerance) return "the solver has a tolerance, so its bits are not fixed";
+  if (definition_.has_tolerance()) return "the solver has a tolerance, so its bits are not fixed";
   if (definition_.device_only) return "the bits of GPU-only code depend on the toolkit and the GPU";
   if (flags_ == FloatFlags::lockstep) return std::nullopt;
   return "under lockstep::harness the bits depend on your own floating-point flags; link lockstep::lockstep "

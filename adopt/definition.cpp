@@ -7,7 +7,6 @@
 
 #include <lockstep/adopt/adopted.hpp>
 #include <lockstep/adopt/workload.hpp>
-#include <lockstep/capture/recording.hpp>
 #include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
@@ -41,6 +40,14 @@ const auto& value_of(const Values& values, const std::string& name, const char* 
   for (const auto& [key, value] : values) known.push_back(key);
   throw InputError(fmt::format("the solver asks for '{}', which is not among its {}parameters{}", name, kind,
                                known.empty() ? "" : "; " + suggest(name, known)));
+}
+
+constexpr const char* tolerance_rule =
+    "needs a tolerance above 0, whose relative part is below 1 and whose absolute part is finite";
+
+bool is_sound(const std::optional<Tolerance>& tolerance) {
+  return !tolerance || (tolerance->relative >= 0 && tolerance->relative < 1 && tolerance->absolute >= 0 &&
+                        std::isfinite(tolerance->absolute) && tolerance->relative + tolerance->absolute > 0);
 }
 
 void require_of_solver(const Definition& definition, bool holds, const std::string& rule) {
@@ -88,6 +95,12 @@ std::vector<std::byte> FinalState::bytes_of(const std::string& name, const Eleme
   throw InputError(fmt::format("the state has no array '{}'; {}", name, suggest(name, names)));
 }
 
+bool Definition::has_tolerance() const {
+  return tolerance || (adopted && std::ranges::any_of(adopted->state, [](const StateArray& array) {
+                         return array.tolerance.has_value();
+                       }));
+}
+
 Definition definition_of(Adopted adopted) {
   Definition definition{.name = adopted.name,
                         .parameters = adopted.parameters,
@@ -114,8 +127,7 @@ void adopt::check_definition(const Definition& definition) {
           "needs a name of letters, digits, '-' and '_', other than 'workload'");
   require(definition.build != nullptr || definition.adopted != nullptr, "has no build function");
   require(definition.steps > 0 && definition.verify_steps > 0, "needs steps and verify_steps above 0");
-  require(definition.period >= 0 && definition.period <= capture::Pattern::longest_period,
-          fmt::format("needs a period from 1 to {}, or none", capture::Pattern::longest_period));
+  require(definition.period >= 0 && definition.period <= most_steps, "needs a period above 0, or none");
   require(definition.period == 0 || !definition.adopted || !definition.adopted->varies,
           "cannot both vary and have a period");
   std::set<std::string> names{"steps"};
@@ -127,11 +139,7 @@ void adopt::check_definition(const Definition& definition) {
     require(one.choices.empty() || std::count(one.choices.begin(), one.choices.end(), one.text_fallback) > 0,
             fmt::format("gives '{}' a default that is not among its choices", one.name));
   }
-  if (const auto& tolerance = definition.tolerance) {
-    require(tolerance->relative >= 0 && tolerance->relative < 1 && tolerance->absolute >= 0 &&
-                std::isfinite(tolerance->absolute) && tolerance->relative + tolerance->absolute > 0,
-            "needs a tolerance above 0, whose relative part is below 1 and whose absolute part is finite");
-  }
+  require(is_sound(definition.tolerance), tolerance_rule);
   for (const Accuracy& one : definition.accuracy) {
     require(!one.name.empty() && one.error != nullptr && std::isfinite(one.limit) && one.limit >= 0 &&
                 one.steps >= 0,
@@ -206,9 +214,24 @@ void adopt::check_state(const Definition& definition, const Solver& solver, Plac
     require(array.range.buffer != nullptr && !array.range.buffer->is_scratch(),
             fmt::format("must give '{}' its first values, as it is part of the state", array.name));
     require_usable(array.range, "'" + array.name + "'");
+    require(is_sound(array.tolerance), fmt::format("{}, for '{}'", tolerance_rule, array.name));
+    require(!array.tolerance || definition.has_tolerance(),
+            fmt::format("gives '{}' a tolerance only in its setup or build, so it needs .tolerance too",
+                        array.name));
   }
   if (solver.stop) require_usable(solver.stop->value, "the value of its stop condition");
   if (solver.step_number.range().buffer) require_usable(solver.step_number.range(), "its step number");
+}
+
+Solver adopt::solver_of(const Definition& definition, const Adopted& program) {
+  require_of_solver(definition, program.step != nullptr, "has no step");
+  Solver solver{{}, program.state, program.stop};
+  if (program.step_number != nullptr)
+    solver.step_number = Array<std::int64_t>::borrowed(Place::device, program.step_number, 1);
+  check_state(definition, solver, Place::device);
+  for (const StateArray& array : solver.state)
+    require_of_solver(definition, array.range.buffer->is_borrowed(), "must name its state with borrow");
+  return solver;
 }
 
 Solver adopt::build(const Definition& definition, const Settings& settings, OdeintTimes* times) {

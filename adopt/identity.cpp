@@ -11,18 +11,6 @@ namespace {
 
 void add_text(Sha256& hash, std::string_view text) { hash.add(std::as_bytes(std::span(text))); }
 
-const std::string& hash_of_program() {
-  static const std::string hash = [] {
-    const std::filesystem::path path = "/proc/self/exe";
-    const auto file = open_to_read(path);
-    Sha256 sum;
-    std::string piece(std::size_t{1} << 20U, '\0');
-    while (const std::size_t bytes = read_some(file, path, piece)) add_text(sum, {piece.data(), bytes});
-    return sum.finish();
-  }();
-  return hash;
-}
-
 void add_words(Sha256& hash, const std::vector<std::uintptr_t>& words) {
   hash.add(std::as_bytes(std::span(words)));
 }
@@ -81,7 +69,7 @@ bool is_cuda_address(std::uintptr_t word) {
 
 /// Libraries leave the padding of structs uninitialised, so structs are left out.
 void add_launches(Sha256& hash, const capture::Recording& recording) {
-  const std::int64_t count = std::min(recording.steps.size(), capture::Pattern::longest_period);
+  const std::int64_t count = std::min(recording.steps.size(), capture::Pattern::longest_short_period);
   for (std::int64_t step = 0; step < count; ++step) {
     const bool is_in_phase = recording.can_rewind || !recording.repetition.pattern;
     capture::Step recorded = recording.steps.at(is_in_phase ? step : recording.index_for(step));
@@ -99,6 +87,18 @@ void add_launches(Sha256& hash, const capture::Recording& recording) {
 }
 
 }  // namespace
+
+const std::string& hash_of_program() {
+  static const std::string hash = [] {
+    const std::filesystem::path path = "/proc/self/exe";
+    const auto file = open_to_read(path);
+    Sha256 sum;
+    std::string piece(std::size_t{1} << 20U, '\0');
+    while (const std::size_t bytes = read_some(file, path, piece)) add_text(sum, {piece.data(), bytes});
+    return sum.finish();
+  }();
+  return hash;
+}
 
 std::string identity_of(const Solver& solver, const Settings& settings, const capture::Recording* recording) {
   Sha256 hash;

@@ -11,4 +11,7 @@ namespace lockstep::adopt {
 /// solver has asked its `settings` for that.
 std::string identity_of(const Solver& solver, const Settings& settings, const capture::Recording* recording);
 
+/// The SHA-256 of this executable.
+const std::string& hash_of_program();
+
 }  // namespace lockstep::adopt

@@ -8,17 +8,9 @@
 namespace lockstep::adopt {
 namespace {
 
-/// A field for each array of the state. No work may be in flight.
-Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance, SavedFor purpose) {
-  std::vector<NamedRange> arrays;
-  arrays.reserve(solver.state.size());
-  for (const StateArray& array : solver.state) arrays.push_back({array.name, array.type, array.range});
-  Fields fields = read_fields(arrays, tolerance ? SavedFor::any_use : purpose);
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    fields[i].may_be_not_finite = solver.state[i].may_be_not_finite;
-    fields[i].tolerance = tolerance;
-  }
-  return fields;
+bool has_tolerance(const Solver& solver, const std::optional<Tolerance>& of_all) {
+  return of_all || std::ranges::any_of(solver.state,
+                                       [](const StateArray& array) { return array.tolerance.has_value(); });
 }
 
 /// The arrays that the step writes and that are not in the state, in the order of their first use. Ranges do
@@ -78,7 +70,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
       } else {
         strategy_.repeat(loop);
       }
-      step_ += outcome.passes;
+      step_ += outcome.passes * (parts_.source ? parts_.source->steps_in_a_pass() : 1);
       stopped_ = outcome.stopped;
       if (stopped_ && step_ < parts_.steps && strategy_.recheck_next_steps()) try_one_more_step();
     }
@@ -93,7 +85,7 @@ class CustomRun final : public Run, MemoryTurns::Holder {
 
   /// Within a tolerance, a run may rightly stop a step sooner or later.
   Fields take_observations() override {
-    if (!solver_.stop || parts_.tolerance) return {};
+    if (!solver_.stop || has_tolerance(solver_, parts_.tolerance)) return {};
     const std::span<const std::byte> steps = std::as_bytes(std::span(&step_, 1));
     return {Field::of_array("the number of steps taken", ElementType::of<std::int64_t>(),
                             {steps.begin(), steps.end()})};
@@ -227,6 +219,18 @@ class CustomRun final : public Run, MemoryTurns::Holder {
 
 std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy) {
   return std::make_unique<CustomRun>(std::move(parts), strategy);
+}
+
+Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance, SavedFor purpose) {
+  std::vector<NamedRange> arrays;
+  arrays.reserve(solver.state.size());
+  for (const StateArray& array : solver.state) arrays.push_back({array.name, array.type, array.range});
+  Fields fields = read_fields(arrays, has_tolerance(solver, tolerance) ? SavedFor::any_use : purpose);
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    fields[i].may_be_not_finite = solver.state[i].may_be_not_finite;
+    fields[i].tolerance = solver.state[i].tolerance ? solver.state[i].tolerance : tolerance;
+  }
+  return fields;
 }
 
 std::vector<Range> changing_memory(const Solver& solver) {

@@ -15,6 +15,8 @@ class StepSource {
 
   /// At least one step and at most `most`, to be run at once, after `step` have been.
   virtual Loop loop_from(std::int64_t step, std::int64_t most) = 0;
+  /// Of the latest loop.
+  [[nodiscard]] virtual std::int64_t steps_in_a_pass() const { return 1; }
   /// Prepares for `loop_from(step)`, before the state is written. False if only taking the steps leads there.
   virtual bool go_to(std::int64_t step) = 0;
 };
@@ -46,6 +48,8 @@ struct RunParts {
 
 std::unique_ptr<Run> start_run(RunParts parts, Strategy& strategy);
 
+/// A field for each array of the state. No work may be in flight.
+Fields read_state(const Solver& solver, const std::optional<Tolerance>& tolerance, SavedFor purpose);
 /// The state, the other arrays that the step writes, and the step number.
 std::vector<Range> changing_memory(const Solver& solver);
 /// For a survey. `step` has the solver's operations, or stands for them.

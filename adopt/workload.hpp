@@ -14,6 +14,8 @@ std::string default_case(const Definition& definition);
 Settings read_settings(const Definition& definition, const CaseFile& file);
 /// Throws `InputError` unless the solver's state, stop condition and step number can be used at `place`.
 void check_state(const Definition& definition, const Solver& solver, Place place);
+/// The memory of an adopted program that has been set up, as a solver without a step. It checks the state.
+Solver solver_of(const Definition& definition, const Adopted& program);
 /// Calls `definition.build`, checks what it returns, and adds the count of its steps if it wants one.
 /// `times` says at which t Odeint is to record, and gets what it has done.
 Solver build(const Definition& definition, const Settings& settings, OdeintTimes* times = nullptr);

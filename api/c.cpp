@@ -1,7 +1,6 @@
 // The functions of the C interface. No exception leaves them.
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <iostream>
 
 #include <lockstep/api/c_session.hpp>
@@ -53,8 +52,9 @@ class DeviceKeeper {
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
-int run_command(std::span<const char* const> words, const lockstep_program& given, std::ostream& err) {
-  CSession session(given);
+int run_command(std::span<const char* const> words, const lockstep_program& given, bool per_thread,
+                std::ostream& err) {
+  CSession session(given, per_thread);
   if (CSession* none = nullptr; !running.compare_exchange_strong(none, &session))
     throw InputError("a command is already running, and only one can at a time");
   const std::unique_ptr<CSession, void (*)(CSession*)> until_done(
@@ -76,35 +76,36 @@ int run_command(std::span<const char* const> words, const lockstep_program& give
   return session.is_stopped() ? LOCKSTEP_STOPPED : std::max<int>(status, check_failed);
 }
 
+int main_of(int argc, const char* const* argv, const lockstep_program* program, bool per_thread) {
+  lockstep_program whole{};
+  Printer printer(&whole, true);
+  std::ostream err(&printer);
+  try {
+    whole = whole_program(program);
+    if (argc < 1 || argv == nullptr || std::count(argv, argv + argc, nullptr) > 0)
+      throw InputError("lockstep_main needs the program's name and then its arguments, as main gets them");
+    return run_command({argv, argv + argc}, whole, per_thread, err);
+  } catch (const std::exception&) {
+    const Failure failure = failure_of(std::current_exception());
+    err << "lockstep: " + failure.message + "\n";
+    return failure.status;
+  } catch (...) {
+    err << "lockstep: a callback threw something that is not a std::exception\n";
+    return bad_environment;
+  }
+}
+
 }  // namespace
 }  // namespace lockstep
 
 using lockstep::running;
 
 int lockstep_main(int argc, const char* const* argv, const lockstep_program* program) {
-  // The struct of release 0.1.0 ends before `period`.
-  const bool is_known = program != nullptr && (program->size == sizeof *program ||
-                                               program->size == offsetof(lockstep_program, period));
-  lockstep_program whole{};
-  if (is_known) std::memcpy(&whole, program, program->size);
-  lockstep::Printer printer(&whole, true);
-  std::ostream err(&printer);
-  try {
-    if (!is_known)
-      throw lockstep::InputError(
-          "lockstep_main needs a program whose size is sizeof(struct lockstep_program)");
-    if (argc < 1 || argv == nullptr || std::count(argv, argv + argc, nullptr) > 0)
-      throw lockstep::InputError(
-          "lockstep_main needs the program's name and then its arguments, as main gets them");
-    return lockstep::run_command({argv, argv + argc}, whole, err);
-  } catch (const std::exception&) {
-    const lockstep::Failure failure = lockstep::failure_of(std::current_exception());
-    err << "lockstep: " + failure.message + "\n";
-    return failure.status;
-  } catch (...) {
-    err << "lockstep: a callback threw something that is not a std::exception\n";
-    return lockstep::bad_environment;
-  }
+  return lockstep::main_of(argc, argv, program, false);
+}
+
+int lockstep_main_per_thread(int argc, const char* const* argv, const lockstep_program* program) {
+  return lockstep::main_of(argc, argv, program, true);
 }
 
 void lockstep_stop(const char* reason) {

@@ -31,6 +31,21 @@ struct lockstep_array {
   void* stream;          /* a cudaStream_t on which the values may still be being written, or NULL */
 };
 
+struct lockstep_tolerance {
+  double relative;
+  double absolute;
+};
+
+/* As stop_when_set, stop_when_clear and stop_when_below. */
+enum lockstep_when { LOCKSTEP_WHEN_SET = 0, LOCKSTEP_WHEN_CLEAR = 1, LOCKSTEP_WHEN_BELOW = 2 };
+
+struct lockstep_stop_condition {
+  void* value;   /* on the device; NULL for no condition */
+  int32_t bytes; /* of an integer, or of a float or a double */
+  int32_t when;  /* a lockstep_when */
+  double limit;
+};
+
 /* Only `size`, `name`, `step` and the state are needed; leave the rest zero. Without a name and a step, there
    are only the commands that read files or start other programs.
 
@@ -70,6 +85,9 @@ struct lockstep_program {
   const char* commit; /* of the program, for the results */
 
   int64_t period; /* as in lockstep::Adopted */
+  struct lockstep_stop_condition stop;
+  /* NULL, or one for each array of the state. One that is not all zero outranks the program's. */
+  const struct lockstep_tolerance* tolerances;
 };
 
 enum { LOCKSTEP_STOPPED = 4 };
@@ -88,6 +106,28 @@ void lockstep_fail(const char* verdict, const char* detail);
    to end. It returns the graph for `capture` to return, or NULL if it was broken, which Lockstep then
    explains. */
 void* lockstep_take_capture(void* stream);
+
+/* lockstep::Embedded. See docs/embedded.md. It copies the program, and passes its notes to `print`.
+   `strategy` may be NULL, for "auto". After a failure these return NULL or -1, and lockstep_error says why.
+ */
+struct lockstep_embedded* lockstep_embed(const struct lockstep_program* program, const char* strategy);
+int lockstep_warm_up(struct lockstep_embedded* embedded);
+/* Returns the number of steps that it has queued. */
+int64_t lockstep_enqueue(struct lockstep_embedded* embedded, void* stream, int64_t steps);
+int lockstep_stopped(const struct lockstep_embedded* embedded);
+/* These texts last until the thread's next call. */
+const char* lockstep_strategy(const struct lockstep_embedded* embedded);
+const char* lockstep_error(void);
+void lockstep_free(struct lockstep_embedded* embedded);
+
+/* Under --default-stream per-thread, the step is given that stream. */
+int lockstep_main_per_thread(int argc, const char* const* argv, const struct lockstep_program* program);
+struct lockstep_embedded* lockstep_embed_per_thread(const struct lockstep_program* program,
+                                                    const char* strategy);
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define lockstep_main lockstep_main_per_thread   /* NOLINT(readability-identifier-naming) */
+#define lockstep_embed lockstep_embed_per_thread /* NOLINT(readability-identifier-naming) */
+#endif
 
 /* NULL if this GPU can be used. The text lasts until the thread's next call. */
 const char* lockstep_why_no_gpu(int device);

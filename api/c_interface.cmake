@@ -1,6 +1,6 @@
 # lockstep::c, the harness as a shared library. It exports only the C interface, so that its CUDA runtime meets no other.
 
-foreach(library adopt bench build_info capture cli core fusion io no_mpi run strategies verify)
+foreach(library adopt bench build_info capture cli core embedded fusion io no_mpi run strategies verify)
   set_target_properties(lockstep_${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(lockstep_${library} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")
@@ -21,7 +21,7 @@ if(NOT LOCKSTEP_C)
   return()
 endif()
 
-add_library(lockstep_c SHARED c.cpp c_session.cpp)
+add_library(lockstep_c SHARED c.cpp c_embedded.cpp c_program.cpp c_session.cpp)
 set_target_properties(lockstep_c PROPERTIES EXPORT_NAME c CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
 add_library(lockstep::c ALIAS lockstep_c)
 target_include_directories(lockstep_c INTERFACE "$<BUILD_INTERFACE:${LOCKSTEP_INCLUDE_DIR}>")

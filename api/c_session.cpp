@@ -1,10 +1,5 @@
 #include <array>
-#include <complex>
-#include <limits>
-#include <map>
 #include <utility>
-
-#include <fmt/format.h>
 
 #include <lockstep/adopt/run.hpp>
 #include <lockstep/api/c_session.hpp>
@@ -14,72 +9,14 @@
 #include <lockstep/core/cuda/device.hpp>
 
 namespace lockstep {
-namespace {
-
-ElementType type_of(const lockstep_array& array) {
-  const std::map<std::pair<int, int>, ElementType> known{
-      {{LOCKSTEP_INT, 1}, ElementType::of<std::int8_t>()},
-      {{LOCKSTEP_INT, 2}, ElementType::of<std::int16_t>()},
-      {{LOCKSTEP_INT, 4}, ElementType::of<std::int32_t>()},
-      {{LOCKSTEP_INT, 8}, ElementType::of<std::int64_t>()},
-      {{LOCKSTEP_UINT, 1}, ElementType::of<std::uint8_t>()},
-      {{LOCKSTEP_UINT, 2}, ElementType::of<std::uint16_t>()},
-      {{LOCKSTEP_UINT, 4}, ElementType::of<std::uint32_t>()},
-      {{LOCKSTEP_UINT, 8}, ElementType::of<std::uint64_t>()},
-      {{LOCKSTEP_BOOL, 1}, ElementType::of<bool>()},
-      {{LOCKSTEP_FLOAT, 2}, {Scalar::f16, 1, false, false}},
-      {{LOCKSTEP_FLOAT, 4}, ElementType::of<float>()},
-      {{LOCKSTEP_FLOAT, 8}, ElementType::of<double>()},
-      {{LOCKSTEP_BFLOAT, 2}, {Scalar::bf16, 1, false, false}},
-      {{LOCKSTEP_COMPLEX, 4}, {Scalar::f16, 2, true, false}},
-      {{LOCKSTEP_COMPLEX, 8}, ElementType::of<std::complex<float>>()},
-      {{LOCKSTEP_COMPLEX, 16}, ElementType::of<std::complex<double>>()}};
-  const auto found = known.find({array.kind, array.element_bytes});
-  return found != known.end()
-             ? found->second
-             : ElementType{Scalar::opaque, static_cast<std::size_t>(array.element_bytes), false, false};
-}
-
-StateArray borrowed(const lockstep_array& array) {
-  if (array.name == nullptr) throw InputError("an array of the state has no name");
-  if (array.element_bytes < 1 || array.count < 0 ||
-      array.count > std::numeric_limits<std::int64_t>::max() / array.element_bytes)
-    throw InputError(fmt::format("'{}' cannot have {} elements of {} bytes", array.name, array.count,
-                                 array.element_bytes));
-  StateArray state =
-      borrow(array.name, static_cast<std::byte*>(array.data), array.count * array.element_bytes);
-  state.type = state.range.buffer->type = type_of(array);
-  return state;
-}
-
-}  // namespace
 
 Adopted CSession::adopted() {
-  if (program_.name == nullptr || program_.step == nullptr)
-    throw InputError("a lockstep_program needs a name and a step");
-  if (program_.state == nullptr && program_.state_count > 0)
-    throw InputError("the state of the lockstep_program is null");
-  const std::span arrays(program_.state, program_.state_count);
-  for (const lockstep_array& array : arrays) {
-    state_.push_back(borrowed(array));
-    state_.back().may_be_not_finite = program_.allow_not_finite != 0;
-  }
-
-  Adopted adopted{
-      .name = program_.name, .state = state_, .varies = program_.varies != 0, .period = program_.period};
+  Adopted adopted = adopted_of(program_, has_per_thread_stream_);
+  state_ = adopted.state;
   adopted.step = [this](CUstream_st* stream) { call(stream, [&] { program_.step(program_.user, stream); }); };
   if (program_.reset != nullptr || program_.capture != nullptr)
     adopted.reset = [this] { call(nullptr, [this] { reset(); }); };
   if (program_.capture != nullptr) adopted.framework = framework();
-  adopted.setup = [arrays](const Settings& /*settings*/, Adopted& /*program*/) {
-    for (const lockstep_array& array : arrays) {
-      if (array.stream != nullptr) synchronize(static_cast<CUstream_st*>(array.stream));
-    }
-  };
-  if (program_.relative_tolerance != 0 || program_.absolute_tolerance != 0)
-    adopted.tolerance = {.relative = program_.relative_tolerance, .absolute = program_.absolute_tolerance};
-  if (program_.steps != 0) adopted.steps = program_.steps;
-  if (program_.verify_steps != 0) adopted.verify_steps = program_.verify_steps;
   return adopted;
 }
 

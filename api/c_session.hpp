@@ -3,7 +3,8 @@
 #include <exception>
 
 #include <lockstep/adopt/adopted.hpp>
-#include <lockstep/api/c.h>
+#include <lockstep/adopt/definition.hpp>
+#include <lockstep/api/c_program.hpp>
 #include <lockstep/core/snapshot.hpp>
 
 struct CUgraph_st;
@@ -15,7 +16,8 @@ namespace lockstep {
 class CSession {
  public:
   /// `program` must outlive it.
-  explicit CSession(const lockstep_program& program) : program_(program) {}
+  CSession(const lockstep_program& program, bool has_per_thread_stream)
+      : program_(program), has_per_thread_stream_(has_per_thread_stream) {}
 
   /// It refers to this session. Throws `InputError` for a bad program.
   Adopted adopted();
@@ -37,6 +39,7 @@ class CSession {
   [[nodiscard]] std::shared_ptr<const detail::Framework> framework();
 
   const lockstep_program& program_;
+  bool has_per_thread_stream_;
   std::vector<StateArray> state_;
   std::optional<Snapshot> found_;  ///< the state, before the first callback
   std::exception_ptr reported_;

@@ -1,14 +1,14 @@
-// `run_main` of lockstep::lockstep.
-#include <lockstep/api/program.hpp>
+// For lockstep::lockstep.
+#include <lockstep/api/program_of.hpp>
 #include <lockstep/cli/built_in/program.hpp>
 #include <lockstep/core/support/build_info.hpp>
 
 namespace lockstep {
 
-int run_main(int argc, char** argv, const std::vector<Definition>& definitions) {
+cli::Program program_of(const std::vector<Definition>& definitions) {
   cli::Program program = cli::full_program(definitions);
   program.commit = program_commit();
-  return cli::run_process(argc, argv, program);
+  return program;
 }
 
 }  // namespace lockstep

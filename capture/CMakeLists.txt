@@ -3,7 +3,8 @@ lockstep_library(capture
           other_memory.cpp padding.cpp period.cpp recording.cpp survey.cpp
           record/json.cpp record/loop_clock.cpp record/recorded_run.cpp record/step_finder.cpp
           record/step_forms.cpp record/stream_order.cpp record/time_samples.cpp record/validation.cpp
-  CUDA_SOURCES driver_reads.cpp graph_reader.cpp kernel_node.cpp transfer_nodes.cpp user_stream.cpp
+  CUDA_SOURCES driver_reads.cpp forks.cpp graph_reader.cpp guarded_capture.cpp kernel_node.cpp saved_device.cpp
+               transfer_nodes.cpp user_stream.cpp
   PUBLIC lockstep_core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 if(NOT LOCKSTEP_HAS_CUDA)
@@ -18,6 +19,7 @@ if(LOCKSTEP_HAS_CUDA AND TARGET CUDA::cupti)
   if(LOCKSTEP_CUPTI_INCLUDE_DIR)
     set(has_cupti 1)
     target_include_directories(lockstep_capture SYSTEM PRIVATE "${LOCKSTEP_CUPTI_INCLUDE_DIR}")
+    target_sources(lockstep_capture PRIVATE cupti_rules.cpp)
     lockstep_loads(lockstep_capture LOCKSTEP_CUPTI "${CUDA_cupti_LIBRARY}")
   endif()
 endif()

@@ -12,6 +12,7 @@
 
 #if LOCKSTEP_CUPTI
 #include <lockstep/capture/cupti.hpp>
+#include <lockstep/capture/cupti_rules.hpp>
 #endif
 
 namespace lockstep::capture {
@@ -22,6 +23,10 @@ struct Watching {
   CallWatch::Detail detail;
   const std::function<std::string()>& where;
   const std::function<void()>& on_copy;
+  CUstream_st* given;
+  bool has_forked_per_thread = false;  ///< cudaStreamPerThread has waited for an event
+  int depth = 0;
+  std::string outermost{};  ///< the call that the program has made itself, which may be the runtime's
   bool has_begun_capture = false;
   int depth_in_copy = 0;  ///< since the runtime's call makes the driver's
 };
@@ -36,36 +41,25 @@ constexpr std::array explanations{
     "CUB in its place",
     "is not ordered on the step's stream: use its Async form on that stream, and .stop for a flag that ends "
     "the loop",
-    "was launched on the default stream: pass the step's stream to every launch, copy and library handle",
+    "was launched on the default stream: pass the step's stream to every launch, copy and library handle, or "
+    "compile the whole program with --default-stream per-thread",
     "waits for the GPU: remove the wait and keep results on the device, with CUBLAS_POINTER_MODE_DEVICE for "
-    "cuBLAS, thrust::cuda::par_nosync for Thrust, and .stop for a test of convergence"};
+    "cuBLAS, thrust::cuda::par_nosync for Thrust, and .stop for a test of convergence",
+    "no graph can hold: make that call outside the step"};
 
-/// The stream of a launch, a copy or a memset.
-std::optional<CUstream> stream_of(std::string_view name, const void* params) {
-  if (name == "cuLaunchKernel" || name == "cuLaunchKernel_ptsz")
-    return static_cast<const cuLaunchKernel_params*>(params)->hStream;
-  if (name.starts_with("cuLaunchCooperativeKernel") && !name.ends_with("MultiDevice"))
-    return static_cast<const cuLaunchCooperativeKernel_params*>(params)->hStream;
-  if (name.starts_with("cuLaunchKernelEx"))
-    return static_cast<const cuLaunchKernelEx_params*>(params)->config->hStream;
-  if (name == "cudaMemcpyAsync") return static_cast<const cudaMemcpyAsync_v3020_params*>(params)->stream;
-  if (name == "cudaMemsetAsync") return static_cast<const cudaMemsetAsync_v3020_params*>(params)->stream;
-  return std::nullopt;
-}
-
-std::optional<Fault> fault_of(std::string_view name, const void* params) {
-  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  if (const auto stream = stream_of(name, params)) {
-    if (*stream == nullptr || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD)
-      return Fault::uses_default_stream;
-    return std::nullopt;
+std::optional<Fault> fault_of(const CallRule& rule, const void* parameters, Watching& own) {
+  using enum CallRule::Kind;
+  CUstream stream = rule.read(parameters).stream;
+  if (rule.kind == waits_for_event && stream == CU_STREAM_PER_THREAD) own.has_forked_per_thread = true;
+  if (rule.kind == launches || rule.kind == transfers || rule.kind == unreadable) {
+    const bool escapes = stream == CU_STREAM_LEGACY || (stream == CU_STREAM_PER_THREAD &&
+                                                        stream != own.given && !own.has_forked_per_thread);
+    if (escapes) return Fault::uses_default_stream;
   }
-  if (has("Synchronize")) return Fault::waits;
-  if (has("Async") || has("Graph")) return std::nullopt;
-  if (has("Memcpy") || has("Memset")) return Fault::blocks;
-  if (has("Malloc") || has("MemAlloc") || has("HostAlloc") || has("cudaFree") || has("MemFree"))
-    return Fault::allocates;
-  return std::nullopt;
+  if (rule.kind == allocates) return Fault::allocates;
+  if (rule.kind == blocks) return Fault::blocks;
+  if (rule.kind == waits) return Fault::waits;
+  return rule.kind == other ? std::optional(Fault::other) : std::nullopt;
 }
 
 void note_kernel(const CUpti_CallbackData& call, SeenCalls& seen) {
@@ -103,48 +97,53 @@ void follow_capture(std::string_view name, Watching& own) {
   if (own.has_begun_capture && has("StreamEndCapture")) own.detail = CallWatch::Detail::faults;
 }
 
-/// The runtime's call comes before the driver's that it makes, so the first name is the user's own.
-void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
-                      const void* data) {
-  thread_local int inside_fault = 0;  // the depth of calls
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (watching == nullptr) return;
-  const bool enters = call.callbackSite == CUPTI_API_ENTER;
-  follow_copy(call.functionName, enters, *watching);
-  if (inside_fault > 0 || !enters) {
-    inside_fault = std::max(inside_fault + (enters ? 1 : -1), 0);
-    return;
-  }
-  const std::string_view name = call.functionName;
-  follow_capture(name, *watching);
-  const std::optional<Fault> fault = fault_of(name, call.functionParams);
-  if (!fault && watching->detail == CallWatch::Detail::all) note_kernel(call, watching->seen);
-  if (!fault) return;
-  inside_fault = 1;
-  if (watching->seen.faults.contains(*fault)) return;
+void note_fault(Fault fault, const CUpti_CallbackData& call, Watching& own) {
+  if (own.seen.faults.contains(fault)) return;
   const CallStack stack = CallStack::here();
-  if (!watching->where) watching->seen.stacks[*fault] = stack;
   const std::string library = library_call(stack.frames());
-  const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, name)
+  if (fault == Fault::other && !library.empty())
+    return;  // a library knows when it is captured, and then does without
+  if (!own.where) own.seen.stacks[fault] = stack;
+  const std::string_view name = call.functionName;
+  const std::string what = !library.empty() ? fmt::format("calls {} (and so {})", library, own.outermost)
                            : name.starts_with("cuLaunch") && call.symbolName != nullptr
                                ? fmt::format("has the kernel '{}'", kernel_name(call.symbolName))
-                               : "calls " + with_size(name, call.functionParams);
+                               : "calls " + own.outermost;
   // An allocator holds its lock during its call, and `where` may run code that allocates.
-  const std::string line = watching->where && *fault != Fault::allocates ? watching->where() : "";
-  watching->seen.culprits[*fault] = line.empty() ? what : what + " at " + line;
-  watching->seen.faults[*fault] =
-      fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(*fault)));
+  const std::string line = own.where && fault != Fault::allocates ? own.where() : "";
+  own.seen.culprits[fault] = line.empty() ? what : what + " at " + line;
+  own.seen.faults[fault] =
+      fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(fault)));
+}
+
+/// Only the driver's calls are judged. The runtime's come first, and give them the names that the user knows.
+void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (watching == nullptr) return;
+  Watching& own = *watching;
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  const bool enters = call.callbackSite == CUPTI_API_ENTER;
+  follow_copy(call.functionName, enters, own);
+  own.depth = std::max(own.depth + (enters ? 1 : -1), 0);
+  if (!enters) return;
+  if (own.depth == 1) own.outermost = with_size(call.functionName, call.functionParams);
+  follow_capture(call.functionName, own);
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
+  if (const std::optional<Fault> fault = fault_of(rule_for(id), call.functionParams, own)) {
+    note_fault(*fault, call, own);
+  } else if (own.detail == CallWatch::Detail::all) {
+    note_kernel(call, own.seen);
+  }
 }
 
 /// Returns what detaches. Throws `EnvironmentError` if CUPTI cannot be had.
 std::function<void()> attach() {
-  static const Cupti cupti;
-  CUpti_SubscriberHandle subscriber = cupti.subscribe(on_call);
+  static_cast<void>(call_rules());
+  CUpti_SubscriberHandle subscriber = cupti().subscribe(on_call);
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API})
-    cupti.cuptiEnableDomain(1, subscriber, domain);
+    cupti().cuptiEnableDomain(1, subscriber, domain);
   return [subscriber] {
-    cupti.cuptiUnsubscribe(subscriber);
-    cupti.cuptiFinalize();  // without it, every later launch takes 18% longer
+    cupti().cuptiUnsubscribe(subscriber);
+    cupti().cuptiFinalize();  // without it, every later launch takes 18% longer
   };
 }
 #else
@@ -162,7 +161,8 @@ std::string SeenCalls::complaint() const {
   return all;
 }
 
-CallWatch::CallWatch(std::function<std::string()> where) : where_(std::move(where)) {
+CallWatch::CallWatch(CUstream_st* given, std::function<std::string()> where)
+    : given_(given), where_(std::move(where)) {
   try {
     detach_ = attach();
   } catch (const EnvironmentError& error) {
@@ -175,7 +175,7 @@ CallWatch::~CallWatch() {
 }
 
 SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) const {
-  Watching own{{}, detail, where_, on_copy};
+  Watching own{{}, detail, where_, on_copy, given_};
   const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
       watching = &own, [](Watching* /*own*/) { watching = nullptr; });
   work();

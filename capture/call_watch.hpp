@@ -9,11 +9,13 @@
 
 #include <lockstep/core/support/call_stack.hpp>
 
+struct CUstream_st;
+
 namespace lockstep::capture {
 
 /// The CUDA calls that a piece of a user's code has made.
 struct SeenCalls {
-  enum class Fault { allocates, blocks, uses_default_stream, waits };
+  enum class Fault { allocates, blocks, uses_default_stream, waits, other };
 
   /// For each kind that a capture cannot take, the first call and its remedy: "it calls cudaMalloc, which
   /// ...".
@@ -45,8 +47,9 @@ class CallWatch {
     all_of_a_capture,  ///< of the first that the work begins, since a framework launches kernels round it
   };
 
-  /// During a faulty call, other than an allocation, `where` is asked for the calling line of source.
-  explicit CallWatch(std::function<std::string()> where = {});
+  /// The code is `given` this cudaStream_t. During a faulty call, other than an allocation, `where` is asked
+  /// for the calling line of source.
+  explicit CallWatch(CUstream_st* given = nullptr, std::function<std::string()> where = {});
   ~CallWatch();
   CallWatch(const CallWatch&) = delete;
   CallWatch& operator=(const CallWatch&) = delete;
@@ -61,6 +64,7 @@ class CallWatch {
   SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;
 
  private:
+  CUstream_st* given_;
   std::function<std::string()> where_;
   std::function<void()> detach_;
   std::optional<std::string> why_blind_;

@@ -5,7 +5,7 @@ namespace {
 
 class OwnCapturer final : public Capturer {
  public:
-  OwnCapturer() : Capturer(UserStream()) {}
+  explicit OwnCapturer(UserStream stream) : Capturer(std::move(stream)) {}
 
   Capture capture(const std::string& name, const Work& enqueue, const CallWatch* watch) const override {
     if (watch == nullptr) return {stream().capture(name, enqueue)};
@@ -65,9 +65,10 @@ std::optional<std::string> Capture::escaped_kernel() const {
   return std::nullopt;
 }
 
-std::unique_ptr<Capturer> Capturer::make(std::shared_ptr<const detail::Framework> framework) {
+std::unique_ptr<Capturer> Capturer::make(std::shared_ptr<const detail::Framework> framework,
+                                         bool on_per_thread_stream) {
   if (framework) return std::make_unique<FrameworkCapturer>(std::move(framework));
-  return std::make_unique<OwnCapturer>();
+  return std::make_unique<OwnCapturer>(on_per_thread_stream ? UserStream::per_thread() : UserStream());
 }
 
 }  // namespace lockstep::capture

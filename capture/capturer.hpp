@@ -21,7 +21,8 @@ class Capturer {
   using Work = std::function<void()>;
 
   /// With a null `framework`, Lockstep captures.
-  static std::unique_ptr<Capturer> make(std::shared_ptr<const detail::Framework> framework = nullptr);
+  static std::unique_ptr<Capturer> make(std::shared_ptr<const detail::Framework> framework = nullptr,
+                                        bool on_per_thread_stream = false);
   virtual ~Capturer() = default;
 
   [[nodiscard]] const UserStream& stream() const { return stream_; }

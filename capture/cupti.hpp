@@ -29,4 +29,10 @@ struct Cupti {
   }
 };
 
+/// It is loaded when it is first needed. Throws `EnvironmentError` if it cannot be.
+inline const Cupti& cupti() {
+  static const Cupti loaded;
+  return loaded;
+}
+
 }  // namespace lockstep::capture

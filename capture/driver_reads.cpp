@@ -101,8 +101,10 @@ std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
     CUlaunchAttribute attribute;
     std::memset(&attribute, 0, sizeof attribute);  // its bytes are compared
     attribute.id = id;
-    LOCKSTEP_DRIVER_CALL(cuGraphKernelNodeGetAttribute, node, id, &attribute.value);
-    if (is_set(attribute.value)) attributes.push_back(attribute);
+    // A driver that refuses the question is too old to know the attribute.
+    if (cuda::driver().cuGraphKernelNodeGetAttribute(node, id, &attribute.value) == CUDA_SUCCESS &&
+        is_set(attribute.value))
+      attributes.push_back(attribute);
   };
   keep(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [](const auto& value) { return value.clusterDim.x != 0; });
   if (!attributes.empty())
@@ -112,6 +114,16 @@ std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
   keep(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, [](const auto& value) { return value.memSyncDomain != 0; });
   keep(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
        [](const auto& value) { return value.accessPolicyWindow.num_bytes != 0; });
+#if CUDA_VERSION >= 12050
+  keep(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+       [](const auto& value) { return value.sharedMemCarveout <= 100; });
+#endif
+#if CUDA_VERSION >= 12080
+  keep(CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
+       [](const auto& value) { return value.preferredClusterDim.x != 0; });
+#endif
+  keep(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP,
+       [](const auto& value) { return value.memSyncDomainMap.default_ != 0; });
   return attributes;
 }
 

@@ -60,7 +60,7 @@ class FrozenValueSearch {
           if (first_.launches[i].arguments.compare(at, now.size(), now) == 0) continue;
           auto& values = by_word.try_emplace({i, at}, Change{i, at, now, index}, std::set<std::string>())
                              .first->second.second;
-          if (std::ssize(values) < Pattern::longest_period) values.insert(now);
+          if (std::ssize(values) < Pattern::longest_short_period) values.insert(now);
         }
       }
     }
@@ -68,7 +68,7 @@ class FrozenValueSearch {
     for (const auto& [word, seen] : by_word) {
       const auto& [change, other_values] = seen;
       // The address of scratch takes a few values, and has to change in all its kernels at once.
-      if (std::ssize(other_values) == Pattern::longest_period ||
+      if (std::ssize(other_values) == Pattern::longest_short_period ||
           !player_.is_in_an_address(first_.launches[change.launch], change.at))
         found.push_back(change);
     }

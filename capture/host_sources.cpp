@@ -18,6 +18,17 @@ constexpr std::size_t near_bytes = std::size_t{1} << 16U;
 
 }  // namespace
 
+bool reads_host_memory(const Step& step) {
+  const auto is_on_host = [](std::uintptr_t word) {
+    return !device_memory::host_allocation_at(word).empty();
+  };
+  return std::ranges::any_of(step.launches, [&](const Launch& launch) {
+    return launch.kind == Launch::Kind::copy
+               ? is_on_host(unpacked<CopyArguments>(launch.arguments).from)
+               : std::ranges::any_of(words_of(std::as_bytes(std::span(launch.arguments))), is_on_host);
+  });
+}
+
 void HostSources::note_copy() {
   std::map<Key, std::size_t>& hashes = at_copies_.emplace_back();
   for (const auto& [key, seen] : sources_) hashes[key] = content_hash({key.first, key.second});
@@ -58,7 +69,7 @@ void HostSources::check_copies(const Capture& capture, std::int64_t step, const 
   constexpr std::size_t most_sources = 64;
   if (sources_.size() > most_sources)
     std::erase_if(sources_,
-                  [&](const auto& one) { return step - one.second.step > Pattern::longest_period; });
+                  [&](const auto& one) { return step - one.second.step > Pattern::longest_short_period; });
 }
 
 void HostSources::check_pointer(std::uintptr_t word, const std::string& kernel, std::int64_t step,

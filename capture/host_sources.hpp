@@ -6,6 +6,9 @@
 
 namespace lockstep::capture {
 
+/// Whether a copy or a kernel may read page-locked or managed memory, which the host may write between steps.
+bool reads_host_memory(const Step& step);
+
 /// Follows the host memory that the copies and the kernels of consecutive captures read. Nothing runs during
 /// a capture, so whatever changes there was written by the host.
 class HostSources {

@@ -1,6 +1,7 @@
 
 #include <lockstep/capture/driver_reads.hpp>
 #include <lockstep/capture/nodes.hpp>
+#include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/support/symbols.hpp>
 
 namespace lockstep::capture {
@@ -26,6 +27,7 @@ class KernelNode final : public LaunchNode {
   }
 
   void launch(CUstream_st* stream) const override {
+    allow_shared_memory();
     const CUlaunchConfig config{params_.gridDimX,
                                 params_.gridDimY,
                                 params_.gridDimZ,
@@ -40,6 +42,7 @@ class KernelNode final : public LaunchNode {
   }
 
   CUgraphNode add_to(CUgraph graph, std::span<const CUgraphNode> after) const override {
+    allow_shared_memory();
     CUgraphNode node = nullptr;
     LOCKSTEP_DRIVER_CALL(cuGraphAddKernelNode, &node, graph, after.data(), after.size(), &params_);
     for (const CUlaunchAttribute& attribute : std::span(attributes_).first(of_node_))
@@ -48,12 +51,30 @@ class KernelNode final : public LaunchNode {
   }
 
   void patch(CUgraphExec exec, CUgraphNode node) const override {
+    allow_shared_memory();
     LOCKSTEP_DRIVER_CALL(cuGraphExecKernelNodeSetParams, exec, node, &params_);
   }
 
  private:
+  /// A program may set the limit before each launch, and so leave it too low for this one. Ours outranks the
+  /// runtime's from then on, so it is the GPU's own.
+  void allow_shared_memory() const {
+    const auto attribute = [&](CUfunction_attribute which) {
+      int value = 0;
+      LOCKSTEP_DRIVER_CALL(cuFuncGetAttribute, &value, which, params_.func);
+      return value;
+    };
+    if (params_.sharedMemBytes == 0 ||
+        std::cmp_less_equal(params_.sharedMemBytes,
+                            attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)))
+      return;
+    LOCKSTEP_DRIVER_CALL(
+        cuFuncSetAttribute, params_.func, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        static_cast<int>(current_device().shared_bytes) - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+  }
+
   std::vector<CUlaunchAttribute> attributes_;
-  /// The first so many; in a graph the overlap is an edge's, and is given up.
+  /// The first so many; in a graph the overlap is an edge's.
   std::size_t of_node_ = attributes_.size();
   std::vector<void*> pointers_;
   CUDA_KERNEL_NODE_PARAMS params_{};

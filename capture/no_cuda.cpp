@@ -14,6 +14,12 @@ UserStream::UserStream() { refuse_without_cuda(); }
 UserStream UserStream::for_frameworks() { refuse_without_cuda(); }
 void UserStream::launch(const Op& /*op*/) const {}
 void UserStream::launch(Launch /*recorded*/) const {}
+UserStream UserStream::per_thread() { refuse_without_cuda(); }
+Segment UserStream::bind(const std::string& /*name*/, Step /*recorded*/) const { refuse_without_cuda(); }
+Segment UserStream::capture_unread(const std::string& /*name*/,
+                                   const std::function<void()>& /*enqueue*/) const {
+  refuse_without_cuda();
+}
 void UserStream::wait() const {}
 Segment UserStream::capture(const std::string& /*name*/, const std::function<void()>& /*enqueue*/) const {
   refuse_without_cuda();

@@ -40,5 +40,7 @@ std::shared_ptr<const LaunchNode> bind_transfer(Launch launch);
 /// The nodes and edges of a graph as a segment. Child graphs are flattened, and empty nodes leave only their
 /// edges. Throws `NotSupported`, with a remedy, for a node that cannot be launched again by itself.
 Segment read_graph(std::string name, cuda::OwnedGraph graph, KernelTable& kernels);
+/// Likewise, but as one transient operation, of which only the form is read.
+Segment unread_graph(const std::string& name, cuda::OwnedGraph graph);
 
 }  // namespace lockstep::capture

@@ -189,6 +189,10 @@ class PaddingTest {
 
 }  // namespace
 
+Step with_blank_structs(Step step) {
+  return with_filled_structs(std::move(step), 0, [](auto...) { return true; });
+}
+
 Repetition find_repetition(const Recording& recording, Player& player) {
   const Patterns exact = find_patterns(recording, recording.steps);
   Repetition found{.pattern = exact.shortest(), .variation = exact.variation};
@@ -197,7 +201,7 @@ Repetition find_repetition(const Recording& recording, Player& player) {
 
   Steps blanked;
   for (std::int64_t index = 0; index < recording.steps.size(); ++index)
-    blanked.add(with_filled_structs(recording.steps.at(index), 0, [](auto...) { return true; }));
+    blanked.add(with_blank_structs(recording.steps.at(index)));
   const Patterns loose = find_patterns(recording, blanked);
   if (loose.all.empty()) found.variation = loose.variation;
   for (const Pattern& one : loose.all) {

@@ -23,6 +23,9 @@ Patterns find_patterns(const Recording& recording, const Steps& steps);
 std::string describe_change(const Recording& recording, const Steps& steps, std::int64_t index,
                             std::int64_t earlier);
 
+/// With 0 in every byte of the arguments that may be padding.
+Step with_blank_structs(Step step);
+
 /// Runs recorded steps. Parameters have no types, so only running a kernel can tell padding from a member.
 class Player {
  public:

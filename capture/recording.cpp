@@ -4,34 +4,97 @@
 
 namespace lockstep::capture {
 
-void Steps::add(const Step& step) {
+namespace {
+
+std::string form_key_of(const Step& step) {
   std::string key = packed(step.waits.size());
   for (const std::size_t wait : step.waits) key += packed(wait);
-  std::string arguments;
   for (std::size_t i = 0; i < step.launches.size(); ++i) {
     key += step.launches[i].form_key() + packed(step.edges.at(i).size());
     for (const int earlier : step.edges[i]) key += packed(earlier);
-    arguments += step.launches[i].arguments;
+  }
+  return key;
+}
+
+std::string arguments_of(const Step& step) {
+  std::string arguments;
+  for (const Launch& launch : step.launches) arguments += launch.arguments;
+  return arguments;
+}
+
+/// Whether launches could have been queued in another order, to the same effect.
+bool has_free_order(const Step& step) {
+  bool has_branches = false;
+  for (int i = 1; i < std::ssize(step.edges); ++i)
+    has_branches = has_branches || std::ranges::count(step.edges[i], i - 1) == 0;
+  return has_branches && std::ranges::count(step.launches, Launch::Kind::planned, &Launch::kind) == 0 &&
+         (step.waits.empty() || step.waits[0] == step.launches.size());
+}
+
+/// In an order that depends only on the launches and their edges.
+Step in_canonical_order(const Step& step) {
+  std::vector<std::array<std::size_t, 3>>
+      ranks;  // the depth, a hash of the launch and all before it, and the index
+  for (const Launch& launch : step.launches) {
+    std::size_t depth = 0, before = 0;
+    for (const int earlier : step.edges[ranks.size()]) {
+      depth = std::max(depth, ranks[earlier][0] + 1);
+      before += ranks[earlier][1];
+    }
+    ranks.push_back({depth, std::hash<std::string>()(launch.form_key() + launch.arguments + packed(before)),
+                     ranks.size()});
+  }
+  std::ranges::sort(ranks);
+  Step sorted{.waits = step.waits};
+  std::vector<int> places(ranks.size());
+  for (const auto& [depth, hash, index] : ranks) {
+    places[index] = static_cast<int>(sorted.launches.size());
+    sorted.launches.push_back(step.launches[index]);
+    std::vector<int>& after = sorted.edges.emplace_back();
+    for (const int earlier : step.edges[index]) after.push_back(places[earlier]);
+    std::ranges::sort(after);
+  }
+  return sorted;
+}
+
+std::string canonical_bytes(const Step& step) {
+  const Step sorted = in_canonical_order(step);
+  return form_key_of(sorted) + arguments_of(sorted);
+}
+
+}  // namespace
+
+void Steps::add(const Step& step) {
+  std::string key = form_key_of(step), arguments = arguments_of(step);
+  const auto known = form_numbers_.find(key);
+  const std::string canonical = has_free_order(step) ? canonical_bytes(step) : "";
+  const std::size_t hash = std::hash<std::string>()(canonical.empty() ? key + arguments : canonical);
+  for (auto [one, end] = originals_.equal_range(hash); one != end; ++one) {
+    const Entry& original = entries_[one->second];
+    if ((known != form_numbers_.end() && original.form == known->second && original.arguments == arguments) ||
+        (!canonical.empty() && canonical_bytes(at(one->second)) == canonical))
+      return entries_.push_back({original.form, one->second});
   }
   const auto [form, is_new] = form_numbers_.try_emplace(std::move(key), forms_.size());
   if (is_new) forms_.push_back(step);
-  for (std::int64_t back = 1; back <= std::min(Pattern::longest_period, size()); ++back) {
-    if (const auto recent = entries_[size() - back].arguments; *recent == arguments)
-      return entries_.push_back({form->second, recent});
-  }
-  entries_.push_back({form->second, std::make_shared<const std::string>(std::move(arguments))});
+  originals_.emplace(hash, size());
+  entries_.push_back({form->second, size(), std::move(arguments)});
 }
 
 Step Steps::at(std::int64_t index) const {
   Step step = forms_[form_of(index)];
+  const std::string& arguments = entries_[original_of(index)].arguments;
   std::size_t offset = 0;
   for (Launch& launch : step.launches)
-    offset += entries_[index].arguments->copy(launch.arguments.data(), launch.arguments.size(), offset);
+    offset += arguments.copy(launch.arguments.data(), launch.arguments.size(), offset);
   return step;
 }
 
-bool Steps::are_same(std::int64_t a, std::int64_t b) const {
-  return form_of(a) == form_of(b) && *entries_[a].arguments == *entries_[b].arguments;
+std::int64_t Recording::different_steps() const {
+  std::int64_t count = 0;
+  for (std::int64_t index = 0; index < repetition.pattern.value().length(); ++index)
+    count += steps.original_of(index) == index ? 1 : 0;
+  return count;
 }
 
 bool Recording::has_unreadable_call() const {
@@ -41,7 +104,8 @@ bool Recording::has_unreadable_call() const {
 }
 
 std::int64_t Recording::steps_of_all_forms() const {
-  if (repetition.pattern) return repetition.pattern->length();
+  if (repetition.pattern && repetition.pattern->period <= Pattern::longest_short_period)
+    return repetition.pattern->length();
   constexpr std::size_t most_forms = 16;
   for (std::int64_t index = 0; index < steps.size(); ++index) {
     if (steps.form_of(index) + 1 == std::min(steps.forms().size(), most_forms)) return first + index + 1;

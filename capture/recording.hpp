@@ -1,6 +1,7 @@
 // What a user's launch code did, step after step. It states facts, which verify/ judges.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -16,11 +17,17 @@ namespace lockstep::capture {
 /// graph of one into that of the other. Each form is stored once, and of each step only its arguments.
 class Steps {
  public:
+  /// A step that has the graph of an earlier one becomes that one, in whichever order threads have queued its
+  /// nodes.
   void add(const Step& step);
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(entries_); }
   [[nodiscard]] Step at(std::int64_t index) const;
-  [[nodiscard]] bool are_same(std::int64_t a, std::int64_t b) const;
+  /// The index of the first step that is the same as this one.
+  [[nodiscard]] std::int64_t original_of(std::int64_t index) const { return entries_.at(index).original; }
+  [[nodiscard]] bool are_same(std::int64_t a, std::int64_t b) const {
+    return original_of(a) == original_of(b);
+  }
 
   /// The first step of each form, in the order in which they came.
   [[nodiscard]] const std::vector<Step>& forms() const { return forms_; }
@@ -29,19 +36,21 @@ class Steps {
  private:
   struct Entry {
     std::size_t form;
-    std::shared_ptr<const std::string> arguments;  ///< of all its launches
+    std::int64_t original;
+    std::string arguments{};  ///< of all the launches of an original
   };
 
   std::vector<Step> forms_;
   std::unordered_map<std::string, std::size_t> form_numbers_;  ///< by key
   std::vector<Entry> entries_;
+  std::unordered_multimap<std::size_t, std::int64_t> originals_;  ///< by hash
 };
 
-/// Steps that repeat with a short period, after a few that differ.
+/// Steps that repeat, after a few that differ.
 struct Pattern {
-  static constexpr std::int64_t longest_lead = 8, longest_period = 8;
-  /// With so many steps, every pattern has been seen twice.
-  static constexpr std::int64_t enough_steps = longest_lead + 2 * longest_period;
+  static constexpr std::int64_t longest_lead = 8, longest_short_period = 8;
+  /// With so many steps, every pattern of a short period has been seen twice.
+  static constexpr std::int64_t enough_steps = longest_lead + 2 * longest_short_period;
 
   std::int64_t lead, period;
 
@@ -120,7 +129,7 @@ struct Recording {
 
   /// Whether a plan has an operation that a graph can hold, but whose launches Lockstep cannot read.
   [[nodiscard]] bool has_unreadable_call() const;
-  /// Whether the steps change without a short period.
+  /// Whether the steps change without a period.
   [[nodiscard]] bool has_variation() const { return steps.size() > 0 && !repetition.pattern; }
   [[nodiscard]] bool varies() const { return declares_variation || has_variation(); }
   /// Whether some step queues other work than the first.
@@ -131,6 +140,12 @@ struct Recording {
   [[nodiscard]] std::int64_t index_for(std::int64_t steps_done) const {
     return repetition.pattern.value().first_like(steps_done - first);
   }
+  /// With so many steps, a short period has been seen twice, and so has the promised one.
+  [[nodiscard]] std::int64_t enough_steps() const {
+    return std::max(Pattern::enough_steps, Pattern::longest_lead + 2 * promised_period);
+  }
+  /// Given a pattern, how many of its steps differ from each other.
+  [[nodiscard]] std::int64_t different_steps() const;
   /// After so many steps from the first of a run, each has the form of an earlier one.
   [[nodiscard]] std::int64_t steps_of_all_forms() const;
 

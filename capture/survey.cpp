@@ -98,7 +98,9 @@ class Survey final : Player {
         if (watch && call != nullptr && call->seen.faults.empty()) {
           call->seen = watch->during([&] { stream_.launch(op); });
           call->step_of_fault = done_;
-          if (capturer_.manages_state()) call->seen.faults.erase(SeenCalls::Fault::allocates);
+          for (const auto excused : {SeenCalls::Fault::allocates, SeenCalls::Fault::other}) {
+            if (capturer_.manages_state()) call->seen.faults.erase(excused);
+          }
         } else {
           stream_.launch(op);
         }
@@ -130,14 +132,14 @@ class Survey final : Player {
   void watch_own_loop() {
     // The first step may load and allocate. A plan that is built anew will do so again, so there it matters.
     std::optional<CallWatch> watch;
-    if (is_plan()) watch.emplace();
+    if (is_plan()) watch.emplace(stream_.get().get());
     bool has_ended = !take_steps(1, 1, watch) || program_.steps == 1;
     note_expected_state();
     for (UserCall& call : recording_.calls) {
       if (!has_ended && !std::exchange(call.seen, {}).faults.empty()) needs_warm_up_ = true;
     }
 
-    if (!watch) watch.emplace(capturer_.where());
+    if (!watch) watch.emplace(stream_.get().get(), capturer_.where());
     recording_.not_watched = watch->why_blind();
     has_ended = has_ended || !take_steps(3, std::min(program_.steps, expected_steps), watch);
     note_expected_state();
@@ -150,8 +152,9 @@ class Survey final : Player {
     // check.
     const bool is_capturable = recording_.calls[0].seen.faults.empty();
     if (!has_ended && (recording_.can_rewind || !is_capturable)) {
-      has_ended = !take_steps(0, program_.steps, watch);
-      if (!recording_.can_rewind && !recording_.expected.at(1).at(0).tolerance) note_expected_state();
+      has_ended =
+          !take_steps(recording_.promised_period > 0 ? recording_.enough_steps() : 0, program_.steps, watch);
+      if (!recording_.can_rewind && !has_tolerance(recording_.expected.at(1))) note_expected_state();
     }
     length_ = has_ended ? length_if_stopped_after(done_) : program_.steps;
     end_is_unknown_ = !recording_.can_rewind && !has_ended && instance_->stop;
@@ -235,7 +238,7 @@ class Survey final : Player {
     recording_.steps.add(step);
     tickets_.push_back(capture.ticket);
     recording_.prepares_replays = recording_.prepares_replays || capture.ticket != 0;
-    if (!is_plan() && std::ssize(captures_) < Pattern::longest_lead + Pattern::longest_period)
+    if (!is_plan() && std::ssize(captures_) < Pattern::longest_lead + Pattern::longest_short_period)
       captures_.push_back(capture);
     if (recording_.steps.size() > 1) return;
     planned_ = capture.segment.ops();
@@ -290,8 +293,8 @@ class Survey final : Player {
     const std::int64_t first = recording_.first = done_;
     const std::int64_t start = recording_.can_rewind ? 0 : first;  // of a run that the captures stand for
     const std::int64_t fewest = recording_.can_rewind
-                                    ? std::clamp(program_.steps, first + 1, first + Pattern::enough_steps)
-                                    : first + Pattern::enough_steps;
+                                    ? std::clamp(program_.steps, first + 1, first + recording_.enough_steps())
+                                    : first + recording_.enough_steps();
     HostSources sources(instance_->stop ||
                         std::ranges::any_of(recording_.calls, &SeenCalls::waits, &UserCall::seen));
     std::optional<CallWatch> watch;
@@ -301,7 +304,7 @@ class Survey final : Player {
          task.reached(done_ - start)) {
       // A library may set itself up on a stream of its own in the first capture, so that one is not watched.
       if (done_ == first + 1) {
-        why_blind = watch.emplace().why_blind();
+        why_blind = watch.emplace(stream_.get().get()).why_blind();
         watch->on_copy = [&] { sources.note_copy(); };
       }
       const std::optional<Capture> capture = capture_step(watch ? &*watch : nullptr, sources);

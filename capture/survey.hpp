@@ -33,8 +33,7 @@ struct Program {
 
 struct Surveyed {
   Recording recording;
-  /// Of the first steps, as many as a pattern can have. Their graphs keep what a launch cannot: programmatic
-  /// edges.
+  /// Of the first steps, as many as a pattern of a short period can have.
   std::vector<Capture> captures{};
 };
 

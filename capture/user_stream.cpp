@@ -63,12 +63,23 @@ UserStream UserStream::for_frameworks() {
   return {stream, std::make_shared<KernelTable>(true)};
 }
 
+UserStream UserStream::per_thread() {
+  return {cuda::borrowed_stream(cudaStreamPerThread), std::make_shared<KernelTable>()};
+}
+
 void UserStream::launch(const Op& op) const {
   Counters uncounted;
   cuda::launch(op, stream_.get(), uncounted);
 }
 
 void UserStream::launch(Launch recorded) const { launch(kernels_->bind(std::move(recorded))); }
+
+Segment UserStream::bind(const std::string& name, Step recorded) const {
+  std::vector<Op> ops;
+  ops.reserve(recorded.launches.size());
+  for (Launch& one : recorded.launches) ops.push_back(kernels_->bind(std::move(one)));
+  return {name, std::move(ops), std::move(recorded.edges)};
+}
 
 void UserStream::wait() const {
   for (cudaStream_t stream : {stream_.get(), cudaStreamLegacy, cudaStreamPerThread}) synchronize(stream);
@@ -91,6 +102,11 @@ Segment UserStream::capture_as_on_a_stream(const std::string& name,
     for (int& earlier : after) --earlier;
   }
   return {name, {marked.ops().begin() + 1, marked.ops().end()}, std::move(edges)};
+}
+
+Segment UserStream::capture_unread(const std::string& name, const std::function<void()>& enqueue) const {
+  const NvtxRange range("capture");
+  return unread_graph(name, capture_graph(stream_.get(), enqueue));
 }
 
 void UserStream::capture_and_drop(const std::function<void()>& enqueue) const {

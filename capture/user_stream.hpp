@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include <lockstep/capture/launch.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/plan.hpp>
@@ -9,6 +11,12 @@ struct CUgraph_st;
 namespace lockstep::capture {
 
 class KernelTable;
+
+/// How many steps of so many launches to capture at once: enough to hide the launch of a graph, and so few
+/// that the GPU does not wait long for the first.
+inline std::int64_t steps_in_a_batch(std::size_t launches) {
+  return std::clamp<std::int64_t>(64 / std::max<std::int64_t>(static_cast<std::int64_t>(launches), 1), 1, 16);
+}
 
 /// A capture has ended while a stream that was forked from it still had work.
 class UnjoinedCapture : public NotSupported {
@@ -24,12 +32,16 @@ class UserStream {
   UserStream();
   /// One for each GPU, which is never destroyed: a framework goes on using the streams that it has seen.
   static UserStream for_frameworks();
+  /// cudaStreamPerThread, which only this thread may then use.
+  static UserStream per_thread();
 
   [[nodiscard]] const std::shared_ptr<CUstream_st>& get() const { return stream_; }
 
   void launch(const Op& op) const;
   /// Makes a launch of a recording again, if it was captured from this stream.
   void launch(Launch recorded) const;
+  /// Likewise, a whole step.
+  [[nodiscard]] Segment bind(const std::string& name, Step recorded) const;
   /// Waits for this stream, and for the default streams, on which a program sets itself up.
   void wait() const;
 
@@ -39,6 +51,8 @@ class UserStream {
   /// Likewise, but its first kernel keeps a dependent launch, which needs a kernel ahead in order to show.
   [[nodiscard]] Segment capture_as_on_a_stream(const std::string& name,
                                                const std::function<void()>& enqueue) const;
+  /// Like `capture`, but as one operation that is good for one launch, in a graph. That takes far less time.
+  [[nodiscard]] Segment capture_unread(const std::string& name, const std::function<void()>& enqueue) const;
   /// Only for what `enqueue` does on the host.
   void capture_and_drop(const std::function<void()>& enqueue) const;
   /// Like `capture`, for a graph that someone else has captured, and keeps.

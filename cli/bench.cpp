@@ -114,6 +114,8 @@ class BenchCommand final : public Command {
           if (cache == "warm") advice += advise_on_recording(registry, verified, group, results);
         } else if (description.is_users()) {
           advice += format_advice(results, group);
+          if (description.is_adopted() && verified.expected && cache == rows_.caches.back())
+            advice += graphs_needed(*subject.workload->recording());
         }
       }
       if (rows_.file.empty()) call.out << format_graph_costs(suite.time_sample_graphs(*subject.workload));

@@ -9,6 +9,6 @@ if(NOT TARGET lockstep_program_commit)
     COMMENT "Reading the commit of the program"
     VERBATIM)
   add_library(lockstep_program_commit STATIC EXCLUDE_FROM_ALL "${lockstep_commit_file}")
-  set_target_properties(lockstep_program_commit PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(lockstep_program_commit PROPERTIES EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
   add_dependencies(lockstep_program_commit lockstep_read_program_commit)
 endif()

@@ -12,6 +12,7 @@
 #include <lockstep/core/buffer.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/scratch_arena.hpp>
 #include <lockstep/core/support/host.hpp>
 
 namespace lockstep {
@@ -57,11 +58,12 @@ Buffer::Buffer(Place place, std::size_t bytes, bool is_scratch)
 
 Buffer::Buffer(Place place, std::size_t bytes) : Buffer(place, bytes, true) {}
 
-Buffer::Buffer(Place place, std::span<const std::byte> contents) : Buffer(place, contents.size(), false) {
+Buffer::Buffer(Place place, const void* contents, std::size_t bytes) : Buffer(place, bytes, false) {
+  const std::span values(static_cast<const std::byte*>(contents), bytes);
   if (place == Place::device) {
-    device_memory::upload(data(), contents);
+    device_memory::upload(data(), values);
   } else {
-    std::copy(contents.begin(), contents.end(), data());
+    std::ranges::copy(values, data());
   }
 }
 
@@ -117,10 +119,10 @@ ArrayLog* ArrayLog::current() { return current_log; }
 
 std::size_t Buffer::bytes_in_use(Place place) { return in_use(place); }
 
-void require_same_size(const Range& range, std::span<const std::byte> host) {
-  if (range.bytes == host.size()) return;
+void require_same_size(const Range& range, std::size_t host_bytes) {
+  if (range.bytes == host_bytes) return;
   throw InputError(
-      fmt::format("a copy between a range of {} bytes and {} bytes on the host", range.bytes, host.size()));
+      fmt::format("a copy between a range of {} bytes and {} bytes on the host", range.bytes, host_bytes));
 }
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include <lockstep/core/element_type.hpp>
@@ -25,7 +24,7 @@ class Buffer {
   /// Every byte starts as 0xff, which is a NaN in each floating-point type: a value that is read before it is
   /// written spoils the result instead of being mistaken for zero.
   Buffer(Place place, std::size_t bytes);
-  Buffer(Place place, std::span<const std::byte> contents);
+  Buffer(Place place, const void* contents, std::size_t bytes);
   /// It neither touches the memory nor frees it.
   Buffer(Place place, Borrowed memory);
   ~Buffer();
@@ -64,29 +63,6 @@ class Buffer {
   bool is_scratch_;
   std::unique_ptr<std::byte, void (*)(std::byte*)> block_;
   std::byte* data_ = nullptr;
-};
-
-/// While one exists, it counts the scratch buffers that its thread creates at `place`. If it was given
-/// memory, they are placed there instead of being allocated, and one that does not fit throws `NotSupported`.
-class ScratchArena {
- public:
-  explicit ScratchArena(Place place, std::span<std::byte> memory = {});
-  ~ScratchArena();
-  ScratchArena(const ScratchArena&) = delete;
-  ScratchArena& operator=(const ScratchArena&) = delete;
-
-  /// Memory of this size, at any alignment, holds the buffers that were made so far.
-  [[nodiscard]] std::size_t bytes_needed() const;
-
- private:
-  friend class Buffer;
-  /// Null if the buffer must allocate.
-  static std::byte* take(Place place, std::size_t bytes);
-
-  Place place_;
-  std::span<std::byte> memory_;
-  std::size_t used_ = 0;
-  ScratchArena* outer_;
 };
 
 /// The times that Odeint has passed while a step was recorded, and those that it is to pass instead.
@@ -156,7 +132,7 @@ struct Range {
 };
 
 /// Throws `InputError` unless the source and the destination of the copy have the same size.
-void require_same_size(const Range& range, std::span<const std::byte> host);
+void require_same_size(const Range& range, std::size_t host_bytes);
 
 /// A buffer of `T`. Copies share it.
 template <class T>
@@ -165,7 +141,7 @@ class Array {
   Array() = default;
   Array(Place place, std::size_t size) { own(std::make_shared<Buffer>(place, size * sizeof(T))); }
   Array(Place place, const std::vector<T>& contents) {
-    own(std::make_shared<Buffer>(place, std::as_bytes(std::span(contents))));
+    own(std::make_shared<Buffer>(place, contents.data(), contents.size() * sizeof(T)));
   }
 
   /// A view of the caller's memory, which must outlive it.

@@ -32,6 +32,7 @@ class CapturedNode {
 
   bool is_kernel = false;
   bool starts_early = false;   ///< by programmatic dependent launch, while the operation ahead still runs
+  bool is_transient = false;   ///< its arguments never come again, so a graph that is kept for them is wasted
   std::string form;            ///< the bytes that a patch cannot change
   std::string_view arguments;  ///< those that it can
 };
@@ -40,6 +41,11 @@ class CapturedNode {
 inline const CapturedNode* captured_node(const Op& op) {
   const auto* captured = std::get_if<Captured>(&op.what);
   return captured != nullptr ? captured->node.get() : nullptr;
+}
+
+inline bool is_transient(const Segment& segment) {
+  const CapturedNode* node = segment.ops().size() == 1 ? captured_node(segment.ops()[0]) : nullptr;
+  return node != nullptr && node->is_transient;
 }
 
 inline bool is_kernel(const Op& op) {

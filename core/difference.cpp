@@ -8,6 +8,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/snapshot.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/core/widen.hpp>
 
 namespace lockstep {
 namespace {
@@ -52,7 +53,7 @@ struct FieldValue {
   }
 };
 
-bool has_tolerance(const Field& field) { return field.tolerance && is_floating(field.type.scalar); }
+bool is_tolerant(const Field& field) { return field.tolerance && is_floating(field.type.scalar); }
 
 double share_of_tolerance(const FieldValue& want, const FieldValue& got) {
   return want.field.tolerance.value_or(Tolerance()).share(want.number(), got.number());
@@ -61,7 +62,7 @@ double share_of_tolerance(const FieldValue& want, const FieldValue& got) {
 std::string both_values(const FieldValue& want, const FieldValue& got) {
   std::string text = fmt::format("expected {}, got {}", want.text(), got.text());
   if (!is_floating(want.field.type.scalar)) return text;
-  if (has_tolerance(want.field))
+  if (is_tolerant(want.field))
     return fmt::format("{}, {:.3g} times the tolerance apart", text, share_of_tolerance(want, got));
   const std::uint64_t ulps = ulps_between(want.own_bits(), got.own_bits(), bytes_of(want.field.type.scalar));
   return fmt::format("{}, {} ULP{} apart", text, ulps, ulps == 1 ? "" : "s");
@@ -158,7 +159,7 @@ std::optional<Difference> first_difference(const Fields& expected, const Fields&
       continue;
     }
     for_each_unequal(field, actual[f], [&](const FieldValue& want, const FieldValue& got) {
-      if (has_tolerance(field) && share_of_tolerance(want, got) <= 1) return;
+      if (is_tolerant(field) && share_of_tolerance(want, got) <= 1) return;
       if (!found)
         found = {field.describe(want.row, want.first + want.index),
                  want.number(),

@@ -1,4 +1,5 @@
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -8,6 +9,7 @@
 #include <boost/mp11/algorithm.hpp>
 
 #include <lockstep/core/element_type.hpp>
+#include <lockstep/core/widen.hpp>
 
 namespace lockstep {
 namespace {

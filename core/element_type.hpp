@@ -1,12 +1,10 @@
 // What the elements of an array are, as far as comparing, reporting and storing them goes.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <type_traits>
-#include <vector>
+#include <utility>
 
 // CUDA's 16-bit floats, which need not be included.
 struct __half;
@@ -20,11 +18,6 @@ enum class Scalar { f64, f32, f16, bf16, i8, u8, i16, u16, i32, u32, i64, u64, o
 std::size_t bytes_of(Scalar scalar);
 inline bool is_floating(Scalar scalar) { return scalar <= Scalar::bf16; }
 
-/// Exact, with the bits of a NaN too, except for 64-bit integers. Opaque bytes give nothing.
-std::vector<double> widen(Scalar scalar, std::span<const std::byte> bytes);
-/// The inverse, for the scalars that are stored as doubles.
-std::vector<std::byte> narrow(Scalar scalar, std::span<const double> values);
-
 namespace detail {
 
 template <class T>
@@ -32,7 +25,7 @@ constexpr Scalar scalar_of() {
   if constexpr (std::is_enum_v<T>) {
     return scalar_of<std::underlying_type_t<T>>();
   } else if constexpr (std::is_integral_v<T> && sizeof(T) <= sizeof(std::int64_t)) {
-    return static_cast<Scalar>(static_cast<int>(Scalar::i8) + 2 * std::countr_zero(sizeof(T)) +
+    return static_cast<Scalar>(static_cast<int>(Scalar::i8) + 2 * __builtin_ctz(sizeof(T)) +
                                (std::is_signed_v<T> ? 0 : 1));
   } else {
     return std::is_same_v<T, double>          ? Scalar::f64
@@ -43,21 +36,33 @@ constexpr Scalar scalar_of() {
   }
 }
 
-template <class T, std::size_t Count, class First, class... Others>
-concept ConsistsOf = sizeof(T) == Count * sizeof(First) &&
-                     (std::is_same_v<First, Others> && ...) && scalar_of<First>() != Scalar::opaque;
+/// Whether a `T` is nothing but these members, which are all of one kind of number.
+template <class T, class First, class... Others>
+using ConsistsOf =
+    std::enable_if_t<sizeof(T) == (1 + sizeof...(Others)) * sizeof(First) &&
+                     (std::is_same_v<First, Others> && ...) && scalar_of<First>() != Scalar::opaque>;
 
 template <class T>
-concept ComplexNumber = requires(const T& z) {
-  z.imag();
-}
-&&ConsistsOf<T, 2, typename T::value_type>;
+using ComplexNumber = std::void_t<decltype(std::declval<const T&>().imag()),
+                                  ConsistsOf<T, typename T::value_type, typename T::value_type>>;
+template <class T>
+using Vector1 = ConsistsOf<T, decltype(T::x)>;
+template <class T>
+using Vector2 = ConsistsOf<T, decltype(T::x), decltype(T::y)>;
+template <class T>
+using Vector3 = ConsistsOf<T, decltype(T::x), decltype(T::y), decltype(T::z)>;
+template <class T>
+using Vector4 = ConsistsOf<T, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>;
+
+template <template <class> class Kind, class T, class = void>
+inline constexpr bool is_a = false;
+template <template <class> class Kind, class T>
+inline constexpr bool is_a<Kind, T, Kind<T>> = true;
 
 /// float4, int2, __half2 and their like.
 template <class T>
-concept CudaVector = ConsistsOf<T, 1, decltype(T::x)> || ConsistsOf<T, 2, decltype(T::x), decltype(T::y)> ||
-    ConsistsOf<T, 3, decltype(T::x), decltype(T::y), decltype(T::z)> ||
-    ConsistsOf<T, 4, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>;
+inline constexpr bool is_cuda_vector =
+    is_a<Vector1, T> || is_a<Vector2, T> || is_a<Vector3, T> || is_a<Vector4, T>;
 
 }  // namespace detail
 
@@ -73,11 +78,12 @@ struct ElementType {
     if constexpr (detail::scalar_of<T>() != Scalar::opaque) {
       return {detail::scalar_of<T>(), 1, false,
               std::is_same_v<T, double> || (std::is_arithmetic_v<T> && sizeof(T) <= 4)};
-    } else if constexpr (detail::ComplexNumber<T>) {
+    } else if constexpr (detail::is_a<detail::ComplexNumber, T>) {
       return {detail::scalar_of<typename T::value_type>(), 2, true, false};
     } else {
-      static_assert(std::is_trivially_copyable_v<T> || detail::CudaVector<T>, "a state is copied as bytes");
-      if constexpr (detail::CudaVector<T>) {
+      static_assert(std::is_trivially_copyable_v<T> || detail::is_cuda_vector<T>,
+                    "a state is copied as bytes");
+      if constexpr (detail::is_cuda_vector<T>) {
         return {detail::scalar_of<decltype(T::x)>(), sizeof(T) / sizeof(T::x), false, false};
       } else {
         return {Scalar::opaque, sizeof(T), false, false};
@@ -88,7 +94,10 @@ struct ElementType {
   /// For memory of an unknown type.
   static constexpr ElementType of_bytes() { return {Scalar::opaque, 1, false, false}; }
 
-  bool operator==(const ElementType&) const = default;
+  bool operator==(const ElementType& other) const {
+    return scalar == other.scalar && lanes == other.lanes && is_complex == other.is_complex &&
+           as_doubles == other.as_doubles;
+  }
 };
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include <lockstep/core/field.hpp>
 #include <lockstep/core/ranks/shares.hpp>
 #include <lockstep/core/snapshot.hpp>
+#include <lockstep/core/widen.hpp>
 
 namespace lockstep {
 namespace {
@@ -92,6 +93,10 @@ std::string Field::describe(std::size_t row, std::size_t value) const {
   if (is_complex) return text + (lane == 0 ? ", real part" : ", imaginary part");
   if (type.scalar == Scalar::opaque) return text + fmt::format(", byte {}", lane);
   return lanes == 1 ? text : text + fmt::format(", component {}", std::string_view("xyzw").at(lane));
+}
+
+bool has_tolerance(const Fields& fields) {
+  return std::ranges::any_of(fields, [](const Field& field) { return field.tolerance.has_value(); });
 }
 
 std::string state_hash(const Fields& fields) { return state_hash(Ranks::alone(), fields); }

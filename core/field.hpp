@@ -80,6 +80,9 @@ struct Field {
 
 using Fields = std::vector<Field>;
 
+/// Whether any of them has one.
+bool has_tolerance(const Fields& fields);
+
 /// An array of a state, as it is named and typed.
 struct NamedRange {
   std::string name;

@@ -96,7 +96,7 @@ class HostBlock {
 template <class Functor>
 const void* device_entry();
 
-#if !LOCKSTEP_CUDA
+#if defined(LOCKSTEP_CUDA) && !LOCKSTEP_CUDA
 template <class Functor>
 const void* device_entry() {
   return nullptr;

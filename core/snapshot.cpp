@@ -100,7 +100,7 @@ void Snapshot::restore() const {
 
 void Snapshot::restore(std::size_t index, const Range& to) const {
   const Part& part = parts_.at(index);
-  require_same_size(to, {part.original, part.bytes});
+  require_same_size(to, part.bytes);
   copy_at(std::max(place_, to.buffer->place()), to.data(), saved(part), part.bytes);
 }
 

@@ -29,13 +29,15 @@ struct StopCondition {
       for (std::size_t i = 0; i < bytes; ++i) is_set = is_set || at[i] != std::byte{};
       return is_set == (when == When::set);
     }
-    bool operator==(const Test&) const = default;
+    bool operator==(const Test& other) const {
+      return when == other.when && bytes == other.bytes && limit == other.limit;
+    }
   };
 
   Range value;
   Test test;
 
-  bool operator==(const StopCondition&) const = default;
+  bool operator==(const StopCondition& other) const { return value == other.value && test == other.test; }
 };
 
 namespace detail {

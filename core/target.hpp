@@ -27,7 +27,7 @@ enum class UserCode {
   called,      ///< on every step
   unexamined,  ///< likewise, and never captured, since a profiler may hold what Lockstep would watch it with
   recaptured,  ///< an adopted step is captured on every step, so its arguments may vary
-  replayed,    ///< an adopted step is captured once
+  replayed,    ///< an adopted step is captured once, or for an update if it says that it varies
   relaunched,  ///< so is each `launch` operation
   split,       ///< as many of its kernels as possible become operations, in order to name them
 };

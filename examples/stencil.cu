@@ -2,7 +2,7 @@
 //
 //   for (int step = 0; step < 1000; ++step) stencil.step(stream);
 //
-// `varies` rules out the strategies that would freeze the time into a graph. `seek` lets a run be resumed.
+// With `varies`, each graph is updated with the time before its launch. `seek` lets a run be resumed.
 #include <lockstep/api/adopt.hpp>
 
 #include "stencil.cuh"

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/widen.hpp>
 #include <lockstep/io/run_layout.hpp>
 
 namespace lockstep {

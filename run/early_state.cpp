@@ -40,7 +40,7 @@ std::vector<Sum> sums_of(const Fields& state) {
 }  // namespace
 
 EarlyState::EarlyState(std::int64_t step, const Fields& state) : step_(step), hash_(state_hash(state)) {
-  if (!state.at(0).tolerance) return;
+  if (!has_tolerance(state)) return;
   for (const Sum& sum : sums_of(state)) sums_.push_back(sum.value);
 }
 
@@ -61,7 +61,7 @@ void EarlyState::write(Hdf5File& file) const {
 }
 
 bool EarlyState::agrees_with(const Fields& state) const {
-  if (!state.at(0).tolerance || !has_sums()) return state_hash(state) == hash_;
+  if (!has_tolerance(state) || !has_sums()) return state_hash(state) == hash_;
   return std::ranges::equal(sums_, sums_of(state), [](double stored, const Sum& sum) {
     return std::abs(sum.value - stored) <= sum.tolerance;
   });

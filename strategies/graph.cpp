@@ -1,3 +1,4 @@
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/executable_cache.hpp>
 #include <lockstep/strategies/factories.hpp>
@@ -12,18 +13,22 @@ class CachedGraphs final : public SegmentGraphStrategy {
 
  private:
   void submit_graphed(const Segment& segment) override {
-    ExecutableCache<cuda::GraphExec>& cache = caches_[segment];
-    const cuda::GraphExec* exec =
-        cache.find([&](const cuda::GraphExec& one) { return one.segment() == segment; });
-    if (exec != nullptr) {
-      ++counters_.cache_hits;
-    } else {
+    ExecutableCache<cuda::UpdatableExec>& cache = caches_[segment];
+    const bool is_updated = is_transient(segment);
+    cuda::UpdatableExec* exec = cache.find([&](const cuda::UpdatableExec& one) {
+      return is_updated ? one.segment().same_form(segment) : one.segment() == segment;
+    });
+    if (exec == nullptr) {
       exec = &cache.add({build(segment), counters_}, counters_);
+    } else if (is_updated) {
+      exec->update(build(segment), counters_);
+    } else {
+      ++counters_.cache_hits;
     }
     exec->launch(stream_, counters_);
   }
 
-  BySlot<ExecutableCache<cuda::GraphExec>> caches_;
+  BySlot<ExecutableCache<cuda::UpdatableExec>> caches_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The strategies that make one graph of one or more whole steps.
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
 #include <lockstep/strategies/executable_cache.hpp>
@@ -7,7 +8,8 @@
 namespace lockstep {
 namespace {
 
-/// One graph for a whole plan, and one executable for each set of buffers. New arguments update it.
+/// One graph for a whole plan, and one executable for each set of buffers or each transient form. New
+/// arguments update it.
 class GraphStep : public DeviceStrategy {
  public:
   using DeviceStrategy::DeviceStrategy;
@@ -38,8 +40,11 @@ class GraphStep : public DeviceStrategy {
   Entry& update_or_add(const Plan& plan) {
     cuda::Graph graph(merge({&plan, 1}), counters_, options().graph_build);
     finish(graph);
-    Entry* entry =
-        cache_.find([&](const Entry& one) { return one.exec.segment().same_buffers(graph.segment()); });
+    const Segment& wanted = graph.segment();
+    Entry* entry = cache_.find([&](const Entry& one) {
+      return is_transient(wanted) ? one.exec.segment().same_form(wanted)
+                                  : one.exec.segment().same_buffers(wanted);
+    });
     if (entry == nullptr) return cache_.add({plan, {graph, counters_}}, counters_);
     entry->exec.update(graph, counters_);
     entry->plan = plan;

@@ -20,13 +20,13 @@ void HostStrategy::queue(const Plan& plan) {
 }
 
 void HostStrategy::read(const Range& from, std::span<std::byte> to) {
-  require_same_size(from, to);
+  require_same_size(from, to.size());
   wait();
   std::copy_n(from.data(), from.bytes, to.data());
 }
 
 void HostStrategy::write(std::span<const std::byte> from, const Range& to) {
-  require_same_size(to, from);
+  require_same_size(to, from.size());
   wait();
   std::copy(from.begin(), from.end(), to.data());
 }

@@ -1,11 +1,13 @@
 include(GoogleTest)
+find_package(benchmark CONFIG QUIET)
 
 # Runs the command that follows if there is a GPU. Otherwise it exits 77, which means skipped.
 set(needs_gpu "${CMAKE_CURRENT_SOURCE_DIR}/scripts/needs_gpu.sh" $<TARGET_FILE:lockstep>)
 
 # These run in both programs: against the CPU's strategies in one, and against the GPU's in the other.
 add_library(lockstep_shared_tests OBJECT
-  api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp cli/long_run_test.cpp
+  api/checks_test.cpp api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp
+  cli/long_run_test.cpp
   core/double_double_test.cpp core/memory_test.cpp
   fusion/fusion_test.cpp fusion/random_solver.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/hyperboloidal_test.cpp
@@ -39,11 +41,18 @@ add_executable(lockstep_gpu_tests cli/device_test.cpp strategies/gpu_launch_test
 target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_shared_tests)
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_gpu_tests PRIVATE
-    api/adopt_test.cpp api/adopt_faults_test.cpp api/adopt_whole_case_test.cpp
-    api/embedded_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
-    support/foreign_kernels.cu
+    api/adopt_test.cpp api/adopt_faults_test.cpp api/adopt_real_loops_test.cpp api/adopt_whole_case_test.cpp
+    api/embedded_test.cpp api/embedded_loop_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
     verify/gpu_audit_test.cpp verify/random_graph_test.cpp)
-  set_source_files_properties(support/foreign_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  add_library(lockstep_foreign_kernels OBJECT support/foreign_kernels.cu)
+  add_library(lockstep_nested_launch STATIC support/nested_launch.cu)
+  set_target_properties(lockstep_nested_launch PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
+  set_target_properties(lockstep_gpu_tests PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS OFF)
+  foreach(target lockstep_foreign_kernels lockstep_nested_launch)
+    target_link_libraries(${target} PRIVATE lockstep_flags)
+    lockstep_warnings(${target})
+    target_link_libraries(lockstep_gpu_tests PRIVATE ${target})
+  endforeach()
   target_link_libraries(lockstep_gpu_tests PRIVATE Eigen3::Eigen)
   set(other_functors OldMix MixWithoutCode)
   set(other_architectures 75-virtual 75-real)
@@ -84,7 +93,7 @@ add_executable(lockstep_tests
   capture/forms_test.cpp capture/period_test.cpp core/difference_test.cpp verify/recorded_faults_test.cpp
   record/command_test.cpp record/step_test.cpp solver/sectors_test.cpp
   strategies/cpu_test.cpp strategies/limits_test.cpp strategies/stream_schedule_test.cpp
-  verify/random_plan_test.cpp verify/verify_test.cpp)
+  verify/random_plan_test.cpp verify/scatter_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
 set(test_data LOCKSTEP_DOCS="${PROJECT_SOURCE_DIR}/docs" LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
   LOCKSTEP_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")

@@ -6,13 +6,16 @@ foreach(folder adopt api bench capture cli core fusion io run solver strategies 
 endforeach()
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${header_patterns})
 list(FILTER headers EXCLUDE REGEX "^capture/(injected/|cupti)")  # they need CUPTI, and the recorder's flags
+if(NOT TARGET benchmark::benchmark)
+  list(REMOVE_ITEM headers api/benchmark.hpp)
+endif()
 
 get_property(installed_headers GLOBAL PROPERTY LOCKSTEP_INSTALLED_HEADERS)
 set(header_units "")
 foreach(header IN LISTS headers)
   if(NOT LOCKSTEP_HAS_CUDA)
     file(STRINGS "${PROJECT_SOURCE_DIR}/${header}" needs_toolkit
-      REGEX "^#include <(cuda_|cublas|cupti|lockstep/adopt/recorded/replay_driver|lockstep/capture/nodes|lockstep/core/cuda/(check|compat|driver|graph|launch|nodes|stream)\\.hpp)")
+      REGEX "^#include <(cuda_|cublas|cupti|lockstep/adopt/recorded/replay_driver|lockstep/api/embedded/own_loop|lockstep/capture/(forks|guarded_capture|nodes)|lockstep/core/cuda/(check|compat|driver|graph|launch|nodes|stream)\\.hpp)")
     if(needs_toolkit OR header MATCHES "\\.cuh$")
       continue()
     endif()

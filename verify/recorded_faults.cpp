@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/verify/recorded_faults.hpp>
+#include <lockstep/verify/scatter.hpp>
 
 namespace lockstep {
 namespace {
@@ -119,8 +121,7 @@ std::optional<Finding> evident_fault(const Recording& recording) {
   if (const std::int64_t promised = recording.promised_period; promised > 0 && recording.steps.size() > 0) {
     const auto& pattern = recording.repetition.pattern;
     // A short case may end before its period does.
-    if (!pattern ||
-        (promised % pattern->period != 0 && recording.steps.size() >= capture::Pattern::enough_steps))
+    if (!pattern || (promised % pattern->period != 0 && recording.steps.size() >= recording.enough_steps()))
       return fault(
           Verdict::varies,
           fmt::format("it promises a period of {}, but {}; correct the period, or leave it out", promised,
@@ -141,14 +142,14 @@ std::optional<Finding> difference_from_itself(const Recording& recording,
     const auto difference =
         Reference(expected, [&] { return Outcome{state_after(first_run.first)}; }).with_itself().difference;
     if (!difference) continue;
+    const auto& [most_steps, last] = *recording.expected.rbegin();
+    const std::array runs{last, state_after(most_steps), state_after(most_steps), state_after(most_steps)};
     return fault(
         Verdict::not_repeatable,
         fmt::format("two runs of {} from the same state differ at {}. Name every array that carries over in "
-                    ".state, and put every host variable back in .reset. If it sums floating-point numbers "
-                    "with atomics, {} {}{}",
+                    ".state, and put every host variable back in .reset{}{}",
                     counted(first_run.first, "step"), difference->describe(),
-                    expected.state.at(0).tolerance ? "check" : "set",
-                    recording.origin == Origin::framework ? "the tolerance (rtol in Python)" : ".tolerance",
+                    advice_on_scatter(runs, recording.origin == Origin::framework),
                     also_unchanged(recording)));
   }
   return std::nullopt;

@@ -45,9 +45,7 @@ std::string Agreement::complaint(const std::string& reference) const {
 
 Agreement agreement_of(const Outcome& expected, const Outcome& actual) {
   if (auto difference = first_difference(expected, actual)) return {Verdict::differs, std::move(difference)};
-  const auto has_tolerance = [](const Field& field) { return field.tolerance.has_value(); };
-  return {std::ranges::any_of(expected.state, has_tolerance) ? Verdict::within_tolerance
-                                                             : Verdict::identical};
+  return {has_tolerance(expected.state) ? Verdict::within_tolerance : Verdict::identical};
 }
 
 const Agreement& Reference::with_itself() {

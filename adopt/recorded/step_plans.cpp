@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/adopt/recorded/step_plans.hpp>
+#include <lockstep/adopt/step_loops.hpp>
 
 namespace lockstep::record {
 
@@ -76,19 +77,9 @@ Segment StepPlans::shared(std::size_t position, std::vector<Op> ops, Edges edges
 }
 
 Loop StepPlans::loop_from(std::int64_t step, std::int64_t most) const {
-  constexpr std::size_t longest_period = 16;
-  const std::span<const std::size_t> ahead =
-      std::span(numbers_).subspan(step).first(std::min<std::size_t>(most, numbers_.size() - step));
-  std::size_t best_period = 1, best_length = 1;
-  for (std::size_t period = 1;
-       period <= std::min(longest_period, ahead.size() / 2) && best_length < ahead.size(); ++period) {
-    const std::size_t length = std::ranges::mismatch(ahead.subspan(period), ahead).in1 - ahead.begin();
-    if (length >= 2 * period && length > best_length)
-      std::tie(best_period, best_length) = std::pair(period, length);
-  }
-  Loop loop{{}, static_cast<std::int64_t>(best_length)};
-  for (std::size_t i = 0; i < best_period; ++i) loop.cycle.push_back(at(step + static_cast<std::int64_t>(i)));
-  return loop;
+  return adopt::first_loop({[&](std::int64_t ahead) { return numbers_[step + ahead]; },
+                            [&](std::size_t number) { return plans_[number]; }},
+                           std::min(most, std::ssize(numbers_) - step));
 }
 
 std::size_t StepPlans::most_variants() const {

@@ -95,15 +95,25 @@ ChecksumFindings ChecksumComparison::at_end() const {
   compare(base_.at_end, head_.at_end, "at its end", findings);
   for (const record::Downloads& old : base_.downloads) {
     const auto now = std::ranges::find(head_.downloads, old.bytes, &record::Downloads::bytes);
-    if (now == head_.downloads.end() || now->count != old.count) continue;
-    if (now->sums[0] == old.sums[0] || now->sums[1] == old.sums[1]) continue;
-    const bool may_be_addresses = now->sums[2] == old.sums[2];
-    std::string& finding = may_be_addresses ? findings.doubt : findings.difference;
-    if (!finding.empty()) continue;
-    finding =
-        fmt::format("head copies other values to the host{}{}",
-                    old.bytes > 0 ? ", in its copies of " + in_bytes(static_cast<double>(old.bytes)) : "",
-                    may_be_addresses ? ", but only in words that may be addresses" : "");
+    const bool is_by_kernels = old.bytes == record::Downloads::by_kernels;
+    const std::string which = is_by_kernels   ? "what kernels write to page-locked memory"
+                              : old.bytes > 0 ? "what is copied to the host in pieces of " +
+                                                    in_bytes(static_cast<double>(old.bytes))
+                                              : "what is copied to the host";
+    const auto note = [&](std::string& finding, const char* what) {
+      if (finding.empty()) finding = fmt::format("{} {}", which, what);
+    };
+    if (now == head_.downloads.end() || now->count != old.count) {
+      note(findings.doubt, "cannot be compared, since head does not do so as often");
+    } else if (now->sums[0] == old.sums[0] || now->sums[1] == old.sums[1]) {
+      continue;
+    } else if (now->sums[2] == old.sums[2]) {
+      note(findings.doubt, "differs in head, but only in words that may be addresses");
+    } else if (is_by_kernels) {
+      note(findings.doubt, "differs in head, unless the host writes there while they run");
+    } else {
+      note(findings.difference, "differs in head");
+    }
   }
   return findings;
 }

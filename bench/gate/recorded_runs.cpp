@@ -16,6 +16,9 @@ using record::RecordedRun;
 // speed by a third.
 constexpr double host_margin = 0.45;
 
+constexpr const char* unless_noisy =
+    ". If two recordings of base differ too, as with atomics, pass --set recording.tolerance=T";
+
 std::string lengths_of(const RecordedPair& pair) {
   return fmt::format("base took {} and head {}", counted(pair.base.steps, "step"),
                      with_commas(pair.head.steps));
@@ -39,10 +42,10 @@ class RunComparison {
     const bool are_in_step = base_.step_start == head_.step_start && !base_.has_several_threads &&
                              !head_.has_several_threads && (is_equally_long || !ends_alike);
     const ChecksumFindings steps = are_in_step ? comparison.after_steps() : ChecksumFindings();
-    if (!steps.difference.empty()) return with_fault("results", "hash", steps.difference);
+    if (!steps.difference.empty()) return with_fault("results", "hash", steps.difference + unless_noisy);
     if (!is_whole) return open("results", why_cut_short().value());
     if (!ends_alike && !is_equally_long) return open("results", lengths_of(pair_));
-    if (!end.difference.empty()) return with_fault("results", "hash", end.difference);
+    if (!end.difference.empty()) return with_fault("results", "hash", end.difference + unless_noisy);
     if (!ends_alike)
       return open("results",
                   !end.doubt.empty() ? end.doubt : "no array that the steps change was left at the end");
@@ -88,6 +91,11 @@ class RunComparison {
                                                             : Verdict::same,
                         fmt::format("{} in base, and {} in head", text(before), text(after)));
     if (is_slower) change.faults.push_back("all its kernels together took " + change.notes[0]);
+    if (is_slower || !ends_later()) return change;
+    change.verdict = Verdict::slower;
+    change.faults.push_back(fmt::format(
+        "after its last step began, head waited {} ms for the GPU, and base {} ms",
+        figure(1e3 * head_.totals.last_waits_seconds), figure(1e3 * base_.totals.last_waits_seconds)));
     return change;
   }
 
@@ -126,6 +134,16 @@ class RunComparison {
 
  private:
   [[nodiscard]] double least_margin() const { return std::max(0.1, 2 * options_.threshold); }
+  /// The samples may miss one long kernel after the loop. A faster host also waits longer, but ends no later.
+  [[nodiscard]] bool ends_later() const {
+    constexpr double stall_seconds = 0.02;
+    const auto to_end = [](const RecordedRun& run) {
+      return loop_seconds(run) + run.totals.last_waits_seconds;
+    };
+    const double more = std::max(least_margin() * to_end(base_), stall_seconds);
+    return head_.totals.last_waits_seconds > base_.totals.last_waits_seconds * (1 + host_margin) + more &&
+           to_end(head_) > to_end(base_) + more;
+  }
   static double loop_seconds(const RecordedRun& run) {
     return run.step_seconds * static_cast<double>(run.steps);
   }

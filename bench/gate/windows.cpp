@@ -11,12 +11,19 @@ Message describe(const Field& field) {
   return Message::array({field.name, field.row_values, static_cast<int>(field.type.scalar)});
 }
 
+std::optional<Tolerance> tolerance_in(const Message& lead, std::size_t array) {
+  if (!lead.contains("tolerances")) return Tolerance{lead.at("relative"), lead.at("absolute")};
+  const Message& own = lead.at("tolerances").at(array);
+  return own.is_null() ? std::nullopt : std::optional(Tolerance{own.at(0), own.at(1)});
+}
+
 }  // namespace
 
 Message lead_window(Run& run, const Message& request) {
   run.advance(request.at("steps"));
   const std::string path = request.at("file");
   const Checkpoint end = run.save().get();
+  // Release 0.1.0 knows one tolerance for all arrays.
   const Tolerance tolerance = end.state.at(0).tolerance.value_or(Tolerance());
   Message reply{{"step", end.step},
                 {"relative", tolerance.relative},
@@ -29,6 +36,8 @@ Message lead_window(Run& run, const Message& request) {
   for (const Field& field : end.state) {
     write(field.array());
     reply["arrays"].push_back(describe(field));
+    reply["tolerances"].push_back(
+        field.tolerance ? Message::array({field.tolerance->relative, field.tolerance->absolute}) : Message());
   }
   for (std::size_t i = 0; !end.holds_addresses && i < end.other_arrays.size(); ++i) {
     write(end.other_arrays[i]);
@@ -55,7 +64,8 @@ Message follow_window(Run& run, const Message& request) {
   };
   for (Field& field : checkpoint.state) {
     field = Field::of_array(field.name, field.type, read(field.row_values * bytes_of(field.type.scalar)));
-    field.tolerance = {lead.at("relative"), lead.at("absolute")};  // base's, which head cannot widen
+    field.tolerance =
+        tolerance_in(lead, &field - checkpoint.state.data());  // base's, which head cannot widen
   }
   for (const std::size_t size : lead.at("other_bytes")) checkpoint.other_arrays.push_back(read(size));
   const std::optional<Difference> difference = follow(run, checkpoint);

@@ -1,5 +1,6 @@
 // What adoption costs: each adopted example in its own loop and in a graph captured by hand, against the same
-// steps under `stream` and `graph-step`. It exits 1 if their final states disagree, and 3 without a GPU.
+// steps under `stream` and `graph-step`, or with the argument "embedded" under `Embedded`. It exits 1 if
+// their final states disagree, and 3 without a GPU.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +10,7 @@
 
 #include <lockstep/adopt/adopted.hpp>
 #include <lockstep/adopt/workload.hpp>
+#include <lockstep/api/embedded.hpp>
 #include <lockstep/bench/timing/statistics.hpp>
 #include <lockstep/bench/timing/trial.hpp>
 #include <lockstep/core/cuda/nodes.hpp>
@@ -102,17 +104,26 @@ class ByHand final : public Runner {
     stream_.synchronize();
   }
 
+  /// From now on, `Embedded` stands in for the loop, with so many steps in each call.
+  void embed(std::int64_t steps_of_a_call) {
+    embedded_.emplace(program_);
+    steps_of_a_call_ = steps_of_a_call;
+  }
+  [[nodiscard]] std::string strategy() const { return embedded_.value().strategy(); }
+
   Sample measure() override {
     rewind();
     Sample sample;
     const Stopwatch watch;
-    do {
-      if (exec_) {
-        check(cudaGraphLaunch(exec_.get(), stream_.get()));
-      } else {
-        program_.step(stream_.get());
+    for (bool stopped = false; sample.steps < program_.steps && !stopped;) {
+      if (embedded_) {
+        sample.steps += embedded_->enqueue(stream_.get(), steps_of_a_call_);
+        stopped = embedded_->stopped();
+        continue;
       }
-    } while (++sample.steps < program_.steps && !has_converged());
+      exec_ ? check(cudaGraphLaunch(exec_.get(), stream_.get())) : program_.step(stream_.get());
+      stopped = ++sample.steps < program_.steps && has_converged();
+    }
     check(cudaStreamSynchronize(stream_.get()));
     sample.seconds = watch.seconds();
     return sample;
@@ -144,6 +155,8 @@ class ByHand final : public Runner {
   cuda::Stream stream_;
   Fields start_;
   cuda::OwnedExec exec_;
+  std::optional<Embedded> embedded_;
+  std::int64_t steps_of_a_call_ = 0;
 };
 
 class ThroughLockstep final : public Runner {
@@ -226,20 +239,49 @@ bool compare_runs(const Adopted& program, const Registry& registry) {
   return all_agree;
 }
 
+/// Likewise. CUPTI slows all launches while `Embedded` captures, so the own loop is timed before and after.
+bool compare_embedded(const Adopted& program) {
+  std::optional<Fields> reference;
+  bool all_agree = true;
+  const auto time = [&](std::int64_t steps_of_a_call) {
+    constexpr int warming = 4, timed = 9;
+    ByHand runner(program, false);
+    if (steps_of_a_call > 0) runner.embed(steps_of_a_call);
+    std::vector<double> times;
+    for (int run = -warming; run < timed; ++run) {
+      const double seconds = runner.measure().step_seconds();
+      if (run >= 0) times.push_back(1e6 * seconds);
+    }
+    if (!reference) reference = runner.state();
+    all_agree = all_agree && agree(*reference, runner.state(), program.tolerance);
+    runner.rewind();
+    return std::pair(Estimate(times).median, steps_of_a_call > 0 ? " (`" + runner.strategy() + "`)" : "");
+  };
+  const double before = time(0).first;
+  const auto many = time(100), one = time(1);
+  std::cout << program.name << " | " << decimal((before + time(0).first) / 2, 1) << " | "
+            << decimal(many.first, 1) << many.second << " | " << decimal(one.first, 1) << one.second << '\n';
+  return all_agree;
+}
+
 }  // namespace
 
-int main() try {
+int main(int argc, char** /*argv*/) try {
   const Registry registry;
   if (registry.why_no_gpu()) {
     std::cerr << "lockstep-adoption needs a GPU, but " << *registry.why_no_gpu() << '\n';
     return 3;
   }
+  const auto examples = {conjugate_gradient, stencil, histogram, fft_filter};
+  if (argc > 1) {
+    std::cout << "Example, us/step | Own loop | 100 steps in a call | 1 step in a call\n";
+    return std::ranges::all_of(examples, [](auto make) { return compare_embedded(make()); }) ? 0 : 1;
+  }
   std::cout << registry.gpu()->name << ": us/step, medians of " << repetitions << " interleaved runs\n\n";
   print_row("Example", {"Steps", "Own loop", "stream", "Ratio", "Own graph", "graph-step", "Ratio"},
             "Final states");
   bool all_agree = true;
-  for (const auto make : {conjugate_gradient, stencil, histogram, fft_filter})
-    all_agree = compare_runs(make(), registry) && all_agree;
+  for (const auto make : examples) all_agree = compare_runs(make(), registry) && all_agree;
   return all_agree ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -60,4 +60,14 @@ std::string format_advice(const Results& results, const std::string& group) {
   return advice;
 }
 
+std::string graphs_needed(const capture::Recording& recording) {
+  if (recording.steps.size() == 0 || recording.not_captured || recording.origin < Origin::adopted) return "";
+  const std::int64_t forms = std::ssize(recording.steps.forms());
+  const std::string updated = fmt::format("{}, with an update before each launch", counted(forms, "graph"));
+  if (recording.varies()) return fmt::format("In plain CUDA it needs {}.\n", updated);
+  const std::int64_t graphs = recording.different_steps();
+  return fmt::format("In plain CUDA it needs {}{}.\n", counted(graphs, "graph"),
+                     graphs > forms ? "; or " + updated : "");
+}
+
 }  // namespace lockstep

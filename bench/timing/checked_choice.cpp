@@ -161,7 +161,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
     names = {plain.name};
   }
   StrategyKind kind = choose_strategy(registry, names, subject);
-  if (lacks_period && kind.target.replays()) {
+  if (lacks_period && kind.target.replays() && !recording->declares_variation) {
     if (may_be_plain) {
       kind = choose_strategy(registry, {plain.name}, subject);
     } else {

@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <utility>
 
-#include <cupti.h>
 #include <fmt/format.h>
 
+#include <lockstep/capture/cupti_parameters.hpp>
 #include <lockstep/capture/injected/calls.hpp>
 
 namespace lockstep::record {
 namespace {
 
+using capture::launch_in, capture::stream_of;
 using Table = std::map<std::string_view, CallHandler>;
 using Hook = CallHandler::Hook;
 
@@ -16,16 +17,6 @@ using Hook = CallHandler::Hook;
 template <class Parameters, class Function>
 Hook with(Function function) {
   return [=](Recorder& recorder, const DriverCall& call) { function(recorder, call.as<Parameters>()); };
-}
-
-template <class Parameters>
-CUstream stream_of(const Parameters& given) {
-  if constexpr (requires { given.config; })
-    return given.config->hStream;
-  else if constexpr (requires { given.hStream; })
-    return given.hStream;
-  else
-    return nullptr;
 }
 
 /// Takes a function of the recorder, the parameters and the stream. It is not called if that stream captures.
@@ -41,30 +32,13 @@ Hook on_stream(Function function) {
 }
 
 template <class Parameters>
-std::pair<CUDA_KERNEL_NODE_PARAMS, std::span<const CUlaunchAttribute>> launch_of(const Parameters& given) {
-  static constexpr CUlaunchAttribute cooperative{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-                                                 .value = {.cooperative = 1}};
-  const auto with_shape = [&](const auto& shape, void** extra) {
-    return CUDA_KERNEL_NODE_PARAMS{
-        given.f,         shape.gridDimX,  shape.gridDimY,       shape.gridDimZ,     shape.blockDimX,
-        shape.blockDimY, shape.blockDimZ, shape.sharedMemBytes, given.kernelParams, extra};
-  };
-  if constexpr (requires { given.config; })
-    return {with_shape(*given.config, given.extra), {given.config->attrs, given.config->numAttrs}};
-  else if constexpr (requires { given.extra; })
-    return {with_shape(given, given.extra), {}};
-  else
-    return {with_shape(given, nullptr), {&cooperative, 1}};
-}
-
-template <class Parameters>
 CallHandler launch() {
   return {on_stream<Parameters>([](Recorder& recorder, const auto& given, CUstream stream) {
-            const auto [params, attributes] = launch_of(given);
+            const auto [params, attributes] = launch_in(given);
             recorder.before_launch(params, attributes, stream);
           }),
           on_stream<Parameters>([](Recorder& recorder, const auto& given, CUstream stream) {
-            const auto [params, attributes] = launch_of(given);
+            const auto [params, attributes] = launch_in(given);
             recorder.after_launch(params, attributes, stream);
           })};
 }

@@ -21,12 +21,15 @@ class DownloadSums {
   void add_on_host(const Transfer& copy);
   /// Queues the sum of one end of a copy that `stream` has. False if kernels cannot read that end.
   bool add_on_gpu(const Transfer& copy, const Transfer::End& end, CUstream stream);
+  /// Likewise for page-locked memory that a kernel may have written.
+  void add_after_kernel(std::uint64_t address, std::uint64_t bytes, CUstream stream);
 
   /// As of the last `collect`.
   [[nodiscard]] const std::vector<Downloads>& all() const { return all_; }
 
  private:
-  std::size_t index_for(const Transfer& copy);
+  std::size_t index_for(std::uint64_t size);
+  bool queue_sum(std::uint64_t size, Rows rows, CUstream stream);
 
   Checksummer& checksummer_;
   CUcontext context_ = nullptr;

@@ -63,6 +63,7 @@ void Recorder::begin_step() {
   const std::int64_t step = finder_.steps_begun() + 1;
   ++steps_begun_;
   at_end_.clear();
+  totals_.last_waits_seconds = 0;
   // The first steps load code, and fill the pools of allocators.
   if (loop_->begin_step(step, is_named_by_user ? step > 2 : finder_.confirmations() > 0))
     program.while_idle([&] { report(false); });
@@ -148,6 +149,7 @@ void Recorder::after_launch(const CUDA_KERNEL_NODE_PARAMS& params,
     watch_loop(fmt::format("each launch of '{}'", kernel.name));
   }
   ++totals_.kernels;
+  if (launch_reaches_host_) program.note_writes_to_host(launch.arguments, stream);
   if (loop_) loop_->add(launch_, false);
   if (maker() != nullptr) maker()->add(launch_, stream);
   after_work(launch_reaches_host_);
@@ -178,6 +180,8 @@ void Recorder::after_graph(CUgraphExec graph, CUstream stream) {
       totals_.copied_bytes += static_cast<std::int64_t>(operation.transfer.bytes());
     if (operation.is_download()) program.note_download_in_graph(operation.transfer, stream);
     if (operation.kind == Operation::Kind::kernel) ++totals_.kernels;
+    if (operation.kind == Operation::Kind::kernel && launched.reaches_host)
+      program.note_writes_to_host(operation.launch.arguments, stream);
     if (loop_) loop_->add(operation, false);
     if (!loop_ && operation.kind == Operation::Kind::kernel && !program.request.kernel.empty() &&
         is_named(program.code.kernels()[operation.launch.kernel], program.request.kernel)) {
@@ -230,6 +234,8 @@ void Recorder::add_call(Operation operation, CUstream stream, Site::Kind kind) {
   if (maker() != nullptr)
     maker()->add(std::move(operation), stream, kind, is_timed ? program.seconds() - entered_ : 0);
   if (waits) ++totals_.waits;
+  if (waits && kind != Site::Kind::release && is_launching_thread())
+    totals_.last_waits_seconds += program.seconds() - entered_;
   if (waits && loop_) loop_->note_wait(idle_seconds_);
 }
 
@@ -285,7 +291,8 @@ void Recorder::before_release(std::uint64_t address, bool is_async) {
     const Sign sign = allocation->birth < loop_birth_ ? Sign::strong : Sign::weak;
     loop_->may_end(sign);
     if (sign == Sign::strong || freed_.size() < most_arrays) keep_checksums(&allocation->region, freed_);
-  } else if (allocation->is_downloaded && loop_->seems_to_have_ended() && at_end_.size() < most_arrays) {
+  } else if ((allocation->is_downloaded || allocation->is_argument) && loop_->seems_to_have_ended() &&
+             at_end_.size() < most_arrays) {
     keep_checksums(&allocation->region, at_end_);
   }
   if (maker() == nullptr || is_async) return;

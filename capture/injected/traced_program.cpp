@@ -54,6 +54,15 @@ void TracedProgram::note_download_in_graph(const Transfer& copy, CUstream stream
     left_out.insert(unread_download);
 }
 
+void TracedProgram::note_writes_to_host(std::string_view arguments, CUstream stream) {
+  for (std::uint64_t word = 0; arguments.size() >= sizeof word; arguments.remove_prefix(sizeof word)) {
+    arguments.copy(reinterpret_cast<char*>(&word), sizeof word);
+    const Allocation* known = memory.at(word);
+    if (known != nullptr && known->region.kind == Region::Kind::pinned)
+      downloads.add_after_kernel(word, known->region.address + known->region.bytes - word, stream);
+  }
+}
+
 void TracedProgram::note_gate(CUstream stream) {
   if (context != cuda::current_context()) return;
   if (captures == 0) are_gates_open(0);

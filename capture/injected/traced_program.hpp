@@ -22,6 +22,8 @@ struct TracedProgram {
   void note_download(const Transfer& copy, CUstream stream, bool is_complete);
   /// Likewise, for one in a graph, whose later nodes may have freed the source.
   void note_download_in_graph(const Transfer& copy, CUstream stream);
+  /// After a kernel with these arguments.
+  void note_writes_to_host(std::string_view arguments, CUstream stream);
   /// After work that may go on only once the host does something.
   void note_gate(CUstream stream);
 

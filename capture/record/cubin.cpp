@@ -39,7 +39,7 @@ CubinSymbols::CubinSymbols(std::string_view cubin) {
       const std::string_view home =
           text_at(cubin, section(header.e_shstrndx).sh_offset + section(symbol.st_shndx).sh_name);
       uses_heap = uses_heap || name == "malloc";
-      if (name.starts_with("_ZTV")) {
+      if (name.starts_with("_ZTV") || name.find("__ZTV") != std::string_view::npos) {
         has_virtual_functions = true;  // such a table holds addresses of code, which a new process fills in
       } else if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {
         functions.emplace(name);

@@ -92,7 +92,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums::Array, number, bytes, sums)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksums, step, arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Downloads, bytes, count, sums)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeBounds, least, most)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes, gpu_time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes, gpu_time,
+                                   last_waits_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, launches, match)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedRun, command, gpu, compute_capability, rank, exit_status, is_whole,
                                    modules, kernels, window, step_start, periods, steps, forms,

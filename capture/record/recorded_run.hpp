@@ -198,6 +198,9 @@ struct Checksums {
 
 /// All the copies of one size from the GPU to the host.
 struct Downloads {
+  /// In place of a size: what the page-locked memory in the arguments of a kernel holds after it.
+  static constexpr std::uint64_t by_kernels = UINT64_MAX;
+
   std::uint64_t bytes = 0;  ///< 0 stands for those of any size, once there are too many
   std::uint64_t count = 0;
   Checksums::Sums sums{};
@@ -213,7 +216,8 @@ struct Totals {
   std::int64_t launches = 0;  ///< of kernels, graphs, copies and fills
   std::int64_t kernels = 0;   ///< with those in graphs
   std::int64_t waits = 0, copied_bytes = 0;
-  TimeBounds gpu_time{};  ///< in kernels and graphs
+  TimeBounds gpu_time{};          ///< in kernels and graphs
+  double last_waits_seconds = 0;  ///< that the host has waited since the last step began
 };
 
 /// A number of launches after which they come round again.

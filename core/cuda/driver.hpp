@@ -14,6 +14,11 @@ struct DriverLibrary {
 
 struct Driver : DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuCtxGetCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxPopCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxPushCurrent);
+  LOCKSTEP_LOADED_FUNCTION(cuCtxSynchronize);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncSetAttribute);
   LOCKSTEP_LOADED_FUNCTION(cuGetErrorName);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddKernelNode);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddMemcpyNode);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/compat.hpp>
 #include <lockstep/core/cuda/graph.hpp>
@@ -64,6 +65,12 @@ Graph::Graph(Segment segment, Counters& counters, GraphBuild build, Width width)
   } else {
     own_.graph = empty_graph();
     own_.nodes = add_nodes(get(), segment_, edges());
+    for (int op = 1; op < std::ssize(own_.nodes); ++op) {
+      const CapturedNode* node = captured_node(segment_.ops()[op]);
+      if (node != nullptr && node->starts_early && edges()[op] == std::vector{op - 1} &&
+          is_kernel(segment_.ops()[op - 1]))
+        LOCKSTEP_CUDA_CHECK(compat::make_edge_programmatic(get(), own_.nodes[op - 1], own_.nodes[op]));
+    }
   }
 }
 
@@ -80,7 +87,7 @@ void Graph::make_edges_programmatic() {
 }
 
 GraphExec::GraphExec(const Graph& graph, Counters& counters)
-    : segment_(graph.segment()), exec_(instantiate(graph.get(), counters)) {}
+    : segment_(graph.segment()), exec_(instantiate(graph.get(), counters, segment_.has_explicit_edges())) {}
 
 void GraphExec::patch(const Graph& source, const Segment& segment, Counters& counters) {
   if (!(segment == segment_)) {

@@ -67,10 +67,11 @@ void for_each_leaf(const Nodes& nodes, const std::function<void(cudaGraphNode_t,
   }
 }
 
-OwnedExec instantiate(cudaGraph_t graph, Counters& counters) {
+OwnedExec instantiate(cudaGraph_t graph, Counters& counters, bool node_priorities) {
   const NvtxRange range("instantiate");
   cudaGraphExec_t exec = nullptr;
-  LOCKSTEP_CUDA_CHECK(cudaGraphInstantiateWithFlags(&exec, graph, 0));
+  LOCKSTEP_CUDA_CHECK(cudaGraphInstantiateWithFlags(
+      &exec, graph, node_priorities ? cudaGraphInstantiateFlagUseNodePriority : 0));
   ++counters.instantiations;
   return OwnedExec(exec);
 }

@@ -27,7 +27,8 @@ OwnedGraph empty_graph();
 Nodes nodes_of(cudaGraph_t graph);
 /// Visits the nodes, with the nodes of each child graph in its place.
 void for_each_leaf(const Nodes& nodes, const std::function<void(cudaGraphNode_t, NodeType)>& visit);
-OwnedExec instantiate(cudaGraph_t graph, Counters& counters);
+/// With `node_priorities`, kernels keep those of the streams that they were captured from.
+OwnedExec instantiate(cudaGraph_t graph, Counters& counters, bool node_priorities = false);
 
 /// A call is captured into a child graph.
 cudaGraphNode_t add_node(cudaGraph_t graph, const Op& op, const Nodes& after);

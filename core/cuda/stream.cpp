@@ -32,13 +32,13 @@ void Stream::wait_for(const Event& event) const {
 void Stream::synchronize() const { LOCKSTEP_CUDA_CHECK(cudaStreamSynchronize(get())); }
 
 void Stream::read(const Range& from, std::span<std::byte> to) const {
-  require_same_size(from, to);
+  require_same_size(from, to.size());
   LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), from.bytes, cudaMemcpyDefault, get()));
   synchronize();
 }
 
 void Stream::write(std::span<const std::byte> from, const Range& to) const {
-  require_same_size(to, from);
+  require_same_size(to, from.size());
   LOCKSTEP_CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), to.bytes, cudaMemcpyDefault, get()));
   synchronize();
 }

@@ -42,5 +42,9 @@ class Stream {
 };
 
 std::shared_ptr<CUstream_st> new_stream(unsigned flags);
+/// It does not own the stream.
+inline std::shared_ptr<CUstream_st> borrowed_stream(cudaStream_t stream) {
+  return {std::shared_ptr<void>(), stream};
+}
 
 }  // namespace lockstep::cuda

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include <boost/algorithm/string/erase.hpp>
 #include <boost/core/demangle.hpp>
 
@@ -20,6 +22,10 @@ std::size_t opening_of_last(const std::string& text, char open) {
 
 std::string kernel_name(const char* symbol) {
   constexpr std::size_t longest = 60;
+  // Relocatable code puts the name of its file before that of a static kernel.
+  if (const char* own = std::strstr(symbol, "__Z");
+      own != nullptr && std::string_view(symbol).starts_with("__nv_static_"))
+    symbol = own + 1;
   // An extern "C" name such as "f" would be taken for the code of a type.
   std::string name = std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
   boost::erase_all(name, "(anonymous namespace)::");

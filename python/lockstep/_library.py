@@ -28,6 +28,14 @@ class CArray(ctypes.Structure):
     ]
 
 
+class CTolerance(ctypes.Structure):
+    _fields_ = [("relative", c_double), ("absolute", c_double)]
+
+
+class CStopCondition(ctypes.Structure):
+    _fields_ = [("value", c_void_p), ("bytes", c_int32), ("when", c_int32), ("limit", c_double)]
+
+
 class CProgram(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t),
@@ -50,6 +58,8 @@ class CProgram(ctypes.Structure):
         ("relaunch", POINTER(c_char_p)),
         ("commit", c_char_p),
         ("period", c_int64),
+        ("stop", CStopCondition),
+        ("tolerances", POINTER(CTolerance)),
     ]
 
 

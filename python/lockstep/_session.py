@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
@@ -90,7 +90,11 @@ class Session:
             program.before_replay = c.BeforeReplayCallback(self._guarded(self._before_replay))
             program.where = c.WhereCallback(self._guarded(self._where))
         program.steps, program.verify_steps, program.period = step.steps, step.verify_steps, step.period or 0
-        program.relative_tolerance, program.absolute_tolerance = step.rtol, step.atol
+        if isinstance(step.rtol, Mapping) or isinstance(step.atol, Mapping):
+            tolerances = step.tolerances_of([array.name for array in self._arrays])
+            program.tolerances = (c.CTolerance * len(tolerances))(*tolerances)
+        else:
+            program.relative_tolerance, program.absolute_tolerance = step.rtol, step.atol
         program.allow_not_finite = bool(step.allow_not_finite)
 
     def _keep(self, error: BaseException) -> None:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 
@@ -18,7 +18,8 @@ class Step:
         period: A promise that the launches repeat after so many steps, from 1 to 8. `run` may then replay steps that
             it has not captured. `verify` checks it.
         rtol: With `atol`, for sums that use atomics: a value agrees if it is within `atol + rtol * abs(reference)`.
-        atol: See `rtol`. If both are 0, every bit must agree.
+        atol: See `rtol`. If both are 0, every bit must agree. Either may be a dict by the names of arrays, in which
+            "model" also stands for "model.weight".
         allow_not_finite: Whether the state may hold a NaN or an infinity.
     """
 
@@ -30,8 +31,8 @@ class Step:
     steps: int = 1000
     verify_steps: int = 20
     period: int | None = None
-    rtol: float = 0.0
-    atol: float = 0.0
+    rtol: float | Mapping[str, float] = 0.0
+    atol: float | Mapping[str, float] = 0.0
     allow_not_finite: bool = False
 
     def __post_init__(self) -> None:
@@ -49,5 +50,22 @@ class Step:
         if self.period is not None and (not isinstance(self.period, int) or not 1 <= self.period <= 8):
             raise ValueError(f"period must be a whole number from 1 to 8, or None, not {self.period!r}")
         for key, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
-            if not isinstance(tolerance, Real):
-                raise TypeError(f"{key} must be a number, not {tolerance!r}")
+            values = tolerance.values() if isinstance(tolerance, Mapping) else [tolerance]
+            if not all(isinstance(value, Real) for value in values):
+                raise TypeError(f"{key} must be a number, or a dict of numbers, not {tolerance!r}")
+
+    def tolerances_of(self, names: Sequence[str]) -> list[tuple[float, float]]:
+        """The `rtol` and the `atol` of each array."""
+        return list(zip(_for_each(self.rtol, "rtol", names), _for_each(self.atol, "atol", names), strict=True))
+
+
+def _for_each(tolerance: float | Mapping[str, float], key: str, names: Sequence[str]) -> list[float]:
+    if not isinstance(tolerance, Mapping):
+        return [tolerance] * len(names)
+    by_name = dict.fromkeys(names, 0.0)
+    for start in sorted(tolerance, key=len):
+        matches = [name for name in names if f"{name}.".startswith(f"{start}.")]
+        if not matches:
+            raise ValueError(f"{key} names {start!r}, which is not among the arrays of the state: {', '.join(names)}")
+        by_name.update(dict.fromkeys(matches, tolerance[start]))
+    return [by_name[name] for name in names]

@@ -3,6 +3,7 @@
 
 #include <lockstep/core/cuda/compat.hpp>
 #include <lockstep/core/cuda/graph.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/strategies/loops/conditional.hpp>
 
@@ -59,6 +60,21 @@ void Conditional::fill(const Segment& segment, const Op& last) {
   }
   std::erase(ends, nullptr);
   last_node = add_node(body, last, ends);
+}
+
+OwnedExec instantiate_loop(cudaGraph_t graph, Counters& counters) {
+  const NvtxRange range("instantiate");
+  cudaGraphExec_t exec = nullptr;
+  const cudaError_t status =
+      cudaGraphInstantiateWithFlags(&exec, graph, cudaGraphInstantiateFlagUseNodePriority);
+  discard(status);
+  if (status == cudaErrorInvalidValue || status == cudaErrorNotSupported)
+    throw NotSupported(
+        "CUDA refuses the step inside a WHILE node, which cannot hold a kernel that launches kernels, or a "
+        "copy to or from a CUDA array");
+  if (status != cudaSuccess) fail(status, "cudaGraphInstantiateWithFlags", __FILE__, __LINE__);
+  ++counters.instantiations;
+  return OwnedExec(exec);
 }
 
 }  // namespace lockstep::cuda

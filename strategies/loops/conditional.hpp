@@ -25,4 +25,7 @@ struct Conditional {
   cudaGraphNode_t last_node = nullptr;  ///< of `last`
 };
 
+/// Throws `NotSupported` if CUDA refuses what the bodies hold.
+OwnedExec instantiate_loop(cudaGraph_t graph, Counters& counters);
+
 }  // namespace lockstep::cuda

@@ -48,7 +48,7 @@ LoopGraph::LoopGraph(const Loop& loop, Counters& counters)
     for (While& part : parts_) after = Nodes{add(part, after)};
     ++counters.graphs_built;
   }
-  exec_ = instantiate(graph_.get(), counters);
+  exec_ = instantiate_loop(graph_.get(), counters);
 }
 
 Op LoopGraph::steer(const While& part, std::int64_t cycles) const {

@@ -21,7 +21,7 @@ UntilGraph::UntilGraph(std::vector<Plan> cycle, StopCondition stop, Counters& co
     }
     ++counters.graphs_built;
   }
-  exec_ = instantiate(graph_.get(), counters);
+  exec_ = instantiate_loop(graph_.get(), counters);
 }
 
 Op UntilGraph::steer(std::int64_t max_passes) const {

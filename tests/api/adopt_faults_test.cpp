@@ -17,8 +17,9 @@ TEST_F(Adoption, ArgumentsThatVaryAreFollowedOrRefused) {
   loop.varies = true;
   EXPECT_TRUE(verifies(cli::success, loop));
   EXPECT_TRUE(says(following, "identical"));
-  EXPECT_TRUE(says(freezing, "skipped"));
-  hash_after(31, "graph-step", "--force", cli::bad_input);
+  EXPECT_TRUE(says(updating, "identical"));
+  EXPECT_TRUE(says({"stream-replay", "multi-stream", "graph-while"}, "skipped"));
+  hash_after(31, "graph-while", "--force", cli::bad_input);
   EXPECT_TRUE(contains(err, "a replay would freeze it"));
   hash_after(31, "auto");
   hash_after(64, "stream", "--resume", cli::bad_input);
@@ -26,7 +27,7 @@ TEST_F(Adoption, ArgumentsThatVaryAreFollowedOrRefused) {
 
   loop.seek = [&](std::int64_t step) { done = static_cast<int>(step); };
   program.definitions = {definition_of(loop)};
-  expect_resumes({"stream", "graph-node-update"});
+  expect_resumes({"stream", "graph-node-update", "graph-batch"});
 
   loop.reset = nullptr;
   loop.seek = nullptr;
@@ -64,7 +65,7 @@ TEST_F(Adoption, CallsThatCannotBeWatchedAreReportedAsSkipped) {
 
 TEST_F(Adoption, ARareChangeIsFound) {
   const std::vector<std::pair<std::function<void(cudaStream_t)>, std::string>> changes{
-      {[&](cudaStream_t stream) { there_and_back(stream, done % 50 == 49 ? 2.5F : 1); },
+      {[&](cudaStream_t stream) { there_and_back(stream, done == 49 ? 2.5F : 1); },
        "argument 3 is 2.5, and was 1"},
       {[&](cudaStream_t stream) { foreign::blend(stream, a, b, 1, done < 49 ? 2 : 4); },
        "the launch is <<<(4, 1, 1), (128, 1, 1), 0>>>"},

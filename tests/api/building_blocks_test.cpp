@@ -3,6 +3,7 @@
 
 #include <lockstep/api/odeint.hpp>
 #include <lockstep/api/program.hpp>
+#include <lockstep/core/scratch_arena.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
 namespace lockstep::test {

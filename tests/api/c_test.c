@@ -89,12 +89,14 @@ static void without_a_gpu(struct lockstep_program program, struct lockstep_array
   REQUIRE(lockstep_main(0, NULL, &program) == 2 && gives(2, "", "list", NULL));
   program.period = 8;
   REQUIRE(gives(0, "letters", "list", &program));
-  program.period = 9;
-  REQUIRE(gives(2, "needs a period from 1 to 8", "list", &program));
+  program.period = -1;
+  REQUIRE(gives(2, "needs a period above 0", "list", &program));
   program.size = offsetof(struct lockstep_program, period); /* as in release 0.1.0 */
   REQUIRE(gives(0, "letters", "list", &program));
   array->count = -1;
   REQUIRE(gives(2, "'x' cannot have -1 elements", "list", &program));
+  REQUIRE(lockstep_embed(&program, NULL) == NULL && strstr(lockstep_error(), "-1 elements") != NULL);
+  REQUIRE(lockstep_enqueue(NULL, NULL, 1) == -1);
   program.step = NULL;
   REQUIRE(gives(2, "needs a name and a step", "list", &program));
   program.name = NULL;
@@ -119,12 +121,32 @@ static void replays_with_a_period(struct lockstep_program program) {
   REQUIRE(runs("graph-step", &program) && strstr(printed, "as promised for the rest") != NULL);
 }
 
+/* 707 rotations bring the first values back. */
+static void embedded(struct lockstep_program program) {
+  for (program.period = 0; program.period < 2; ++program.period) {
+    struct lockstep_embedded* fast = lockstep_embed(&program, "graph-batch");
+    done = 0;
+    REQUIRE(fast != NULL && lockstep_warm_up(fast) == 0 && done == 0);
+    REQUIRE(lockstep_enqueue(fast, NULL, 706) == 706 && !has_first_values());
+    REQUIRE(lockstep_enqueue(fast, NULL, 1) == 1 && has_first_values() && lockstep_stopped(fast) == 0);
+    REQUIRE(strcmp(lockstep_strategy(fast), "graph-batch") == 0 && (program.period == 0) == (done == 707));
+    lockstep_free(fast);
+  }
+  program.stop = (struct lockstep_stop_condition){bytes, 1, LOCKSTEP_WHEN_CLEAR, 0};
+  struct lockstep_embedded* stopping = lockstep_embed(&program, NULL);
+  REQUIRE(cudaMemset(bytes + count - 1, 0, 1) == cudaSuccess);
+  REQUIRE(lockstep_enqueue(stopping, NULL, 99) == count - 1 && lockstep_stopped(stopping) == 1);
+  lockstep_free(stopping);
+  REQUIRE(cudaMemcpy(bytes, "abcdefg", count, cudaMemcpyHostToDevice) == cudaSuccess);
+}
+
 static void on_a_gpu(struct lockstep_program program, struct lockstep_array* array) {
   REQUIRE(cudaMalloc((void**)&bytes, 2 * count + 1) == cudaSuccess);
   REQUIRE(cudaMemcpy(bytes, "abcdefg", count, cudaMemcpyHostToDevice) == cudaSuccess);
   array->data = bytes;
   REQUIRE(gives(0, "identical", "verify", &program));
   replays_with_a_period(program);
+  embedded(program);
   last_step = 5;
   REQUIRE(gives(LOCKSTEP_STOPPED, "the step has had enough", "verify", &program) && has_first_values());
   program.step = fail;

@@ -5,6 +5,7 @@
 #include <lockstep/api/adopt.hpp>
 #include <lockstep/api/odeint.hpp>
 #include <lockstep/bench/timing/results.hpp>
+#include <lockstep/core/widen.hpp>
 #include <lockstep/tests/support/command_test.hpp>
 
 struct __half {

@@ -9,13 +9,13 @@ capture::Patterns patterns_of(const capture::Recording& recording) {
   return find_patterns(recording, recording.steps);
 }
 
-TEST(Repetition, FindsEveryShortPatternFromAnyStep) {
-  for (int period = 1; period <= 9; ++period) {
+TEST(Repetition, FindsEveryPatternFromAnyStep) {
+  for (int period = 1; period <= 20; ++period) {
     for (int lead = 0; lead <= 9; ++lead) {
       const auto step = [&](int done) { return step_with(done % period, done < lead ? 1 : 0); };
       capture::Recording recording = recording_of(step, lead == 0 ? 13 : 0);
       const auto pattern = recording.repetition.pattern = patterns_of(recording).shortest();
-      ASSERT_EQ(pattern.has_value(), period <= 8 && lead <= 8) << period << " " << lead;
+      ASSERT_EQ(pattern.has_value(), lead <= 8) << period << " " << lead;
       if (!pattern) continue;
       EXPECT_EQ(pattern->period, period);
       EXPECT_EQ(pattern->lead, lead);
@@ -31,6 +31,30 @@ TEST(Repetition, NeedsToSeeAPatternTwiceUnlessThatIsTheWholeRun) {
   EXPECT_FALSE(patterns_of(recording).shortest());
   recording.covers_the_case = true;
   EXPECT_TRUE(patterns_of(recording).shortest());
+}
+
+TEST(Repetition, TakesALongPeriodThatFitsTwiceOrWasPromised) {
+  const auto step = [](int done) { return step_with(done % 2, done % 50 == 24 ? 1 : 0); };
+  capture::Recording recording = recording_of(step, 0, 100);
+  EXPECT_EQ((recording.repetition.pattern = patterns_of(recording).shortest()).value().period, 50);
+  EXPECT_EQ(recording.different_steps(), 3);
+  recording = recording_of(step, 0, 99);
+  recording.covers_the_case = true;
+  EXPECT_FALSE(patterns_of(recording).shortest());
+  recording.promised_period = 50;
+  EXPECT_EQ(patterns_of(recording).shortest().value().period, 50);
+}
+
+TEST(Repetition, IgnoresTheOrderInWhichBranchesWereQueued) {
+  const auto launch = [](int scalar) { return kernel({.scalar = scalar}); };
+  capture::Steps steps;
+  steps.add({{launch(1), launch(2), launch(3), launch(4)}, {{}, {0}, {}, {2}}});
+  steps.add({{launch(3), launch(1), launch(4), launch(2)}, {{}, {}, {0}, {1}}});
+  steps.add({{launch(3), launch(1), launch(4), launch(2)}, {{}, {}, {1}, {0}}});
+  steps.add({{launch(2), launch(1), launch(3), launch(4)}, {{}, {0}, {}, {2}}});
+  EXPECT_TRUE(steps.are_same(0, 1));
+  EXPECT_FALSE(steps.are_same(0, 2));
+  EXPECT_FALSE(steps.are_same(0, 3));
 }
 
 TEST(Repetition, BlamesTheScalarAndNotTheSwappedPointer) {

@@ -111,6 +111,7 @@ def test_other_values_are_refused_by_name(
         ({"rtol": "1e-3"}, TypeError),
         ({"steps": 0}, ValueError),
         ({"verify_steps": 2.5}, ValueError),
+        ({"atol": {"x": "1e-3"}}, TypeError),
         ({"period": 0}, ValueError),
         ({"period": 9}, ValueError),
     ],
@@ -293,3 +294,11 @@ def test_failures_share_a_line_and_nothing_compared_is_one() -> None:
     error = failure_of("decoder", checks)
     assert (str(error), error.checks) == ("'decoder' DIFFERS (graph, graph-step): at x[3]", checks)
     assert "NOT COMPARED" in str(failure_of("decoder", [check("stream", "skipped", "not compared", "")]))
+
+
+def test_a_tolerance_by_name_covers_the_arrays_below_it():
+    names = ["model.weight", "model.bias", "models", "moment"]
+    step = lockstep.Step(print, {}, rtol=0.5, atol={"model.bias": 2.0, "model": 1.0})
+    assert step.tolerances_of(names) == [(0.5, 1.0), (0.5, 2.0), (0.5, 0.0), (0.5, 0.0)]
+    with pytest.raises(ValueError, match="'mode', which is not among"):
+        lockstep.Step(print, {}, atol={"mode": 1.0}).tolerances_of(names)

@@ -172,6 +172,11 @@ TEST(RecordedRuns, MoreTimeOnTheGpuFails) {
   EXPECT_EQ(differences_after(with_time({0.058, 0.06}, true)), "");
 }
 
+TEST(RecordedRuns, ALongKernelAfterTheLoopIsSlower) {
+  EXPECT_EQ(differences_after([](auto& run) { run.totals.last_waits_seconds = 0.005; }), "");
+  EXPECT_EQ(differences_after([](auto& run) { run.totals.last_waits_seconds = 5; }), "GPU time slower*;");
+}
+
 TEST(RecordedRuns, WhatIsCopiedToTheHostIsAResult) {
   const auto copying = [](const record::Downloads& copies) {
     return [=](record::RecordedRun& run) { run.downloads = {copies}; };
@@ -179,7 +184,8 @@ TEST(RecordedRuns, WhatIsCopiedToTheHostIsAResult) {
   EXPECT_EQ(differences_after(copying({8, 1000, {9, 9, 9}})), "results DIFFERS*;");
   EXPECT_EQ(differences_after(copying({8, 1000, {9, 9, 5}})), "results inconclusive;");
   EXPECT_EQ(differences_after(copying({8, 1000, {9, 5, 5}})), "");
-  EXPECT_EQ(differences_after(copying({8, 100, {9, 9, 9}})), "");
+  EXPECT_EQ(differences_after(copying({8, 100, {9, 9, 9}})), "results inconclusive;");
+  EXPECT_EQ(differences_after(copying({4, 1000, {5, 5, 5}})), "results inconclusive;");
   EXPECT_EQ(differences_after([](auto& run) { run.left_out = {"a second GPU"}; }), "results inconclusive;");
 }
 

@@ -45,8 +45,8 @@ case $name in
     if grep -E "^$name  .*  identical" <<<"$table"; then fail "a case with a tolerance is called identical"; fi
     ;;
   stencil)
-    expect identical "${follow_arguments[@]}"
-    for strategy in "${freeze_arguments[@]}"; do
+    expect identical "${follow_arguments[@]}" graph graph-step graph-batch
+    for strategy in stream-replay multi-stream graph-while; do
       grep -qE "^Skipped ([a-z-]+, )*${strategy}[,:].*would freeze" <<<"$table" || fail "$strategy should be skipped"
     done
     ;;

@@ -17,6 +17,30 @@ hash_of() { "$1" run "$2" --set "$2.steps=20" --force --out run.h5 | grep -o 'st
 command_for() { grep -E "\"command\".*/$1\\.dir/" build/compile_commands.json; }
 commit() { git -C "$1" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -q "${@:2}"; }
 
+# As C++17, with no definitions, and with a name that C++20 has taken.
+without_cmake() {
+  if ! command -v pkg-config >/dev/null; then return; fi
+  local flags
+  PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name lockstep.pc)")
+  export PKG_CONFIG_PATH
+  read -ra flags < <(pkg-config --cflags --libs lockstep)
+  cat >old.cpp <<'END'
+#include <lockstep/api/adopt.hpp>
+#include <lockstep/api/embedded.hpp>
+#include <lockstep/api/gtest.hpp>
+#include <math.h>
+float lerp(float a, float b, float t) { return a + t * (b - a); }
+int main(int argc, char** argv) { return lockstep::run_main(argc, argv, lockstep::Adopted{"old"}); }
+END
+  "${CXX:-c++}" -std=c++17 -pedantic-errors old.cpp "${flags[@]}" -o old
+  ./old list | grep -w old
+  if ldd old | grep -E 'gtest|benchmark'; then fail "a test library has become a dependency"; fi
+  if [[ -x $build_dir/examples/membrane ]] && command -v nvcc >/dev/null; then
+    make -C project/examples/embedded NVCCFLAGS=
+    if prefix/bin/lockstep list --require-gpu &>/dev/null; then project/examples/embedded/membrane 10; fi
+  fi
+}
+
 # The examples, and a program that links only the harness.
 installed() {
   cmake --install "$build_dir" --prefix "$work/first" >/dev/null
@@ -25,7 +49,8 @@ installed() {
   mkdir project
   cp -r "$source_dir/examples" project/examples
   cp "$source_dir/examples/heat.cu" project/own_flags.cu
-  for header in prefix/include/lockstep/api/*.hpp; do echo "#include <${header#prefix/include/}>"; done >project/headers.cpp
+  for header in prefix/include/lockstep/api/*.hpp; do echo "#include <${header#prefix/include/}>"; done |
+    grep -v benchmark >project/headers.cpp
   cat >project/CMakeLists.txt <<'END'
 cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
@@ -44,6 +69,7 @@ END
   commit project -m program
   cmake -S project -B build -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
   cmake --build build --target all heat duffing
+  if command_for membrane | grep -F '++20'; then fail "lockstep::adopt needs C++20"; fi
   command_for heat | grep -q -- -ffp-contract=off
   # As c466309 computed them.
   [[ $(hash_of build/examples/heat heat) == *5a13234a65b7c8b2e7d96f04e2494c504b58db5a144dac35febde71c49ebf566 ]]
@@ -55,6 +81,7 @@ END
     build/examples/capture
   fi
 
+  without_cmake
   build/own_flags verify
   # Results name the program's own commit, and the gate takes a user's program.
   build/own_flags gate build/own_flags build/own_flags --set heat.n=16 --threshold 1000 --out gate.json

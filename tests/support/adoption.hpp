@@ -13,6 +13,8 @@
 namespace lockstep::test {
 
 inline const Words following{"graph-rebuild", "graph-update", "graph-node-update"};
+/// Those of the next that take a step which says that it varies.
+inline const Words updating{"graph", "graph-step", "graph-batch"};
 inline const Words freezing{"stream-replay", "multi-stream", "graph",
                             "graph-step",    "graph-batch",  "graph-while"};
 

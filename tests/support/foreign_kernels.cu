@@ -167,4 +167,49 @@ void foreign::scan_with_cub(cudaStream_t stream, const float* from, float* to, v
   cub::DeviceScan::InclusiveScan(workspace, bytes, from, to, Larger(), size, stream);
 }
 
+__device__ int hidden;
+
+__global__ void reverse(float* x, int words) {
+  extern __shared__ float tile[];
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  tile[words - 1 - threadIdx.x] = x[i];
+  __syncthreads();
+  x[i] = tile[words - blockDim.x + threadIdx.x] + 1;
+}
+
+__global__ void count_twice(float* x) {
+  ++hidden;
+  ++x[0];
+}
+
+void foreign::reverse_in_shared(cudaStream_t stream, float* x, int bytes) {
+  cudaFuncSetAttribute(reverse, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  reverse<<<size / 256, 256, bytes, stream>>>(x, bytes / 4);
+}
+
+void foreign::launch_with_attributes(cudaStream_t stream, float* x, [[maybe_unused]] unsigned carveout,
+                                     int priority) {
+  cudaLaunchAttribute attributes[2]{};
+  attributes[0].id = cudaLaunchAttributePriority;
+  attributes[0].val.priority = priority;
+#if CUDART_VERSION >= 12050
+  attributes[1].id = cudaLaunchAttributePreferredSharedMemoryCarveout;
+  attributes[1].val.sharedMemCarveout = carveout;
+#endif
+  const cudaLaunchConfig_t config{1, 1, 0, stream, attributes, 2};
+  cudaLaunchKernelEx(&config, count_twice, x);
+}
+
+void foreign::count_in_a_variable(cudaStream_t stream, float* x) { count_twice<<<1, 1, 0, stream>>>(x); }
+
+int foreign::hidden_count() {
+  int count = 0;
+  cudaMemcpyFromSymbol(&count, hidden, sizeof count);
+  return count;
+}
+
+cudaError_t foreign::copy_to_variable(cudaStream_t stream, const float* x) {
+  return cudaMemcpyToSymbolAsync(hidden, x, sizeof(float), 0, cudaMemcpyDeviceToDevice, stream);
+}
+
 }  // namespace lockstep::test

@@ -35,6 +35,19 @@ void count_to(cudaStream_t stream, float* x, float limit, int* flag);
 /// x[0] += all the others, in any order.
 void sum_with_atomics(cudaStream_t stream, float* x);
 
+/// Reverses each 256 values of x and adds 1, through so much shared memory. It first sets the kernel's limit
+/// to that.
+void reverse_in_shared(cudaStream_t stream, float* x, int bytes);
+/// x[0] += 1, with this priority, and this carveout if the toolkit knows those.
+void launch_with_attributes(cudaStream_t stream, float* x, unsigned carveout, int priority);
+/// x[0] += 1, and adds 1 to a variable of the device, which `hidden_count` reads.
+void count_in_a_variable(cudaStream_t stream, float* x);
+int hidden_count();
+/// Copies x[0] to that variable.
+cudaError_t copy_to_variable(cudaStream_t stream, const float* x);
+/// x[i] += 1, in a kernel that another launches.
+void launch_from_the_device(cudaStream_t stream, float* x);
+
 /// Takes `first` cycles if `*calls` is 0 and otherwise `later`, and counts the call.
 void dawdle(cudaStream_t stream, int* calls, std::int64_t first, std::int64_t later);
 

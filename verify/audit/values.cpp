@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include <lockstep/core/widen.hpp>
 #include <lockstep/verify/audit/values.hpp>
 
 namespace lockstep::audit {

@@ -1,0 +1,36 @@
+// The two ways in which an adopted step is run inside its program.
+#pragma once
+
+#include <lockstep/api/embedded/own_loop.hpp>
+#include <lockstep/strategies/registry.hpp>
+
+namespace lockstep::embedded {
+
+using Note = std::function<void(const std::string&)>;
+
+/// It takes the program's steps under any of several strategies. Each function that has `most` takes up to so
+/// many steps, and may throw `Unfit`.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// Those that it may take, before any is checked. The last is the plainest.
+  [[nodiscard]] virtual std::vector<std::string> strategies() const = 0;
+  /// Learns from the next steps, and with `checks` tries each strategy on them. False if it needs more steps.
+  virtual bool prepare(cudaStream_t stream, std::int64_t most, bool checks) = 0;
+  /// Gets ready for a strategy. That is not timed.
+  virtual void use(const std::string& strategy) = 0;
+  virtual void run(cudaStream_t stream, std::int64_t most) = 0;
+  /// A count of the events that slow it down, such as instantiations.
+  [[nodiscard]] virtual std::int64_t setbacks() const = 0;
+};
+
+/// The step is called once for each step, under capture. With `batches`, several go into one graph.
+std::unique_ptr<Runner> capturing_runner(OwnLoop& loop, const Registry& registry, bool batches, Note note);
+/// For a step with a period, which is captured once.
+std::unique_ptr<Runner> replaying_runner(OwnLoop& loop, const Registry& registry, Note note);
+
+/// Throws `Unfit` if CUPTI or the driver will not do.
+void make_guarded(std::optional<capture::GuardedCapture>& capture);
+
+}  // namespace lockstep::embedded

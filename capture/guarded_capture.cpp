@@ -1,0 +1,335 @@
+#include <lockstep/capture/guarded_capture.hpp>
+#include <lockstep/core/error.hpp>
+
+#if LOCKSTEP_CUPTI
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include <lockstep/capture/cupti.hpp>
+#include <lockstep/capture/cupti_rules.hpp>
+#include <lockstep/core/cuda/capture.hpp>
+#include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/cuda/driver.hpp>
+#endif
+
+namespace lockstep::capture {
+
+#if LOCKSTEP_CUPTI
+namespace {
+
+std::atomic<bool> has_open_capture = false;
+thread_local bool is_in_guard = false;
+
+/// While one lives, this thread's calls are the guard's own.
+class OwnCalls {
+ public:
+  OwnCalls() = default;
+  ~OwnCalls() { is_in_guard = before_; }
+  OwnCalls(const OwnCalls&) = delete;
+  OwnCalls& operator=(const OwnCalls&) = delete;
+
+ private:
+  bool before_ = std::exchange(is_in_guard, true);
+};
+
+/// The launches that are known to succeed, since one like each has.
+class ProvenLaunches {
+ public:
+  void add(const CallRule::Arguments& launch) {
+    if (most_shared_bytes_.size() > most_kept) most_shared_bytes_.clear();
+    unsigned& most = most_shared_bytes_[key_of(launch)];
+    most = std::max(most, launch.kernel.sharedMemBytes);
+  }
+
+  [[nodiscard]] bool has(const CallRule::Arguments& launch) const {
+    const CUDA_KERNEL_NODE_PARAMS& shape = launch.kernel;
+    const auto known = most_shared_bytes_.find(key_of(launch));
+    return known != most_shared_bytes_.end() && shape.sharedMemBytes <= known->second &&
+           shape.gridDimX - 1 < INT32_MAX && shape.gridDimY - 1 < UINT16_MAX &&
+           shape.gridDimZ - 1 < UINT16_MAX;
+  }
+
+ private:
+  static constexpr std::size_t most_kept = 1 << 16;
+  using Key = std::pair<CUfunction, std::array<unsigned, 7>>;
+
+  /// Clusters and cooperative launches limit the grid.
+  static Key key_of(const CallRule::Arguments& launch) {
+    const CUDA_KERNEL_NODE_PARAMS& shape = launch.kernel;
+    Key key{shape.func, {shape.blockDimX, shape.blockDimY, shape.blockDimZ}};
+    for (const CUlaunchAttribute& attribute : launch.attributes) {
+      const auto [id, value] = std::tie(attribute.id, attribute.value);
+      if (id != CU_LAUNCH_ATTRIBUTE_COOPERATIVE && id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) continue;
+      std::tie(key.second[3], key.second[4], key.second[5]) =
+          std::tie(shape.gridDimX, shape.gridDimY, shape.gridDimZ);
+      key.second[6] += id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+                           ? 1
+                           : value.clusterDim.x << 1U | value.clusterDim.y << 8U | value.clusterDim.z << 16U;
+    }
+    return key;
+  }
+
+  std::map<Key, unsigned> most_shared_bytes_;
+};
+
+bool is_pageable(CUdeviceptr address) {
+  CUmemorytype type{};
+  return address != 0 && cuda::driver().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                                              address) != CUDA_SUCCESS;
+}
+
+/// An event, or a launch from the device, needs more than a node.
+bool fits_in_a_node(const CUlaunchAttribute& attribute) {
+  constexpr int launch_completion_event = 12, device_updatable_node = 13;  // older toolkits lack their names
+  const int id = attribute.id;
+  return id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && id != launch_completion_event &&
+         id != device_updatable_node;
+}
+
+}  // namespace
+
+/// CUPTI takes one subscriber, so all captures share one guard, and take turns.
+class GuardedCapture::Guard {
+ public:
+  /// The capture that is open.
+  struct Open {
+    GuardedCapture& owner;
+    cudaStream_t stream, captured;  ///< the caller's, and the one that stands for it
+    const Launcher& launch;
+    CUcontext context = cuda::current_context();
+    std::thread::id thread = std::this_thread::get_id();
+    bool is_full = false;
+    Outcome outcome{};
+    std::exception_ptr failure{};
+  };
+
+  static std::shared_ptr<Guard> shared() {
+    static std::mutex mutex;
+    static std::weak_ptr<Guard> existing;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<Guard> guard = existing.lock();
+    if (!guard) existing = guard = std::make_shared<Guard>();
+    return guard;
+  }
+
+  Guard() {
+    static_cast<void>(cuda::driver());
+    const std::vector<CallRule>& rules = call_rules();
+    subscriber_ = cupti().subscribe(on_call);
+    cupti().cuptiEnableDomain(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API);
+    for (CUpti_CallbackId id = 0; id < rules.size(); ++id) {
+      if (rules[id].kind == CallRule::Kind::harmless)
+        cupti().cuptiEnableCallback(0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+  }
+
+  /// Only when CUPTI is finalized do launches regain their speed, but nothing may be using CUDA then.
+  ~Guard() {
+    cupti().cuptiUnsubscribe(subscriber_);
+    const std::scoped_lock lock(state().mutex);
+    if (!state().has_seen_two_threads && cuda::driver().cuCtxSynchronize() == CUDA_SUCCESS)
+      cupti().cuptiFinalize();
+    state().proven = {};
+    state().events.clear();
+    state().unguarded_calls = 0;
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+
+  /// False if another thread has a capture, or is in a call that might break this one.
+  static bool begin(Open& capture) {
+    const OwnCalls own;
+    const std::scoped_lock lock(state().mutex);
+    if (state().open != nullptr || state().unguarded_calls > 0) return false;
+    // Relaxed, so that another thread may end it.
+    LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(capture.captured, cudaStreamCaptureModeRelaxed));
+    state().open = &capture;
+    has_open_capture = true;
+    return true;
+  }
+
+  static bool takes_more(const Open& capture) {
+    const std::scoped_lock lock(state().mutex);
+    return state().open == &capture && !capture.is_full;
+  }
+
+  static void end(Open& capture, bool is_cut) {
+    const OwnCalls own;
+    const std::scoped_lock lock(state().mutex);
+    if (state().open != &capture) return;
+    state().open = nullptr;
+    has_open_capture = false;
+    capture.outcome.is_cut = is_cut;
+    cuda::driver().cuCtxPushCurrent(capture.context);
+    try {
+      launch_graph(capture);
+    } catch (...) {
+      capture.failure = std::current_exception();  // it must not pass through the driver
+    }
+    cuda::driver().cuCtxPopCurrent(nullptr);
+  }
+
+ private:
+  /// It outlives every guard, since a call of another thread may.
+  struct State {
+    std::recursive_mutex mutex;
+    Open* open = nullptr;
+    int unguarded_calls = 0;  ///< that are under way
+    ProvenLaunches proven;
+    std::map<CUevent, bool> events;  ///< whether a stream has waited for each, so that it is no timer
+    std::thread::id first_thread{};
+    bool has_seen_two_threads = false;
+  };
+
+  static State& state() {
+    static State& only = *new State;
+    return only;
+  }
+
+  static void launch_graph(Open& capture) {
+    const Forks& forks = capture.owner.forks_;
+    forks.join(capture.captured);
+    auto [graph, status] = cuda::end_capture(capture.captured);
+    if (status != cudaSuccess)
+      throw DeviceError(
+          fmt::format("a CUDA call of the step has failed and voided its capture ({}), so the latest steps "
+                      "have not run; check the status of each call in the step",
+                      cudaGetErrorName(status)));
+    forks.join(capture.stream);
+    capture.launch(std::move(graph), capture.outcome.is_cut);
+    forks.fork(capture.stream);
+  }
+
+  /// Nothing if the call goes into the capture. Otherwise the culprit, if there is one.
+  static std::optional<std::string> objection(Open& capture, const CallRule& rule,
+                                              const CUpti_CallbackData& call) {
+    using enum CallRule::Kind;
+    const CallRule::Arguments given = rule.read(call.functionParams);
+    Forks& forks = capture.owner.forks_;
+    const bool is_own_thread = capture.thread == std::this_thread::get_id();
+    const bool is_captured = (given.stream == capture.captured || forks.streams.contains(given.stream)) &&
+                             (given.stream != CU_STREAM_PER_THREAD || is_own_thread);
+    const auto calls = [&](const char* how) {
+      return fmt::format("{}calls {}{}", is_own_thread ? "" : "has a thread that ", call.functionName, how);
+    };
+    if (rule.kind == asks_for_capture && (given.is_plain || !is_captured)) return std::nullopt;
+    if (rule.kind == destroys_event) {
+      forks.events.erase(given.event);
+      return std::nullopt;
+    }
+    if (rule.kind > waits_for_event || !given.is_plain) return calls("");
+    if (rule.kind == waits_for_event) {
+      if (!forks.events.contains(given.event))
+        return calls(" for an event that was recorded before the step");
+      if (given.stream == CU_STREAM_LEGACY || (given.stream == CU_STREAM_PER_THREAD && !is_own_thread))
+        return calls(" on a default stream");
+      if (!is_captured) forks.streams.insert(given.stream);
+      return std::nullopt;
+    }
+    if (!is_captured) return calls(" on a stream that is neither the given one nor forked from it");
+    if (rule.kind == records_event) {
+      if (const auto [known, is_new] = state().events.try_emplace(given.event, false); !known->second)
+        return is_new ? "" : calls(" for an event that no stream waits for");
+      forks.events.insert(given.event);
+      return std::nullopt;
+    }
+    if (std::ranges::any_of(given.ends, is_pageable)) return calls(" with pageable memory");
+    if (!std::ranges::all_of(given.attributes, fits_in_a_node))
+      return calls(" with an event among its attributes");
+    if (rule.kind == launches && !state().proven.has(given)) return "";
+    // The host may refill the source in the next step.
+    capture.is_full = capture.is_full || !device_memory::host_allocation_at(given.ends[0]).empty();
+    ++capture.owner.launches_;
+    return std::nullopt;
+  }
+
+  /// A call that goes into the capture holds the lock until it returns, so that no other thread cuts
+  /// meanwhile.
+  static void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
+                               const void* data) {
+    enum Mark : std::uint64_t { guarded = 0x4c6f636b73746570, unguarded };
+    if (is_in_guard) return;
+    const OwnCalls own;
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    const CallRule& rule = rule_for(id);
+    State& all = state();
+    if (call.callbackSite == CUPTI_API_EXIT) {
+      const std::uint64_t mark = std::exchange(*call.correlationData, 0);
+      if (mark == guarded) all.mutex.unlock();
+      if (mark == unguarded) after_unguarded(rule, call);
+      return;
+    }
+    std::unique_lock lock(all.mutex);
+    if (all.first_thread == std::thread::id()) all.first_thread = std::this_thread::get_id();
+    all.has_seen_two_threads = all.has_seen_two_threads || all.first_thread != std::this_thread::get_id();
+    if (Open* capture = all.open) {
+      std::optional<std::string> culprit = objection(*capture, rule, call);
+      if (!culprit) {
+        *call.correlationData = guarded;
+        static_cast<void>(lock.release());
+        return;
+      }
+      capture->outcome = {true, std::move(*culprit), CallStack::here()};
+      end(*capture, true);
+    }
+    *call.correlationData = unguarded;
+    ++all.unguarded_calls;
+  }
+
+  static void after_unguarded(const CallRule& rule, const CUpti_CallbackData& call) {
+    State& all = state();
+    const std::scoped_lock lock(all.mutex);
+    all.unguarded_calls = std::max(all.unguarded_calls - 1, 0);
+    if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
+    if (rule.kind == CallRule::Kind::launches) all.proven.add(rule.read(call.functionParams));
+    if (rule.kind == CallRule::Kind::waits_for_event) all.events[rule.read(call.functionParams).event] = true;
+  }
+
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+};
+
+GuardedCapture::GuardedCapture() : guard_(Guard::shared()) {}
+
+bool GuardedCapture::is_any_open() { return has_open_capture; }
+
+GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
+                                            const std::function<bool(cudaStream_t)>& queue,
+                                            const Launcher& launch) {
+  const bool is_default = stream == nullptr || stream == cudaStreamLegacy;
+  forks_.streams.clear();
+  forks_.events.clear();
+  launches_ = 0;
+  Guard::Open capture{*this, stream, is_default ? own_stream_.get() : stream, launch};
+  if (!Guard::begin(capture)) {
+    queue(stream);
+    return {.is_cut = true};
+  }
+  std::exception_ptr thrown;
+  try {
+    while (queue(capture.captured) && Guard::takes_more(capture)) {
+    }
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  Guard::end(capture, thrown != nullptr);
+  // The rest of a cut step is on our stream. Work on the default one hands that on to the program's other
+  // streams.
+  if (is_default && capture.outcome.is_cut) cuda::discard(cudaEventRecord(barrier_.get(), stream));
+  if (capture.failure || thrown) std::rethrow_exception(capture.failure ? capture.failure : thrown);
+  return std::move(capture.outcome);
+}
+#else
+GuardedCapture::GuardedCapture() { throw EnvironmentError("this build has no CUPTI"); }
+bool GuardedCapture::is_any_open() { return false; }
+GuardedCapture::Outcome GuardedCapture::run(cudaStream_t /*stream*/,
+                                            const std::function<bool(cudaStream_t)>& /*queue*/,
+                                            const Launcher& /*launch*/) {
+  return {};
+}
+#endif
+
+GuardedCapture::~GuardedCapture() = default;
+
+}  // namespace lockstep::capture

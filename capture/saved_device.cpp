@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include <lockstep/capture/saved_device.hpp>
+#include <lockstep/core/cuda/check.hpp>
+#include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/error.hpp>
+
+#if LOCKSTEP_CUPTI
+#include <cupti_checkpoint.h>
+#endif
+
+namespace lockstep::capture {
+namespace {
+
+#if LOCKSTEP_CUPTI
+using NV::Cupti::Checkpoint::CUpti_Checkpoint;
+
+/// CUDA's own have names that start with "cuda".
+bool has_other_threads() {
+  std::error_code ignored;
+  return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task", ignored),
+                               [](const auto& task) {
+                                 std::string name;
+                                 std::ifstream(task.path() / "comm") >> name;
+                                 return !name.starts_with("cuda-") && !name.starts_with("cuda0");
+                               }) != 1;
+}
+
+/// Returns what restores it, or null.
+std::function<void()> save_whole_device() try {
+  std::size_t free = 0, total = 0;
+  LOCKSTEP_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  if (2 * free < total || has_other_threads()) return nullptr;
+  static const SharedLibrary library("libcheckpoint.so", LOCKSTEP_CUPTI_FOLDER);
+  const auto call = [](const char* name, CUpti_Checkpoint* checkpoint) {
+    return library.function<CUptiResult(CUpti_Checkpoint*)>(name)(checkpoint) == CUPTI_SUCCESS;
+  };
+  auto checkpoint = std::make_unique<CUpti_Checkpoint>(
+      CUpti_Checkpoint{CUpti_Checkpoint_STRUCT_SIZE, cuda::current_context()});
+  if (!call("cuptiCheckpointSave", checkpoint.get())) return nullptr;
+  const std::shared_ptr<CUpti_Checkpoint> saved(checkpoint.release(), [call](CUpti_Checkpoint* own) {
+    call("cuptiCheckpointFree", std::unique_ptr<CUpti_Checkpoint>(own).get());
+  });
+  return [call, saved] {
+    if (!call("cuptiCheckpointRestore", saved.get()))
+      throw DeviceError("CUPTI could not restore the GPU's memory");
+  };
+} catch (const EnvironmentError&) {
+  return nullptr;
+}
+#else
+std::function<void()> save_whole_device() { return nullptr; }
+#endif
+
+}  // namespace
+
+SavedDevice::SavedDevice(std::span<const Step> steps, const std::vector<Range>& named) {
+  LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
+  restore_whole_ = save_whole_device();
+  if (restore_whole_) return;
+  named_ = Snapshot(named);
+  others_.emplace(steps, named);
+}
+
+void SavedDevice::restore() const {
+  LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
+  if (restore_whole_) return restore_whole_();
+  others_->restore();
+  named_.restore();
+}
+
+}  // namespace lockstep::capture
