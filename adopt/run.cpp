@@ -94,7 +94,8 @@ class CustomRun final : public Run, MemoryTurns::Holder {
   [[nodiscard]] std::vector<RunArray> arrays() const override {
     std::vector<RunArray> all;
     all.reserve(solver_.state.size() + solver_.arrays.size() + 1);
-    for (const StateArray& array : solver_.state) all.push_back({array.range, array.name});
+    for (const StateArray& array : solver_.state)
+      all.push_back({array.range, array.name, !array.tolerance && !parts_.tolerance});
     if (solver_.step_number.size() > 0) all.push_back({solver_.step_number.range(), "step_number"});
     for (const std::shared_ptr<Buffer>& buffer : solver_.arrays) {
       if (!buffer->is_borrowed() && buffer->place() == strategy_.target().place)

@@ -1,6 +1,8 @@
 #include <array>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -24,7 +26,8 @@ struct Watching {
   const std::function<std::string()>& where;
   const std::function<void()>& on_copy;
   CUstream_st* given;
-  bool has_forked_per_thread = false;  ///< cudaStreamPerThread has waited for an event
+  std::set<CUstream_st*> forks{};  ///< the streams that have waited for an event
+  std::string worker_wait{};  ///< a call in which another thread has waited for one of the step's streams
   int depth = 0;
   std::string outermost{};  ///< the call that the program has made itself, which may be the runtime's
   bool has_begun_capture = false;
@@ -32,6 +35,8 @@ struct Watching {
 };
 
 thread_local Watching* watching = nullptr;
+std::mutex workers_mutex;
+Watching* watched_by_workers = nullptr;
 
 #if LOCKSTEP_CUPTI
 using Fault = SeenCalls::Fault;
@@ -50,16 +55,19 @@ constexpr std::array explanations{
 std::optional<Fault> fault_of(const CallRule& rule, const void* parameters, Watching& own) {
   using enum CallRule::Kind;
   CUstream stream = rule.read(parameters).stream;
-  if (rule.kind == waits_for_event && stream == CU_STREAM_PER_THREAD) own.has_forked_per_thread = true;
+  if (rule.kind == waits_for_event) {
+    const std::scoped_lock lock(workers_mutex);
+    own.forks.insert(stream);
+  }
   if (rule.kind == launches || rule.kind == transfers || rule.kind == unreadable) {
     const bool escapes = stream == CU_STREAM_LEGACY || (stream == CU_STREAM_PER_THREAD &&
-                                                        stream != own.given && !own.has_forked_per_thread);
+                                                        stream != own.given && !own.forks.contains(stream));
     if (escapes) return Fault::uses_default_stream;
   }
   if (rule.kind == allocates) return Fault::allocates;
   if (rule.kind == blocks) return Fault::blocks;
   if (rule.kind == waits) return Fault::waits;
-  return rule.kind == other ? std::optional(Fault::other) : std::nullopt;
+  return rule.kind == other || rule.kind == reads_timers ? std::optional(Fault::other) : std::nullopt;
 }
 
 void note_kernel(const CUpti_CallbackData& call, SeenCalls& seen) {
@@ -116,11 +124,25 @@ void note_fault(Fault fault, const CUpti_CallbackData& call, Watching& own) {
       fmt::format("it {}, which {}", what, explanations.at(static_cast<std::size_t>(fault)));
 }
 
+/// Another thread may have nothing to do with the step, so only its use of the step's streams counts.
+void note_call_of_worker(const CallRule& rule, const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_ENTER ||
+      (rule.kind != CallRule::Kind::waits && rule.kind != CallRule::Kind::other))
+    return;
+  CUstream stream = rule.read(call.functionParams).stream;
+  const std::scoped_lock lock(workers_mutex);
+  Watching* own = watched_by_workers;
+  if (own != nullptr && stream != nullptr && stream != CU_STREAM_PER_THREAD &&
+      (stream == own->given || own->forks.contains(stream)))
+    own->worker_wait = call.functionName;
+}
+
 /// Only the driver's calls are judged. The runtime's come first, and give them the names that the user knows.
 void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (watching == nullptr && domain == CUPTI_CB_DOMAIN_DRIVER_API) note_call_of_worker(rule_for(id), call);
   if (watching == nullptr) return;
   Watching& own = *watching;
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   const bool enters = call.callbackSite == CUPTI_API_ENTER;
   follow_copy(call.functionName, enters, own);
   own.depth = std::max(own.depth + (enters ? 1 : -1), 0);
@@ -176,9 +198,23 @@ CallWatch::~CallWatch() {
 
 SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) const {
   Watching own{{}, detail, where_, on_copy, given_};
-  const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
-      watching = &own, [](Watching* /*own*/) { watching = nullptr; });
-  work();
+  static constexpr auto watch = [](Watching* now) {
+    const std::scoped_lock lock(workers_mutex);
+    watched_by_workers = watching = now;
+  };
+  {
+    const std::unique_ptr<Watching, void (*)(Watching*)> until_done(
+        &own, [](Watching* /*own*/) { watch(nullptr); });
+    watch(&own);
+    work();
+  }
+  if (!own.worker_wait.empty()) {
+    const std::string what = "has a thread that calls " + own.worker_wait;
+    own.seen.culprits.emplace(SeenCalls::Fault::waits, what);
+    own.seen.faults.emplace(
+        SeenCalls::Fault::waits,
+        "it " + what + ", which waits for the GPU: join its stream with an event instead");
+  }
   return std::move(own.seen);
 }
 

@@ -60,7 +60,7 @@ class CallWatch {
   /// Called as the work queues each copy, if all details are wanted. It must make no CUDA call.
   std::function<void()> on_copy;
 
-  /// Runs `work`, and watches this thread meanwhile.
+  /// Runs `work`, and watches this thread meanwhile, and the waits of others for its streams.
   SeenCalls during(const std::function<void()>& work, Detail detail = Detail::faults) const;
 
  private:

@@ -16,6 +16,8 @@ CallRule::Arguments arguments_in(const void* parameters) {
   std::memcpy(&given, parameters, sizeof given);
   CallRule::Arguments read{.stream = stream_of(given)};
   if constexpr (requires { given.hEvent; }) read.event = given.hEvent;
+  if constexpr (requires { given.hStart; })
+    std::tie(read.event, read.second_event) = std::tie(given.hStart, given.hEnd);
   if constexpr (requires { given.flags; }) read.is_plain = given.flags == 0;
   if constexpr (requires { given.Flags; }) read.is_plain = given.Flags == 0;
   if constexpr (requires { given.graph_out; }) read.is_plain = given.graph_out == nullptr;
@@ -39,6 +41,11 @@ struct CaptureInfoParameters {
   void *status, *id, *graph_out;
 };
 
+struct TimerParameters {
+  float* milliseconds;
+  CUevent hStart, hEnd;  // NOLINT(readability-identifier-naming): likewise
+};
+
 std::map<std::string_view, CallRule> rules_by_name() {
 #define LOCKSTEP_RULE(name, kind)                          \
   {                                                        \
@@ -46,7 +53,8 @@ std::map<std::string_view, CallRule> rules_by_name() {
   }
   const CallRule linear_copy{CallKind::transfers,
                              arguments_in<cuMemcpyAsync_params>};  // they are laid out alike
-  const CallRule capture_info{CallKind::asks_for_capture, arguments_in<CaptureInfoParameters>};
+  const CallRule timers{CallKind::reads_timers, arguments_in<TimerParameters>};
+  const CallRule capture_info{CallKind::asks_about_stream, arguments_in<CaptureInfoParameters>};
   return {LOCKSTEP_RULE(cuLaunchKernel, launches),
           LOCKSTEP_RULE(cuLaunchKernelEx, launches),
           LOCKSTEP_RULE(cuLaunchCooperativeKernel, launches),
@@ -66,6 +74,12 @@ std::map<std::string_view, CallRule> rules_by_name() {
           LOCKSTEP_RULE(cuEventRecordWithFlags, records_event),
           LOCKSTEP_RULE(cuStreamWaitEvent, waits_for_event),
           LOCKSTEP_RULE(cuEventDestroy_v2, destroys_event),
+          LOCKSTEP_RULE(cuStreamIsCapturing, asks_about_stream),
+          LOCKSTEP_RULE(cuStreamSynchronize, waits),
+          LOCKSTEP_RULE(cuStreamQuery, other),
+          {"cuEventElapsedTime", timers},
+          {"cuEventElapsedTime_v2", timers},
+          {"cuStreamGetCaptureInfo", {CallKind::asks_about_stream, arguments_in<cuStreamIsCapturing_params>}},
           {"cuStreamGetCaptureInfo_v2", capture_info},
           {"cuStreamGetCaptureInfo_v3", capture_info},
           LOCKSTEP_RULE(cuLaunchHostFunc, unreadable),
@@ -89,7 +103,6 @@ CallKind kind_by_name(std::string_view name) {
            "cuKernelSet",
            "cuStreamSetAttribute",
            "cuStreamCopyAttributes",
-           "IsCapturing",
            "CaptureMode",
            "cuEventCreate",
            "cuStreamCreate",

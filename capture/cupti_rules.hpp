@@ -16,8 +16,9 @@ struct CallRule {
     records_event,
     waits_for_event,
     destroys_event,
-    asks_for_capture,  ///< and may get the graph that is being captured
-    unreadable,        ///< a capture takes it, but Lockstep cannot launch it again
+    asks_about_stream,  ///< and may get the graph that is being captured
+    reads_timers,
+    unreadable,  ///< a capture takes it, but Lockstep cannot launch it again
     allocates,
     blocks,
     waits,
@@ -27,7 +28,7 @@ struct CallRule {
   /// Those that the function has.
   struct Arguments {
     CUstream stream = nullptr;  ///< never null for a function with a stream
-    CUevent event = nullptr;
+    CUevent event = nullptr, second_event = nullptr;
     bool is_plain = true;  ///< it has no flag, and does not ask for a graph
     CUDA_KERNEL_NODE_PARAMS kernel{};
     std::span<const CUlaunchAttribute> attributes{};

@@ -1,4 +1,5 @@
 #include <lockstep/capture/guarded_capture.hpp>
+#include <lockstep/capture/user_stream.hpp>
 #include <lockstep/core/error.hpp>
 
 #if LOCKSTEP_CUPTI
@@ -12,9 +13,14 @@
 #include <lockstep/core/cuda/capture.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/cuda/driver.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 #endif
 
 namespace lockstep::capture {
+
+cudaStream_t capturable(cudaStream_t stream) {
+  return stream == nullptr || stream == cudaStreamLegacy ? UserStream::for_frameworks().get().get() : stream;
+}
 
 #if LOCKSTEP_CUPTI
 namespace {
@@ -143,6 +149,10 @@ class GuardedCapture::Guard {
     const OwnCalls own;
     const std::scoped_lock lock(state().mutex);
     if (state().open != nullptr || state().unguarded_calls > 0) return false;
+    if (capture.captured == CU_STREAM_PER_THREAD && state().has_seen_two_threads) {
+      capture.outcome.culprit = "runs on the per-thread stream while another thread uses CUDA";
+      return false;
+    }
     // Relaxed, so that another thread may end it.
     LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(capture.captured, cudaStreamCaptureModeRelaxed));
     state().open = &capture;
@@ -162,6 +172,7 @@ class GuardedCapture::Guard {
     state().open = nullptr;
     has_open_capture = false;
     capture.outcome.is_cut = is_cut;
+    if (is_cut && capture.captured != capture.stream) state().cut_on_default.push_back(&capture);
     cuda::driver().cuCtxPushCurrent(capture.context);
     try {
       launch_graph(capture);
@@ -171,14 +182,38 @@ class GuardedCapture::Guard {
     cuda::driver().cuCtxPopCurrent(nullptr);
   }
 
+  /// After the last step.
+  static void finish(Open& capture, bool is_cut) {
+    const OwnCalls own;
+    const std::scoped_lock lock(state().mutex);
+    end(capture, is_cut);
+    if (std::erase(state().cut_on_default, &capture) > 0) order_as_on_default(capture);
+  }
+
+  static double overhead_seconds() {
+    constexpr double of_a_launch = 0.4e-6;
+    const std::scoped_lock lock(state().mutex);
+    return of_a_launch * static_cast<double>(state().unguarded_launches);
+  }
+
+  static void run_alone(const std::function<void()>& work) {
+    const OwnCalls own;
+    const std::scoped_lock lock(state().mutex);
+    work();
+  }
+
  private:
+  enum class EventUse { unknown, ordering, timing };
+
   /// It outlives every guard, since a call of another thread may.
   struct State {
     std::recursive_mutex mutex;
     Open* open = nullptr;
     int unguarded_calls = 0;  ///< that are under way
     ProvenLaunches proven;
-    std::map<CUevent, bool> events;  ///< whether a stream has waited for each, so that it is no timer
+    std::map<CUevent, EventUse> events;
+    std::vector<const Open*> cut_on_default;  ///< whose step is still running
+    std::int64_t unguarded_launches = 0;
     std::thread::id first_thread{};
     bool has_seen_two_threads = false;
   };
@@ -186,6 +221,28 @@ class GuardedCapture::Guard {
   static State& state() {
     static State& only = *new State;
     return only;
+  }
+
+  /// The rest of a cut step is on a stream that only stands for the default one. So before each of its calls,
+  /// all streams that the default one orders are ordered.
+  static void order_as_on_default(const Open& capture) {
+    cuda::discard(cudaEventRecord(capture.owner.barrier_.get(), cudaStreamLegacy));
+    cuda::discard(cudaStreamWaitEvent(capture.captured, capture.owner.barrier_.get()));
+  }
+
+  /// Only its own thread can name a per-thread stream, and so end its capture. That takes until the end of
+  /// the step, unless the step is waiting for this thread.
+  static bool waits_for_its_end(Open& capture, std::unique_lock<std::recursive_mutex>& lock) {
+    if (capture.thread == std::this_thread::get_id() ||
+        (capture.captured != CU_STREAM_PER_THREAD &&
+         !capture.owner.forks_.streams.contains(CU_STREAM_PER_THREAD)))
+      return false;
+    capture.is_full = true;
+    for (const Stopwatch watch; state().open == &capture && watch.seconds() < 1; lock.lock()) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+    }
+    return true;
   }
 
   static void launch_graph(Open& capture) {
@@ -214,7 +271,9 @@ class GuardedCapture::Guard {
     const auto calls = [&](const char* how) {
       return fmt::format("{}calls {}{}", is_own_thread ? "" : "has a thread that ", call.functionName, how);
     };
-    if (rule.kind == asks_for_capture && (given.is_plain || !is_captured)) return std::nullopt;
+    if (rule.kind == asks_about_stream && given.stream != CU_STREAM_LEGACY &&
+        (given.is_plain || !is_captured))
+      return std::nullopt;
     if (rule.kind == destroys_event) {
       forks.events.erase(given.event);
       return std::nullopt;
@@ -223,15 +282,17 @@ class GuardedCapture::Guard {
     if (rule.kind == waits_for_event) {
       if (!forks.events.contains(given.event))
         return calls(" for an event that was recorded before the step");
-      if (given.stream == CU_STREAM_LEGACY || (given.stream == CU_STREAM_PER_THREAD && !is_own_thread))
+      if (given.stream == CU_STREAM_LEGACY ||
+          (given.stream == CU_STREAM_PER_THREAD && state().has_seen_two_threads))
         return calls(" on a default stream");
       if (!is_captured) forks.streams.insert(given.stream);
       return std::nullopt;
     }
     if (!is_captured) return calls(" on a stream that is neither the given one nor forked from it");
     if (rule.kind == records_event) {
-      if (const auto [known, is_new] = state().events.try_emplace(given.event, false); !known->second)
-        return is_new ? "" : calls(" for an event that no stream waits for");
+      if (const auto [known, is_new] = state().events.try_emplace(given.event);
+          known->second != EventUse::ordering)
+        return is_new ? "" : calls(" for an event that the host reads");
       forks.events.insert(given.event);
       return std::nullopt;
     }
@@ -241,7 +302,6 @@ class GuardedCapture::Guard {
     if (rule.kind == launches && !state().proven.has(given)) return "";
     // The host may refill the source in the next step.
     capture.is_full = capture.is_full || !device_memory::host_allocation_at(given.ends[0]).empty();
-    ++capture.owner.launches_;
     return std::nullopt;
   }
 
@@ -271,9 +331,12 @@ class GuardedCapture::Guard {
         static_cast<void>(lock.release());
         return;
       }
-      capture->outcome = {true, std::move(*culprit), CallStack::here()};
-      end(*capture, true);
+      if (!waits_for_its_end(*capture, lock)) {
+        capture->outcome = {true, std::move(*culprit), CallStack::here()};
+        end(*capture, true);
+      }
     }
+    for (const Open* cut : all.cut_on_default) order_as_on_default(*cut);
     *call.correlationData = unguarded;
     ++all.unguarded_calls;
   }
@@ -283,8 +346,15 @@ class GuardedCapture::Guard {
     const std::scoped_lock lock(all.mutex);
     all.unguarded_calls = std::max(all.unguarded_calls - 1, 0);
     if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
-    if (rule.kind == CallRule::Kind::launches) all.proven.add(rule.read(call.functionParams));
-    if (rule.kind == CallRule::Kind::waits_for_event) all.events[rule.read(call.functionParams).event] = true;
+    const CallRule::Arguments given = rule.read(call.functionParams);
+    if (rule.kind == CallRule::Kind::launches) {
+      all.proven.add(given);
+      ++all.unguarded_launches;
+    }
+    if (rule.kind == CallRule::Kind::waits_for_event)
+      all.events[given.event] = std::max(all.events[given.event], EventUse::ordering);
+    if (rule.kind == CallRule::Kind::reads_timers)
+      all.events[given.event] = all.events[given.second_event] = EventUse::timing;
   }
 
   CUpti_SubscriberHandle subscriber_ = nullptr;
@@ -294,17 +364,20 @@ GuardedCapture::GuardedCapture() : guard_(Guard::shared()) {}
 
 bool GuardedCapture::is_any_open() { return has_open_capture; }
 
+double GuardedCapture::overhead_seconds() { return Guard::overhead_seconds(); }
+
+void GuardedCapture::run_alone(const std::function<void()>& work) { Guard::run_alone(work); }
+
 GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
                                             const std::function<bool(cudaStream_t)>& queue,
                                             const Launcher& launch) {
-  const bool is_default = stream == nullptr || stream == cudaStreamLegacy;
   forks_.streams.clear();
   forks_.events.clear();
-  launches_ = 0;
-  Guard::Open capture{*this, stream, is_default ? own_stream_.get() : stream, launch};
+  Guard::Open capture{*this, stream, capturable(stream), launch};
   if (!Guard::begin(capture)) {
     queue(stream);
-    return {.is_cut = true};
+    capture.outcome.is_cut = true;
+    return std::move(capture.outcome);
   }
   std::exception_ptr thrown;
   try {
@@ -313,16 +386,15 @@ GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
   } catch (...) {
     thrown = std::current_exception();
   }
-  Guard::end(capture, thrown != nullptr);
-  // The rest of a cut step is on our stream. Work on the default one hands that on to the program's other
-  // streams.
-  if (is_default && capture.outcome.is_cut) cuda::discard(cudaEventRecord(barrier_.get(), stream));
+  Guard::finish(capture, thrown != nullptr);
   if (capture.failure || thrown) std::rethrow_exception(capture.failure ? capture.failure : thrown);
   return std::move(capture.outcome);
 }
 #else
 GuardedCapture::GuardedCapture() { throw EnvironmentError("this build has no CUPTI"); }
 bool GuardedCapture::is_any_open() { return false; }
+double GuardedCapture::overhead_seconds() { return 0; }
+void GuardedCapture::run_alone(const std::function<void()>& work) { work(); }
 GuardedCapture::Outcome GuardedCapture::run(cudaStream_t /*stream*/,
                                             const std::function<bool(cudaStream_t)>& /*queue*/,
                                             const Launcher& /*launch*/) {

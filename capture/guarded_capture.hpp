@@ -9,6 +9,10 @@
 
 namespace lockstep::capture {
 
+/// `stream`, or one that stands for the default stream, which cannot be captured. It lasts, since libraries
+/// keep it.
+cudaStream_t capturable(cudaStream_t stream);
+
 /// CUPTI shows it each call of every thread before the driver gets it. Ahead of one that a graph cannot hold,
 /// it *cuts* the capture: it ends it and launches the graph, so the call finds the stream as the program has
 /// left it. It also cuts ahead of a kernel's first launch, since a launch that fails would void the whole
@@ -37,23 +41,24 @@ class GuardedCapture {
   /// Whether some capture is open, in any thread.
   static bool is_any_open();
 
+  /// The time that CUPTI has added to the launches outside any capture, from some moment on.
+  static double overhead_seconds();
+  /// Meanwhile, if any is alive, the CUDA calls of all other threads wait.
+  static void run_alone(const std::function<void()>& work);
+
   /// Calls `queue` with the stream to use, for as long as it returns true and more should go into the graph.
   /// All that it queues runs in the order of `stream`, even if it throws.
   Outcome run(cudaStream_t stream, const std::function<bool(cudaStream_t)>& queue, const Launcher& launch);
 
   /// Of the latest capture.
   [[nodiscard]] const Forks& forks() const { return forks_; }
-  [[nodiscard]] std::size_t launches() const { return launches_; }
 
  private:
   class Guard;
 
   std::shared_ptr<Guard> guard_;
-  /// In place of the default stream, which cannot be captured.
-  std::shared_ptr<CUstream_st> own_stream_ = cuda::new_stream(cudaStreamDefault);
   cuda::Event barrier_{cuda::Event::Use::ordering};
   Forks forks_;
-  std::size_t launches_ = 0;
 };
 
 }  // namespace lockstep::capture

@@ -104,9 +104,14 @@ bool Recording::has_unreadable_call() const {
 }
 
 std::int64_t Recording::steps_of_all_forms() const {
-  if (repetition.pattern && repetition.pattern->period <= Pattern::longest_short_period)
-    return repetition.pattern->length();
   constexpr std::size_t most_forms = 16;
+  if (const auto& pattern = repetition.pattern) {
+    // Other arguments may make a race too.
+    std::int64_t count = pattern->length();
+    while (pattern->period > Pattern::longest_short_period && steps.original_of(count - 1) != count - 1)
+      --count;
+    return pattern->period > Pattern::longest_short_period ? first + count : count;
+  }
   for (std::int64_t index = 0; index < steps.size(); ++index) {
     if (steps.form_of(index) + 1 == std::min(steps.forms().size(), most_forms)) return first + index + 1;
   }

@@ -146,7 +146,8 @@ struct Recording {
   }
   /// Given a pattern, how many of its steps differ from each other.
   [[nodiscard]] std::int64_t different_steps() const;
-  /// After so many steps from the first of a run, each has the form of an earlier one.
+  /// After so many steps from the first of a run, each has the form of an earlier one, and with a pattern its
+  /// arguments too.
   [[nodiscard]] std::int64_t steps_of_all_forms() const;
 
   /// Runs `work`, and keeps a `CheckError` that it throws as the hazard. The steps are then void.

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <lockstep/capture/host_sources.hpp>
 #include <lockstep/capture/saved_device.hpp>
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/driver.hpp>
@@ -60,6 +61,10 @@ SavedDevice::SavedDevice(std::span<const Step> steps, const std::vector<Range>& 
   LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
   restore_whole_ = save_whole_device();
   if (restore_whole_) return;
+  if (std::ranges::any_of(steps, reads_host_memory))
+    throw NotSupported(
+        "its steps use page-locked or managed memory, which cannot be restored while other threads run or "
+        "half of the GPU is full");
   named_ = Snapshot(named);
   others_.emplace(steps, named);
 }

@@ -12,6 +12,7 @@ namespace lockstep::capture {
 /// into.
 class SavedDevice {
  public:
+  /// Throws `NotSupported` if that would leave out memory of the host's that the steps use.
   SavedDevice(std::span<const Step> steps, const std::vector<Range>& named);
 
   [[nodiscard]] bool is_whole() const { return restore_whole_ != nullptr; }

@@ -30,7 +30,8 @@ class UnjoinedCapture : public NotSupported {
 class UserStream {
  public:
   UserStream();
-  /// One for each GPU, which is never destroyed: a framework goes on using the streams that it has seen.
+  /// One for each GPU, which is never destroyed: a framework or a library goes on using the streams that it
+  /// has seen.
   static UserStream for_frameworks();
   /// cudaStreamPerThread, which only this thread may then use.
   static UserStream per_thread();

@@ -37,7 +37,8 @@ inline std::future<Checkpoint> ready(Checkpoint checkpoint) {
 
 struct RunArray {
   Range range;
-  std::string name{};  ///< if it is part of the state
+  std::string name{};     ///< if it is part of the state
+  bool is_exact = false;  ///< it is part of the state, and has no tolerance
 };
 
 /// A computation in progress. The strategy that it was started with must outlive it.

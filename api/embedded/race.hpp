@@ -27,7 +27,7 @@ class Race {
  private:
   struct Piece {
     cuda::Event start{cuda::Event::Use::timing}, end{cuda::Event::Use::timing};
-    double host_seconds = 0;
+    double host_seconds = 0, overhead_seconds = 0;
   };
 
   std::vector<std::string> names_;
@@ -35,6 +35,7 @@ class Race {
       laps_;                   ///< seconds of a step: of each strategy so far, and of each lap of the next
   std::vector<Piece> pieces_;  ///< of this lap
   std::int64_t steps_ = 0;
+  double overhead_seconds_ = 0;  ///< after the latest piece
 };
 
 }  // namespace lockstep::embedded

@@ -29,9 +29,11 @@ class ReplayingRunner final : public Runner {
       capture_step(stream);
       return false;
     }
-    capture_.reset();
     first_ = called_ = loop_.steps_done();
-    if (checks) check(stream, std::min(most, std::max(most_checked, period_)));
+    if (checks)
+      capture::GuardedCapture::run_alone(
+          [&] { check(stream, std::min(most, std::max(most_checked, period_))); });
+    capture_.reset();
     return true;
   }
 
@@ -166,7 +168,7 @@ class ReplayingRunner final : public Runner {
     if (program.seek) {
       program.seek(loop_.steps_done());
     } else if (const std::int64_t behind = (loop_.steps_done() - called_) % period_; behind > 0) {
-      cudaStream_t captured = stream == nullptr || stream == cudaStreamLegacy ? spare_stream_.get() : stream;
+      cudaStream_t captured = capture::capturable(stream);
       cuda::capture_stream(captured, [&] {
         for (std::int64_t step = 0; step < behind; ++step) program.step(captured);
         forks_.join(captured);
@@ -185,7 +187,6 @@ class ReplayingRunner final : public Runner {
   std::optional<capture::GuardedCapture> capture_;
   capture::KernelTable kernels_;
   capture::Forks forks_;
-  cuda::Stream spare_stream_;
   capture::Steps seen_;
   std::vector<Segment> cycle_;  ///< the first period of `seen_`
   int cuts_ = 0;

@@ -164,6 +164,14 @@ TEST_F(RealLoops, CallsThatBreakACaptureAreNamedBeforeAny) {
   }
 }
 
+TEST_F(RealLoops, TheWaitOfAnotherThreadIsNamed) {
+  expect_only_stream(counting([&](cudaStream_t stream) {
+                       there_and_back(stream);
+                       std::thread([&] { EXPECT_EQ(cudaStreamSynchronize(stream), cudaSuccess); }).join();
+                     }),
+                     {"has a thread that calls cuStreamSynchronize"});
+}
+
 TEST_F(RealLoops, EveryAttributeTravels) {
   if (current_device().code_capability < 90) GTEST_SKIP() << "it needs compute capability 9.0";
   const capture::UserStream stream;

@@ -160,7 +160,7 @@ TEST_F(EmbeddedLoop, ARareCallThatNoGraphHoldsFindsItsStreamAsItWouldHave) {
          cudaFreeAsync(memory, given);
        }},
       {"neither the given one", [&](cudaStream_t) { foreign::add_index_in_3d(nullptr, b); }},
-      {"that no stream waits for", [&](cudaStream_t given) { cudaEventRecord(timer.get(), given); }},
+      {"that the host reads", [&](cudaStream_t given) { cudaEventRecord(timer.get(), given); }},
       {"has a thread that calls",
        [&](cudaStream_t) { std::thread([] { EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess); }).join(); }}};
   for (const auto& rare : rare_calls) {
@@ -173,6 +173,31 @@ TEST_F(EmbeddedLoop, ARareCallThatNoGraphHoldsFindsItsStreamAsItWouldHave) {
     EXPECT_EQ(expect_same_output(loop, "graph-batch"), "graph-batch");
     expect_one_note(rare.first);
   }
+}
+
+TEST_F(EmbeddedLoop, TheDefaultStreamStillOrdersTheRestOfACutStep) {
+  cudaStream_t blocking = std::exchange(stream, nullptr);
+  const std::shared_ptr<float> seen = cuda::pinned<float>(1);
+  const Adopted loop = checked([&](cudaStream_t given) {
+    there_and_back(given, done < 50 ? 1 : *seen / 4096);
+    if (done % 50 != 49) return;
+    cudaMemcpyAsync(seen.get(), a, sizeof(float), cudaMemcpyDefault, given);
+    cudaStreamSynchronize(given);
+    foreign::dawdle(blocking, flag, 200'000, 200'000);
+    foreign::blend(blocking, a, c, *seen);
+    foreign::blend(given, c, a, 0);
+  });
+  EXPECT_EQ(expect_same_output(loop, "graph-batch"), "graph-batch");
+}
+
+TEST_F(EmbeddedLoop, ASecondThreadDoesNotBreakACaptureOfThePerThreadStream) {
+  stream = cudaStreamPerThread;
+  const cuda::Stream other;
+  const std::jthread poller([&](const std::stop_token& token) {
+    for (; !token.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(1)))
+      EXPECT_EQ(cudaStreamQuery(other.get()), cudaSuccess);
+  });
+  expect_same_output(checked([&](cudaStream_t given) { swapping(given, 0.01F); }), "graph-batch");
 }
 
 TEST_F(EmbeddedLoop, ALaunchThatFailsLosesNoStep) {

@@ -66,7 +66,7 @@ class Delaying final : public Stepper {
     const Contents right = result({});
     const auto is_right = [&](const Contents& contents) {
       for (std::size_t i = 0; i < regions.size(); ++i) {
-        if (!are_alike(right[i], contents[i], regions[i]->type(), has_tolerance())) return false;
+        if (!are_alike(right[i], contents[i], regions[i]->type(), has_tolerance(*regions[i]))) return false;
       }
       return true;
     };

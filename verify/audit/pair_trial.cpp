@@ -42,12 +42,13 @@ std::optional<Finding> PairTrial::common_write(const Op& a, const Op& b) {
     const bool same_values = !common.intersects(changed(of_a, of_b) | changed(of_a, of_both));
     if (same_values && region.name.empty()) {
       found = race(a, b, both + ", with the same value", Finding::Harm::none);
-    } else if (has_tolerance() &&
+    } else if (has_tolerance(region) &&
                are_alike(of_both[i], reversed[i], region.is_known ? region.type() : ElementType::of<float>(),
                          true)) {
       found = race(a, b, both + ", which is right only if both use atomics", Finding::Harm::none);
     } else {
-      return race(a, b, both + (has_tolerance() ? "" : " (if both use atomics there, give a tolerance)"));
+      return race(a, b,
+                  both + (has_tolerance(region) ? "" : " (if both use atomics there, give a tolerance)"));
     }
   }
   return found;
@@ -65,7 +66,8 @@ const Region* PairTrial::common_read(const Op& writer, const Op& reader) {
       if (start[i][at] != start_[i][at]) result[i][at] = alone[i][at];
     }
     for (std::size_t k = 0; k < regions_.size(); ++k) {
-      if (!are_alike(alone[k], result[k], regions_[k]->type(), has_tolerance())) return regions_[i];
+      if (!are_alike(alone[k], result[k], regions_[k]->type(), has_tolerance(*regions_[k])))
+        return regions_[i];
     }
   }
   return nullptr;

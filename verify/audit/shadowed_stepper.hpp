@@ -114,7 +114,7 @@ class ShadowedStepper : public Stepper {
     bool all = true;
     std::size_t index = 0;
     for_each_piece(writes, [&](const Piece& piece) {
-      all = all && are_alike(a[index], b[index], piece.region->type(), has_tolerance());
+      all = all && are_alike(a[index], b[index], piece.region->type(), has_tolerance(*piece.region));
       ++index;
     });
     return all;

@@ -34,7 +34,10 @@ std::vector<Range> pieces_of(const Range& range) {
 
 std::unique_ptr<Run> Stepper::run_steps() {
   auto run = subject_.workload.start(*this);
-  for (const RunArray& array : run->arrays()) memory_.add({array.range, array.name});
+  for (const RunArray& array : run->arrays()) {
+    memory_.add({array.range, array.name});
+    if (array.is_exact) exact_arrays_.insert(array.name);
+  }
   run->advance(subject_.steps);
   wait();
   return run;

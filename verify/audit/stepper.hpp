@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include <lockstep/core/forwarding_strategy.hpp>
 #include <lockstep/core/memory_map.hpp>
@@ -53,6 +54,9 @@ class Stepper : public ForwardingStrategy {
   /// The plans that have come before this one.
   [[nodiscard]] int plans() const { return plans_; }
   [[nodiscard]] bool has_tolerance() const { return has_tolerance_; }
+  [[nodiscard]] bool has_tolerance(const Region& region) const {
+    return has_tolerance_ && !exact_arrays_.contains(region.name);
+  }
 
   [[nodiscard]] MemoryMap& memory() { return memory_; }
   [[nodiscard]] const MemoryMap& memory() const { return memory_; }
@@ -65,6 +69,7 @@ class Stepper : public ForwardingStrategy {
 
   const Subject& subject_;
   bool has_tolerance_ = subject_.workload.describe().has_tolerance;
+  std::set<std::string> exact_arrays_;
   MemoryMap memory_{target().place};
   int plans_ = 0;
 };
