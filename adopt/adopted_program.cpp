@@ -53,6 +53,9 @@ Segment AdoptedProgram::capture_next(bool for_a_stream) try {
   const capture::Capture next = for_a_stream ? capturer_->capture_for_a_stream(adopted_.name, step)
                                              : capturer_->capture(adopted_.name, step, nullptr);
   capturer_->before_replay(next.ticket);
+  // An audit compares several runs launch by launch.
+  if (for_a_stream && recording()->has_workers)
+    return stream_.bind(adopted_.name, capture::in_canonical_order(capture::step_of(next.segment)));
   return next.segment;
 } catch (const NotSupported& reason) {
   throw NotSupported(fmt::format("step {} cannot be captured: {}", position_, reason.what()));

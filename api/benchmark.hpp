@@ -14,7 +14,8 @@ void register_benchmarks(const Program& program) {
   for (const TimedStrategy& strategy : timed_strategies(program)) {
     const auto run = [strategy](benchmark::State& state) {
       if (!strategy.failure.empty()) return state.SkipWithError(strategy.failure.c_str());
-      for (auto sample = strategy.sample(); state.KeepRunningBatch(sample.first); sample = strategy.sample())
+      const TimedStrategy::Sampler next = strategy.start();
+      for (auto sample = next(); state.KeepRunningBatch(sample.first); sample = next())
         state.SetIterationTime(sample.second);
     };
     benchmark::RegisterBenchmark(strategy.name.c_str(), run)->UseManualTime()->Unit(benchmark::kMicrosecond);

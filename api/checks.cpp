@@ -1,3 +1,4 @@
+#include <list>
 #include <map>
 #include <sstream>
 
@@ -91,31 +92,27 @@ std::vector<TimedStrategy> timed_strategies(const Definition& definition) {
   const CheckReport report = verify(definition);
   if (!report.passed()) return {{definition.name, trimmed(report.failure)}};
 
-  /// One trial is kept, since a library takes all the samples of a strategy in a row.
-  struct Shared {
-    NamedCase subject;
-    Registry registry{current_device_index()};
-    std::string strategy{};
-    std::optional<Trial> trial{};
-  };
-  const auto shared = std::make_shared<Shared>(
-      adopt::with_definitions({}, {definition}, program_of({}).float_flags).load(definition.name));
+  // A library keeps its benchmarks until CUDA has shut down, so this is never destroyed.
+  static auto& cases = *new std::list<NamedCase>;
+  const Workload* workload =
+      cases
+          .emplace_back(
+              adopt::with_definitions({}, {definition}, program_of({}).float_flags).load(definition.name))
+          .workload.get();
   // The steps of a user's solver may differ in cost, so every strategy takes the same ones.
   const std::int64_t steps = std::min<std::int64_t>(definition.steps, 1000);
   std::vector<TimedStrategy> timed;
   for (const CheckRecord& check : report.checks) {
     if (!check.is_strategy || check.status != CheckRecord::Status::passed) continue;
-    timed.push_back({definition.name + "/" + check.name, "", [shared, steps, name = check.name] {
-                       Shared& own = *shared;
-                       if (std::exchange(own.strategy, name) != name) {
-                         own.trial.reset();
-                         own.trial.emplace(*own.subject.workload, own.registry.find(name));
-                         own.trial->measure(steps);
-                       }
-                       const Sample sample = own.trial->measure(steps);
-                       own.trial->run().restart();
-                       return std::pair(sample.steps, sample.seconds);
-                     }});
+    const auto start = [workload, steps, name = check.name]() -> TimedStrategy::Sampler {
+      const auto trial = std::make_shared<Trial>(*workload, Registry(current_device_index()).find(name));
+      trial->measure(steps);  // builds its graphs
+      return [trial, steps] {
+        const Sample sample = trial->measure(steps);
+        return std::pair(sample.steps, sample.seconds);
+      };
+    };
+    timed.push_back({definition.name + "/" + check.name, "", start});
   }
   return timed;
 }

@@ -51,11 +51,13 @@ std::optional<std::string> why_no_gpu();
 struct TimedStrategy {
   std::string name;     ///< "CASE/STRATEGY"
   std::string failure;  ///< if there is one, it must not be timed
-  /// Runs some steps from the initial state, and returns their number and their seconds.
-  std::function<std::pair<std::int64_t, double>()> sample{};
+  /// Each call of it runs some steps from the initial state, and returns their number and their seconds.
+  using Sampler = std::function<std::pair<std::int64_t, double>()>;
+  /// The state is put back when the sampler is destroyed.
+  std::function<Sampler()> start{};
 };
 
-/// Verifies first. Each `sample` puts the state back, so several programs may take turns.
+/// Verifies first.
 std::vector<TimedStrategy> timed_strategies(const Adopted& program);
 std::vector<TimedStrategy> timed_strategies(const Definition& definition);
 

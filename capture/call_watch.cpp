@@ -28,6 +28,7 @@ struct Watching {
   CUstream_st* given;
   std::set<CUstream_st*> forks{};  ///< the streams that have waited for an event
   std::string worker_wait{};  ///< a call in which another thread has waited for one of the step's streams
+  bool has_workers = false;
   int depth = 0;
   std::string outermost{};  ///< the call that the program has made itself, which may be the runtime's
   bool has_begun_capture = false;
@@ -126,14 +127,14 @@ void note_fault(Fault fault, const CUpti_CallbackData& call, Watching& own) {
 
 /// Another thread may have nothing to do with the step, so only its use of the step's streams counts.
 void note_call_of_worker(const CallRule& rule, const CUpti_CallbackData& call) {
-  if (call.callbackSite != CUPTI_API_ENTER ||
-      (rule.kind != CallRule::Kind::waits && rule.kind != CallRule::Kind::other))
-    return;
+  if (call.callbackSite != CUPTI_API_ENTER || rule.reader == nullptr) return;
   CUstream stream = rule.read(call.functionParams).stream;
   const std::scoped_lock lock(workers_mutex);
   Watching* own = watched_by_workers;
-  if (own != nullptr && stream != nullptr && stream != CU_STREAM_PER_THREAD &&
-      (stream == own->given || own->forks.contains(stream)))
+  if (own == nullptr) return;
+  if (rule.kind == CallRule::Kind::launches) own->has_workers = true;
+  if ((rule.kind == CallRule::Kind::waits || rule.kind == CallRule::Kind::other) &&
+      stream != CU_STREAM_PER_THREAD && (stream == own->given || own->forks.contains(stream)))
     own->worker_wait = call.functionName;
 }
 
@@ -208,6 +209,7 @@ SeenCalls CallWatch::during(const std::function<void()>& work, Detail detail) co
     watch(&own);
     work();
   }
+  own.seen.has_workers = own.has_workers;
   if (!own.worker_wait.empty()) {
     const std::string what = "has a thread that calls " + own.worker_wait;
     own.seen.culprits.emplace(SeenCalls::Fault::waits, what);

@@ -24,6 +24,7 @@ struct SeenCalls {
   std::map<Fault, std::string> culprits;
   std::map<Fault, CallStack> stacks{};
   std::vector<std::string> kernels;  ///< only on request
+  bool has_workers = false;          ///< other threads launch too, so the order of the launches may change
 
   [[nodiscard]] bool waits() const { return faults.contains(Fault::waits) || faults.contains(Fault::blocks); }
   /// All the faults, in one sentence.

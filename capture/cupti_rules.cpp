@@ -20,7 +20,7 @@ CallRule::Arguments arguments_in(const void* parameters) {
     std::tie(read.event, read.second_event) = std::tie(given.hStart, given.hEnd);
   if constexpr (requires { given.flags; }) read.is_plain = given.flags == 0;
   if constexpr (requires { given.Flags; }) read.is_plain = given.Flags == 0;
-  if constexpr (requires { given.graph_out; }) read.is_plain = given.graph_out == nullptr;
+  if constexpr (requires { given.captureStatus; }) read.status = given.captureStatus;
   if constexpr (requires { given.f; }) std::tie(read.kernel, read.attributes) = launch_in(given);
   if constexpr (requires { given.ByteCount; }) read.ends = {given.src, given.dst};
   if constexpr (requires { given.pCopy; }) {
@@ -35,15 +35,9 @@ CallRule::Arguments arguments_in(const void* parameters) {
   return read;
 }
 
-/// The first parameters of each version of cuStreamGetCaptureInfo that gives the graph.
-struct CaptureInfoParameters {
-  CUstream hStream;  // NOLINT(readability-identifier-naming): as CUPTI names it
-  void *status, *id, *graph_out;
-};
-
 struct TimerParameters {
   float* milliseconds;
-  CUevent hStart, hEnd;  // NOLINT(readability-identifier-naming): likewise
+  CUevent hStart, hEnd;  // NOLINT(readability-identifier-naming): as CUPTI names them
 };
 
 std::map<std::string_view, CallRule> rules_by_name() {
@@ -54,7 +48,7 @@ std::map<std::string_view, CallRule> rules_by_name() {
   const CallRule linear_copy{CallKind::transfers,
                              arguments_in<cuMemcpyAsync_params>};  // they are laid out alike
   const CallRule timers{CallKind::reads_timers, arguments_in<TimerParameters>};
-  const CallRule capture_info{CallKind::asks_about_stream, arguments_in<CaptureInfoParameters>};
+  const CallRule capture_info{CallKind::asks_for_capture, arguments_in<cuStreamIsCapturing_params>};
   return {LOCKSTEP_RULE(cuLaunchKernel, launches),
           LOCKSTEP_RULE(cuLaunchKernelEx, launches),
           LOCKSTEP_RULE(cuLaunchCooperativeKernel, launches),
@@ -74,12 +68,12 @@ std::map<std::string_view, CallRule> rules_by_name() {
           LOCKSTEP_RULE(cuEventRecordWithFlags, records_event),
           LOCKSTEP_RULE(cuStreamWaitEvent, waits_for_event),
           LOCKSTEP_RULE(cuEventDestroy_v2, destroys_event),
-          LOCKSTEP_RULE(cuStreamIsCapturing, asks_about_stream),
+          {"cuStreamIsCapturing", capture_info},
           LOCKSTEP_RULE(cuStreamSynchronize, waits),
           LOCKSTEP_RULE(cuStreamQuery, other),
           {"cuEventElapsedTime", timers},
           {"cuEventElapsedTime_v2", timers},
-          {"cuStreamGetCaptureInfo", {CallKind::asks_about_stream, arguments_in<cuStreamIsCapturing_params>}},
+          {"cuStreamGetCaptureInfo", capture_info},
           {"cuStreamGetCaptureInfo_v2", capture_info},
           {"cuStreamGetCaptureInfo_v3", capture_info},
           LOCKSTEP_RULE(cuLaunchHostFunc, unreadable),
@@ -94,7 +88,8 @@ CallKind kind_by_name(std::string_view name) {
     return std::ranges::any_of(
         parts, [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
   };
-  if (has({"cuGraphLaunch", "cuGraphUpload"})) return CallKind::other;
+  if (has({"cuGraphLaunch", "cuGraphUpload", "cuStreamGetFlags", "cuStreamGetId", "cuStreamGetDev"}))
+    return CallKind::other;
   if (has({"Synchronize"})) return CallKind::waits;
   if (has({"Get",
            "Occupancy",

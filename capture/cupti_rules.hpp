@@ -16,7 +16,7 @@ struct CallRule {
     records_event,
     waits_for_event,
     destroys_event,
-    asks_about_stream,  ///< and may get the graph that is being captured
+    asks_for_capture,
     reads_timers,
     unreadable,  ///< a capture takes it, but Lockstep cannot launch it again
     allocates,
@@ -29,7 +29,8 @@ struct CallRule {
   struct Arguments {
     CUstream stream = nullptr;  ///< never null for a function with a stream
     CUevent event = nullptr, second_event = nullptr;
-    bool is_plain = true;  ///< it has no flag, and does not ask for a graph
+    bool is_plain = true;  ///< it has no flag
+    CUstreamCaptureStatus* status = nullptr;
     CUDA_KERNEL_NODE_PARAMS kernel{};
     std::span<const CUlaunchAttribute> attributes{};
     std::array<CUdeviceptr, 2> ends{};  ///< of a copy, from and to, where they may be on the host

@@ -14,6 +14,7 @@
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/core/support/threads.hpp>
 #endif
 
 namespace lockstep::capture {
@@ -25,7 +26,8 @@ cudaStream_t capturable(cudaStream_t stream) {
 #if LOCKSTEP_CUPTI
 namespace {
 
-std::atomic<bool> has_open_capture = false;
+thread_local bool is_in_a_step = false;
+thread_local bool is_finalizing = false;
 thread_local bool is_in_guard = false;
 
 /// While one lives, this thread's calls are the guard's own.
@@ -123,7 +125,7 @@ class GuardedCapture::Guard {
   Guard() {
     static_cast<void>(cuda::driver());
     const std::vector<CallRule>& rules = call_rules();
-    subscriber_ = cupti().subscribe(on_call);
+    not_the_programs([this] { subscriber_ = cupti().subscribe(on_call); });
     cupti().cuptiEnableDomain(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API);
     for (CUpti_CallbackId id = 0; id < rules.size(); ++id) {
       if (rules[id].kind == CallRule::Kind::harmless)
@@ -131,12 +133,14 @@ class GuardedCapture::Guard {
     }
   }
 
-  /// Only when CUPTI is finalized do launches regain their speed, but nothing may be using CUDA then.
+  /// Only when CUPTI is finalized do launches regain their speed. It wants that done at the end of a call,
+  /// with no work in flight, and no other thread in CUDA.
   ~Guard() {
-    cupti().cuptiUnsubscribe(subscriber_);
+    is_finalizing = !state().has_seen_two_threads;
+    if (is_finalizing) cuda::driver().cuCtxSynchronize();
+    if (std::exchange(is_finalizing, false) || state().has_seen_two_threads)
+      cupti().cuptiUnsubscribe(subscriber_);
     const std::scoped_lock lock(state().mutex);
-    if (!state().has_seen_two_threads && cuda::driver().cuCtxSynchronize() == CUDA_SUCCESS)
-      cupti().cuptiFinalize();
     state().proven = {};
     state().events.clear();
     state().unguarded_calls = 0;
@@ -156,7 +160,7 @@ class GuardedCapture::Guard {
     // Relaxed, so that another thread may end it.
     LOCKSTEP_CUDA_CHECK(cudaStreamBeginCapture(capture.captured, cudaStreamCaptureModeRelaxed));
     state().open = &capture;
-    has_open_capture = true;
+    is_in_a_step = true;
     return true;
   }
 
@@ -170,7 +174,6 @@ class GuardedCapture::Guard {
     const std::scoped_lock lock(state().mutex);
     if (state().open != &capture) return;
     state().open = nullptr;
-    has_open_capture = false;
     capture.outcome.is_cut = is_cut;
     if (is_cut && capture.captured != capture.stream) state().cut_on_default.push_back(&capture);
     cuda::driver().cuCtxPushCurrent(capture.context);
@@ -186,6 +189,7 @@ class GuardedCapture::Guard {
   static void finish(Open& capture, bool is_cut) {
     const OwnCalls own;
     const std::scoped_lock lock(state().mutex);
+    is_in_a_step = false;
     end(capture, is_cut);
     if (std::erase(state().cut_on_default, &capture) > 0) order_as_on_default(capture);
   }
@@ -214,8 +218,8 @@ class GuardedCapture::Guard {
     std::map<CUevent, EventUse> events;
     std::vector<const Open*> cut_on_default;  ///< whose step is still running
     std::int64_t unguarded_launches = 0;
-    std::thread::id first_thread{};
-    bool has_seen_two_threads = false;
+    std::atomic<std::thread::id> first_thread{};
+    std::atomic<bool> has_seen_two_threads = false;
   };
 
   static State& state() {
@@ -271,9 +275,7 @@ class GuardedCapture::Guard {
     const auto calls = [&](const char* how) {
       return fmt::format("{}calls {}{}", is_own_thread ? "" : "has a thread that ", call.functionName, how);
     };
-    if (rule.kind == asks_about_stream && given.stream != CU_STREAM_LEGACY &&
-        (given.is_plain || !is_captured))
-      return std::nullopt;
+    if (rule.kind == asks_for_capture && given.stream != CU_STREAM_LEGACY) return std::nullopt;
     if (rule.kind == destroys_event) {
       forks.events.erase(given.event);
       return std::nullopt;
@@ -316,14 +318,18 @@ class GuardedCapture::Guard {
     const CallRule& rule = rule_for(id);
     State& all = state();
     if (call.callbackSite == CUPTI_API_EXIT) {
+      if (is_finalizing && !all.has_seen_two_threads) return finalize();
       const std::uint64_t mark = std::exchange(*call.correlationData, 0);
+      if (mark == guarded && rule.kind == CallRule::Kind::asks_for_capture)
+        hide_capture(rule.read(call.functionParams));
       if (mark == guarded) all.mutex.unlock();
       if (mark == unguarded) after_unguarded(rule, call);
       return;
     }
+    if (std::thread::id first; !all.first_thread.compare_exchange_strong(first, std::this_thread::get_id()) &&
+                               first != std::this_thread::get_id())
+      all.has_seen_two_threads = true;
     std::unique_lock lock(all.mutex);
-    if (all.first_thread == std::thread::id()) all.first_thread = std::this_thread::get_id();
-    all.has_seen_two_threads = all.has_seen_two_threads || all.first_thread != std::this_thread::get_id();
     if (Open* capture = all.open) {
       std::optional<std::string> culprit = objection(*capture, rule, call);
       if (!culprit) {
@@ -339,6 +345,19 @@ class GuardedCapture::Guard {
     for (const Open* cut : all.cut_on_default) order_as_on_default(*cut);
     *call.correlationData = unguarded;
     ++all.unguarded_calls;
+  }
+
+  /// A library that knew of the capture would work in another way, and fail if it were cut meanwhile.
+  static void hide_capture(const CallRule::Arguments& given) {
+    const Open* capture = state().open;
+    if (capture != nullptr && given.status != nullptr &&
+        (given.stream == capture->captured || capture->owner.forks_.streams.contains(given.stream)))
+      *given.status = CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  static void finalize() {
+    is_finalizing = false;
+    cupti().cuptiFinalize();
   }
 
   static void after_unguarded(const CallRule& rule, const CUpti_CallbackData& call) {
@@ -362,7 +381,7 @@ class GuardedCapture::Guard {
 
 GuardedCapture::GuardedCapture() : guard_(Guard::shared()) {}
 
-bool GuardedCapture::is_any_open() { return has_open_capture; }
+bool GuardedCapture::is_running_here() { return is_in_a_step; }
 
 double GuardedCapture::overhead_seconds() { return Guard::overhead_seconds(); }
 
@@ -392,7 +411,7 @@ GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
 }
 #else
 GuardedCapture::GuardedCapture() { throw EnvironmentError("this build has no CUPTI"); }
-bool GuardedCapture::is_any_open() { return false; }
+bool GuardedCapture::is_running_here() { return false; }
 double GuardedCapture::overhead_seconds() { return 0; }
 void GuardedCapture::run_alone(const std::function<void()>& work) { work(); }
 GuardedCapture::Outcome GuardedCapture::run(cudaStream_t /*stream*/,

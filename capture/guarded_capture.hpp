@@ -38,8 +38,8 @@ class GuardedCapture {
   GuardedCapture(const GuardedCapture&) = delete;
   GuardedCapture& operator=(const GuardedCapture&) = delete;
 
-  /// Whether some capture is open, in any thread.
-  static bool is_any_open();
+  /// Whether this thread is in a step that is being captured, which CUDA's own functions then deny.
+  static bool is_running_here();
 
   /// The time that CUPTI has added to the launches outside any capture, from some moment on.
   static double overhead_seconds();

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <lockstep/capture/period.hpp>
 #include <lockstep/capture/recording.hpp>
 
 namespace lockstep::capture {
@@ -31,23 +32,32 @@ bool has_free_order(const Step& step) {
          (step.waits.empty() || step.waits[0] == step.launches.size());
 }
 
-/// In an order that depends only on the launches and their edges.
+std::string canonical_bytes(const Step& step) {
+  const Step sorted = in_canonical_order(step);
+  return form_key_of(sorted) + arguments_of(sorted);
+}
+
+}  // namespace
+
 Step in_canonical_order(const Step& step) {
-  std::vector<std::array<std::size_t, 3>>
-      ranks;  // the depth, a hash of the launch and all before it, and the index
-  for (const Launch& launch : step.launches) {
-    std::size_t depth = 0, before = 0;
-    for (const int earlier : step.edges[ranks.size()]) {
-      depth = std::max(depth, ranks[earlier][0] + 1);
-      before += ranks[earlier][1];
-    }
-    ranks.push_back({depth, std::hash<std::string>()(launch.form_key() + launch.arguments + packed(before)),
-                     ranks.size()});
+  const Step blank = with_blank_structs(step);
+  // The depth; a hash of the launch and all before it, without and with what may be padding; and the index.
+  std::vector<std::array<std::size_t, 4>> ranks;
+  for (std::size_t index = 0; index < step.launches.size(); ++index) {
+    std::array<std::size_t, 4> rank{0, 0, 0, index};
+    for (const int earlier : step.edges[index])
+      rank = {std::max(rank[0], ranks[earlier][0] + 1), rank[1] + ranks[earlier][1],
+              rank[2] + ranks[earlier][2], index};
+    const auto hash = [](const Launch& launch, std::size_t before) {
+      return std::hash<std::string>()(launch.name + launch.form + launch.arguments + packed(before));
+    };
+    ranks.push_back(
+        {rank[0], hash(blank.launches[index], rank[1]), hash(step.launches[index], rank[2]), index});
   }
   std::ranges::sort(ranks);
   Step sorted{.waits = step.waits};
   std::vector<int> places(ranks.size());
-  for (const auto& [depth, hash, index] : ranks) {
+  for (const auto& [depth, blank_hash, hash, index] : ranks) {
     places[index] = static_cast<int>(sorted.launches.size());
     sorted.launches.push_back(step.launches[index]);
     std::vector<int>& after = sorted.edges.emplace_back();
@@ -56,13 +66,6 @@ Step in_canonical_order(const Step& step) {
   }
   return sorted;
 }
-
-std::string canonical_bytes(const Step& step) {
-  const Step sorted = in_canonical_order(step);
-  return form_key_of(sorted) + arguments_of(sorted);
-}
-
-}  // namespace
 
 void Steps::add(const Step& step) {
   std::string key = form_key_of(step), arguments = arguments_of(step);

@@ -13,6 +13,9 @@
 
 namespace lockstep::capture {
 
+/// In an order that depends only on the launches and their edges.
+Step in_canonical_order(const Step& step);
+
 /// Consecutive steps. Two have the same *form* if they differ only in arguments, so that an update makes the
 /// graph of one into that of the other. Each form is stored once, and of each step only its arguments.
 class Steps {
@@ -120,6 +123,7 @@ struct Recording {
   std::optional<std::string> not_watched{};   ///< why their CUDA calls could not be seen
   std::optional<std::string> not_captured{};  ///< why some of them can only be called
   std::optional<Hazard> hazard{};
+  bool has_workers = false;  ///< as in `SeenCalls`
 
   std::int64_t first = 0;  ///< the number of steps before the first that is recorded
   Steps steps{};

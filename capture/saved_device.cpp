@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 
 #include <lockstep/capture/host_sources.hpp>
 #include <lockstep/capture/saved_device.hpp>
 #include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/threads.hpp>
 
 #if LOCKSTEP_CUPTI
 #include <cupti_checkpoint.h>
@@ -17,17 +16,6 @@ namespace {
 
 #if LOCKSTEP_CUPTI
 using NV::Cupti::Checkpoint::CUpti_Checkpoint;
-
-/// CUDA's own have names that start with "cuda".
-bool has_other_threads() {
-  std::error_code ignored;
-  return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task", ignored),
-                               [](const auto& task) {
-                                 std::string name;
-                                 std::ifstream(task.path() / "comm") >> name;
-                                 return !name.starts_with("cuda-") && !name.starts_with("cuda0");
-                               }) != 1;
-}
 
 /// Returns what restores it, or null.
 std::function<void()> save_whole_device() try {
@@ -40,7 +28,9 @@ std::function<void()> save_whole_device() try {
   };
   auto checkpoint = std::make_unique<CUpti_Checkpoint>(
       CUpti_Checkpoint{CUpti_Checkpoint_STRUCT_SIZE, cuda::current_context()});
-  if (!call("cuptiCheckpointSave", checkpoint.get())) return nullptr;
+  bool is_saved = false;
+  not_the_programs([&] { is_saved = call("cuptiCheckpointSave", checkpoint.get()); });
+  if (!is_saved) return nullptr;
   const std::shared_ptr<CUpti_Checkpoint> saved(checkpoint.release(), [call](CUpti_Checkpoint* own) {
     call("cuptiCheckpointFree", std::unique_ptr<CUpti_Checkpoint>(own).get());
   });

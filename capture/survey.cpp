@@ -98,6 +98,7 @@ class Survey final : Player {
         if (watch && call != nullptr && call->seen.faults.empty()) {
           call->seen = watch->during([&] { stream_.launch(op); });
           call->step_of_fault = done_;
+          recording_.has_workers = recording_.has_workers || call->seen.has_workers;
           for (const auto excused : {SeenCalls::Fault::allocates, SeenCalls::Fault::other}) {
             if (capturer_.manages_state()) call->seen.faults.erase(excused);
           }

@@ -35,9 +35,9 @@ class AdoptedSteps final : public Steps {
   std::int64_t enqueue(CUstream_st* stream, std::int64_t steps) override {
     const std::int64_t before = loop_.steps_done();
     loop_.stopped = false;
-    if (is_capturing(stream)) {
+    if (capture::GuardedCapture::is_running_here() || is_capturing(stream)) {
       // The capture of an outer `Embedded` can take a wait.
-      if (solver().stop && !capture::GuardedCapture::is_any_open())
+      if (solver().stop && !capture::GuardedCapture::is_running_here())
         throw CaptureNotSupported(CaptureNotSupported::Cause::operation_not_capturable,
                                   "a loop with a stop condition waits, so it cannot be captured");
       if (replays_ && is_prepared_) give_up("it is being captured");

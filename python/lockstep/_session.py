@@ -92,7 +92,7 @@ class Session:
         program.steps, program.verify_steps, program.period = step.steps, step.verify_steps, step.period or 0
         if isinstance(step.rtol, Mapping) or isinstance(step.atol, Mapping):
             tolerances = step.tolerances_of([array.name for array in self._arrays])
-            program.tolerances = (c.CTolerance * len(tolerances))(*tolerances)
+            program.tolerances = (c.CTolerance * len(tolerances))(*(c.CTolerance(*one) for one in tolerances))
         else:
             program.relative_tolerance, program.absolute_tolerance = step.rtol, step.atol
         program.allow_not_finite = bool(step.allow_not_finite)

@@ -23,7 +23,11 @@ class EmbeddedLoop : public Adoption {
   /// Like a program that exits at its first CUDA error, and needs no way back to step 0.
   Adopted checked(const std::function<void(cudaStream_t)>& step) {
     return adopted([this, step](cudaStream_t given) {
-      captured_calls += is_capturing(given) ? 1 : 0;
+      // The status hides a capture that may be cut, but the id gives it away.
+      cudaStreamCaptureStatus status{};
+      unsigned long long capture = 0;
+      cudaStreamGetCaptureInfo(given, &status, &capture);
+      captured_calls += capture != 0 ? 1 : 0;
       step(given);
       EXPECT_EQ(cudaGetLastError(), cudaSuccess) << "in step " << done;
       ++done;
@@ -204,7 +208,7 @@ TEST_F(EmbeddedLoop, ALaunchThatFailsLosesNoStep) {
   expect_graphs(checked([&](cudaStream_t given) {
                   swapping(given, 0.01F);
                   if (done % 130 != 129) return;
-                  foreign::blend(given, a, b, 1, 0);
+                  foreign::blend(given, a, b, 1, 2 * foreign::size);  // of no threads
                   EXPECT_NE(cudaGetLastError(), cudaSuccess);
                 }),
                 "graph-batch");
@@ -318,6 +322,18 @@ TEST_F(EmbeddedLoop, TheCheckLeavesNoTraceInMemoryThatTheStateForgets) {
     while (!token.stop_requested()) std::this_thread::yield();
   });
   expect_graphs(loop, "graph-batch");
+}
+
+TEST_F(EmbeddedLoop, TheCheckOfAProgramWithOneThreadRestoresItsVariablesToo) {
+  const int before = foreign::hidden_count();
+  Embedded fast(checked([&](cudaStream_t given) {
+                  EXPECT_FALSE(is_capturing(given));
+                  foreign::count_in_a_variable(given, a);
+                }),
+                {.strategy = "graph-batch"});
+  fast.enqueue(stream, 200);
+  EXPECT_EQ(fast.strategy(), "graph-batch");
+  EXPECT_EQ(foreign::hidden_count(), before + 200);
 }
 
 TEST_F(EmbeddedLoop, AGraphThatDiffersIsNotUsed) {

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
   register_benchmarks(copying("faulty", NAN));
 #if LOCKSTEP_CUDA
   if (!why_no_gpu()) {
-    static const Array<float> x(Place::device, std::vector<float>(test::foreign::size));
+    static const auto& x = *new Array<float>(Place::device, std::vector<float>(test::foreign::size));
     register_benchmarks(Adopted{"adopted",
                                 [](cudaStream_t stream) { test::foreign::add_index_in_3d(stream, x.data()); },
                                 {borrow("x", x.data(), x.size())}});
