@@ -31,7 +31,7 @@ struct Cupti {
 
 /// It is loaded when it is first needed. Throws `EnvironmentError` if it cannot be.
 inline const Cupti& cupti() {
-  static const Cupti loaded;
+  static const auto& loaded = *new Cupti;
   return loaded;
 }
 

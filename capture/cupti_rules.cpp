@@ -137,7 +137,8 @@ CallRule::Arguments CallRule::read(const void* parameters) const {
 }
 
 const std::vector<CallRule>& call_rules() {
-  static const std::vector<CallRule> rules = [] {
+  // It is never destroyed, since CUDA is still called as the process exits.
+  static const auto& rules = *new std::vector<CallRule>([] {
     const std::map<std::string_view, CallRule> known = rules_by_name();
     std::vector<CallRule> by_id(CUPTI_DRIVER_TRACE_CBID_SIZE);
     for (CUpti_CallbackId id = 1; id < by_id.size(); ++id) {
@@ -152,7 +153,7 @@ const std::vector<CallRule>& call_rules() {
       by_id[id].is_per_thread = is_per_thread;
     }
     return by_id;
-  }();
+  }());
   return rules;
 }
 

@@ -38,31 +38,37 @@ constexpr Scalar scalar_of() {
 
 /// Whether a `T` is nothing but these members, which are all of one kind of number.
 template <class T, class First, class... Others>
-using ConsistsOf =
-    std::enable_if_t<sizeof(T) == (1 + sizeof...(Others)) * sizeof(First) &&
-                     (std::is_same_v<First, Others> && ...) && scalar_of<First>() != Scalar::opaque>;
+constexpr bool consists_of() {
+  return sizeof(T) == (1 + sizeof...(Others)) * sizeof(First) && (std::is_same_v<First, Others> && ...) &&
+         scalar_of<First>() != Scalar::opaque;
+}
 
+template <class T, class = void>
+inline constexpr bool is_complex_number = false;
 template <class T>
-using ComplexNumber = std::void_t<decltype(std::declval<const T&>().imag()),
-                                  ConsistsOf<T, typename T::value_type, typename T::value_type>>;
-template <class T>
-using Vector1 = ConsistsOf<T, decltype(T::x)>;
-template <class T>
-using Vector2 = ConsistsOf<T, decltype(T::x), decltype(T::y)>;
-template <class T>
-using Vector3 = ConsistsOf<T, decltype(T::x), decltype(T::y), decltype(T::z)>;
-template <class T>
-using Vector4 = ConsistsOf<T, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>;
+inline constexpr bool
+    is_complex_number<T, std::void_t<decltype(std::declval<const T&>().imag()), typename T::value_type>> =
+        consists_of<T, typename T::value_type, typename T::value_type>();
 
-template <template <class> class Kind, class T, class = void>
-inline constexpr bool is_a = false;
-template <template <class> class Kind, class T>
-inline constexpr bool is_a<Kind, T, Kind<T>> = true;
+template <class T, std::size_t Lanes, class = void>
+inline constexpr bool has_lanes = false;
+template <class T>
+inline constexpr bool has_lanes<T, 1, std::void_t<decltype(T::x)>> = consists_of<T, decltype(T::x)>();
+template <class T>
+inline constexpr bool has_lanes<T, 2, std::void_t<decltype(T::x), decltype(T::y)>> =
+    consists_of<T, decltype(T::x), decltype(T::y)>();
+template <class T>
+inline constexpr bool has_lanes<T, 3, std::void_t<decltype(T::x), decltype(T::y), decltype(T::z)>> =
+    consists_of<T, decltype(T::x), decltype(T::y), decltype(T::z)>();
+template <class T>
+inline constexpr bool
+    has_lanes<T, 4, std::void_t<decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>> =
+        consists_of<T, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)>();
 
 /// float4, int2, __half2 and their like.
 template <class T>
 inline constexpr bool is_cuda_vector =
-    is_a<Vector1, T> || is_a<Vector2, T> || is_a<Vector3, T> || is_a<Vector4, T>;
+    has_lanes<T, 1> || has_lanes<T, 2> || has_lanes<T, 3> || has_lanes<T, 4>;
 
 }  // namespace detail
 
@@ -78,7 +84,7 @@ struct ElementType {
     if constexpr (detail::scalar_of<T>() != Scalar::opaque) {
       return {detail::scalar_of<T>(), 1, false,
               std::is_same_v<T, double> || (std::is_arithmetic_v<T> && sizeof(T) <= 4)};
-    } else if constexpr (detail::is_a<detail::ComplexNumber, T>) {
+    } else if constexpr (detail::is_complex_number<T>) {
       return {detail::scalar_of<typename T::value_type>(), 2, true, false};
     } else {
       static_assert(std::is_trivially_copyable_v<T> || detail::is_cuda_vector<T>,

@@ -35,6 +35,13 @@ class AdoptedSteps final : public Steps {
   std::int64_t enqueue(CUstream_st* stream, std::int64_t steps) override {
     const std::int64_t before = loop_.steps_done();
     loop_.stopped = false;
+    // The program's own loop must cost no more for being embedded, even in calls of one step.
+    constexpr int calls_between_looks = 64;
+    if (!solver().stop && (!runner_ || (is_plain_ && ++plain_calls_ % calls_between_looks != 0 &&
+                                        steps < calls_between_looks))) {
+      loop_.run(stream, steps);
+      return steps;
+    }
     if (capture::GuardedCapture::is_running_here() || is_capturing(stream)) {
       // The capture of an outer `Embedded` can take a wait.
       if (solver().stop && !capture::GuardedCapture::is_running_here())
@@ -50,6 +57,7 @@ class AdoptedSteps final : public Steps {
         give_up(unfit.reason);
       }
     }
+    is_plain_ = choice_ == "stream";
     return loop_.steps_done() - before;
   }
 
@@ -154,7 +162,8 @@ class AdoptedSteps final : public Steps {
   std::string settings_;
   Registry registry_{current_device_index()};
   std::unique_ptr<Runner> runner_;  ///< null if the loop runs as it is, for good
-  bool replays_ = false, is_prepared_ = false, has_noted_ = false;
+  bool replays_ = false, is_prepared_ = false, has_noted_ = false, is_plain_ = false;
+  std::int64_t plain_calls_ = 0;
   std::string key_, remembered_;
   std::string choice_;  ///< empty while it is being made
   std::optional<Race> race_;

@@ -56,7 +56,13 @@ class CapturingRunner final : public Runner {
     if (!capture_) return loop_.run(stream, most);
     graphs_->use_stream(cuda::borrowed_stream(stream));
     const capture::GuardedCapture::Launcher launch = [&](cuda::OwnedGraph graph, bool /*is_cut*/) {
-      graphs_->submit({capture::unread_graph(loop_.program().name, std::move(graph))});
+      try {
+        graphs_->submit({capture::unread_graph(loop_.program().name, std::move(graph))});
+      } catch (const DeviceError& error) {
+        throw DeviceError(std::string("the latest steps have not run, perhaps since a copy or a memset of "
+                                      "theirs has invalid arguments: ") +
+                          error.what());
+      }
     };
     for (const std::int64_t end = loop_.steps_done() + most; loop_.steps_done() < end && !loop_.stopped;) {
       const auto outcome = take(stream, std::min(batch_, end - loop_.steps_done()), launch);

@@ -243,9 +243,11 @@ bool compare_runs(const Adopted& program, const Registry& registry) {
 bool compare_embedded(const Adopted& program) {
   std::optional<Fields> reference;
   bool all_agree = true;
-  const auto time = [&](std::int64_t steps_of_a_call) {
+  const auto time = [&](std::int64_t steps_of_a_call, std::int64_t period = 0) {
     constexpr int warming = 4, timed = 9;
-    ByHand runner(program, false);
+    Adopted own = program;
+    own.period = period;
+    ByHand runner(own, false);
     if (steps_of_a_call > 0) runner.embed(steps_of_a_call);
     std::vector<double> times;
     for (int run = -warming; run < timed; ++run) {
@@ -259,8 +261,10 @@ bool compare_embedded(const Adopted& program) {
   };
   const double before = time(0).first;
   const auto many = time(100), one = time(1);
+  const auto promised = program.varies ? std::optional<decltype(time(1))>() : time(100, 1);
   std::cout << program.name << " | " << decimal((before + time(0).first) / 2, 1) << " | "
-            << decimal(many.first, 1) << many.second << " | " << decimal(one.first, 1) << one.second << '\n';
+            << decimal(many.first, 1) << many.second << " | " << decimal(one.first, 1) << one.second << " | "
+            << (promised ? decimal(promised->first, 1) + promised->second : "-") << '\n';
   return all_agree;
 }
 
@@ -274,7 +278,8 @@ int main(int argc, char** /*argv*/) try {
   }
   const auto examples = {conjugate_gradient, stencil, histogram, fft_filter};
   if (argc > 1) {
-    std::cout << "Example, us/step | Own loop | 100 steps in a call | 1 step in a call\n";
+    std::cout
+        << "Example, us/step | Own loop | 100 steps in a call | 1 step in a call | 100, with a period\n";
     return std::ranges::all_of(examples, [](auto make) { return compare_embedded(make()); }) ? 0 : 1;
   }
   std::cout << registry.gpu()->name << ": us/step, medians of " << repetitions << " interleaved runs\n\n";
