@@ -2,6 +2,7 @@
 
 #include <lockstep/adopt/workload.hpp>
 #include <lockstep/api/embedded/steps.hpp>
+#include <lockstep/core/cuda/context.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 #include <lockstep/core/support/text.hpp>
@@ -26,15 +27,27 @@ std::unique_ptr<embedded::Steps> steps_of(const Definition& definition, const Em
   throw EnvironmentError(fmt::format("'{}' needs a GPU, but {}", definition.name, why_no_gpu.value()));
 }
 
+std::shared_ptr<embedded::Steps> tied_to_context(std::unique_ptr<embedded::Steps> steps) {
+#if LOCKSTEP_CUDA
+  const auto destroy = [context = cuda::Context::current()](embedded::Steps* owned) {
+    if (!context.is_alive()) return owned->abandon();
+    delete owned;
+  };
+  return {steps.release(), destroy};
+#else
+  return steps;
+#endif
+}
+
 }  // namespace
 
 Embedded::Embedded(const Definition& definition, const std::vector<std::string>& settings,
                    const std::string& strategy)
-    : steps_(steps_of(definition, {strategy, settings})),
+    : steps_(tied_to_context(steps_of(definition, {strategy, settings}))),
       has_per_thread_stream_(definition.adopted && definition.adopted->has_per_thread_stream) {}
 
 Embedded::Embedded(const Adopted& program, const EmbeddedOptions& options)
-    : steps_(steps_of(definition_of(program), options)),
+    : steps_(tied_to_context(steps_of(definition_of(program), options))),
       has_per_thread_stream_(program.has_per_thread_stream) {}
 
 Embedded::~Embedded() = default;

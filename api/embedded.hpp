@@ -38,7 +38,8 @@ struct EmbeddedOptions {
 };
 
 /// The solver lives on the device that is current when it is constructed. Its steps must never overlap, in
-/// replays of graphs or otherwise, and graphs that hold its steps must be destroyed before it is.
+/// replays of graphs or otherwise, and graphs that hold its steps must be destroyed before it is. After
+/// cudaDeviceReset it can only be destroyed.
 class Embedded {
  public:
   /// `settings` are as for --set: "heat.n=64". It allocates, so make it outside any capture.
@@ -73,7 +74,7 @@ class Embedded {
   [[nodiscard]] Fields state() const;
 
  private:
-  std::unique_ptr<embedded::Steps> steps_;
+  std::shared_ptr<embedded::Steps> steps_;
   bool has_per_thread_stream_ = false;
 };
 

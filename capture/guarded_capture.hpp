@@ -50,6 +50,9 @@ class GuardedCapture {
   /// All that it queues runs in the order of `stream`, even if it throws.
   Outcome run(cudaStream_t stream, const std::function<bool(cudaStream_t)>& queue, const Launcher& launch);
 
+  /// Lets go of CUPTI, in place of a destruction that can no longer take place.
+  void abandon() { guard_.reset(); }
+
   /// Of the latest capture.
   [[nodiscard]] const Forks& forks() const { return forks_; }
 

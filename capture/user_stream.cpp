@@ -6,6 +6,7 @@
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/capture/user_stream.hpp>
 #include <lockstep/core/cuda/capture.hpp>
+#include <lockstep/core/cuda/context.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 #include <lockstep/core/cuda/launch.hpp>
@@ -56,9 +57,9 @@ UserStream::UserStream()
 
 UserStream UserStream::for_frameworks() {
   static std::mutex mutex;
-  static auto& by_device = *new std::map<int, std::shared_ptr<CUstream_st>>;
+  static auto& by_context = *new std::map<unsigned long long, std::shared_ptr<CUstream_st>>;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<CUstream_st>& stream = by_device[current_device_index()];
+  std::shared_ptr<CUstream_st>& stream = by_context[cuda::Context::current().id()];
   if (!stream) stream = cuda::new_stream(cudaStreamDefault);
   return {stream, std::make_shared<KernelTable>(true)};
 }

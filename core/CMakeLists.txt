@@ -18,7 +18,7 @@ lockstep_library(core
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
           support/affinity.cpp support/call_site.cpp support/call_stack.cpp support/cgroup.cpp support/host.cpp support/long_task.cpp
           support/parallel.cpp support/process.cpp support/sha256.cpp support/shared_library.cpp support/symbols.cpp support/text.cpp support/threads.cpp
-  CUDA_SOURCES cuda/capture.cpp cuda/check.cpp
+  CUDA_SOURCES cuda/capture.cpp cuda/check.cpp cuda/context.cpp
                cuda/device.cpp cuda/device_memory.cpp cuda/driver.cpp cuda/graph.cpp
                cuda/kernels.cu cuda/launch.cpp cuda/nodes.cpp cuda/nvtx.cpp
                cuda/pools.cpp cuda/scans.cpp cuda/stream.cpp

@@ -66,6 +66,9 @@ class AdoptedSteps final : public Steps {
     return !runner_ ? "stream" : choice_.empty() ? auto_name : choice_;
   }
   [[nodiscard]] const Solver& solver() const override { return loop_.solver(); }
+  void abandon() override {
+    if (runner_) runner_->abandon();
+  }
 
  private:
   [[nodiscard]] bool is_auto() const { return options_.strategy == auto_name; }

@@ -20,7 +20,7 @@ class CapturingRunner final : public Runner {
 
   /// One whole step shows how many belong in a batch. Until a batch is checked, its nodes run one by one.
   bool prepare(cudaStream_t stream, std::int64_t most, bool checks) override {
-    make_guarded(capture_);
+    start_guarding();
     graphs_->use_stream(cuda::borrowed_stream(stream));
     const bool checks_now = batch_ > 0;
     std::optional<Unfit> unfit;
@@ -49,7 +49,7 @@ class CapturingRunner final : public Runner {
 
   void use(const std::string& strategy) override {
     if (strategy == "stream") return capture_.reset();
-    make_guarded(capture_);
+    start_guarding();
   }
 
   void run(cudaStream_t stream, std::int64_t most) override {
@@ -102,7 +102,6 @@ class CapturingRunner final : public Runner {
   OwnLoop& loop_;
   std::unique_ptr<Strategy> graphs_;
   Note note_;
-  std::optional<capture::GuardedCapture> capture_;
   capture::KernelTable kernels_;
   bool batches_;
   std::int64_t batch_ = 0;  ///< until a whole step has been seen
@@ -117,12 +116,6 @@ class CapturingRunner final : public Runner {
 
 std::unique_ptr<Runner> capturing_runner(OwnLoop& loop, const Registry& registry, bool batches, Note note) {
   return std::make_unique<CapturingRunner>(loop, registry, batches, std::move(note));
-}
-
-void make_guarded(std::optional<capture::GuardedCapture>& capture) try {
-  if (!capture) capture.emplace();
-} catch (const Error& error) {
-  throw Unfit{std::string("it cannot be captured safely, as ") + error.what()};
 }
 
 }  // namespace lockstep::embedded

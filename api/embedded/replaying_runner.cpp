@@ -52,7 +52,7 @@ class ReplayingRunner final : public Runner {
   /// The period is taken from consecutive steps that no call has cut.
   void capture_step(cudaStream_t stream) {
     constexpr int most_cuts = 256;
-    make_guarded(capture_);
+    start_guarding();
     std::optional<Unfit> unfit;
     const auto launch = [&](cuda::OwnedGraph graph, bool is_cut) {
       const Segment nodes = capture::read_graph(loop_.program().name, std::move(graph), kernels_);
@@ -184,7 +184,6 @@ class ReplayingRunner final : public Runner {
   std::vector<std::string> names_;
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;
   Strategy* current_ = nullptr;
-  std::optional<capture::GuardedCapture> capture_;
   capture::KernelTable kernels_;
   capture::Forks forks_;
   capture::Steps seen_;

@@ -23,14 +23,25 @@ class Runner {
   virtual void run(cudaStream_t stream, std::int64_t most) = 0;
   /// A count of the events that slow it down, such as instantiations.
   [[nodiscard]] virtual std::int64_t setbacks() const = 0;
+  /// As in `Steps`.
+  void abandon() {
+    if (capture_) capture_->abandon();
+  }
+
+ protected:
+  /// Makes `capture_`. Throws `Unfit` if CUPTI or the driver will not do.
+  void start_guarding() try {
+    if (!capture_) capture_.emplace();
+  } catch (const Error& error) {
+    throw Unfit{std::string("it cannot be captured safely, as ") + error.what()};
+  }
+
+  std::optional<capture::GuardedCapture> capture_;
 };
 
 /// The step is called once for each step, under capture. With `batches`, several go into one graph.
 std::unique_ptr<Runner> capturing_runner(OwnLoop& loop, const Registry& registry, bool batches, Note note);
 /// For a step with a period, which is captured once.
 std::unique_ptr<Runner> replaying_runner(OwnLoop& loop, const Registry& registry, Note note);
-
-/// Throws `Unfit` if CUPTI or the driver will not do.
-void make_guarded(std::optional<capture::GuardedCapture>& capture);
 
 }  // namespace lockstep::embedded

@@ -19,6 +19,8 @@ class Steps {
   [[nodiscard]] virtual bool stopped() const { return false; }
   [[nodiscard]] virtual std::string strategy() const = 0;
   [[nodiscard]] virtual const Solver& solver() const = 0;
+  /// Its context is gone, so it will never be destroyed.
+  virtual void abandon() {}
 };
 
 std::unique_ptr<Steps> defined_steps(const Definition& definition, const Settings& settings,

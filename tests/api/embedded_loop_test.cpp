@@ -370,6 +370,27 @@ TEST_F(EmbeddedLoop, WhatAStepThrowsArrivesAfterAllEarlierWork) {
   EXPECT_EQ(std::bit_cast<int>(on_host(c)[0]), 205);
 }
 
+TEST_F(EmbeddedLoop, MayOutliveAResetOfTheDevice) {
+  const auto run_and_reset = [](std::int64_t period) {
+    float *from = nullptr, *to = nullptr;
+    for (float** array : {&from, &to}) {
+      cudaMalloc(reinterpret_cast<void**>(array), bytes);
+      cudaMemset(*array, 0, bytes);
+    }
+    Adopted loop{"loop",
+                 [=](cudaStream_t given) { foreign::blend(given, from, to, 1); },
+                 {borrow("from", from, foreign::size), borrow("to", to, foreign::size)}};
+    loop.period = period;
+    Embedded fast(loop, {.strategy = "graph-batch"});
+    fast.enqueue(nullptr, 300);
+    return cudaDeviceSynchronize() == cudaSuccess && fast.strategy() == "graph-batch" &&
+           cudaDeviceReset() == cudaSuccess;
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a process of its own
+  EXPECT_EXIT(std::exit(run_and_reset(0) && run_and_reset(1) && run_and_reset(0) ? 0 : 1),
+              testing::ExitedWithCode(0), "");
+}
+
 TEST_F(EmbeddedLoop, RefusesBadInput) {
   const Adopted loop = checked([&](cudaStream_t given) { there_and_back(given); });
   EXPECT_THROW(Embedded(loop, {.strategy = "graph-while"}), InputError);
