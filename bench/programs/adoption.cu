@@ -239,32 +239,38 @@ bool compare_runs(const Adopted& program, const Registry& registry) {
   return all_agree;
 }
 
-/// Likewise. CUPTI slows all launches while `Embedded` captures, so the own loop is timed before and after.
+/// Likewise. CUPTI slows all launches while `Embedded` captures, so each way is timed alone, in several
+/// rounds.
 bool compare_embedded(const Adopted& program) {
+  constexpr int rounds = 3, warming = 3, timed = 7;
+  struct Way {
+    std::int64_t steps_of_a_call = 0, period = 0;
+    std::vector<double> times{};
+    std::string strategy{};
+  };
+  std::vector<Way> ways{{}, {100}, {1}};
+  if (!program.varies) ways.push_back({100, 1});
   std::optional<Fields> reference;
   bool all_agree = true;
-  const auto time = [&](std::int64_t steps_of_a_call, std::int64_t period = 0) {
-    constexpr int warming = 4, timed = 9;
-    Adopted own = program;
-    own.period = period;
-    ByHand runner(own, false);
-    if (steps_of_a_call > 0) runner.embed(steps_of_a_call);
-    std::vector<double> times;
-    for (int run = -warming; run < timed; ++run) {
-      const double seconds = runner.measure().step_seconds();
-      if (run >= 0) times.push_back(1e6 * seconds);
+  for (int round = 0; round < rounds; ++round) {
+    for (Way& way : ways) {
+      Adopted own = program;
+      own.period = way.period;
+      ByHand runner(own, false);
+      if (way.steps_of_a_call > 0) runner.embed(way.steps_of_a_call);
+      for (int run = -warming; run < timed; ++run) {
+        const double seconds = runner.measure().step_seconds();
+        if (run >= 0) way.times.push_back(1e6 * seconds);
+      }
+      if (!reference) reference = runner.state();
+      all_agree = all_agree && agree(*reference, runner.state(), program.tolerance);
+      runner.rewind();
+      if (way.steps_of_a_call > 0) way.strategy = " (`" + runner.strategy() + "`)";
     }
-    if (!reference) reference = runner.state();
-    all_agree = all_agree && agree(*reference, runner.state(), program.tolerance);
-    runner.rewind();
-    return std::pair(Estimate(times).median, steps_of_a_call > 0 ? " (`" + runner.strategy() + "`)" : "");
-  };
-  const double before = time(0).first;
-  const auto many = time(100), one = time(1);
-  const auto promised = program.varies ? std::optional<decltype(time(1))>() : time(100, 1);
-  std::cout << program.name << " | " << decimal((before + time(0).first) / 2, 1) << " | "
-            << decimal(many.first, 1) << many.second << " | " << decimal(one.first, 1) << one.second << " | "
-            << (promised ? decimal(promised->first, 1) + promised->second : "-") << '\n';
+  }
+  std::cout << program.name;
+  for (const Way& way : ways) std::cout << " | " << decimal(Estimate(way.times).median, 1) << way.strategy;
+  std::cout << (program.varies ? " | -\n" : "\n");
   return all_agree;
 }
 

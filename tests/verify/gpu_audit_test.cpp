@@ -40,13 +40,14 @@ class GpuAudits : public AuditTest {
 };
 
 TEST_F(GpuAudits, AHostVariableIsNeverFrozen) {
-  for (const int period : {1, 50}) {
+  for (const int period : {1, 50, 70}) {
+    const int status = period == 50 ? cli::success : cli::check_failed;  // it fits twice into the case
     define_launch([=](const TwoArrays& c, int done, cudaStream_t stream) {
       const float kick = period == 1 ? static_cast<float>(done) : done % period == period - 1 ? 2.5F : 0;
       foreign::blend(stream, reinterpret_cast<const float*>(c.x.data()), reinterpret_cast<float*>(c.z.data()),
                      kick);
     });
-    EXPECT_TRUE(verifies(cli::check_failed));
+    EXPECT_TRUE(verifies(status));
     EXPECT_TRUE(contains(out, "in 'own: blend', argument 3 is "));
     EXPECT_TRUE(prints(" (graph|graph-step|graph-while|stream-replay)  ", 0));
     EXPECT_TRUE(contains(out, "a replay would freeze a launch operation"));
@@ -55,7 +56,7 @@ TEST_F(GpuAudits, AHostVariableIsNeverFrozen) {
     ASSERT_TRUE(runs(cli::success, "auto", 100));
     EXPECT_EQ(stored_hash(), right);
     EXPECT_TRUE(runs(cli::bad_input, "graph-step", 100));
-    EXPECT_TRUE(exits(cli::check_failed, {"bench", "--seconds", "0"}));
+    EXPECT_TRUE(exits(status, {"bench", "--seconds", "0"}));
     EXPECT_FALSE(contains(out, "DIFFERS"));
   }
 }
