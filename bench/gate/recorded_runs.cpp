@@ -72,23 +72,26 @@ class RunComparison {
     if (const auto reason = why_cut_short()) return open("GPU time", *reason);
     if (const auto reason = why_gpus_differ()) return open("GPU time", *reason);
     const record::TimeBounds before = base_.totals.gpu_time, after = head_.totals.gpu_time;
-    const auto exceeds = [&](double least, double most) {
-      return least > most * (1 + least_margin()) + stall_seconds;
+    // With short kernels the bounds lie far apart, by about the host's time for the launches. Another speed
+    // of the host, or a stall, moves them in opposite directions, whereas more work raises both.
+    const auto exceeds = [&](const record::TimeBounds& one, const record::TimeBounds& other) {
+      return std::min(one.least - other.least, one.most - other.most) >
+             other.most * least_margin() + stall_seconds;
     };
     // Such kernels also wait for each other, for pages or for other ranks.
     const auto is_noisy = [](const RecordedRun& run) {
       return run.window.has_several_streams || run.window.has_shared_memory || !run.window.obstacles.empty();
     };
-    const bool is_slower = exceeds(after.least, before.most) &&
-                           ((!is_noisy(base_) && !is_noisy(head_)) ||
-                            loop_seconds(head_) > loop_seconds(base_) * (1 + options_.threshold));
+    const bool is_slower =
+        exceeds(after, before) && ((!is_noisy(base_) && !is_noisy(head_)) ||
+                                   loop_seconds(head_) > loop_seconds(base_) * (1 + options_.threshold));
     const auto text = [](const record::TimeBounds& time) {
       return fmt::format("{} to {} ms", figure(1e3 * time.least), figure(1e3 * time.most));
     };
     Change change = row("GPU time",
-                        is_slower                           ? Verdict::slower
-                        : exceeds(before.least, after.most) ? Verdict::faster
-                                                            : Verdict::same,
+                        is_slower                ? Verdict::slower
+                        : exceeds(before, after) ? Verdict::faster
+                                                 : Verdict::same,
                         fmt::format("{} in base, and {} in head", text(before), text(after)));
     if (is_slower) change.faults.push_back("all its kernels together took " + change.notes[0]);
     if (is_slower || !ends_later()) return change;

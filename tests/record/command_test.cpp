@@ -1,5 +1,6 @@
 // The commands on recordings, as far as they need no GPU.
 #include <lockstep/bench/gate/recorded_runs.hpp>
+#include <lockstep/capture/record/time_samples.hpp>
 #include <lockstep/tests/record/by_hand.hpp>
 #include <lockstep/tests/support/live_gate.hpp>
 
@@ -168,8 +169,32 @@ TEST(RecordedRuns, MoreTimeOnTheGpuFails) {
     };
   };
   EXPECT_EQ(differences_after(with_time({0.058, 0.06})), "GPU time slower*;");
-  EXPECT_EQ(differences_after(with_time({0.052, 0.09})), "");
+  EXPECT_EQ(differences_after(with_time({0.046, 0.09})), "");
   EXPECT_EQ(differences_after(with_time({0.058, 0.06}, true)), "");
+}
+
+TEST(RecordedRuns, MoreTimeOnTheGpuFailsThoughItsBoundsOverlap) {
+  // The GPU is idle at each launch, and waits for a share of the time that the host takes for it.
+  const auto run_with = [](double late_us, double launch_us) {
+    record::TimeSamples samples;
+    for (int step = 0; step < 2000; ++step) {
+      const std::array us{2.0, 2.0, step < 1000 ? 50 : late_us};
+      for (std::size_t kernel = 0; kernel < us.size(); ++kernel) {
+        if (const int weight = samples.weight_of_next(kernel); weight > 0)
+          samples.add(kernel, weight, 1e-6 * (us.at(kernel) + 2 + launch_us / 2), 1e-6 * launch_us);
+      }
+    }
+    record::RecordedRun run = HandMade().run;
+    run.totals.gpu_time = samples.bounds();
+    return run;
+  };
+  const auto verdict_for = [&](double late_us, double launch_us) {
+    const std::vector<Change> rows =
+        compare_recorded_runs({"app", run_with(50, 8), run_with(late_us, launch_us), false, 50e-6}, {});
+    return std::ranges::find(rows, "GPU time", &Change::strategy)->verdict;
+  };
+  EXPECT_EQ(verdict_for(80, 8), Verdict::slower);
+  for (const double launch_us : {2, 4, 8, 16, 32}) EXPECT_EQ(verdict_for(50, launch_us), Verdict::same);
 }
 
 TEST(RecordedRuns, ALongKernelAfterTheLoopIsSlower) {
