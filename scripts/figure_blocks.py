@@ -117,8 +117,8 @@ def gate_output() -> str:
     return output([*lines[:3], "...", *lines[-2:]])
 
 
-def stored_table(name: str) -> str:
-    return table(*stored_rows(f"{name}.txt"))
+def stored_table(name: str, gpu: str = "h200") -> str:
+    return table(*stored_rows(f"../{gpu}/{name}.txt"))
 
 
 def checks() -> str:
