@@ -169,6 +169,7 @@ TEST(RecordedRuns, MoreTimeOnTheGpuFails) {
     };
   };
   EXPECT_EQ(differences_after(with_time({0.058, 0.06})), "GPU time slower*;");
+  EXPECT_EQ(differences_after(with_time({0.052, 0.09})), "");
   EXPECT_EQ(differences_after(with_time({0.046, 0.09})), "");
   EXPECT_EQ(differences_after(with_time({0.058, 0.06}, true)), "");
 }
