@@ -19,7 +19,7 @@ class CSession {
   CSession(const lockstep_program& program, bool has_per_thread_stream)
       : program_(program), has_per_thread_stream_(has_per_thread_stream) {}
 
-  /// It refers to this session. Throws `InputError` for a bad program.
+  /// The result must not outlive this object. Throws `InputError` for a bad program.
   Adopted adopted();
 
   /// The first report counts, but an `Interrupted` outranks any other.
