@@ -23,6 +23,7 @@ include(cmake/loads.cmake)
 
 add_subdirectory(core)
 add_subdirectory(io)
+add_subdirectory(ptx)
 add_subdirectory(capture)
 add_subdirectory(adopt)
 add_subdirectory(solver)

@@ -19,7 +19,8 @@ struct Adopted {
   std::string name;  ///< of the workload, of its table of keys, and of the case that has the defaults
   /// Queues one step on this cudaStream_t, which is the same in every call.
   std::function<void(CUstream_st* stream)> step{};
-  /// All the device memory that carries over from step to step. It holds the initial values.
+  /// All the device memory that carries over from step to step. It holds the initial values. If it is empty,
+  /// it is derived from the kernels' PTX.
   std::vector<StateArray> state{};
   /// Puts the program's host variables back to step 0.
   std::function<void()> reset{};

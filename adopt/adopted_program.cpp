@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
 #include <lockstep/adopt/adopted_program.hpp>
+#include <lockstep/adopt/derived_state.hpp>
 #include <lockstep/adopt/run.hpp>
 #include <lockstep/adopt/workload.hpp>
+#include <lockstep/capture/described_steps.hpp>
+#include <lockstep/capture/period.hpp>
 #include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
 
@@ -23,6 +26,40 @@ AdoptedProgram::AdoptedProgram(const Definition& definition, const Settings& set
   require(!adopted_.framework || (adopted_.reset && !adopted_.varies),
           "captures itself, so it needs a reset, and must not vary");
   solver_ = solver_of(definition, adopted_);
+  if (!solver_.state.empty()) return;
+  try {
+    solver_.state = derived_state(captures_from_start(), solver_);
+  } catch (const NotSupported& reason) {
+    throw InputError(fmt::format("the adopted program '{}' must name its arrays in .state, since {}",
+                                 adopted_.name, reason.what()));
+  }
+  check_state(definition, solver_, Place::device);
+}
+
+capture::Steps AdoptedProgram::captures_from_start() {
+  constexpr std::int64_t most_with_a_stop = 1024;
+  capture::Recording recording{.can_rewind = false, .promised_period = adopted_.period};
+  const std::int64_t most = adopted_.period > 0 ? recording.enough_steps()
+                            : adopted_.stop     ? most_with_a_stop
+                                                : steps_;
+  for (std::int64_t step = 0; step < std::min(most, steps_); ++step) {
+    try {
+      recording.steps.add(capture::without_unused_bytes(
+          capture::step_of(stream_.capture(adopted_.name, [this] { enqueue(); }))));
+    } catch (const NotSupported& reason) {
+      throw NotSupported(
+          fmt::format("step {} cannot be captured before any has run: {}", position_, reason.what()));
+    }
+  }
+  if (!can_rewind()) {
+    const std::optional<capture::Pattern> pattern =
+        capture::find_patterns(recording, recording.steps).shortest();
+    if (!pattern) throw NotSupported("its steps do not repeat, and it has no .reset to go back to step 0");
+    while (position_ % pattern->period != 0) stream_.capture_and_drop([this] { enqueue(); });
+    position_ = 0;
+  }
+  go_to(0);
+  return std::move(recording.steps);
 }
 
 void AdoptedProgram::call(const char* what, const std::function<void()>& code) const {

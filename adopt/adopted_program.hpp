@@ -46,6 +46,8 @@ class AdoptedProgram {
  private:
   /// Runs the user's code, and says so in whatever it throws.
   void call(const char* what, const std::function<void()>& code) const;
+  /// Those of the whole case, or of its period. Nothing runs, and the host variables end at step 0.
+  capture::Steps captures_from_start();
   [[nodiscard]] bool can_rewind() const { return adopted_.reset || adopted_.seek; }
 
   Adopted adopted_;

@@ -3,6 +3,7 @@
 #include <lockstep/adopt/custom_workload.hpp>
 #include <lockstep/adopt/identity.hpp>
 #include <lockstep/capture/launch_operations.hpp>
+#include <lockstep/ptx/footprints.hpp>
 
 namespace lockstep::adopt {
 namespace {
@@ -97,6 +98,11 @@ class DefinedWorkload final : public CustomWorkload {
   [[nodiscard]] std::unique_ptr<Run> start_once(Strategy& strategy) const {
     const Target& target = strategy.target();
     Solver solver = build_at(target.place);
+    if (target.fuses)
+      solver.step = ptx::prove_footprints(solver.step, solver.arrays,
+                                          target.needs_proofs ? ptx::WithoutCode::drop_footprints
+                                                              : ptx::WithoutCode::trust_footprints)
+                        .plan;
     if (target.place == Place::device) {
       if (recording_) solver.step = capture::annotated(solver.step, *recording_);
       if (target.user_code == UserCode::relaunched || target.user_code == UserCode::split)

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/adopt/adopted.hpp>
+#include <lockstep/adopt/derived_state.hpp>
 #include <lockstep/adopt/workload.hpp>
 #include <lockstep/core/count_step.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
@@ -206,7 +207,8 @@ void adopt::check_state(const Definition& definition, const Solver& solver, Plac
                                                  : std::nullopt;
     require(!fault, fmt::format("borrows {}, which {}", what, fault.value_or("")));
   };
-  require(!solver.state.empty(), "names no state, so there is nothing to compare");
+  require(!solver.state.empty() || (definition.adopted && !definition.adopted->framework),
+          "names no state, and writes no array that has first values, so there is nothing to compare");
   std::set<std::string> names;
   for (const StateArray& array : solver.state) {
     require(is_array_name(array.name) && names.insert(array.name).second,
@@ -247,6 +249,7 @@ Solver adopt::build(const Definition& definition, const Settings& settings, Odei
           "uses a multistep method, whose history Odeint rotates on the host, so a recorded step would give "
           "other numbers; use euler, runge_kutta4, runge_kutta4_classic, runge_kutta_cash_karp54, "
           "runge_kutta_dopri5 or velocity_verlet");
+  if (solver.state.empty()) solver.state = derived_state(solver);
   check_state(definition, solver, settings.place());
   const Segment all = merge({&solver.step, 1});
   require(!all.ops().empty(), "has no operation in its step");

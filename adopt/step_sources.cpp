@@ -146,6 +146,8 @@ std::unique_ptr<StepSource> steps_for(const Target& target, const SharedProgram&
       found.varies() ? found.declares_variation : found.different_steps() > most_kept_graphs;
   if (needs_updates && target.keeps_graphs && !target.loops_on_device)
     return std::make_unique<UpdatedSteps>(program, target.batches);
+  if (needs_updates && target.derives_edges && !is_framework)
+    return std::make_unique<RecapturedSteps>(program, false);
   if (found.varies())
     throw NotSupported("the step varies, and a replay would freeze it" +
                        (found.has_variation() ? ": " + found.repetition.variation : ""));

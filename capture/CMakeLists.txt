@@ -1,12 +1,12 @@
 lockstep_library(capture
-  SOURCES call_watch.cpp capturer.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp
+  SOURCES call_watch.cpp capturer.cpp described_steps.cpp frozen_value.cpp host_sources.cpp launch.cpp launch_operations.cpp
           other_memory.cpp padding.cpp period.cpp recording.cpp
           survey.cpp survey_capturing.cpp survey_playing.cpp survey_watching.cpp
           record/json.cpp record/loop_clock.cpp record/recorded_run.cpp record/step_finder.cpp
           record/step_forms.cpp record/stream_order.cpp record/time_samples.cpp record/validation.cpp
   CUDA_SOURCES driver_reads.cpp forks.cpp graph_reader.cpp guarded_capture.cpp kernel_node.cpp saved_device.cpp
                transfer_nodes.cpp user_stream.cpp
-  PUBLIC lockstep_core
+  PUBLIC lockstep_ptx
   PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 if(NOT LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_capture PRIVATE no_cuda.cpp)

@@ -3,6 +3,7 @@
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/support/symbols.hpp>
+#include <lockstep/ptx/loaded_code.hpp>
 
 namespace lockstep::capture {
 namespace {
@@ -80,9 +81,24 @@ class KernelNode final : public LaunchNode {
   CUDA_KERNEL_NODE_PARAMS params_{};
 };
 
+std::shared_ptr<const ptx::Launch> with_variables(std::shared_ptr<const ptx::Kernel> code,
+                                                  CUfunction function) {
+  ptx::Launch launch{std::move(code)};
+  for (const ptx::Variable& variable : launch.kernel->program.variables) {
+    CUmodule module = nullptr;
+    CUdeviceptr address = 0;
+    LOCKSTEP_DRIVER_CALL(cuFuncGetModule, &module, function);
+    const bool is_found =
+        cuda::driver().cuModuleGetGlobal(&address, nullptr, module, variable.name.c_str()) == CUDA_SUCCESS;
+    launch.variables.push_back(is_found ? address : 0);
+  }
+  return std::make_shared<const ptx::Launch>(std::move(launch));
+}
+
 }  // namespace
 
-const std::shared_ptr<const KernelInfo>& KernelTable::info_of(CUfunction function) {
+const std::shared_ptr<const KernelInfo>& KernelTable::info_of(
+    CUfunction function, std::function<std::shared_ptr<const ptx::Kernel>()> find_code) {
   std::shared_ptr<const KernelInfo>& known = infos_[function];
   if (known) return known;
   KernelInfo info{functions_.size(), kernel_name(symbol_of(function)), parameters_of(function)};
@@ -92,6 +108,13 @@ const std::shared_ptr<const KernelInfo>& KernelTable::info_of(CUfunction functio
     info.in_struct.resize(one.offset);
     info.in_struct.resize(one.offset + one.bytes, is_scalar ? 0 : 1);
   }
+  if (!find_code)
+    find_code = [symbol = std::string(symbol_of(function))] {
+      return ptx::kernel_in_process(symbol, ptx::current_capability());
+    };
+  info.find_code = std::async(std::launch::deferred, [function, find = std::move(find_code)] {
+    return with_variables(find(), function);
+  });
   functions_.push_back(function);
   return known = std::make_shared<const KernelInfo>(std::move(info));
 }
@@ -104,6 +127,10 @@ Launch KernelTable::read_kernel(cudaGraphNode_t node, bool starts_early) {
   Launch launch{.name = info->name, .kernel = info, .starts_early = starts_early};
   const std::vector<CUlaunchAttribute> attributes = attributes_of(node);
   launch.form.assign(reinterpret_cast<const char*>(attributes.data()), std::span(attributes).size_bytes());
+  for (const CUlaunchAttribute& attribute : attributes) {
+    const auto& [x, y, z] = attribute.value.clusterDim;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) launch.cluster = {x, y, z};
+  }
   launch.arguments.reserve(info->in_struct.size() + sizeof(Dimensions));
   pack_arguments(info->parameters, read.kernelParams, read.extra, launch.arguments);
   launch.arguments += packed(Dimensions{read.gridDimX, read.gridDimY, read.gridDimZ, read.blockDimX,

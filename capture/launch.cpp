@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <lockstep/capture/launch.hpp>
+#include <lockstep/ptx/code/arguments.hpp>
 
 namespace lockstep::capture {
 namespace {
@@ -57,6 +58,30 @@ std::string change_in_struct(std::size_t argument, std::string_view now, std::st
                      is, was);
 }
 
+std::string typed_value(const ptx::Parameter::Field& field, std::string_view argument) {
+  using enum ptx::Parameter::Field::Type;
+  std::uint64_t bits = 0;
+  argument.copy(reinterpret_cast<char*>(&bits), field.bytes, field.offset);
+  if (field.type == pointer) return fmt::format("{:#x}", bits);
+  if (field.type == real && field.bytes == sizeof(double)) return fmt::to_string(std::bit_cast<double>(bits));
+  if (field.type == real) return fmt::to_string(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  return likely_value(argument.substr(field.offset, field.bytes));  // it may only be copied
+}
+
+/// Nothing unless the kernel's code says which value has changed.
+std::optional<std::string> change_of_field(std::size_t argument, const ptx::Parameter* uses,
+                                           std::string_view now, std::string_view before) {
+  for (std::size_t at = 0; uses != nullptr && at < now.size(); ++at) {
+    const ptx::Parameter::Field* field = now[at] != before[at] ? uses->field_at(at) : nullptr;
+    if (field == nullptr || field->bytes > sizeof(double)) continue;
+    const std::string is = typed_value(*field, now), was = typed_value(*field, before);
+    if (field->bytes == now.size()) return fmt::format("argument {} is {}, and was {}", argument, is, was);
+    return fmt::format("bytes {} to {} of argument {} are {}, and were {}", field->offset,
+                       field->offset + field->bytes - 1, argument, is, was);
+  }
+  return std::nullopt;
+}
+
 std::string chevrons(const Launch& launch) {
   const auto shape = unpacked<Dimensions>(launch.arguments);
   return fmt::format("<<<({}), ({}), {}>>>", fmt::join(std::span(shape).first(3), ", "),
@@ -92,7 +117,9 @@ std::vector<std::string> Launch::changes_since(const Launch& earlier) const {
     const auto now = std::string_view(arguments).substr(offset, bytes);
     const auto before = std::string_view(earlier.arguments).substr(offset, bytes);
     if (now == before) continue;
-    if (bytes > sizeof(double)) {
+    if (const std::optional<std::string> change = change_of_field(i + 1, kernel->uses_of(i), now, before)) {
+      changes.push_back(*change);
+    } else if (bytes > sizeof(double)) {
       changes.push_back(change_in_struct(i + 1, now, before));
     } else {
       const auto [is, was] = likely_values(now, before);

@@ -3,12 +3,19 @@
 
 #include <array>
 #include <cstring>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include <lockstep/capture/kernel_parameter.hpp>
 #include <lockstep/core/captured_node.hpp>
+
+namespace lockstep::ptx {
+struct Kernel;
+struct Launch;
+struct Parameter;
+}  // namespace lockstep::ptx
 
 namespace lockstep::capture {
 
@@ -19,6 +26,12 @@ struct KernelInfo {
   /// For each byte of the arguments, whether it lies in a struct. Such a byte may be padding, which holds
   /// whatever was on the stack, as in the arguments of cuFFT and cuSPARSE.
   std::vector<char> in_struct{};
+  /// Looks for its PTX when that is first needed, and gives a launch without sizes or arguments.
+  std::shared_future<std::shared_ptr<const ptx::Launch>> find_code{};
+
+  [[nodiscard]] ptx::Launch code() const;
+  /// Which bytes of a parameter its code uses, and as what; null if that is not known.
+  [[nodiscard]] const ptx::Parameter* uses_of(std::size_t parameter) const;
 };
 
 /// The grid, the block and the shared memory of a kernel.
@@ -47,7 +60,8 @@ struct Launch {
   /// Those that it can: a kernel's arguments, each at its offset, and then its `Dimensions`; or
   /// `CopyArguments` or `FillArguments`.
   std::string arguments{};
-  bool starts_early = false;  ///< by programmatic dependent launch, while the launch ahead still runs
+  bool starts_early = false;          ///< by programmatic dependent launch, while the launch ahead still runs
+  std::array<unsigned, 3> cluster{};  ///< as `form` has it; zeros if it has none
 
   /// Equal for two launches if an update makes one of the other.
   [[nodiscard]] std::string form_key() const;

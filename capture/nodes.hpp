@@ -22,7 +22,9 @@ class KernelTable {
   Launch read_kernel(cudaGraphNode_t node, bool starts_early);
   /// For a copy, a fill, or a launch of one of these kernels.
   [[nodiscard]] Op bind(Launch launch) const;
-  const std::shared_ptr<const KernelInfo>& info_of(CUfunc_st* function);
+  /// Without `find_code`, the kernel's PTX is looked for in this process.
+  const std::shared_ptr<const KernelInfo>& info_of(
+      CUfunc_st* function, std::function<std::shared_ptr<const ptx::Kernel>()> find_code = nullptr);
 
  private:
   bool small_structs_;

@@ -1,6 +1,7 @@
 // Finds a pattern that holds apart from the padding of structs.
 #include <algorithm>
 
+#include <lockstep/capture/described_steps.hpp>
 #include <lockstep/capture/period.hpp>
 #include <lockstep/core/difference.hpp>
 #include <lockstep/core/support/long_task.hpp>
@@ -199,9 +200,17 @@ Repetition find_repetition(const Recording& recording, Player& player) {
   // A longer one is not yet final: padding may well take two values in turn, or differ in the first step.
   if (recording.declares_variation || (found.pattern && found.pattern->length() == 1)) return found;
 
-  Steps blanked;
-  for (std::int64_t index = 0; index < recording.steps.size(); ++index)
-    blanked.add(with_blank_structs(recording.steps.at(index)));
+  Steps used, blanked;
+  for (std::int64_t index = 0; index < recording.steps.size(); ++index) {
+    const Step step = without_unused_bytes(recording.steps.at(index));
+    used.add(step);
+    blanked.add(with_blank_structs(step));
+  }
+  // What the code never loads needs no trial.
+  const Patterns by_code = find_patterns(recording, used);
+  found.variation = by_code.variation.empty() ? found.variation : by_code.variation;
+  if (by_code.shortest() && (!found.pattern || by_code.shortest()->length() < found.pattern->length()))
+    found = {by_code.shortest(), true, found.variation};
   const Patterns loose = find_patterns(recording, blanked);
   if (loose.all.empty()) found.variation = loose.variation;
   for (const Pattern& one : loose.all) {

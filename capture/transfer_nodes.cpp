@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/capture/nodes.hpp>
+#include <lockstep/capture/transfer_forms.hpp>
 #include <lockstep/core/cuda/driver.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/address.hpp>
@@ -12,24 +13,7 @@
 namespace lockstep::capture {
 namespace {
 
-/// The source or the destination of a copy.
-struct CopyEnd {
-  std::uint64_t type, memory;  ///< a CUmemorytype and a cudaMemoryType
-  std::uint64_t x = 0, y = 0, z = 0, pitch = 0, height = 0;
-};
-
-/// CUDA updates only copies of one dimension. So those have only the types here, and the others everything.
-struct CopyForm {
-  CopyEnd from, to;
-  std::uint64_t height = 1, depth = 1;
-  CopyArguments fixed{};
-};
-
-struct FillForm {
-  std::uint64_t element_bytes, width, height;  ///< CUDA may refuse an update that changes the size
-  std::uint64_t pitch = 0;
-  FillArguments fixed{};  ///< for several rows, which it does not update
-};
+static_assert(CopyEnd::array_type == CU_MEMORYTYPE_ARRAY);
 
 std::uint64_t base_of(CUmemorytype type, const void* host, CUdeviceptr device, CUarray array) {
   if (type == CU_MEMORYTYPE_ARRAY) return reinterpret_cast<std::uintptr_t>(array);

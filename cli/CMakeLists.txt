@@ -1,6 +1,6 @@
 lockstep_library(cli
-  SOURCES bench.cpp case_options.cpp checks.cpp cli.cpp compare.cpp gate.cpp graph.cpp list.cpp profile.cpp progress.cpp
-          record.cpp record_options.cpp report.cpp reports.cpp run.cpp sweep.cpp verdict_options.cpp verify.cpp
+  SOURCES bench.cpp case_options.cpp checks.cpp cli.cpp compare.cpp explain.cpp gate.cpp graph.cpp list.cpp profile.cpp
+          progress.cpp record.cpp record_options.cpp report.cpp reports.cpp run.cpp sweep.cpp verdict_options.cpp verify.cpp
   PUBLIC lockstep_bench lockstep_adopt lockstep_run
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 

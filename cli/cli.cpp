@@ -109,9 +109,10 @@ class Parser {
                     "Exit status: 0 success, 1 a check failed, 2 bad input, 3 a problem with the machine.",
                     can_record_ ? ", a recording" : ""));
     app.require_subcommand(0, 1);
-    for (const CommandEntry* entry : {&list_command, &verify_command, &bench_command, &run_command,
-                                      &sweep_command, &gate_command, &gate_worker_command, &compare_command,
-                                      &report_command, &profile_command, &trace_command, &graph_command})
+    for (const CommandEntry* entry :
+         {&list_command, &verify_command, &bench_command, &run_command, &sweep_command, &gate_command,
+          &gate_worker_command, &compare_command, &report_command, &profile_command, &trace_command,
+          &graph_command, &explain_command})
       add(*entry);
     if (can_record_) add(record_command);
     for (const CommandEntry* entry : program.more_commands) add(*entry);

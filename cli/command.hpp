@@ -44,6 +44,6 @@ std::unique_ptr<Command> make_command(CommandLine& line) {
 
 extern const CommandEntry list_command, verify_command, bench_command, run_command, sweep_command,
     compare_command, gate_command, gate_worker_command, report_command, profile_command, trace_command,
-    graph_command, record_command;
+    graph_command, explain_command, record_command;
 
 }  // namespace lockstep::cli

@@ -97,6 +97,9 @@ class GateCommand final : public Command {
           if (StopSignals::received() != 0) throw Interrupted("stopped, with both programs");
         },
         context.program.relaunch.size() > 1 ? context.program.relaunch[0] : ""};
+    for (const std::string& program : programs_) {
+      if (program.ends_with(".rec")) open_to_read(program);  // which says why it cannot
+    }
     GateOutcome outcome = is_recording(programs_[base_role]) || is_recording(programs_[head_role])
                               ? gate_recordings(context, request)
                               : run_gate(request);

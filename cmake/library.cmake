@@ -3,7 +3,7 @@
 # Headers are included as <lockstep/FOLDER/...>, in the source tree as after installation.
 set(LOCKSTEP_INCLUDE_DIR "${PROJECT_BINARY_DIR}/include")
 file(MAKE_DIRECTORY "${LOCKSTEP_INCLUDE_DIR}/lockstep")
-foreach(folder adopt api capture core fusion io run solver strategies verify bench cli tests)
+foreach(folder adopt api capture core fusion io ptx run solver strategies verify bench cli tests)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${LOCKSTEP_INCLUDE_DIR}/lockstep/${folder}" SYMBOLIC)
 endforeach()
 

@@ -46,6 +46,8 @@ class Buffer {
 
   /// Of the elements of the `Array` that made it.
   ElementType type{Scalar::opaque, 1, false, false};
+  /// It borrows the whole of what a program has allocated.
+  bool is_an_allocation = false;
   /// Lockstep has added it to a user's solver.
   bool is_internal = false;
   /// Only the plan that writes it reads it, so a strategy need not store what that plan will not read.

@@ -21,13 +21,18 @@ bool conflict(const Op& a, const Op& b) {
 }  // namespace
 
 Edges find_edges(const std::vector<Op>& ops, std::size_t lanes) {
-  Edges edges(ops.size());
-  std::vector<boost::dynamic_bitset<>> ancestors(ops.size(), boost::dynamic_bitset<>(ops.size()));
-  for (std::size_t later = 0; later < ops.size(); ++later) {
+  return find_edges(ops.size(), [&](std::size_t earlier, std::size_t later) {
+    return later - earlier == lanes || conflict(ops[earlier], ops[later]);
+  });
+}
+
+Edges find_edges(std::size_t count, const std::function<bool(std::size_t, std::size_t)>& must_wait) {
+  Edges edges(count);
+  std::vector<boost::dynamic_bitset<>> ancestors(count, boost::dynamic_bitset<>(count));
+  for (std::size_t later = 0; later < count; ++later) {
     // Going backwards meets each operation before its own ancestors, which then need no edge.
     for (std::size_t earlier = later; earlier-- > 0;) {
-      if (ancestors[later][earlier] || (later - earlier != lanes && !conflict(ops[earlier], ops[later])))
-        continue;
+      if (ancestors[later][earlier] || !must_wait(earlier, later)) continue;
       edges[later].push_back(static_cast<int>(earlier));
       ancestors[later] |= ancestors[earlier];
       ancestors[later].set(earlier);

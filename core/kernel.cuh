@@ -5,6 +5,7 @@
 
 #include <lockstep/core/kernel.hpp>
 #include <lockstep/core/kernel_ir.hpp>
+#include <lockstep/core/kernel_symbol.hpp>
 
 namespace lockstep {
 
@@ -88,6 +89,9 @@ const void* device_entry() {
   return nullptr;
 #else
   const auto* entry = reinterpret_cast<const void*>(&run_kernel<Functor>);
+#ifdef __cpp_rtti
+  [[maybe_unused]] static const bool has_symbol = note_symbol(entry, typeid(KernelTag<Functor>).name());
+#endif
 #ifdef LOCKSTEP_IR
   if constexpr (HasPointForm<Functor>) {
     [[maybe_unused]] static const bool is_noted =

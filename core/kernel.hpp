@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -51,6 +52,8 @@ concept HasPointForm = requires(const Functor& functor) {
 struct PointForm {
   void (*host)(const void* args, std::int64_t first, std::int64_t end) = nullptr;  ///< null if there is none
   Domain domain{};
+  bool is_built_in = false;  ///< so its footprints need no proof
+  std::string why_no_footprint{};
 
   bool operator==(const PointForm&) const = default;
 };
@@ -164,9 +167,11 @@ Kernel tile_kernel(const Functor& functor, const Shape& shape) {
                            const Functor local = *static_cast<const Functor*>(args);
                            for (std::int64_t i = first; i < end; ++i) local.at(i);
                          },
-                         functor.domain()};
+                         functor.domain(), requires {Functor::is_built_in;
   }
-  return kernel;
+};
+}  // namespace lockstep
+return kernel;
 }
 
 /// Calls `functor(i)` for each i below `points`.

@@ -42,6 +42,8 @@ struct Target {
   bool fuses = false;         ///< it makes code for each plan and its arguments, so a run must have few plans
   bool batches = false;       ///< it launches several steps at once
   bool keeps_graphs = false;  ///< one for each set of arguments, so it is slow if those never come again
+  bool derives_edges = false;  ///< from the code of captured launches, whose arguments it then updates
+  bool needs_proofs = false;   ///< it fuses a user's kernel only if the code shows that its footprints hold
 
   /// Whether it launches a user's kernels without calling the user's code for each step.
   [[nodiscard]] bool replays() const {

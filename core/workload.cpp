@@ -43,6 +43,8 @@ void record_for(const StrategyKind& kind, const Workload& workload) {
 std::string Workload::summarize(const Checkpoint& last) const { return counted(last.step, "step"); }
 
 std::optional<std::string> Workload::refusal(const Target& target) const {
+  if (target.derives_edges && !describe().is_adopted())
+    return "the ranges of a plan already give only the edges that it needs";
   if (target.grain == Grain::fine) return std::nullopt;
   return "the workload has no fused kernels";
 }

@@ -127,6 +127,11 @@ Task task_of(const Op& op, std::int64_t shift, std::int64_t points) {
   return task;
 }
 
+std::optional<std::string> why_no_footprint(const Op& op) {
+  const std::string& reason = std::get<Kernel>(op.what).point_form.why_no_footprint;
+  return reason.empty() ? std::nullopt : std::optional(reason);
+}
+
 std::optional<std::string> obstacle(const Operation& operation, const Memory& memory) {
   const Op& op = operation.op;
   for (const Range& range : ranges_of(op)) {
@@ -140,7 +145,7 @@ std::optional<std::string> obstacle(const Operation& operation, const Memory& me
   }
   if (op.writes.empty() ||
       std::ranges::any_of(op.writes, [](const Range& range) { return !range.footprint; }))
-    return "it does not say which elements it writes";
+    return why_no_footprint(op).value_or("it does not say which elements it writes");
   for (const Pointer& pointer : operation.pointers) {
     if (memory.written.contains(pointer.array.get()) && !names(op, pointer.array.get()))
       return "it holds a pointer to an array that the step writes, and has no range for it";

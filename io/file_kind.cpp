@@ -32,6 +32,7 @@ constexpr std::array kind_descriptions{"a run file",
                                        "a CSV file of compare or gate",
                                        "a Markdown file of compare or gate",
                                        "a list of rows",
+                                       "a result file of explain",
                                        "a recording"};
 static_assert(kind_descriptions.size() == static_cast<std::size_t>(FileKind::recording) + 1);
 
@@ -50,6 +51,7 @@ std::optional<FileKind> kind_of_json(const std::filesystem::path& file) {
                                     {"checks", FileKind::checks},
                                     {"cases", FileKind::hashes},
                                     {"findings", FileKind::findings},
+                                    {"hazards", FileKind::explanation},
                                     {"run", FileKind::traced_run}}) {
       if (root.contains("format_version") && root.contains(key)) return kind;
     }

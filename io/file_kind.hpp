@@ -22,6 +22,7 @@ enum class FileKind {
   comparison_csv,
   comparison_markdown,
   row_names,
+  explanation,
   recording,
 };
 

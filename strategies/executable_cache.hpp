@@ -21,6 +21,8 @@ class ExecutableCache {
     return &entries_.front();
   }
 
+  [[nodiscard]] bool is_full() const { return entries_.size() == graph_cache_capacity; }
+
   Entry& add(Entry entry, Counters& counters) {
     entries_.push_front(std::move(entry));
     if (entries_.size() > graph_cache_capacity) {

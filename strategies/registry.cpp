@@ -60,6 +60,12 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   graph_pdl.unavailable = pdl.unavailable ? pdl.unavailable : loop.unavailable;
   StrategyKind batch = in_graphs("graph-batch", "Several steps in one graph", WITH_CUDA(make_graph_batch));
   for (StrategyKind* kind : {&loop, &batch, &graph_pdl}) kind->target.batches = true;
+  StrategyKind parallel =
+      in_graphs("graph-parallel", "A graph with only the edges that the kernels' code needs",
+                WITH_CUDA(make_graph_parallel));
+  parallel.target.keeps_graphs = false;
+  parallel.target.derives_edges = true;
+
   StrategyKind jit =
       on_gpu("fused-jit", "The plan's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
   jit.target.fuses = true;
@@ -96,6 +102,7 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
       in_graphs("graph-node-update", "One executable, whose changed nodes are patched",
                 WITH_CUDA(make_graph_node_update), UserCode::recaptured),
       in_graphs("graph-step", "A cached graph for each whole step", WITH_CUDA(make_graph_step)),
+      parallel,
       batch,
       graph_pdl,
       loop,

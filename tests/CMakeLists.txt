@@ -45,6 +45,10 @@ if(LOCKSTEP_HAS_CUDA)
     api/embedded_test.cpp api/embedded_loop_test.cpp solver/svd_test.cpp ranks/nccl_test.cpp
     verify/gpu_audit_test.cpp verify/random_graph_test.cpp)
   add_library(lockstep_foreign_kernels OBJECT support/foreign_kernels.cu)
+  # Without PTX, so that their tests are those of the audits by trial. ptx/ has kernels with it.
+  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+  list(TRANSFORM architectures REPLACE "^([0-9]+[af]?)$" "\\1-real")
+  set_target_properties(lockstep_foreign_kernels PROPERTIES CUDA_ARCHITECTURES "${architectures}")
   add_library(lockstep_nested_launch STATIC support/nested_launch.cu)
   set_target_properties(lockstep_nested_launch PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
   set_target_properties(lockstep_gpu_tests PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS OFF)

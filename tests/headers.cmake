@@ -1,7 +1,7 @@
 # A test that each header compiles alone. It builds a target of one-line files, so it repeats only what has changed.
 
 set(header_patterns "")
-foreach(folder adopt api bench capture cli core fusion io run solver strategies tests/support verify)
+foreach(folder adopt api bench capture cli core fusion io ptx run solver strategies tests/support verify)
   list(APPEND header_patterns "${PROJECT_SOURCE_DIR}/${folder}/*.hpp" "${PROJECT_SOURCE_DIR}/${folder}/*.cuh")
 endforeach()
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${header_patterns})

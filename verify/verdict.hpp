@@ -14,7 +14,7 @@ namespace lockstep {
   VERDICT(passed, "passed", passed) \
   VERDICT(recorded, "recorded", passed) \
   VERDICT(warning, "warning", passed) \
-  VERDICT(suggestion, "suggestion", passed) \
+  VERDICT(suggestion, "suggestion", passed) /* only in stored files */ \
   VERDICT(skipped, "skipped", skipped) \
   VERDICT(not_compared, "not compared", skipped) \
   VERDICT(not_portable, "not portable", skipped) \
@@ -38,6 +38,7 @@ namespace lockstep {
   VERDICT(undeclared_read, "UNDECLARED READ", failed) \
   VERDICT(unwritten_read, "UNWRITTEN READ", failed) \
   VERDICT(stray_write, "STRAY WRITE", failed) \
+  VERDICT(out_of_bounds, "OUT OF BOUNDS", failed) \
   VERDICT(wrong_footprint, "WRONG FOOTPRINT", failed) \
   VERDICT(same, "same", passed) \
   VERDICT(faster, "faster", passed) \

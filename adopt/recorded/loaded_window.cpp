@@ -4,9 +4,11 @@
 
 #include <lockstep/adopt/recorded/arena.hpp>
 #include <lockstep/adopt/recorded/loaded_window.hpp>
+#include <lockstep/adopt/recorded/recorded_code.hpp>
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
+#include <lockstep/core/memory_map.hpp>
 
 namespace lockstep::record {
 namespace {
@@ -59,6 +61,12 @@ class WindowOnGpu final : public LoadedWindow {
     for (const Region& region : window_.regions) {
       if (region.kind == Region::Kind::variable) arena_.place_variable(region, address_of_variable(region));
     }
+    for (const Region& region : window_.regions) {
+      if (region.kind != Region::Kind::device || region.start.empty()) continue;
+      const Range range = WindowOnGpu::range_of(region);
+      range.buffer->is_an_allocation = true;
+      allocations_[reinterpret_cast<std::uintptr_t>(range.data()) + range.bytes] = range;
+    }
     arena_.write_start();
     make_textures();
   }
@@ -76,7 +84,8 @@ class WindowOnGpu final : public LoadedWindow {
   bool find_unwritten(const std::function<void()>& replay) override { return arena_.find_unwritten(replay); }
 
   std::optional<Op> bind(const Operation& operation, bool keeps_waits) override {
-    if (operation.kind == Operation::Kind::kernel) return kernels_.bind(launch_of(operation.launch));
+    if (operation.kind == Operation::Kind::kernel)
+      return with_allocations(kernels_.bind(launch_of(operation.launch)));
     const bool is_transfer = operation.kind != Operation::Kind::host_call;
     if (!keeps_waits && operation.site && (!is_transfer || goes_to_sink(operation.transfer)))
       return std::nullopt;
@@ -100,6 +109,16 @@ class WindowOnGpu final : public LoadedWindow {
   }
 
  private:
+  /// The driver knows only the few large mappings that hold them all.
+  [[nodiscard]] Op with_allocations(Op kernel) const {
+    for (const std::uintptr_t word : words_of(std::as_bytes(std::span(captured_node(kernel)->arguments)))) {
+      const auto next = allocations_.upper_bound(word);
+      if (next != allocations_.end() && next->first - word <= next->second.bytes)
+        kernel.reads.push_back(next->second);
+    }
+    return kernel;
+  }
+
   CUmodule module_of(const Kernel& kernel) {
     CUmodule& module = modules_[kernel.module];
     const Module& code = run_.modules[kernel.module];
@@ -122,7 +141,8 @@ class WindowOnGpu final : public LoadedWindow {
     const Kernel& kernel = run_.kernels[index];
     CUfunction function = nullptr;
     LOCKSTEP_REPLAY_CALL(cuModuleGetFunction, &function, module_of(kernel), kernel.symbol.c_str());
-    if ((infos_[index] = kernels_.info_of(function))->in_struct.size() != kernel.argument_bytes())
+    const auto find_code = [code = code_, index] { return code->kernel(index); };
+    if ((infos_[index] = kernels_.info_of(function, find_code))->in_struct.size() != kernel.argument_bytes())
       obstacles_.insert(fmt::format("the code of '{}' takes other arguments than it was given", kernel.name));
     // A GPU that cannot grant one of them refuses the launch that needs it.
     for (const auto& [attribute, value] :
@@ -136,7 +156,7 @@ class WindowOnGpu final : public LoadedWindow {
     if (!variable.module || !modules_.contains(*variable.module)) return std::nullopt;
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    const CUresult status = replay_driver().cuModuleGetGlobal(&address, &bytes, modules_.at(*variable.module),
+    const CUresult status = cuda::driver().cuModuleGetGlobal(&address, &bytes, modules_.at(*variable.module),
                                                               variable.symbol.c_str());
     return status == CUDA_SUCCESS && bytes == variable.bytes ? std::optional<std::uint64_t>(address)
                                                              : std::nullopt;
@@ -200,7 +220,8 @@ class WindowOnGpu final : public LoadedWindow {
     return {.name = info->name,
             .kernel = info,
             .form = attributes,
-            .arguments = arena_.moved().applied_to(launch.arguments) + capture::packed(launch.dimensions)};
+            .arguments = arena_.moved().applied_to(launch.arguments) + capture::packed(launch.dimensions),
+            .cluster = launch.cluster};
   }
 
   [[nodiscard]] bool goes_to_sink(const Transfer& transfer) const {
@@ -265,6 +286,9 @@ class WindowOnGpu final : public LoadedWindow {
   Arena arena_{*file_};
   Cleanup cleanup_;
   std::map<std::size_t, CUmodule> modules_;
+  std::shared_ptr<RecordedCode> code_ =
+      std::make_shared<RecordedCode>(file_, current_device().compute_capability);
+  std::map<std::uintptr_t, Range> allocations_;  ///< by their ends
   capture::KernelTable kernels_;
   std::map<std::size_t, std::shared_ptr<const capture::KernelInfo>> infos_;  ///< by the recording's numbers
   std::map<std::pair<HostMemory, bool>, HostData> host_data_;  ///< by the kind, and if it is pinned here

@@ -21,7 +21,6 @@ struct ReplayDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuMemSetAccess);
   LOCKSTEP_LOADED_FUNCTION(cuMemUnmap);
   LOCKSTEP_LOADED_FUNCTION(cuModuleGetFunction);
-  LOCKSTEP_LOADED_FUNCTION(cuModuleGetGlobal);
   LOCKSTEP_LOADED_FUNCTION(cuModuleLoadData);
   LOCKSTEP_LOADED_FUNCTION(cuModuleUnload);
   LOCKSTEP_LOADED_FUNCTION(cuTexObjectCreate);

@@ -5,6 +5,7 @@
 
 #include <lockstep/adopt/recorded/element_guess.hpp>
 #include <lockstep/adopt/recorded/loaded_window.hpp>
+#include <lockstep/adopt/recorded/recorded_code.hpp>
 #include <lockstep/adopt/recorded/step_plans.hpp>
 #include <lockstep/adopt/recorded/workload.hpp>
 #include <lockstep/adopt/run.hpp>
@@ -152,6 +153,10 @@ class RecordedWorkload final : public Workload, public Replay {
       return Op{node->form, Captured{node}};
     };
     return StepPlans(run_.window, draw, StepPlans::Graphs::by_position).at(run_.window.steps() > 2 ? 1 : 0);
+  }
+
+  [[nodiscard]] std::shared_ptr<const ptx::Analysis> analysis() const override {
+    return std::make_shared<const ptx::Analysis>(steps_of(shared_->file), ptx::Analysis::Values::of_tables);
   }
 
   [[nodiscard]] std::set<std::string> obstacles() const override {

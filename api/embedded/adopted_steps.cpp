@@ -126,6 +126,7 @@ class AdoptedSteps final : public Steps {
   /// A strategy is remembered only once it has been checked.
   void recall(std::int64_t steps_of_a_call) {
     key_ = key_for(steps_of_a_call);
+    if (solver().state.empty()) return;  // so the key does not tell one size from another
     choice_ = remembered_ = fusion::read_cached(key_).value_or("");
   }
 

@@ -4,6 +4,7 @@
 #include <lockstep/api/embedded/steps.hpp>
 #include <lockstep/core/scratch_arena.hpp>
 #include <lockstep/core/snapshot.hpp>
+#include <lockstep/ptx/footprints.hpp>
 #include <lockstep/strategies/registry.hpp>
 
 namespace lockstep::embedded {
@@ -70,6 +71,9 @@ class DefinedSteps final : public Steps {
   void build() {
     const ScratchArena arena(Place::device, workspace_);
     solver_ = adopt::build(definition_, settings_);
+    if (kind_.target.fuses)
+      solver_.step =
+          ptx::prove_footprints(solver_.step, solver_.arrays, ptx::WithoutCode::drop_footprints).plan;
     needed_ = arena.bytes_needed();
     strategy_ = kind_.make();
     moved_ = false;

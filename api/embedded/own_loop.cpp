@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <lockstep/adopt/derived_state.hpp>
 #include <lockstep/adopt/run.hpp>
 #include <lockstep/adopt/workload.hpp>
 #include <lockstep/api/embedded/own_loop.hpp>
@@ -57,9 +58,13 @@ std::vector<std::optional<std::string>> OwnLoop::rehearse(cudaStream_t stream,
                                                           const Run& reference,
                                                           std::span<const Run> others) const {
   std::optional<capture::SavedDevice> saved;
+  Solver solver = solver_;
   try {
-    adopt::check_state(definition_, solver_, Place::device);  // the program may have freed it since
-    saved.emplace(steps, adopt::changing_memory(solver_));
+    capture::Steps all;
+    for (const capture::Step& step : solver.state.empty() ? steps : steps.first(0)) all.add(step);
+    if (solver.state.empty()) solver.state = adopt::derived_state(all, solver);
+    adopt::check_state(definition_, solver, Place::device);  // the program may have freed it since
+    saved.emplace(steps, adopt::changing_memory(solver));
   } catch (const Error& error) {
     reference();
     throw Unfit{fmt::format("no strategy can be checked: {}", error.what())};
@@ -67,7 +72,7 @@ std::vector<std::optional<std::string>> OwnLoop::rehearse(cudaStream_t stream,
   const auto result_of = [&](const Run& run) {
     const std::int64_t taken = run();
     synchronize(stream);
-    return std::pair(taken, adopt::read_state(solver_, definition_.tolerance, SavedFor::comparison));
+    return std::pair(taken, adopt::read_state(solver, definition_.tolerance, SavedFor::comparison));
   };
   const auto expected = result_of(reference);
   const auto difference_of = [&](const Run& run) -> std::optional<std::string> {

@@ -4,6 +4,7 @@
 
 #include <lockstep/adopt/step_loops.hpp>
 #include <lockstep/api/embedded/runner.hpp>
+#include <lockstep/capture/described_steps.hpp>
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/capture/period.hpp>
 #include <lockstep/core/cuda/capture.hpp>
@@ -84,6 +85,9 @@ class ReplayingRunner final : public Runner {
     if (seen_.are_same(index, earlier)) return launch_nodes(nodes, stream);
 
     const std::array both{seen_.at(index), seen_.at(earlier)};
+    capture::Steps used;
+    for (const capture::Step& step : both) used.add(capture::without_unused_bytes(step));
+    if (used.are_same(0, 1)) return launch_nodes(nodes, stream);
     const auto broken = [&] {
       return Unfit{fmt::format("step {} breaks its period of {}: {}", loop_.steps_done(), period_,
                                both[0].changes_since(both[1]).at(0))};

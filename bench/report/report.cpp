@@ -182,6 +182,15 @@ std::string times(const std::vector<Results>& results) {
                               element("h2", "Speed-up of each strategy") + bars;
 }
 
+std::string section_of(const Explanation& step) {
+  const auto part = [](const char* heading, const std::vector<std::string>& items) {
+    return items.empty() ? "" : element("h3", heading) + list(items);
+  };
+  return element("h2", "The step of " + step.subject) + list(step.summary()) + step.to_svg() +
+         table(step.operation_table()) + table(step.array_table()) + part("Not understood", step.gaps()) +
+         part("Hazards", step.hazards);
+}
+
 std::string section_of(const StepAdvice& advice) {
   return element("h2", "Advice for " + advice.subject) + list(advice.sentences) +
          (advice.calls.empty() ? "" : table(advice.calls));
@@ -190,7 +199,8 @@ std::string section_of(const StepAdvice& advice) {
 }  // namespace
 
 std::string make_report(const std::vector<Results>& results, const std::vector<Findings>& findings,
-                        const std::vector<StepAdvice>& recordings) {
+                        const std::vector<StepAdvice>& recordings,
+                        const std::vector<Explanation>& explanations) {
   std::vector<Results> newest = results;
   const std::vector<History> histories = take_histories(newest);
   const std::vector<Results> machines = by_machine(newest);
@@ -200,6 +210,7 @@ std::string make_report(const std::vector<Results>& results, const std::vector<F
     for (const StepAdvice& advice : file.advice) html += section_of(advice);
   }
   for (const StepAdvice& advice : recordings) html += section_of(advice);
+  for (const Explanation& explanation : explanations) html += section_of(explanation);
   std::string scalings;
   std::string shares;
   for (const Results& machine : machines) {

@@ -173,11 +173,9 @@ std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
   std::string warnings;
   std::vector<std::pair<std::string, NamesByReason>> failed;  // by case
   for (const Check& check : checks) {
-    if (check.verdict != Verdict::suggestion) ++counts[check.status];
+    ++counts[check.status];
     if (check.verdict == Verdict::warning)
       warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
-    if (check.verdict == Verdict::suggestion)
-      warnings += fmt::format("Suggestion for {}: {}.\n", check.subject, check.detail);
     if (check.status != Check::Status::failed) continue;
     if (failed.empty() || failed.back().first != check.subject)
       failed.emplace_back(check.subject, NamesByReason());

@@ -51,9 +51,7 @@ std::string format_verification(const Verification& verification) {
 
   Table rows{{"Case", "Check", "Result", "Detail"}};
   for (const Check& check : checks) {
-    if (check.verdict == Verdict::suggestion ||
-        (check.kind == Check::Kind::strategy && check.verdict == Verdict::skipped))
-      continue;
+    if (check.kind == Check::Kind::strategy && check.verdict == Verdict::skipped) continue;
     const bool shows_detail = check.status == Check::Status::passed && check.verdict != Verdict::warning;
     rows.push_back({check.subject, check.name, word_of(check.verdict), shows_detail ? check.detail : ""});
   }

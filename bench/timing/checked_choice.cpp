@@ -149,7 +149,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   for (const Check& check : audit.checks) {
     if (check.verdict == Verdict::warning || check.status == Check::Status::failed)
       note("warning: " + check.detail);
-    if (check.status == Check::Status::skipped && check.name != "captures")
+    if (check.status == Check::Status::skipped && check.name != "captures" && check.name != code_name)
       note(fmt::format("warning: the audit of {} was skipped: {}", check.name, check.detail));
   }
   require_own_host_state(plain, subject);

@@ -82,6 +82,7 @@ StrategyKind resolve_strategy(const Registry& registry, const std::vector<std::s
   std::erase_if(kinds, [&](const StrategyKind& kind) {
     return kind.name != registry.kinds().front().name && !is_wanted(kind);
   });
+  for (StrategyKind& kind : kinds) kind.target.needs_proofs = !is_named(kind.name);
   const StrategyKind& fastest = fastest_strategy(workload, kinds, reference_for(registry, workload));
   return is_wanted(fastest) ? fastest : registry.find(names[0]);  // none can run, and the first says why
 }

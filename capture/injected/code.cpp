@@ -111,7 +111,7 @@ std::size_t Code::resolve(CUfunction handle) {
   if (const auto known = find(handle)) return *known;
   CUfunction function = handle;
   if (CUmodule module = nullptr;
-      library_kernels_.contains(handle) || recorder_driver().cuFuncGetModule(&module, handle) != CUDA_SUCCESS)
+      library_kernels_.contains(handle) || cuda::driver().cuFuncGetModule(&module, handle) != CUDA_SUCCESS)
     LOCKSTEP_DRIVER_CALL(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(handle));
   if (const auto known = find(function)) return numbers_[handle] = *known;
   const char* symbol = capture::symbol_of(function);
@@ -123,7 +123,7 @@ std::size_t Code::resolve(CUfunction handle) {
 
 std::size_t Code::module_of(CUfunction function, const void* library, std::string_view symbol) {
   CUmodule handle = nullptr;
-  LOCKSTEP_RECORDER_CALL(cuFuncGetModule, &handle, function);
+  LOCKSTEP_DRIVER_CALL(cuFuncGetModule, &handle, function);
   if (const auto known = std::ranges::find(modules_, handle, &Loaded::handle); known != modules_.end())
     return known - modules_.begin();
   if (library == nullptr) library = library_of(handle);
@@ -147,7 +147,7 @@ std::size_t Code::module_of(CUfunction function, const void* library, std::strin
   for (const std::string& name : cubin->symbols.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    if (recorder_driver().cuModuleGetGlobal(&address, &bytes, handle, name.c_str()) == CUDA_SUCCESS &&
+    if (cuda::driver().cuModuleGetGlobal(&address, &bytes, handle, name.c_str()) == CUDA_SUCCESS &&
         bytes > 0)
       memory_.add({{.kind = Region::Kind::variable,
                     .address = address,

@@ -20,7 +20,6 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuEventQuery);
   LOCKSTEP_LOADED_FUNCTION(cuEventRecord);
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
-  LOCKSTEP_LOADED_FUNCTION(cuFuncGetModule);
   LOCKSTEP_LOADED_FUNCTION(cuGraphMemAllocNodeGetParams);
   LOCKSTEP_LOADED_FUNCTION(cuLaunchKernel);
   LOCKSTEP_LOADED_FUNCTION(cuMemAlloc);
@@ -29,7 +28,6 @@ struct RecorderDriver : cuda::DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuMemcpy);
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD8);
   LOCKSTEP_LOADED_FUNCTION(cuModuleGetFunction);
-  LOCKSTEP_LOADED_FUNCTION(cuModuleGetGlobal);
   LOCKSTEP_LOADED_FUNCTION(cuModuleLoadData);
   LOCKSTEP_LOADED_FUNCTION(cuStreamGetFlags);
   LOCKSTEP_LOADED_FUNCTION(cuStreamIsCapturing);

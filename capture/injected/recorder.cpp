@@ -351,7 +351,7 @@ void Recorder::report(bool is_whole) {
                   .left_out = program.left_out};
   run.totals.gpu_time = program.gpu_clock.bounds();
   if (program.downloads.has_sums_on_gpu()) run.is_whole = false;
-  std::tie(run.gpu, run.compute_capability) = program.gpu;
+  std::tie(run.gpu, run.compute_capability, run.memory_bandwidth) = program.gpu;
   if (const LoopWatch* loop = earlier_loop_ && !loop_->has_window() ? earlier_loop_.get() : loop_.get())
     loop->describe(run);
   if (is_whole && program.request.range.empty()) run.periods = finder_.periods();

@@ -8,15 +8,22 @@ namespace {
 
 constexpr const char* unread_download = "the recorder could not read one of its copies to the host";
 
-std::pair<std::string, int> current_gpu() {
+std::tuple<std::string, int, double> current_gpu() {
   CUdevice device = 0;
   std::array<char, 256> name{};
-  int major = 0, minor = 0;
   LOCKSTEP_RECORDER_CALL(cuCtxGetDevice, &device);
   LOCKSTEP_RECORDER_CALL(cuDeviceGetName, name.data(), name.size() - 1, device);
-  LOCKSTEP_RECORDER_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-  LOCKSTEP_RECORDER_CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  return {name.data(), 10 * major + minor};
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    recorder_driver().cuDeviceGetAttribute(&value, which, device);
+    return value;
+  };
+  // The clock is in kHz, and a cycle moves the bus's width of bits twice.
+  return {name.data(),
+          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+              attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8};
 }
 
 }  // namespace
@@ -92,7 +99,7 @@ bool TracedProgram::while_idle(const std::function<void()>& work) {
       context, [](CUcontext own) { recorder_driver().cuCtxPopCurrent(&own); });
   cuda::check_driver(recorder_driver().cuCtxSynchronize(), "the program's own GPU work");
   const Stopwatch pause;
-  if (gpu.first.empty()) gpu = current_gpu();
+  if (std::get<0>(gpu).empty()) gpu = current_gpu();
   work();
   paused_seconds_ += pause.seconds();
   return true;

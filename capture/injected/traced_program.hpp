@@ -36,11 +36,12 @@ struct TracedProgram {
   GpuClock gpu_clock;
   /// By handle. One over a CUDA array, or a surface, has no value.
   std::map<std::pair<std::uint64_t, bool>, std::optional<Texture>> textures;
-  CUcontext context = nullptr;      ///< of the steps
-  std::pair<std::string, int> gpu;  ///< its name and compute capability, once `while_idle` has been called
-  int captures = 0;                 ///< that are in progress
-  double host_seconds = 0;          ///< that the launching thread has spent between calls
-  std::set<std::string> left_out;   ///< as in `RecordedRun`
+  CUcontext context = nullptr;  ///< of the steps
+  /// Its name, compute capability and memory bandwidth, once `while_idle` has been called.
+  std::tuple<std::string, int, double> gpu;
+  int captures = 0;                ///< that are in progress
+  double host_seconds = 0;         ///< that the launching thread has spent between calls
+  std::set<std::string> left_out;  ///< as in `RecordedRun`
 
  private:
   bool are_gates_open(double seconds_to_wait);

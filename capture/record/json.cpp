@@ -95,10 +95,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeBounds, least, most)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, launches, kernels, waits, copied_bytes, gpu_time,
                                    last_waits_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, launches, match)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedRun, command, gpu, compute_capability, rank, exit_status, is_whole,
-                                   modules, kernels, window, step_start, periods, steps, forms,
-                                   steps_without_form, changes, totals, has_several_threads, step_seconds,
-                                   host_seconds, checksums, at_end, downloads, left_out)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedRun, command, gpu, compute_capability, memory_bandwidth, rank,
+                                   exit_status, is_whole, modules, kernels, window, step_start, periods,
+                                   steps, forms, steps_without_form, changes, totals, has_several_threads,
+                                   step_seconds, host_seconds, checksums, at_end, downloads, left_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kernel, range, period, first_step, window, stops, data_file,
                                    report_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, process, failure, run)

@@ -230,6 +230,7 @@ struct RecordedRun {
   std::vector<std::string> command{};
   std::string gpu{};
   int compute_capability = 0;
+  double memory_bandwidth = 0;  ///< its peak, in bytes per second
   std::optional<int> rank{};
   int exit_status = 0;
   bool is_whole = false;  ///< otherwise it says nothing of what came after the window

@@ -3,6 +3,10 @@
 #include <lockstep/capture/record/recorded_run.hpp>
 #include <lockstep/core/workload.hpp>
 
+namespace lockstep::ptx {
+class Analysis;
+}
+
 namespace lockstep::record {
 
 /// What the workload of a recording has beyond any other.
@@ -13,6 +17,8 @@ class Replay {
   [[nodiscard]] virtual const RecordedRun& run() const = 0;
   /// One step as a plan that cannot run. It needs no GPU.
   [[nodiscard]] virtual Plan outline() const = 0;
+  /// Of the whole window. It needs no GPU.
+  [[nodiscard]] virtual std::shared_ptr<const ptx::Analysis> analysis() const = 0;
   /// Loads the recording onto the GPU, and says what rules a replay out.
   [[nodiscard]] virtual std::set<std::string> obstacles() const = 0;
   /// Replaces the state of the run that has the memory, and has ended the window, with the program's own.

@@ -18,6 +18,7 @@ struct Driver : DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuCtxPushCurrent);
   LOCKSTEP_LOADED_FUNCTION(cuCtxSynchronize);
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetAttribute);
+  LOCKSTEP_LOADED_FUNCTION(cuFuncGetModule);
   LOCKSTEP_LOADED_FUNCTION(cuFuncSetAttribute);
   LOCKSTEP_LOADED_FUNCTION(cuGetErrorName);
   LOCKSTEP_LOADED_FUNCTION(cuGraphAddKernelNode);
@@ -44,6 +45,7 @@ struct Driver : DriverLibrary {
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD2D8Async);
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD32Async);
   LOCKSTEP_LOADED_FUNCTION(cuMemsetD8Async);
+  LOCKSTEP_LOADED_FUNCTION(cuModuleGetGlobal);
   LOCKSTEP_LOADED_FUNCTION(cuPointerGetAttribute);
 #if LOCKSTEP_READS_CAPTURES
   LOCKSTEP_LOADED_FUNCTION(cuFuncGetName);

@@ -67,6 +67,8 @@ struct StoreSum {
     return {blocks_per_row() * static_cast<std::uint32_t>(layout.rows), max_threads};
   }
 
+  static constexpr bool is_built_in = true;
+
   [[nodiscard]] Domain domain() const { return {layout.length, layout.rows, layout.pitch}; }
   LOCKSTEP_HD void at(std::int64_t i) const { out[i] = sum(i); }
 

@@ -103,7 +103,7 @@ END
 
 fetched() {
   mkdir origin
-  cp -r "$source_dir"/{CMakeLists.txt,adopt,api,bench,capture,cases,cli,cmake,core,fusion,io,run,solver,strategies,verify} origin
+  cp -r "$source_dir"/{CMakeLists.txt,adopt,api,bench,capture,cases,cli,cmake,core,fusion,io,ptx,run,solver,strategies,verify} origin
   git -C origin init -q -b main
   git -C origin add .
   commit origin -m sources

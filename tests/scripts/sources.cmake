@@ -7,4 +7,4 @@ function(sources_of folder result)
   set(${result} "${files}" PARENT_SCOPE)
 endfunction()
 
-set(folders core io capture adopt fusion run solver strategies verify bench cli api)
+set(folders core io ptx capture adopt fusion run solver strategies verify bench cli api)

@@ -9,7 +9,7 @@ namespace lockstep::audit {
 Report ranges(const Subject& subject);
 
 /// Runs single indices of each point kernel, on the host, with poison in all but the elements that they
-/// declare. It suggests the footprints that are missing.
+/// declare. It is for the kernels whose code cannot prove their footprints.
 Report footprints(const Subject& subject);
 
 /// Runs the operations in orders that put every unordered pair both ways round. Where edges do not come from

@@ -40,7 +40,7 @@ std::optional<Finding> PairTrial::common_write(const Op& a, const Op& b) {
     const std::string both = fmt::format(
         "both write byte {} of {}", common.find_first() * bytes_of(region.type().scalar), region.describe());
     const bool same_values = !common.intersects(changed(of_a, of_b) | changed(of_a, of_both));
-    if (same_values && region.name.empty()) {
+    if (same_values && (region.name.empty() || subject().knows_accesses)) {
       found = race(a, b, both + ", with the same value", Finding::Harm::none);
     } else if (has_tolerance(region) &&
                are_alike(of_both[i], reversed[i], region.is_known ? region.type() : ElementType::of<float>(),

@@ -89,7 +89,9 @@ class Reordering final : public PairTrial {
       known = known_.topologies.emplace(plan.edges(), Knowledge::Topology{Precedence(plan.edges())}).first;
     Knowledge::Topology& topology = known->second;
     if (compares_others_ && topology.orders.size() > 1) save_others(plan);
-    if (plans() == 1 && plan.has_explicit_edges() && topology.orders.size() > 1) nudge_state();
+    if (plans() == 1 && plan.has_explicit_edges() && topology.orders.size() > 1 &&
+        subject().workload.replay() == nullptr)
+      nudge_state();
     const Detour detour =
         detour_towards(topology.orders[std::min(variant_, topology.orders.size() - 1)], most_swaps_ - swaps);
     swaps += detour.swaps;

@@ -17,13 +17,12 @@ struct Subject {
   const Workload& workload;
   StrategyKind plain;
   std::int64_t steps;
-  bool wants_suggestions = false;
+  bool knows_accesses = false;  ///< from the code, which has shown what else two writers do with their bytes
 };
 
 struct Report {
   std::vector<Finding> findings{};
   std::string summary{};  ///< of what was covered
-  std::vector<std::string> suggestions{};
 };
 
 using Contents = std::vector<Bytes>;  ///< of some regions, on the host, where an audit can poison them
@@ -53,6 +52,7 @@ class Stepper : public ForwardingStrategy {
 
   /// The plans that have come before this one.
   [[nodiscard]] int plans() const { return plans_; }
+  [[nodiscard]] const Subject& subject() const { return subject_; }
   [[nodiscard]] bool has_tolerance() const { return has_tolerance_; }
   [[nodiscard]] bool has_tolerance(const Region& region) const {
     return has_tolerance_ && !exact_arrays_.contains(region.name);

@@ -1,0 +1,17 @@
+// The symbol of a functor's kernel, by which its PTX is found without a GPU.
+#pragma once
+
+#include <string>
+
+namespace lockstep {
+
+/// Its mangled name has the form of that of `run_kernel<Functor>`.
+template <class Functor>
+struct KernelTag {};
+
+/// `type` is the mangled name of the kernel's `KernelTag`. Returns true.
+bool note_symbol(const void* device_entry, const char* type);
+/// Empty if it is not known, as in a file that was compiled without RTTI.
+std::string symbol_of_entry(const void* device_entry);
+
+}  // namespace lockstep

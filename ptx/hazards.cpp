@@ -1,0 +1,137 @@
+#include <fmt/format.h>
+
+#include <lockstep/core/support/parallel.hpp>
+#include <lockstep/core/support/text.hpp>
+#include <lockstep/ptx/hazards.hpp>
+
+namespace lockstep::ptx {
+namespace {
+
+constexpr std::size_t most_of_a_kind = 3;
+
+/// An address beyond the allocation that a pointer is into, if that is reached from it.
+std::optional<std::uint64_t> overrun(const Allocation& own, const Accesses::Reach& reach, Memory& memory) {
+  // Virtual memory is mapped in such pieces, which a program may use as one array.
+  constexpr std::uint64_t mapping_bytes = std::uint64_t{2} << 20U;
+  const bool may_go_on =
+      own.end() % mapping_bytes == 0 && memory.at(own.end()) != nullptr && !own.has_margins;
+  if (own.is_a_part) return std::nullopt;
+  if (reach.highest >= own.end() && !may_go_on &&
+      (reach.lowest < own.end() || memory.at(reach.highest) == nullptr))
+    return reach.highest;
+  if (reach.lowest < own.start && (own.has_margins || memory.at(reach.lowest) == nullptr))
+    return reach.lowest;
+  return std::nullopt;
+}
+
+std::optional<Hazard> find_out_of_bounds(const Analysis& analysis, std::size_t operation) {
+  const Accesses& accesses = analysis.of(operation);
+  Memory& memory = analysis.memory();
+  if (analysis.operations()[operation].launch() == nullptr) return std::nullopt;
+  for (const Mode mode : {Mode::write, Mode::atomic, Mode::read}) {
+    const auto found = [&, mode](std::uint64_t address, const std::string& where) {
+      const Site* site = analysis.site_at(operation, mode, address);
+      return Hazard{Hazard::Kind::out_of_bounds,
+                    operation,
+                    true,
+                    mode == Mode::read,
+                    {address, address + 1},
+                    fmt::format("{} has {} {}", name_of(analysis, operation),
+                                site != nullptr ? describe(*site) : "an access", where)};
+    };
+    for (const auto& [pointer, reach] : accesses.reaches[mode]) {
+      const Allocation* own = memory.at(pointer);
+      const std::optional<std::uint64_t> address =
+          own != nullptr ? overrun(*own, reach, memory) : std::nullopt;
+      if (!address) continue;
+      const bool is_before = *address < own->start;
+      return found(*address,
+                   fmt::format("that reaches {} {} of {}",
+                               counted(static_cast<std::int64_t>(is_before ? own->start - *address
+                                                                           : *address + 1 - own->end()),
+                                       "byte"),
+                               is_before ? "before the start" : "past the end", memory.name_of(*own)));
+    }
+    ByteSet outside = memory.is_complete() ? accesses.known[mode].certain : ByteSet();
+    for (const Allocation* allocation : memory.holding(outside)) outside = outside - allocation->all();
+    if (!outside.empty())
+      return found(outside.first(), fmt::format("of {:#x}, which is in no allocation", outside.first()));
+  }
+  return std::nullopt;
+}
+
+std::optional<Hazard> find_unwritten_read(const Analysis& analysis) {
+  ByteSet blank = analysis.memory().blank();
+  for (const std::size_t operation : analysis.distinct()) {
+    const Accesses& accesses = analysis.of(operation);
+    ByteSet unwritten = (accesses.inputs.certain & blank) - accesses.contested;
+    if (!accesses.are_known()) unwritten = unwritten - accesses.may_change();
+    blank = blank - accesses.may_change();
+    if (unwritten.empty() || analysis.operations()[operation].launch() == nullptr) continue;
+    const std::uint64_t address = unwritten.first();
+    const Mode mode =
+        accesses.known[Mode::read].certain.has_any(address, address + 1) ? Mode::read : Mode::atomic;
+    return Hazard{Hazard::Kind::unwritten_read,
+                  operation,
+                  true,
+                  true,
+                  unwritten,
+                  fmt::format("nothing has written {}, but {}", analysis.memory().describe(address),
+                              describe_access(name_of(analysis, operation), mode,
+                                              analysis.site_at(operation, mode, address), true))};
+  }
+  return std::nullopt;
+}
+
+/// The gravest of each kernel.
+template <class Find>
+void add_of_kernels(const Analysis& analysis, int threads, Find find, std::vector<Hazard>& to) {
+  std::vector<std::optional<Hazard>> results(analysis.distinct().size());
+  parallel_for(std::ssize(results), threads,
+               [&](std::int64_t i, int /*thread*/) { results[i] = find(analysis, analysis.distinct()[i]); });
+  std::vector<Hazard*> found;
+  for (std::optional<Hazard>& one : results) {
+    if (one) found.push_back(&*one);
+  }
+  std::ranges::stable_sort(found, std::greater<>(), [](const Hazard* one) {
+    return std::pair(one->reads != (one->kind == Hazard::Kind::out_of_bounds), one->is_certain);
+  });
+  std::set<std::string> names;
+  for (Hazard* one : found) {
+    const bool needs_a_trial = one->kind == Hazard::Kind::race_of_blocks && one->reads;
+    if (names.insert(analysis.operations()[one->operation].name).second &&
+        (names.size() <= most_of_a_kind || needs_a_trial))
+      to.push_back(std::move(*one));
+  }
+}
+
+}  // namespace
+
+Hazards find_hazards(const Analysis& analysis) {
+  constexpr int most_shadows = 4;  // each may take as much memory as the arrays
+  Hazards hazards = find_races(analysis, most_of_a_kind);
+  add_of_kernels(analysis, std::min(cpu_threads(), most_shadows), find_race_of_blocks, hazards.found);
+  add_of_kernels(analysis, cpu_threads(), find_out_of_bounds, hazards.found);
+  if (std::optional<Hazard> one = find_unwritten_read(analysis)) hazards.found.push_back(std::move(*one));
+  return hazards;
+}
+
+std::string name_of(const Analysis& analysis, std::size_t operation) {
+  const Steps::Step& step = analysis.steps().step_of(operation);
+  const std::string& name = analysis.operations()[operation].name;
+  const auto count_until = [&](std::size_t end) {
+    return std::ranges::count(std::span(analysis.operations()).subspan(step.first, end - step.first), name,
+                              &Operation::name);
+  };
+  return count_until(step.end) > 1 ? fmt::format("'{} #{}'", name, count_until(operation + 1))
+                                   : fmt::format("'{}'", name);
+}
+
+std::string describe_access(const std::string& subject, Mode mode, const Site* site, bool is_certain) {
+  const char* verb = mode == Mode::read ? "read" : mode == Mode::write ? "write" : "update";
+  return fmt::format("{} {}{}{} it{}{}", subject, is_certain ? "" : "may ", verb, is_certain ? "s" : "",
+                     mode == Mode::atomic ? " atomically" : "",
+                     site != nullptr && !site->line.empty() ? " at " + site->line : "");
+}
+
+}  // namespace lockstep::ptx

@@ -1,0 +1,113 @@
+#include <numeric>
+#include <span>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/memory_map.hpp>
+#include <lockstep/ptx/kernel.hpp>
+#include <lockstep/ptx/threads/lowering.hpp>
+
+namespace lockstep::ptx {
+namespace {
+
+std::vector<std::vector<bool>> steering_bytes(const Kernel& kernel) {
+  std::vector<std::vector<bool>> steers;
+  for (const Parameter& parameter : kernel.parameters) steers.emplace_back(parameter.bytes);
+  for (const Block& block : kernel.program.blocks) {
+    for (const Statement& load : block.statements) {
+      if (load.kind != Statement::Kind::load ||
+          (load.space != Space::generic && load.space != Space::parameter))
+        continue;
+      for (std::size_t i = 0; i < steers.size(); ++i) {
+        const std::uint64_t offset = load.from[0].constant - made_up_address(Window::arguments, i);
+        if (load.from[0].slot >= 0 && kernel.parameters[i].escapes) steers[i].assign(steers[i].size(), true);
+        for (std::uint64_t at = offset; at < steers[i].size() && at < offset + load.type.bits / 8; ++at)
+          steers[i][at] = true;
+      }
+    }
+  }
+  return steers;
+}
+
+}  // namespace
+
+const char* text_of(Cause cause) {
+  static constexpr std::array texts{"an instruction that is not followed",
+                                    "data in memory",
+                                    "floating-point arithmetic",
+                                    "shared memory",
+                                    "another thread",
+                                    "an array in local memory",
+                                    "many branches on data",
+                                    "more steps than are followed",
+                                    "a function whose code is not there",
+                                    "a texture or a surface"};
+  return texts.at(static_cast<std::size_t>(cause));
+}
+
+std::shared_ptr<const Kernel> Kernel::unknown(std::string reason) {
+  return std::make_shared<const Kernel>(Kernel{std::move(reason)});
+}
+
+std::shared_ptr<const Kernel> Kernel::read(const Module& module, const std::string& symbol) try {
+  constexpr std::size_t most_argument_bytes = 32'768;
+  const std::optional<Function> function = module.function(symbol);
+  if (!function) return unknown(lacks_ptx);
+  std::uint64_t bytes = 0;
+  for (const Variable& parameter : function->parameters) bytes += std::max<std::uint64_t>(parameter.bytes, 1);
+  if (bytes > most_argument_bytes) return unknown("its PTX has more parameters than a kernel can have");
+  Kernel kernel{.parameters = parameters_of(*function)};
+  std::vector<Statement> statements = lower(module, *function, kernel.program);
+  arrange(slice(std::move(statements), kernel.program.registers), kernel.program);
+  kernel.steers = steering_bytes(kernel);
+  return std::make_shared<const Kernel>(std::move(kernel));
+} catch (const NotSupported& reason) {
+  return unknown(reason.what());
+}
+
+bool Kernel::is_like(const Kernel& other) const {
+  const auto facts_of = [](const Kernel& kernel) {
+    const Program& own = kernel.program;
+    return std::tie(kernel.why_unknown, kernel.parameters, own.blocks, own.variables, own.synchronizes, own.has_ordered_atomics, own.prints);
+  };
+  const auto without_line = [](const Site& site) { return std::pair(site.mode, site.is_optional); };
+  return facts_of(*this) == facts_of(other) &&
+         std::ranges::equal(program.sites, other.program.sites, {}, without_line, without_line);
+}
+
+std::optional<std::string> Launch::why_unknown() const {
+  constexpr double most_threads = 0x1p44;
+  if (!kernel->is_known()) return kernel->why_unknown;
+  if (!std::ranges::equal(arguments, kernel->parameters, {}, &std::string::size, &Parameter::bytes))
+    return "its PTX has other parameters than it was given";
+  const double threads = std::accumulate(sizes.begin(), sizes.begin() + 6, 1.0, std::multiplies<>());
+  return threads < 1 || threads > most_threads ? std::optional("its grid has no thread, or too many")
+                                               : std::nullopt;
+}
+
+std::size_t Launch::first_pointer_into(std::uint64_t begin, std::uint64_t end) const {
+  std::vector<std::uintptr_t> words;
+  for (const std::string& argument : arguments)
+    std::ranges::copy(words_of(std::as_bytes(std::span(argument))), std::back_inserter(words));
+  std::ranges::copy(variables, std::back_inserter(words));
+  return std::ranges::find_if(words, [&](std::uintptr_t word) { return word >= begin && word < end; }) -
+         words.begin();
+}
+
+std::string Launch::key() const {
+  std::string key;
+  const auto add = [&](const auto& values) {
+    key.append(reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes());
+  };
+  add(std::array{reinterpret_cast<std::uintptr_t>(kernel.get())});
+  if (why_unknown()) return key;
+  add(sizes);
+  add(variables);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    for (std::size_t at = 0; at < arguments[i].size(); ++at) {
+      if (kernel->steers[i][at]) key += arguments[i][at];
+    }
+  }
+  return key;
+}
+
+}  // namespace lockstep::ptx
