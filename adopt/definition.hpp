@@ -16,7 +16,8 @@ namespace lockstep {
 
 struct Solver {
   Plan step;  ///< the same for every step
-  std::vector<StateArray> state;
+  /// If it is empty, it is every array that the step writes and that was made with its first values.
+  std::vector<StateArray> state{};
   std::optional<StopCondition> stop{};
   /// If it is given, its first element holds the number of steps done, from 0, for the kernels to read.
   Array<std::int64_t> step_number{};

@@ -60,7 +60,8 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
     throw InputError(subject.name +
                      " is a recording, which holds only some of a program's steps; verify or bench it, and "
                      "run the program itself");
-  const auto candidates = registry.select(call.options.strategies);
+  const auto candidates = registry.select(
+      call.options.strategies.empty() ? std::vector<std::string>{auto_name} : call.options.strategies);
   const StrategyKind kind = choose_checked_strategy(registry, candidates, subject,
                                                     [&](const std::string& line) { call.note(line); });
   for (const std::string& warning : workload.warnings()) call.note("warning: " + warning);

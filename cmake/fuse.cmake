@@ -1,3 +1,25 @@
+# Embeds the PTX of each architecture that a target is compiled for, and sets `architectures` to those.
+function(lockstep_embed_ptx target)
+  get_target_property(architectures ${target} CUDA_ARCHITECTURES)
+  if(architectures MATCHES "^(native|all|all-major)$")
+    string(TOUPPER "${architectures}" list)
+    string(MAKE_C_IDENTIFIER "CMAKE_CUDA_ARCHITECTURES_${list}" list)
+    set(architectures "${${list}}")
+  endif()
+  if(architectures)
+    list(TRANSFORM architectures REPLACE "-real$" "")
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
+  else()  # the project passes -gencode itself
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    string(REGEX MATCHALL "arch=compute_[0-9]+[af]?" architectures "${CMAKE_CUDA_FLAGS};${options}")
+    foreach(architecture IN LISTS architectures)
+      string(REPLACE "arch=" "" architecture ${architecture})
+      target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=${architecture}$<COMMA>code=${architecture}>")
+    endforeach()
+  endif()
+  set(architectures "${architectures}" PARENT_SCOPE)
+endfunction()
+
 # lockstep_fuse(TARGET [SOURCE...]) lets fused-jit fuse the kernels of a target. It embeds the PTX of each architecture,
 # from which footprints are derived. It also compiles the target's .cu files, or those that are named, a second time into
 # LTO IR, and embeds that. Without CUDA it does nothing.
@@ -17,23 +39,7 @@ function(lockstep_fuse target)
     message(FATAL_ERROR "lockstep_fuse: ${target} has no .cu file; name the files that have its kernels")
   endif()
 
-  get_target_property(architectures ${target} CUDA_ARCHITECTURES)
-  if(architectures MATCHES "^(native|all|all-major)$")
-    string(TOUPPER "${architectures}" list)
-    string(MAKE_C_IDENTIFIER "CMAKE_CUDA_ARCHITECTURES_${list}" list)
-    set(architectures "${${list}}")
-  endif()
-  if(architectures)
-    list(TRANSFORM architectures REPLACE "-real$" "")
-    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
-  else()  # the project passes -gencode itself
-    get_target_property(options ${target} COMPILE_OPTIONS)
-    string(REGEX MATCHALL "arch=compute_[0-9]+[af]?" architectures "${CMAKE_CUDA_FLAGS};${options}")
-    foreach(architecture IN LISTS architectures)
-      string(REPLACE "arch=" "" architecture ${architecture})
-      target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=${architecture}$<COMMA>code=${architecture}>")
-    endforeach()
-  endif()
+  lockstep_embed_ptx(${target})
 
   # IR for the oldest architecture links for every later one.
   string(REGEX MATCHALL "[0-9]+" architectures "${architectures}")

@@ -184,6 +184,9 @@ std::pair<Result, std::string> prove(Op& op, const Launch& launch, const Accesse
     drop_footprints(op, *doubt);
     return {Result::undecided, *doubt};
   }
+  std::erase_if(op.reads, [&](const Range& range) {
+    return !range.footprint && !accesses.bounds[Mode::read].meets(bytes_in(range));
+  });
   std::pair<Result, std::string> outcome{Result::holds, ""};
   for (const bool is_written : {true, false}) {
     std::vector<Range>& ranges = is_written ? op.writes : op.reads;

@@ -100,11 +100,11 @@ add_executable(lockstep_tests
   verify/random_plan_test.cpp verify/scatter_test.cpp verify/verify_test.cpp)
 target_link_libraries(lockstep_tests PRIVATE lockstep_shared_tests HDF5::HDF5)
 set(test_data LOCKSTEP_DOCS="${PROJECT_SOURCE_DIR}/docs" LOCKSTEP_PROFILES="${PROJECT_SOURCE_DIR}/profiles"
-  LOCKSTEP_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
+  LOCKSTEP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}" LOCKSTEP_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/release")
 target_compile_definitions(lockstep_tests PRIVATE ${test_data})
 lockstep_warnings(lockstep_tests)
 lockstep_sanitize(lockstep_tests)
-gtest_discover_tests(lockstep_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(lockstep_tests TEST_FILTER -*OwnKernels* DISCOVERY_MODE PRE_TEST)
 
 # scripts/fuzz builds this with Clang.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
@@ -126,6 +126,7 @@ foreach(target lockstep_shared_tests lockstep_gpu_tests lockstep_tests)
 endforeach()
 
 include(headers.cmake)
+include(ptx/tests.cmake)
 
 function(lockstep_script_test name script)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" ${ARGN} -P "${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}.cmake")

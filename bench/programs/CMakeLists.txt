@@ -6,6 +6,8 @@ target_compile_options(lockstep-exchange PRIVATE -O0)  # the time goes into the 
 if(LOCKSTEP_HAS_CUDA)
   lockstep_program(lockstep-checks SOURCES checks.cu LIBRARIES lockstep_harness)
   lockstep_program(lockstep-planted SOURCES planted.cu LIBRARIES lockstep_harness)
+  lockstep_program(lockstep-reading SOURCES reading.cu LIBRARIES lockstep_harness)
+  lockstep_embed_ptx(lockstep-reading)
   lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api)
   target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   lockstep_fuse(lockstep-fusion)

@@ -1,6 +1,5 @@
 #include <numeric>
 #include <queue>
-#include <ranges>
 
 #include <boost/dynamic_bitset.hpp>
 #include <boost/graph/adjacency_list.hpp>

@@ -64,6 +64,9 @@ class Emitter {
   bool emit_integers();
   std::optional<Source> arithmetic(Type type);
   std::optional<Source> bit_field(Type type);
+  /// The `or` whose result this instruction masks, if there is one. Before a division, nvcc so tests the
+  /// upper halves of two numbers, and only with the mask taken first does that have a closed form.
+  [[nodiscard]] const Instruction* masked_union() const;
   Source product(Type type);
   Source bits_at(Source value, std::uint64_t first, std::uint64_t count, bool is_signed = false);
   bool emit_comparison(Type type);

@@ -31,6 +31,10 @@ std::optional<Statement::Source> Emitter::arithmetic(Type type) {
   const std::string& opcode = instruction_->opcode();
   if (const auto found = of_two.find(opcode); found != of_two.end()) {
     if (instruction_->operands.size() != 3) return std::nullopt;
+    if (const Instruction* both = masked_union())
+      return compute(Kind::bit_or, type,
+                     compute(Kind::bit_and, type, source_of(both->operands[1]), source(2)),
+                     compute(Kind::bit_and, type, source_of(both->operands[2]), source(2)));
     return compute(found->second, type, source(1), source(2));
   }
   if (opcode == "mul" || opcode == "mul24" || opcode == "mad" || opcode == "mad24") {
@@ -54,6 +58,22 @@ std::optional<Statement::Source> Emitter::arithmetic(Type type) {
   if (!result) return std::nullopt;
   const Source value = result->bits > type.bits ? compute(Kind::convert, type, source(1)) : source(1);
   return result->bits == wide.bits ? value : compute(Kind::convert, *result, value);
+}
+
+const Instruction* Emitter::masked_union() const {
+  const auto index = static_cast<std::size_t>(instruction_ - function_.instructions.data());
+  if (index == 0 || instruction_->opcode() != "and" || operand(2).kind != Operand::Kind::number)
+    return nullptr;
+  const Instruction& before = function_.instructions[index - 1];
+  const auto names_its_source = [&](const Operand& one) { return one.name == operand(1).name; };
+  const bool fits = before.words == std::vector<std::string>{"or", instruction_->words.back()} &&
+                    before.guard.name.empty() && before.operands.size() == 3 &&
+                    names_its_source(before.operands[0]) &&
+                    std::ranges::count_if(before.operands, names_its_source) == 1;
+  return fits && std::ranges::none_of(function_.labels,
+                                      [&](const auto& label) { return label.second == index; })
+             ? &before
+             : nullptr;
 }
 
 Statement::Source Emitter::product(Type type) {

@@ -4,7 +4,8 @@ namespace lockstep::ptx {
 namespace {
 
 // Counts of work, and no clock, so that a result is the same on every machine.
-constexpr double most_quick_work = 1e8, least_of_a_list = 2e8, of_a_listed_thread = 1500, most_of_a_list = 2e10;
+constexpr double most_quick_work = 1e8, least_of_a_list = 2e8, of_a_listed_thread = 1500,
+                 most_of_a_list = 2e10;
 
 }  // namespace
 
@@ -45,7 +46,9 @@ RunOutcome Machine::run() {
     all.box.counts[axis] = std::int64_t{launch_.sizes[axis]} * launch_.sizes[3 + axis];
     all.box.position[axis].factors[axis] = all.box.counts[axis] > 1 ? 1 : 0;
   }
-  most_work_ = effort_.lists_threads ? std::min(least_of_a_list + of_a_listed_thread * all.box.size(), most_of_a_list) : 10 * most_quick_work;
+  most_work_ = effort_.lists_threads
+                   ? std::min(least_of_a_list + of_a_listed_thread * all.box.size(), most_of_a_list)
+                   : 10 * most_quick_work;
   run_to_end(std::move(all));
   return outcome_;
 }
@@ -68,7 +71,12 @@ void Machine::run_to_end(Group first) {
 
 void Machine::report(Group& group) {
   constexpr double work_of_an_access = 200;
-  work_ += work_of_an_access * static_cast<double>(group.accesses.size());
+  // A set of bytes holds a word for every 64 of the longest stride.
+  for (const BoxAccess& access : group.accesses)
+    work_ +=
+        work_of_an_access +
+        std::min(static_cast<double>(magnitude(std::ranges::max(access.address.factors, {}, magnitude))) / 64,
+                 group.box.size());
   if (!group.accesses.empty()) observer_.see(group.box, group.accesses);
   group.accesses.clear();
 }

@@ -9,3 +9,4 @@ LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Fade>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::FromBoth>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Unfit<true>>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Unfit<false>>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::LateNeighbour>);

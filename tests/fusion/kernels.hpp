@@ -82,6 +82,18 @@ struct Fade {
   }
 };
 
+/// From step 100 on, it reads its neighbour too.
+struct LateNeighbour {
+  double* out;
+  const double* in;
+  const std::int64_t* step;
+  std::int64_t size;
+
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+    out[i] = in[i] + (*step >= 100 && i + 1 < size ? in[i + 1] : 0);
+  }
+};
+
 /// It reads one array by two routes.
 struct FromBoth {
   double* out;

@@ -8,6 +8,7 @@
 #include <lockstep/bench/gate/recorded_runs.hpp>
 #include <lockstep/bench/gate/verdict.hpp>
 #include <lockstep/bench/profile/trace_folder.hpp>
+#include <lockstep/bench/report/explanation.hpp>
 #include <lockstep/bench/report/report.hpp>
 #include <lockstep/bench/report/step_advice.hpp>
 #include <lockstep/capture/record/json.hpp>
@@ -15,6 +16,9 @@
 #include <lockstep/core/dot.hpp>
 #include <lockstep/io/axes.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/ptx/code/fatbin.hpp>
+#include <lockstep/ptx/hazards.hpp>
+#include <lockstep/ptx/roles.hpp>
 #include <lockstep/solver/built_in.hpp>
 #include <lockstep/solver/teukolsky/physics/case.hpp>
 #include <lockstep/tests/fuzz/readers.hpp>
@@ -89,9 +93,38 @@ void read_recording(const std::string& index) {
   const record::RecordedRun& run = workload->replay()->run();
   require_property(!workload->describe().size.empty() && !to_dot(workload->replay()->outline(), "").empty(),
                    "it has no drawing");
-  make_report({}, {}, {advice_on("file", run)});
+  make_report({}, {}, {advice_on("file", run)}, {explain("file", "", *workload->replay()->analysis())});
   require_property(!GateVerdict(compare_recorded_runs({"file", run, original.run}, {}), {}).to_text().empty(),
                    "there is no verdict");
+}
+
+/// The text may also be a fatbin or a cubin.
+Explanation explain_ptx(const std::string& text) try {
+  const ptx::Module module(ptx::ptx_of_module(text, text, 90));
+  ptx::Steps steps;
+  steps.memory->add({4096, 4096, "u", [](std::uint64_t /*offset*/, std::span<std::byte> to) {
+                       std::ranges::fill(to, std::byte{1});
+                     }});
+  std::vector<ptx::Operation> step;
+  for (const std::string& symbol : module.kernels()) {
+    ptx::Launch launch{ptx::Kernel::read(module, symbol), {3, 2, 1, 128, 1, 1}};
+    if (!launch.kernel->is_known()) throw NotSupported(launch.kernel->why_unknown);
+    for (const ptx::Parameter& parameter : launch.kernel->parameters)
+      launch.arguments.emplace_back("\0\x11", 2).resize(parameter.bytes);
+    step.push_back({symbol, std::move(launch)});
+  }
+  steps.add(1, std::move(step));
+  return explain("ptx", "step 1", {std::move(steps), ptx::Analysis::Values::of_tables});
+} catch (const NotSupported& reason) {
+  throw InputError(reason.what());
+}
+
+std::string example_ptx() { return read_text(LOCKSTEP_TESTS "/fuzz/example.ptx"); }
+
+void read_explanation(const std::string& text) {
+  const std::optional<Explanation> explanation = parse_explanation(text, "file");
+  if (!explanation) throw InputError("it is of another kind");
+  make_report({}, {}, {}, {*explanation});
 }
 
 constexpr const char* traced_strategy = "graph-while";
@@ -145,6 +178,8 @@ const std::vector<TextReader>& text_readers() {
                       read_text(LOCKSTEP_PROFILES "/h200/largest.json")};
        }},
       {"recording", read_recording, [] { return Texts{to_text(HandMade().run)}; }},
+      {"ptx", [](const std::string& text) { explain_ptx(text); }, [] { return Texts{example_ptx()}; }},
+      {"explain", read_explanation, [] { return Texts{to_json(explain_ptx(example_ptx()))}; }},
       {"nsys", read_trace, [] {
          Texts texts;
          for (const std::string& name : trace_files())

@@ -115,6 +115,12 @@ TEST_F(Record, EveryGraphStrategyTakesAStepThatRepeats) {
   expect_own_bits("-- PLAIN steady", {"graph", "graph-step", "graph-batch", "graph-while"});
 }
 
+TEST_F(Record, ARaceBetweenStepsIsNamedFromTheCode) {
+  EXPECT_TRUE(says(1, "verify -- PLAIN unjoined", "nothing orders 'stir"));
+  expect_own_bits("-- PLAIN unjoined joins=1", {"graph-parallel"});
+  EXPECT_TRUE(says(0, "explain -- PLAIN unjoined joins=1", "and the accesses of"));
+}
+
 TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
   for (const auto& [name, cause] : {std::pair{"heap", "device's heap"},
                                     {"virtual_calls", "virtual functions"},

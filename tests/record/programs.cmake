@@ -9,6 +9,7 @@ target_link_libraries(plain_relocatable PUBLIC lockstep_headers)  # for C++20
 add_executable(plain ${folder}/main.cu ${folder}/driver.cu ${folder}/heap.cu ${folder}/loops.cu ${folder}/managed.cu
   ${folder}/memory.cu ${folder}/thrust.cu ${folder}/traps.cu)
 set_target_properties(plain PROPERTIES UNITY_BUILD OFF CUDA_RESOLVE_DEVICE_SYMBOLS OFF)
+lockstep_embed_ptx(plain)
 target_compile_options(plain PRIVATE -Xcompiler=-g1)
 target_link_libraries(plain PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,plain_relocatable>" ${CMAKE_DL_LIBS})
 if(TARGET conjugate_gradient AND TARGET fft_filter)

@@ -184,14 +184,13 @@ TEST_F(Audits, AStateThatComesRoundAgainHasChanged) {
   EXPECT_TRUE(verifies(cli::success));
 }
 
-TEST_F(Audits, AMissingFootprintIsASuggestionAndACarriedArrayAWarning) {
+TEST_F(Audits, ACarriedArrayIsAWarning) {
   define([](const TwoArrays& c) {
     const Array<double> carried(c.place, std::vector<double>(c.n, 3));
     return c.solver({c.op("carry", Mix{carried.data()}, {}, {carried.range()}),
                      c.op("use", Mix{c.x.data(), carried.data()}, {carried.range()}, {c.x.range()})});
   });
   ASSERT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu", "--json", "out.json"}));
-  EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "suggestion")"));
   EXPECT_TRUE(contains(read_text("out.json"), R"("verdict": "warning")"));
 }
 

@@ -111,6 +111,25 @@ void own_graph() {
   }
 }
 
+/// A second stream reads what the next step overwrites, though the copy that it makes is never used.
+void unjoined() {
+  Pair pair;
+  float* unused = device_zeros<float>(points);
+  cudaStream_t side = nullptr;
+  cudaEvent_t done = nullptr;
+  check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
+  check(cudaEventCreateWithFlags(&done, cudaEventDisableTiming));
+  for (long step = 0; step < steps(); ++step) {
+    pair.step();
+    check(cudaEventRecord(done));
+    check(cudaStreamWaitEvent(side, done));
+    stir<<<blocks, threads, 0, side>>>(pair.from, unused, 0);
+    check(cudaEventRecord(done, side));
+    if (option("joins") != 0) check(cudaStreamWaitEvent(nullptr, done));
+  }
+  check(cudaDeviceSynchronize());
+}
+
 /// Two streams that events join, with copies and fills of each kind.
 void streams() {
   Pair left, right;
@@ -159,6 +178,7 @@ const bool are_added = add_programs({{"host_read", host_read},
                                      {"forks", forks},
                                      {"own_graph", own_graph},
                                      {"streams", streams},
+                                     {"unjoined", unjoined},
                                      {"other_threads", other_threads},
                                      {"stencil", example<plate::Stencil>},
                                      {"histogram", example<sampling::Histogram>}});

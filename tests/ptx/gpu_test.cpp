@@ -1,0 +1,196 @@
+// What reading the kernels of an adopted step gives.
+#include <deque>
+#include <random>
+
+#include <lockstep/api/embedded.hpp>
+#include <lockstep/core/cuda/stream.hpp>
+#include <lockstep/tests/ptx/kernels.hpp>
+#include <lockstep/tests/support/adoption.hpp>
+
+namespace lockstep::test {
+namespace {
+
+class ReadSteps : public Adoption {
+ protected:
+  static constexpr int n = foreign::size;
+
+  /// Each piece of work on a stream of its own. It waits for the earlier ones that `edges` names.
+  void fork(cudaStream_t stream, const std::vector<std::function<void(cudaStream_t)>>& work,
+            const Edges& edges = {}) {
+    streams_.resize(std::max(streams_.size(), work.size()));
+    while (events_.size() <= work.size()) events_.emplace_back(cuda::Event::Use::ordering);
+    cudaEventRecord(events_[work.size()].get(), stream);
+    for (std::size_t i = 0; i < work.size(); ++i) {
+      streams_[i].wait_for(events_[work.size()]);
+      for (const int earlier : i < edges.size() ? edges[i] : std::vector<int>())
+        streams_[i].wait_for(events_[earlier]);
+      work[i](streams_[i].get());
+      streams_[i].record(events_[i]);
+    }
+    for (std::size_t i = 0; i < work.size(); ++i) cudaStreamWaitEvent(stream, events_[i].get());
+  }
+
+  static auto moving(const readable::Move& move) {
+    return [move](cudaStream_t stream) { readable::move(stream, move); };
+  }
+
+  testing::AssertionResult checks(int status, Adopted loop) {
+    loop.steps = loop.verify_steps = 6;
+    return verifies(status, std::move(loop), {"--strategies", "graph-parallel"});
+  }
+
+ private:
+  std::deque<cuda::Stream> streams_;
+  std::deque<cuda::Event> events_;
+};
+
+class PlantedRaces : public ReadSteps, public testing::WithParamInterface<unsigned> {};
+
+// Two of six kernels share one element or more of scratch. In half of the plants, no order changes the state:
+// the value that is read is multiplied by 0, or nothing reads what both write.
+TEST_P(PlantedRaces, EachIsNamedAndItsOrderedTwinPasses) {
+  for (unsigned seed = GetParam(); seed < GetParam() + 20; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto below = [&](int end) { return static_cast<int>(random() % end); };
+    const Array<float> scratch(Place::device, std::vector<float>(8 * n, 1));
+    std::vector<readable::Move> moves;
+    constexpr int kernels = 6, share = n / kernels;
+    for (int k = 0; k < kernels; ++k)
+      moves.push_back({a + k * share, b + k * share, share, 1, 1, 0.5F, 0.25F, 1});
+    const int first = below(kernels - 1), second = first + 1 + below(kernels - 1 - first),
+              stride = 1 + below(3);
+    const bool is_silent = seed % 2 == 0, both_write = seed % 8 == 0;
+    const bool reads_first = !both_write && below(2) == 0;
+    readable::Move &writer = moves[reads_first ? second : first],
+                   &other = moves[reads_first ? first : second];
+    writer = {c, scratch.data(), share, 1, stride};
+    float* shared = scratch.data() + stride * (seed % 3 == 0 ? share - 1 : below(share));
+    if (both_write) other = {c, shared, share, 1, 1, 2, 3};
+    if (!both_write) std::tie(other.from, other.weight) = std::pair(shared, is_silent ? 0.0F : 0.5F);
+    std::vector<std::function<void(cudaStream_t)>> work;
+    Edges edges(kernels);
+    for (int k = 0; k < kernels; ++k) {
+      work.emplace_back(moving(moves[k]));
+      if (const int earlier = below(kernels); earlier < k && earlier != first) edges[k].push_back(earlier);
+    }
+    const Adopted loop = adopted([&](cudaStream_t stream) { fork(stream, work, edges); });
+    EXPECT_TRUE(checks(cli::check_failed, loop));
+    EXPECT_TRUE(out.starts_with("loop fails (RACE).")) << out;
+    EXPECT_TRUE(std::regex_search(out, std::regex(R"(moved #\d' writes it at kernels.cu:\d+)"))) << out;
+    EXPECT_TRUE(std::regex_search(
+        out, std::regex(R"(it at kernels.cu:\d+, and '[a-z:]*moved #\d' (reads|writes) it at)")))
+        << out;
+    edges[second].push_back(first);
+    EXPECT_TRUE(checks(cli::success, loop));
+    EXPECT_FALSE(contains(out, "nothing orders"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, PlantedRaces, testing::Values(0, 20, 40, 60, 80));
+
+TEST_F(ReadSteps, ARaceOfBlocksFailsOnlyIfItChangesWhatTheyCompute) {
+  EXPECT_TRUE(
+      checks(cli::check_failed, adopted([&](cudaStream_t stream) { readable::relax(stream, a, n, false); })));
+  EXPECT_TRUE(says({"code"}, "RACE"));
+  EXPECT_TRUE(
+      checks(cli::success, adopted([&](cudaStream_t stream) { readable::relax(stream, a, n, true); })));
+  EXPECT_TRUE(contains(out, "No trial has shown an effect"));
+}
+
+TEST_F(ReadSteps, UnorderedWritesOfOneValueAreAWarning) {
+  const auto pin = [&](cudaStream_t stream) { readable::pin_ends(stream, a, n); };
+  EXPECT_TRUE(checks(cli::success, adopted([&](cudaStream_t stream) {
+                       readable::move(stream, {b, a, n, 1, 1, 1, 1, 1});
+                       fork(stream, {pin, pin});
+                     })));
+  EXPECT_TRUE(contains(out, "harmless only if both write the same value"));
+}
+
+TEST_F(ReadSteps, ARaceOfOneLateStepIsFound) {
+  Adopted loop = counting([&](cudaStream_t stream) {
+    fork(stream, {moving({a, b, n / 2, 1, 1, 1, 1, 1}), moving({done == 100 ? b : a, c, n, 1, 1, 0})});
+  });
+  loop.varies = true;
+  EXPECT_TRUE(verifies(cli::check_failed, loop));
+  EXPECT_TRUE(contains(out, "in step 101, but they share byte 0 of 'b'"));
+}
+
+TEST_F(ReadSteps, AWritePastTheEndFailsAndAReadWarns) {
+  const std::unique_ptr<std::byte, void (*)(std::byte*)> memory(device_memory::allocate(bytes - 4),
+                                                                device_memory::release);
+  device_memory::fill(memory.get(), 0, bytes - 4);
+  auto* shorter = reinterpret_cast<float*>(memory.get());
+  EXPECT_TRUE(checks(cli::check_failed, adopted([&](cudaStream_t stream) {
+                       fork(stream, {moving({a, shorter, n}), moving({b, c, n})});
+                     })));
+  EXPECT_TRUE(says({"code"}, "OUT OF BOUNDS"));
+  EXPECT_TRUE(checks(cli::success, adopted(moving({shorter, a, n}))));
+  EXPECT_TRUE(contains(out, "that reaches 4 bytes past the end of"));
+}
+
+TEST_F(ReadSteps, AnArrayThatTheStateLacksIsNamed) {
+  Adopted loop = adopted([&](cudaStream_t stream) {
+    readable::move(stream, {a, c, n, 1, 1, 1, 1, 1});
+    readable::move(stream, {c, a, n});
+  });
+  loop.state.pop_back();
+  EXPECT_TRUE(checks(cli::check_failed, loop));
+  EXPECT_TRUE(std::regex_search(
+      out, std::regex(R"(state lacks an array of .*moved #1' writes through its argument 1)")))
+      << out;
+}
+
+TEST_F(ReadSteps, TheStateIsDerivedAndResumes) {
+  const Array<float> scratch(Place::device, std::vector<float>(n));
+  float *from = a, *to = b;
+  Adopted loop = adopted([&](cudaStream_t stream) {
+    readable::move(stream, {from, scratch.data(), n, 1, 1, 1.01F});
+    readable::move(stream, {scratch.data(), to, n, 1, 1, 1});
+    readable::move(stream, {to, c, n});
+    std::swap(from, to);
+  });
+  program.definitions = {definition_of(loop)};
+  const std::string named = hash_after(64, "stream");
+  loop.state.clear();
+  EXPECT_TRUE(verifies(cli::success, loop));
+  EXPECT_EQ(hash_after(64, "stream"), named);
+  expect_resumes({"stream", "graph-parallel"});
+  EXPECT_TRUE(exits(cli::success, {"explain", "loop"}));
+  EXPECT_TRUE(std::regex_search(
+      out, std::regex("'array1' .* state\n.* scratch\n.*'array2' .* state\n.*'array3' .* output\n")))
+      << out;
+
+  loop.period = 2;
+  const cuda::Stream stream;
+  Embedded fast(loop);
+  fast.enqueue(stream.get(), 2000);
+  stream.synchronize();
+  EXPECT_NE(fast.strategy(), "stream");
+
+  loop = adopted([&](cudaStream_t own) { there_and_back(own); });
+  loop.state.clear();
+  EXPECT_TRUE(verifies(cli::bad_input, loop));
+  EXPECT_TRUE(contains(err, "must name its arrays in .state, since 'lockstep::test::foreign::"));
+}
+
+TEST_F(ReadSteps, GraphParallelKeepsOnlyTrueEdgesAndFollowsArguments) {
+  std::vector<int> places(n / 2);
+  for (int k = 0; k < n / 2; ++k) places[k] = k * 7 % n;
+  const Array<int> where(Place::device, places);
+  Adopted loop = counting([&](cudaStream_t stream) {
+    readable::move(stream, {c, a, n / 2, 1, 2, 1, 0.1F * static_cast<float>(done), 1});
+    readable::move(stream, {c, a + 1, n / 2, 1, 2, 1, 2, 1});
+    cudaMemsetAsync(b + done % 40, 0, 4, stream);
+    readable::gather(stream, a, where.data(), b + n / 2, n / 2);
+    readable::move(stream, {b, c, n});
+  });
+  loop.varies = true;
+  EXPECT_TRUE(verifies(cli::success, loop, {"--strategies", "graph-parallel"}));
+  EXPECT_TRUE(says({"graph-parallel"}, "identical"));
+  EXPECT_TRUE(exits(cli::success, {"explain", "loop", "--json", "step.json"}));
+  EXPECT_TRUE(contains(out, "Of its 5 operations on the GPU, the longest chain of true dependencies has 3"));
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,50 @@
+# The tests of reading kernels. Those that run nvcc, or read what it has made, need no GPU.
+
+target_sources(lockstep_tests PRIVATE ptx/byte_set_test.cpp)
+target_sources(lockstep_shared_tests PRIVATE ptx/footprint_test.cpp)
+if(NOT LOCKSTEP_HAS_CUDA)
+  return()
+endif()
+
+add_library(lockstep_read_kernels OBJECT ptx/kernels.cu)
+target_link_libraries(lockstep_read_kernels PRIVATE lockstep_flags)
+lockstep_warnings(lockstep_read_kernels)
+lockstep_embed_ptx(lockstep_read_kernels)
+target_sources(lockstep_gpu_tests PRIVATE ptx/gpu_test.cpp)
+target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_read_kernels)
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(architectures 75 90)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND architectures 120)
+endif()
+list(GET architectures -1 newest)
+list(JOIN architectures "," listed)
+list(TRANSFORM architectures APPEND -virtual)
+
+# Only their PTX is made, and nothing links them.
+file(GLOB_RECURSE own_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/solver/*.cu")
+foreach(example heat duffing wave plate adopted capture conjugate_gradient fft_filter histogram stencil membrane plain_cuda)
+  if(TARGET ${example})
+    get_target_property(source ${example} SOURCES)
+    list(GET source 0 source)
+    list(APPEND own_kernels "${PROJECT_SOURCE_DIR}/examples/${source}")
+  endif()
+endforeach()
+add_library(lockstep_own_kernels OBJECT EXCLUDE_FROM_ALL ${own_kernels})
+set_target_properties(lockstep_own_kernels PROPERTIES CUDA_ARCHITECTURES "${architectures}" UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(lockstep_own_kernels PRIVATE lockstep_flags lockstep_internals Boost::headers)
+target_compile_options(lockstep_own_kernels PRIVATE -w -Xcompiler=-O0)
+file(GENERATE OUTPUT own_kernels.txt CONTENT "$<JOIN:$<TARGET_OBJECTS:lockstep_own_kernels>,\n>\n")
+add_test(NAME OwnKernels.Compile COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target lockstep_own_kernels)
+set_tests_properties(OwnKernels.Compile PROPERTIES RUN_SERIAL ON LABELS build FIXTURES_SETUP own_kernels)
+
+target_sources(lockstep_tests PRIVATE
+  ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
+set_source_files_properties(ptx/random_kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_NVCC="${CMAKE_CUDA_COMPILER}" LOCKSTEP_NVCC_HOST="${CMAKE_CUDA_HOST_COMPILER}"
+  LOCKSTEP_NEWEST_GPU="sm_${newest}" LOCKSTEP_OWN_ARCHITECTURES=${listed} LOCKSTEP_OWN_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/own_kernels.txt")
+gtest_discover_tests(lockstep_tests TEST_FILTER *OwnKernels* DISCOVERY_MODE PRE_TEST PROPERTIES LABELS build FIXTURES_REQUIRED own_kernels)
