@@ -44,10 +44,10 @@ std::vector<StateArray> derived_state(const capture::Steps& steps, const Solver&
   }
   const auto counter = reinterpret_cast<std::uintptr_t>(solver.step_number.data());
   std::vector<StateArray> state;
-  for (ptx::ArrayUse& use : ptx::array_uses(analysis)) {
+  for (ptx::ArrayUse& use : ptx::array_uses(analysis, &ptx::Accesses::bounds)) {
     use.written =
         use.written - ptx::ByteSet(counter, counter + solver.step_number.size() * sizeof(std::int64_t));
-    if (use.written.empty() || use.role == ptx::ArrayUse::Role::scratch) continue;
+    if (use.written.empty() || (use.carried.possible.empty() && !use.has_unread_bytes)) continue;
     const std::uint64_t start = use.written.first(), bytes = use.written.last() + 1 - start;
     const bool has_reals =
         use.allocation->read && start % bytes_of(use.type) == 0 && bytes % bytes_of(use.type) == 0;

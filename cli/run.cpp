@@ -66,9 +66,11 @@ void run_case(const Invocation& call, const Registry& registry, const NamedCase&
                                                     [&](const std::string& line) { call.note(line); });
   for (const std::string& warning : workload.warnings()) call.note("warning: " + warning);
   RunRequest request{file, if_exists, kind.name, registry.processor_name(kind.target.place)};
-  call.note(fmt::format(
-      "running {} ({}) with {} on {}{}", subject.label(), workload.describe().size, kind.name, request.device,
-      registry.why_no_gpu() && candidates.size() > 1 ? ", since " + *registry.why_no_gpu() : ""));
+  call.note(fmt::format("running {} ({}) with {} on {}{}", subject.label(), workload.describe().size,
+                        kind.name, request.device,
+                        registry.why_no_gpu() && (candidates.size() > 1 || candidates[0] == auto_name)
+                            ? ", since " + *registry.why_no_gpu()
+                            : ""));
   std::string summary;
   {
     Progress progress(call.err, is_terminal(call.err));

@@ -8,6 +8,11 @@ namespace {
 
 ByteSet all_memory() { return {0, std::uint64_t{1} << window_shift}; }
 
+ByteSet reach_of(std::uint64_t pointer, const Allocation& own, Memory& memory) {
+  const Allocation* before = pointer == own.start && !own.has_margins ? memory.at(pointer - 1) : nullptr;
+  return {memory.mapping_of(before != nullptr ? *before : own).first, memory.mapping_of(own).second};
+}
+
 class Summary final : public Observer {
  public:
   /// Accesses with the same factors differ by a constant, so what one thread does to its own bytes shows.
@@ -75,10 +80,13 @@ class Summary final : public Observer {
                             ? written
                             : written & (others_reads_.build() | plain_reads.possible | atomics.possible);
     result_.tables = tables_.build();
-    for (const Mode mode : modes) result_.bounds[mode] = result_.known[mode].possible;
+    result_.contested |= atomics.possible & result_.known[Mode::read].possible;
+    for (const Mode mode : modes) result_.bounds[mode] = result_.likely[mode] = result_.known[mode].possible;
     for (const UnknownAccess& access : result_.unknown) {
       const Allocation* within = access.origin != 0 ? memory.at(access.origin) : nullptr;
-      result_.bounds[access.site->mode] |= within != nullptr ? within->all() : all_memory();
+      result_.likely[access.site->mode] |= within != nullptr ? within->all() : ByteSet();
+      result_.bounds[access.site->mode] |=
+          within != nullptr ? reach_of(access.origin, *within, memory) : all_memory();
       result_.is_unbounded = result_.is_unbounded || within == nullptr;
       result_.has_inner_pointers =
           result_.has_inner_pointers || (within != nullptr && within->start != access.origin);
@@ -137,7 +145,7 @@ Accesses unread(std::string reason) {
 Accesses Accesses::of_transfer(const Lattice& from, const Lattice& to) {
   Accesses accesses;
   for (const auto& [mode, lattice] : {std::pair(Mode::read, from), std::pair(Mode::write, to)}) {
-    accesses.bounds[mode] = lattice.bytes > 0 ? ByteSet(lattice) : ByteSet();
+    accesses.bounds[mode] = accesses.likely[mode] = lattice.bytes > 0 ? ByteSet(lattice) : ByteSet();
     accesses.known[mode] = {accesses.bounds[mode], accesses.bounds[mode]};
   }
   accesses.inputs = accesses.known[Mode::read];

@@ -38,12 +38,15 @@ struct Accesses {
   Bytes inputs{};  ///< the known reads and atomics that no write of the same thread is sure to precede
   std::set<UnknownAccess> unknown{};
   std::optional<std::string> why_unread{};  ///< if its code says nothing, and so it may touch anything
-  /// All that it may touch. An unknown offset from a pointer is taken to stay within that allocation.
+  /// The known bytes, and for an unknown offset from a pointer, the allocation that this points into.
+  ByMode<ByteSet> likely{};
+  /// All that it may touch. The pointer may also be the end of the allocation before, and allocations may be
+  /// the pieces of one mapping.
   ByMode<ByteSet> bounds{};
   bool is_unbounded = false;        ///< it has an access that may be anywhere
   bool has_inner_pointers = false;  ///< some such offset is from elsewhere than the start of an allocation
 
-  ByteSet contested{};  ///< is written, and may be touched by more than one thread
+  ByteSet contested{};  ///< is changed, and may be touched by more than one thread
   ByteSet tables{};     ///< on whose values the rest depends
   ByMode<std::map<std::uint64_t, Reach>> reaches{};  ///< by the pointer
   std::map<std::uint64_t, Scalar> stored_types{};    ///< likewise; `opaque` unless all are of one float type

@@ -44,7 +44,7 @@ class SiteFinder final : public Observer {
 bool is_a_barrier(const Operation& operation, const Accesses& accesses) {
   const Launch* launch = operation.launch();
   if (launch == nullptr) return false;
-  return accesses.is_unbounded || accesses.has_inner_pointers || launch->kernel->program.prints ||
+  return accesses.is_unbounded || accesses.has_inner_pointers || launch->kernel->program.has_side_effects ||
          std::ranges::any_of(launch->variables,
                              [](std::uint64_t address) { return address >= first_made_up_variable; });
 }

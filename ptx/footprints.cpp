@@ -16,6 +16,13 @@ ByteSet bytes_in(const Range& range) {
   return {start, start + range.bytes};
 }
 
+/// Those that any index may touch.
+ByteSet free_bytes_of(const std::vector<Range>& ranges) {
+  ByteSet bytes;
+  for (const Range& range : ranges) bytes |= range.footprint ? ByteSet() : bytes_in(range);
+  return bytes;
+}
+
 Range without_footprint(const Range& range) { return {range.buffer, range.offset, range.bytes}; }
 
 /// The footprints that may give these offsets from the start of the range, the best for fusion first.
@@ -65,7 +72,8 @@ class FootprintProver {
     for (const Range& range : op_.writes) writable |= bytes_in(range);
     for (const UnknownAccess& access : accesses_.unknown) {
       const Allocation* within = memory_.at(access.origin);
-      if (access.site->mode != Mode::read || within == nullptr || within->all().meets(writable | declared))
+      if (access.site->mode != Mode::read || within == nullptr ||
+          (within->all() - readable).meets(writable | declared))
         return fmt::format("the address of {} depends on {}", describe(*access.site), text_of(access.cause));
     }
     if (!accesses_.bounds[Mode::atomic].empty()) return "it has an atomic";
@@ -81,7 +89,8 @@ class FootprintProver {
     if (found == uses_.end()) return "two of its arrays share their memory";
     const BufferUses& uses = found->second;
     for (const Mode mode : {Mode::write, Mode::read}) {
-      if (uses.elsewhere[mode].meets(bytes_in(range)))
+      if (uses.elsewhere[mode].meets(bytes_in(range) - free_bytes_of(op.writes) -
+                                     (mode == Mode::read ? free_bytes_of(op.reads) : ByteSet())))
         return fmt::format("has {} at no fixed offset from its index", describe(*uses.site_elsewhere[mode]));
     }
     for (const OffsetUse& use : uses.at_offsets) {
@@ -96,6 +105,8 @@ class FootprintProver {
       return fmt::format("has {}, with which index {} may touch element {} of its range", describe(*use.site),
                          index, index + use.offset - whole_of(range, 0).begin);
     }
+    if (range.footprint->is_overwritten && accesses_.inputs.certain.meets(bytes_in(range)))
+      return "reads its element before it writes it";
     return std::nullopt;
   }
 
@@ -184,8 +195,11 @@ std::pair<Result, std::string> prove(Op& op, const Launch& launch, const Accesse
     drop_footprints(op, *doubt);
     return {Result::undecided, *doubt};
   }
+  // Each kernel without a footprint has been taken to read the step number.
   std::erase_if(op.reads, [&](const Range& range) {
-    return !range.footprint && !accesses.bounds[Mode::read].meets(bytes_in(range));
+    const auto start = reinterpret_cast<std::uintptr_t>(range.buffer->data());
+    return !range.footprint && !accesses.bounds[Mode::read].meets(bytes_in(range)) &&
+           launch.first_pointer_into(start, start + range.buffer->bytes()) == launch.first_pointer_into(0, 0);
   });
   std::pair<Result, std::string> outcome{Result::holds, ""};
   for (const bool is_written : {true, false}) {
@@ -194,7 +208,7 @@ std::pair<Result, std::string> prove(Op& op, const Launch& launch, const Accesse
       const std::optional<std::string> trespass =
           ranges[i].footprint ? prover.trespass(op, ranges[i]) : std::nullopt;
       if (trespass && outcome.first == Result::holds)
-        outcome = {Result::fails, fmt::format("{}, which the footprint of its {} number {} leaves out",
+        outcome = {Result::fails, fmt::format("{}, which the footprint of its {} number {} does not allow",
                                               *trespass, is_written ? "write" : "read", i + 1)};
       if (ranges[i].footprint && !trespass) {
         Footprint footprint = *ranges[i].footprint;

@@ -9,17 +9,17 @@ namespace {
 
 constexpr std::size_t most_of_a_kind = 3;
 
-/// An address beyond the allocation that a pointer is into, if that is reached from it.
-std::optional<std::uint64_t> overrun(const Allocation& own, const Accesses::Reach& reach, Memory& memory) {
-  // Virtual memory is mapped in such pieces, which a program may use as one array.
-  constexpr std::uint64_t mapping_bytes = std::uint64_t{2} << 20U;
-  const bool may_go_on =
-      own.end() % mapping_bytes == 0 && memory.at(own.end()) != nullptr && !own.has_margins;
+/// An address beyond the allocation that a pointer is into, if that is reached from it. But the pointer may
+/// be the end of the array before, or lie just before the next, and then all is reached outside.
+std::optional<std::uint64_t> overrun(std::uint64_t pointer, const Allocation& own,
+                                     const Accesses::Reach& reach, Memory& memory) {
+  const auto [start, end] = memory.mapping_of(own);
   if (own.is_a_part) return std::nullopt;
-  if (reach.highest >= own.end() && !may_go_on &&
-      (reach.lowest < own.end() || memory.at(reach.highest) == nullptr))
+  if (reach.highest >= end &&
+      (pointer == own.start || reach.lowest < end || memory.at(reach.highest) == nullptr))
     return reach.highest;
-  if (reach.lowest < own.start && (own.has_margins || memory.at(reach.lowest) == nullptr))
+  if (reach.lowest < start &&
+      (own.has_margins || reach.highest >= start || memory.at(reach.lowest) == nullptr))
     return reach.lowest;
   return std::nullopt;
 }
@@ -42,7 +42,7 @@ std::optional<Hazard> find_out_of_bounds(const Analysis& analysis, std::size_t o
     for (const auto& [pointer, reach] : accesses.reaches[mode]) {
       const Allocation* own = memory.at(pointer);
       const std::optional<std::uint64_t> address =
-          own != nullptr ? overrun(*own, reach, memory) : std::nullopt;
+          own != nullptr ? overrun(pointer, *own, reach, memory) : std::nullopt;
       if (!address) continue;
       const bool is_before = *address < own->start;
       return found(*address,

@@ -33,7 +33,7 @@ Hazards find_hazards(const Analysis& analysis);
 // Its parts. The first leaves out all but `most` races.
 Hazards find_races(const Analysis& analysis, std::size_t most);
 std::optional<Hazard> find_race_of_blocks(const Analysis& analysis, std::size_t operation);
-/// All that the block may write which is the first to write this byte.
+/// All that the first block to change this byte may change, as far as its addresses are known.
 ByteSet writes_of_block(const Analysis& analysis, std::size_t operation, std::uint64_t address);
 
 /// "'flux'", or "'flux #2'" for the second of that name in its step.

@@ -67,7 +67,8 @@ std::shared_ptr<const Kernel> Kernel::read(const Module& module, const std::stri
 bool Kernel::is_like(const Kernel& other) const {
   const auto facts_of = [](const Kernel& kernel) {
     const Program& own = kernel.program;
-    return std::tie(kernel.why_unknown, kernel.parameters, own.blocks, own.variables, own.synchronizes, own.has_ordered_atomics, own.prints);
+    return std::tie(kernel.why_unknown, kernel.parameters, own.blocks, own.variables, own.synchronizes,
+                    own.has_ordered_atomics, own.uses_atomic_results, own.has_side_effects);
   };
   const auto without_line = [](const Site& site) { return std::pair(site.mode, site.is_optional); };
   return facts_of(*this) == facts_of(other) &&

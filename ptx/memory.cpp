@@ -81,6 +81,17 @@ const Allocation* Memory::at(std::uint64_t address) {
   return known_at(address);
 }
 
+std::pair<std::uint64_t, std::uint64_t> Memory::mapping_of(const Allocation& allocation) {
+  constexpr std::uint64_t piece_bytes = std::uint64_t{2} << 20U;
+  const auto is_a_piece = [](const Allocation* one) {
+    return one != nullptr && !one->has_margins && (one->start | one->bytes) % piece_bytes == 0;
+  };
+  std::pair ends(allocation.start, allocation.end());
+  while (is_a_piece(&allocation) && is_a_piece(at(ends.first - 1))) ends.first = at(ends.first - 1)->start;
+  while (is_a_piece(&allocation) && is_a_piece(at(ends.second))) ends.second = at(ends.second)->end();
+  return ends;
+}
+
 std::vector<const Allocation*> Memory::holding(const ByteSet& bytes) {
   constexpr std::uint64_t alignment = 256;
   std::vector<const Allocation*> found;

@@ -53,6 +53,8 @@ class Memory {
 
   /// Null if there is none. The result lasts as long as this object.
   [[nodiscard]] const Allocation* at(std::uint64_t address);
+  /// The start and the end of all that may form one array with it, as the pieces of virtual memory do.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> mapping_of(const Allocation& allocation);
   /// Those that hold some byte of the set, by address.
   [[nodiscard]] std::vector<const Allocation*> holding(const ByteSet& bytes);
   /// Its own name, or the labels that it holds.

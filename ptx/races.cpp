@@ -57,8 +57,7 @@ struct Conflict {
 };
 
 const ByteSet& bytes_for(const Accesses& accesses, Mode mode, bool is_certain) {
-  if (is_certain) return accesses.known[mode].certain;
-  return accesses.is_unbounded ? accesses.known[mode].possible : accesses.bounds[mode];
+  return is_certain ? accesses.known[mode].certain : accesses.likely[mode];
 }
 
 const Program& program_of(const Operation& operation) {
@@ -135,7 +134,7 @@ Hazards find_races(const Analysis& analysis, std::size_t most) {
       const bool atomics_matter = program_of(operations[earlier]).has_ordered_atomics ||
                                   program_of(operations[later]).has_ordered_atomics;
       hazards.needs_trials = hazards.needs_trials || conflict || !a.are_known() || !b.are_known() ||
-                             (atomics_matter && a.bounds[Mode::atomic].meets(b.bounds[Mode::atomic]));
+                             (atomics_matter && a.likely[Mode::atomic].meets(b.likely[Mode::atomic]));
     }
   }
   std::ranges::stable_sort(conflicts, std::greater<>(), &Conflict::gravity);

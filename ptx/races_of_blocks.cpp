@@ -11,10 +11,10 @@ namespace {
 class CellSize final : public Observer {
  public:
   void see(const Box& /*box*/, std::span<const BoxAccess> accesses) override {
-    for (const BoxAccess& access : accesses) bits_ |= access.site->mode == Mode::write ? access.bytes : 0;
+    for (const BoxAccess& access : accesses) bits_ |= access.site->mode != Mode::read ? access.bytes : 0;
   }
   void see(const ListedAccess& access) override {
-    bits_ |= access.site->mode == Mode::write ? access.bytes : 0;
+    bits_ |= access.site->mode != Mode::read ? access.bytes : 0;
   }
 
   [[nodiscard]] int shift() const { return std::countr_zero(bits_); }
@@ -32,8 +32,8 @@ class BlockShadow final : public ThreadObserver {
     std::uint64_t address = 0;
   };
 
-  BlockShadow(const Launch& launch, const ByteSet& contested, int shift, bool only_certain)
-      : launch_(launch), contested_(contested), shift_(shift), only_certain_(only_certain) {}
+  BlockShadow(const Launch& launch, const ByteSet& contested, int shift, Mode change, bool only_certain)
+      : launch_(launch), contested_(contested), shift_(shift), change_(change), only_certain_(only_certain) {}
 
   using ThreadObserver::see;
 
@@ -66,7 +66,7 @@ class BlockShadow final : public ThreadObserver {
   static constexpr std::uint64_t page_cells = 4096;
 
   [[nodiscard]] bool is_wanted(const Site& site) const {
-    return (site.mode != Mode::write) == has_seen_writes;
+    return has_seen_writes ? site.mode != change_ && site.mode != Mode::write : site.mode == change_;
   }
 
   bool wants(const Site& site, const Lattice& bytes) override {
@@ -87,6 +87,7 @@ class BlockShadow final : public ThreadObserver {
   const Launch& launch_;
   const ByteSet& contested_;
   int shift_;
+  Mode change_;  ///< a write, or an atomic
   bool only_certain_;
   std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> pages_;
   std::vector<std::uint32_t>* page_ = nullptr;
@@ -102,7 +103,7 @@ class BlockWrites final : public ThreadObserver {
 
   void see(const ListedAccess& access) override {
     const auto& [x, y, z] = access.position;
-    for (std::size_t lane = 0; access.site->mode == Mode::write && lane < access.threads; ++lane) {
+    for (std::size_t lane = 0; access.site->mode != Mode::read && lane < access.threads; ++lane) {
       const std::uint64_t address = access.address.in_lane(lane),
                           block = launch_.block_at(x.in_lane(lane), y.in_lane(lane), z.in_lane(lane));
       if (!block_ && address_ - address < access.bytes) block_ = block;
@@ -113,34 +114,34 @@ class BlockWrites final : public ThreadObserver {
   ByteSet::Builder bytes;
 
  private:
-  bool wants(const Site& site, const Lattice& /*bytes*/) override { return site.mode == Mode::write; }
+  bool wants(const Site& site, const Lattice& /*bytes*/) override { return site.mode != Mode::read; }
 
   const Launch& launch_;
   std::uint64_t address_;
   std::optional<std::uint64_t> block_;
 };
 
-std::optional<Hazard> clash_of_blocks(const Analysis& analysis, std::size_t operation, int shift,
+std::optional<Hazard> clash_of_blocks(const Analysis& analysis, std::size_t operation, int shift, Mode change,
                                       bool only_certain) {
   BlockShadow shadow(*analysis.operations()[operation].launch(), analysis.of(operation).contested, shift,
-                     only_certain);
+                     change, only_certain);
   analysis.show(operation, shadow);
   shadow.has_seen_writes = true;
   analysis.show(operation, shadow);
   const bool reads = shadow.of_reads.site != nullptr;
   const BlockShadow::Clashes& clashes = reads ? shadow.of_reads : shadow.of_writes;
-  if (clashes.site == nullptr) return std::nullopt;
+  if (clashes.site == nullptr || (!reads && change == Mode::atomic)) return std::nullopt;
   return Hazard{
       Hazard::Kind::race_of_blocks,
       operation,
       only_certain,
       reads,
       clashes.bytes.build(),
-      fmt::format("nothing orders the blocks of {}, but they share {}: {}, and {}",
-                  name_of(analysis, operation), analysis.memory().describe(clashes.address),
-                  describe_access("one", Mode::write,
-                                  analysis.site_at(operation, Mode::write, clashes.address), only_certain),
-                  describe_access("another", clashes.site->mode, clashes.site, only_certain))};
+      fmt::format(
+          "nothing orders the blocks of {}, but they share {}: {}, and {}", name_of(analysis, operation),
+          analysis.memory().describe(clashes.address),
+          describe_access("one", change, analysis.site_at(operation, change, clashes.address), only_certain),
+          describe_access("another", clashes.site->mode, clashes.site, only_certain))};
 }
 
 }  // namespace
@@ -152,10 +153,16 @@ std::optional<Hazard> find_race_of_blocks(const Analysis& analysis, std::size_t 
     return std::nullopt;
   CellSize cell;
   analysis.show(operation, cell);
-  std::optional<Hazard> possible = clash_of_blocks(analysis, operation, cell.shift(), false);
-  std::optional<Hazard> certain =
-      possible ? clash_of_blocks(analysis, operation, cell.shift(), true) : std::nullopt;
-  return certain && certain->reads == possible->reads ? certain : possible;
+  std::optional<Hazard> gravest;
+  for (const Mode change : {Mode::write, Mode::atomic}) {
+    const Accesses& accesses = analysis.of(operation);
+    if ((gravest && gravest->reads) || !accesses.known[change].possible.meets(accesses.contested)) continue;
+    const std::optional<Hazard> possible = clash_of_blocks(analysis, operation, cell.shift(), change, false);
+    if (!possible) continue;
+    const std::optional<Hazard> certain = clash_of_blocks(analysis, operation, cell.shift(), change, true);
+    gravest = certain && certain->reads == possible->reads ? certain : possible;
+  }
+  return gravest;
 }
 
 ByteSet writes_of_block(const Analysis& analysis, std::size_t operation, std::uint64_t address) {

@@ -16,15 +16,19 @@ struct ArrayUse {
   const Allocation* allocation;
   Role role = Role::table;
   ByteSet written{};
-  Accesses::Bytes carried{};     ///< from one step to the next
-  Scalar type = Scalar::opaque;  ///< if all its stores are of one float type
-  bool gives_addresses = false;  ///< the accesses depend on its values
+  Accesses::Bytes carried{};      ///< from one step to the next
+  Scalar type = Scalar::opaque;   ///< if all its stores are of one float type
+  bool has_unread_bytes = false;  ///< among those written
+  bool gives_addresses = false;   ///< the accesses depend on its values
 };
 
 /// "state"
 const char* word_of(ArrayUse::Role role);
 
+/// `Accesses::likely`; or `Accesses::bounds`, provided that none is unbounded.
+using Extent = ByMode<ByteSet> Accesses::*;
+
 /// In the order of their first use.
-std::vector<ArrayUse> array_uses(const Analysis& analysis);
+std::vector<ArrayUse> array_uses(const Analysis& analysis, Extent extent = &Accesses::likely);
 
 }  // namespace lockstep::ptx

@@ -30,18 +30,16 @@ Explanation::Operation explained(const ptx::Operation& operation, const ptx::Acc
                                  const std::vector<ptx::ArrayUse>& uses) {
   using enum ptx::Mode;
   const ptx::Launch* launch = operation.launch();
-  const auto bytes_of = [&](ptx::Mode mode) {
-    return accesses.is_unbounded ? accesses.known[mode].possible | accesses.known[atomic].possible
-                                 : accesses.bounds[mode] | accesses.bounds[atomic];
-  };
-  const ptx::ByteSet reads = bytes_of(read), writes = bytes_of(write);
-  Explanation::Operation result{.name = operation.name,
-                                .kind = launch != nullptr             ? "kernel"
-                                        : operation.what.index() == 0 ? "host"
-                                                                      : "transfer",
-                                .bytes_read = reads.size(),
-                                .bytes_written = writes.size(),
-                                .why_unknown = accesses.why_unknown()};
+  const ptx::ByteSet reads = accesses.likely[read] | accesses.likely[atomic],
+                     writes = accesses.likely[write] | accesses.likely[atomic];
+  Explanation::Operation result{
+      .name = operation.name,
+      .kind = launch != nullptr             ? "kernel"
+              : operation.what.index() == 0 ? "host"
+                                            : "transfer",
+      .bytes_read = reads.size(),
+      .bytes_written = writes.size(),
+      .why_unknown = accesses.why_unknown() + (accesses.is_unbounded ? ", so it may touch anything" : "")};
   for (int i = 0; i < std::ssize(uses); ++i) {
     if (reads.has_any(uses[i].allocation->start, uses[i].allocation->end())) result.reads.push_back(i);
     if (writes.has_any(uses[i].allocation->start, uses[i].allocation->end())) result.writes.push_back(i);
@@ -64,10 +62,18 @@ Explanation explain(std::string subject, std::string steps, const ptx::Analysis&
   for (const ptx::ArrayUse& use : uses)
     explanation.arrays.push_back({analysis.memory().name_of(*use.allocation), use.allocation->bytes,
                                   word_of(use.role), use.gives_addresses});
+  std::map<std::string, std::vector<const ptx::Kernel*>> namesakes;  // such as the instances of a template
   for (std::vector<int>& after : analysis.dependencies(step.first, step.end)) {
     const std::size_t index = step.first + explanation.operations.size();
     explanation.operations.push_back(explained(analysis.operations()[index], analysis.of(index), uses));
-    explanation.operations.back().after = std::move(after);
+    Explanation::Operation& one = explanation.operations.back();
+    one.after = std::move(after);
+    const ptx::Launch* launch = analysis.operations()[index].launch();
+    if (launch == nullptr) continue;
+    std::vector<const ptx::Kernel*>& kernels = namesakes[one.name];
+    if (std::ranges::count(kernels, launch->kernel.get()) == 0) kernels.push_back(launch->kernel.get());
+    if (const auto place = std::ranges::find(kernels, launch->kernel.get()) - kernels.begin(); place > 0)
+      one.name += fmt::format(" ({})", place + 1);
   }
   for (ptx::Hazard& hazard : ptx::find_hazards(analysis).found)
     explanation.hazards.push_back(std::move(hazard.text));

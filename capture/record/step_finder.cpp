@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include <lockstep/capture/record/step_finder.hpp>
 
@@ -24,6 +25,15 @@ double match_at(Tokens tokens, std::size_t lag, double least) {
     if (static_cast<double>(misses) > most_misses) return 0;
   }
   return 1 - static_cast<double>(misses) / static_cast<double>(count);
+}
+
+/// How many of `all` are of a launcher in `period`. A step that launches each kernel many times in a row also
+/// matches at a lag of 1.
+double share_of(Tokens period, Tokens all) {
+  const std::unordered_set<std::uint32_t> own(period.begin(), period.end());
+  return static_cast<double>(
+             std::ranges::count_if(all, [&](std::uint32_t one) { return own.contains(one); })) /
+         static_cast<double>(all.size());
 }
 
 /// Where the longest stretch starts that repeats exactly, or else the last period. Set-up may repeat too.
@@ -66,8 +76,12 @@ std::optional<StepFinder::Loop> StepFinder::find_loop(std::size_t length, double
   // Grids tell apart the levels of a multigrid cycle, but those of a search change all the time.
   for (const Tokens tokens : {Tokens(shaped_), Tokens(launchers_)}) {
     for (std::size_t lag = std::max<std::int64_t>(period_, 1); lag <= longest; ++lag) {
-      if (match_at(tokens.last(length), lag, least_match) > 0)
-        return Loop{start_of_loop(tokens, tokens.size() - length, lag), lag, length};
+      if (match_at(tokens.last(length), lag, least_match) > 0) {
+        const Loop loop{start_of_loop(tokens, tokens.size() - length, lag), lag, length};
+        if (period_ > 0 || share_of(Tokens(launchers_).subspan(loop.start, lag),
+                                    Tokens(launchers_).last(length)) >= least_match)
+          return loop;
+      }
       if (period_ > 0) break;
     }
   }

@@ -32,6 +32,8 @@ double reach_of(const Formula& formula, const Counts& counts) {
 
 std::uint64_t origin_of(Statement::Kind kind, Statement::Type type, const Value& a, const Value& b) {
   using enum Statement::Kind;
+  if (a.origin == Value::mixed_origin || b.origin == Value::mixed_origin)
+    return kind == less || kind == equal ? 0 : Value::mixed_origin;
   const bool aligns = kind == bit_and && b.constant() != nullptr && *b.constant() >> window_shift == 0xf;
   if (type.bits < 64 || (kind != add && kind != subtract && kind != convert && !aligns)) return 0;
   return b.origin == 0 ? a.origin : kind == add && a.origin == 0 ? b.origin : Value::mixed_origin;

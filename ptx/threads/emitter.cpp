@@ -210,8 +210,8 @@ void Emitter::emit_call() {
   };
   for (const Operand& result : results) forget_at(unknown(Cause::call, address_in_call(result)));
   if (name == "__assertfail") return output_.statements.push_back({Kind::trap});
-  if (name == "vprintf") {
-    output_.program.prints = true;
+  if (name == "vprintf" || name == "cudaGraphSetConditional") {
+    output_.program.has_side_effects = true;
     return;
   }
   const bool is_recursive = std::ranges::count(output_.callers, name) > 0 || output_.callers.size() > deepest;

@@ -64,13 +64,24 @@ void Emitter::emit_load(Space space) {
   const std::string name = type_word(*instruction_);
   const std::uint64_t bytes = bytes_of_type(name);
   const Source address = compute(Kind::move, wide, source(1));
-  if (may_be_global(space)) touch(Mode::read, address, constant(bytes * elements_of(*instruction_)));
+  // nvcc loads a whole vector for three of its elements.
+  const std::vector<Operand> results = operand(0).elements();
+  if (may_be_global(space) && (results.size() == 1 || std::ranges::all_of(results, [&](const Operand& one) {
+                                 return is_read_anywhere(one);
+                               }))) {
+    touch(Mode::read, address, constant(bytes * elements_of(*instruction_)));
+  } else if (may_be_global(space)) {
+    for (std::uint64_t i = 0; i < results.size(); ++i) {
+      if (is_read_anywhere(results[i]))
+        touch(Mode::read, compute(Kind::add, wide, address, constant(i * bytes)), constant(bytes));
+    }
+  }
   const std::optional<Type> type = type_named(name);
   if (!type) return forget_results(Cause::floating_point);
   if (instruction_->has("volatile") || instruction_->has("relaxed") || instruction_->has("acquire"))
     return forget_results(Cause::data);
   std::uint64_t offset = 0;
-  for (const Operand& result : operand(0).elements()) {
+  for (const Operand& result : results) {
     const Source place = offset == 0 ? address : compute(Kind::add, wide, address, constant(offset));
     assign(result, result_of({.kind = Kind::load, .type = *type, .from = {place}, .space = space}));
     offset += bytes;
@@ -100,9 +111,10 @@ void Emitter::emit_atomic(Space space) {
   const bool returns = has_result(*instruction_);
   const std::string name = type_word(*instruction_);
   touch(Mode::atomic, source(returns ? 1 : 0), constant(bytes_of_type(name) * elements_of(*instruction_)));
-  if (!type_named(name) || instruction_->has("exch") || instruction_->has("cas") ||
-      (returns && is_read_anywhere(operand(0))))
-    output_.program.has_ordered_atomics = true;
+  Program& program = output_.program;
+  program.uses_atomic_results = program.uses_atomic_results || (returns && is_read_anywhere(operand(0)));
+  program.has_ordered_atomics = program.has_ordered_atomics || program.uses_atomic_results ||
+                                !type_named(name) || instruction_->has("exch") || instruction_->has("cas");
   forget_results(Cause::data);
 }
 

@@ -17,11 +17,13 @@ enum class Window : std::uint64_t {
 };
 
 inline constexpr unsigned window_shift = 60;
-/// Between the made-up addresses of two variables. The first lies that far into its window.
+/// Between the made-up addresses of two variables. Each lies amid its share, as a pointer may be a little
+/// before it.
 inline constexpr std::uint64_t variable_spacing = std::uint64_t{1} << 40U;
 
 inline constexpr std::uint64_t made_up_address(Window window, std::uint64_t variable) {
-  return (static_cast<std::uint64_t>(window) << window_shift) + (variable + 1) * variable_spacing;
+  return (static_cast<std::uint64_t>(window) << window_shift) + variable * variable_spacing +
+         variable_spacing / 2;
 }
 
 inline constexpr Window window_of(std::uint64_t address) {
@@ -140,7 +142,8 @@ struct Program {
   std::vector<Variable> variables{};  ///< of the module, as far as the kernel uses them
   bool synchronizes = false;          ///< it has a fence, a lock or a barrier that reaches beyond a block
   bool has_ordered_atomics = false;   ///< whose result or effect depends on their order
-  bool prints = false;
+  bool uses_atomic_results = false;
+  bool has_side_effects = false;  ///< it prints, or steers a graph
 };
 
 }  // namespace lockstep::ptx

@@ -14,7 +14,7 @@ using Lanes = std::vector<std::uint64_t>;
 /// What a register holds in a group of threads. Only as many bits count as the register has, so a formula is
 /// right modulo that power of 2.
 struct Value {
-  /// The `origin` of the difference of two pointers, and of whatever that is added to.
+  /// The `origin` of the difference of two pointers, and of whatever is computed from that.
   static constexpr std::uint64_t mixed_origin = 1;
 
   /// Unknown, the same for all, a formula of a box's variables, or listed.

@@ -132,7 +132,10 @@ TEST_F(Library, DefinitionThatBreaksARuleIsRefused) {
   refused([](Definition& d) { d.name = "two words"; }, "needs a name");
   refused([](Definition& d) { d.parameters.pop_back(); }, "asks for 'factor'");
   refused([](Definition& d) { d.parameters[0].fallback = 0; }, "default outside its limits");
-  refused(after_build([](Solver& s, Place) { s.state.clear(); }), "names no state");
+  refused(after_build([](Solver& s, Place) {
+            s = {{Segment("idle", {{"wait", Barrier()}})}};
+          }),
+          "names no state");
   refused(after_build([](Solver& s, Place) { s.step.clear(); }), "has no operation");
   refused(after_build([](Solver& s, Place place) { s.state.emplace_back("blank", Array<double>(place, 4)); }),
           "must give 'blank' its first values");

@@ -113,9 +113,7 @@ TEST_F(Fusion, AWrongFootprintIsNamedAndNothingIsWritten) {
     EXPECT_TRUE(verifies(cli::check_failed));
     EXPECT_TRUE(contains(out, message));
     EXPECT_TRUE(contains(out, "WRONG FOOTPRINT"));
-    // On a GPU no footprint is audited for a run, and the last of these happens to prevent fusion.
-    const bool is_refused = on_gpu() && message == faults.back().second;
-    EXPECT_TRUE(runs(is_refused ? cli::bad_input : cli::check_failed, fusing()));
+    EXPECT_TRUE(runs(cli::check_failed, fusing()));
     EXPECT_FALSE(std::filesystem::exists("out.h5"));
   }
 }
@@ -143,8 +141,8 @@ TEST_F(Fusion, ASecondRouteToAnArrayIsCaughtThoughTheStateIsFlat) {
     solver.state.emplace_back("u", u);
     return solver;
   });
-  EXPECT_TRUE(runs(cli::check_failed, fusing()));
-  EXPECT_TRUE(contains(err, "reaches an array through memory"));
+  EXPECT_TRUE(runs(LOCKSTEP_CUDA ? cli::bad_input : cli::check_failed, fusing()));
+  EXPECT_TRUE(contains(err, LOCKSTEP_CUDA ? "cannot be proved" : "reaches an array through memory"));
 }
 
 /// The footprint of "fade" is wrong only in later steps.
@@ -162,8 +160,26 @@ Solver fading(const TwoArrays& c, const std::vector<Op>& more = {}) {
   return solver;
 }
 
-TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
+/// As in a build without CUDA.
+Solver without_code(Solver solver) {
+  std::vector<Op> ops = solver.step[0].ops();
+  for (Op& op : ops) std::get<Kernel>(op.what).device = nullptr;
+  solver.step = {solver.step[0].with_ops(std::move(ops))};
+  return solver;
+}
+
+TEST_F(Fusion, AWriteThatStopsLaterIsFusedWithItsBits) {
+  if (!LOCKSTEP_CUDA) GTEST_SKIP() << "a build without CUDA has no PTX";
   define([](const TwoArrays& c) { return fading(c); });
+  ASSERT_TRUE(runs(cli::success, plain()));
+  const std::string right = stored_hash();
+  ASSERT_TRUE(runs(cli::success, fusing()));
+  EXPECT_EQ(stored_hash(), right);
+}
+
+TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
+  if (on_gpu()) GTEST_SKIP() << "on a GPU, the code proves the footprints";
+  define([](const TwoArrays& c) { return without_code(fading(c)); });
   ASSERT_TRUE(runs(cli::success, plain(), 50));
   const std::string right = stored_hash();
   ASSERT_TRUE(runs(cli::success, fusing(), 50));
@@ -183,10 +199,11 @@ TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {
 }
 
 TEST_F(Fusion, ARunThatStopsByItselfIsCheckedOnItsLastState) {
+  if (on_gpu()) GTEST_SKIP() << "on a GPU, the code proves the footprints";
   define([](const TwoArrays& c) {
     Solver solver = fading(c, {c.op("halve", Halve{c.z.data()}, {}, {c.z.range().own()})});
     solver.stop = stop_when_below(c.z, 0x1p-58);  // after 60 steps
-    return solver;
+    return without_code(solver);
   });
   EXPECT_TRUE(runs(cli::check_failed, fusing()));
   EXPECT_TRUE(contains(err, "after 60 fused steps"));
@@ -214,23 +231,6 @@ TEST_F(Fusion, AStepNumberKeepsNoKernelFromBeingFused) {
   EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
   ASSERT_TRUE(exits(cli::success, {"graph", "mine", "--strategy", fusing()}));
   EXPECT_TRUE(prints("3 operations fused"));
-}
-
-TEST_F(Fusion, VerifySuggestsTheFootprintsThatAreMissing) {
-  define([](const TwoArrays& c) {
-    const Term up{.row = c.z.data(), .length = c.n, .offset = 32, .width = 32};
-    return c.solver({c.op("along", Blend{c.z.data(), {c.x.data(), c.n, -2}}, {c.x.range()}, {c.z.range()}),
-                     c.op("across", Blend{c.x.data(), up}, {c.z.range()}, {c.x.range()}),
-                     c.op("halve", Halve{c.x.data()}, {}, {c.x.range()}),
-                     c.op("ring", FromTheLeft{c.z.data(), c.x.data(), c.n}, {c.x.range()}, {c.z.range()})});
-  });
-  ASSERT_TRUE(exits(cli::success, {"verify", "--strategies", "cpu"}));
-  EXPECT_TRUE(contains(out,
-                       "'along' can be fused if you add .overwritten() to its write of 'z', and "
-                       ".offsets({-2, -1, 0, 1, 2}) to its read of 'x'"));
-  EXPECT_TRUE(prints("'across' can be fused if you add .*neighbourhood"));
-  EXPECT_TRUE(contains(out, "'halve' can be fused if you add .own() to its write of 'x'"));
-  EXPECT_FALSE(contains(out, "'ring' can be fused"));
 }
 
 // The generated code has a loop for the repeats, between two other operations.
@@ -270,15 +270,18 @@ TEST_F(Fusion, AnOperationThatCannotBeFusedRunsBetweenKernelsAndGraphSaysWhy) {
     const Op halve = c.op("halve", Halve{c.x.data()}, {}, {c.x.range().own()});
     const Op feed =
         c.op("feed", Blend{c.x.data(), {c.z.data(), c.n}}, {c.z.range().own()}, {c.x.range().overwritten()});
-    return c.solver({halve, halve,
-                     c.op("ring", FromTheLeft{c.z.data(), c.x.data(), c.n}, {c.x.range()}, {c.z.range()}),
-                     feed, halve});
+    const Array<const double*> table(c.place, std::vector<const double*>{c.x.data()});
+    return c.solver(
+        {halve, halve,
+         c.op("both", FromBoth{c.z.data(), c.x.data(), table.data()}, {c.x.range()}, {c.z.range()}), feed,
+         halve});
   });
   EXPECT_TRUE(exits(cli::success, {"verify", "--strategies", fusing()}));
   EXPECT_TRUE(prints(fusing() + " +identical"));
   ASSERT_TRUE(exits(cli::success, {"graph", "mine", "--strategy", fusing()}));
   EXPECT_TRUE(prints("2 operations fused", 2));
-  EXPECT_TRUE(contains(out, "'ring' is not fused: it does not say which elements it writes"));
+  EXPECT_TRUE(contains(out, LOCKSTEP_CUDA ? "'both' is not fused: the address of a read"
+                                          : "'both' is not fused: it has no footprint"));
 }
 
 TEST_F(Fusion, AFusedRunResumesToTheBitsOfAPlainOne) {

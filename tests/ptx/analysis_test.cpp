@@ -37,6 +37,13 @@ KERNEL fixed(const float* u, float* v) {
   const int i = I, x = i % 10001, y = i / 10001;
   if (x > 0 && x < 10000 && y > 0 && y < 10000) v[i] = u[i - 10001] + u[y * 10001 + max(x - 2, 0)];
 }
+KERNEL backwards(const float* places, float* end) { end[-1 - int(places[I])] = 1; }
+KERNEL either(const int* flag, float* u, float* v) { (u + *flag * (v - u))[I] = 1; }
+KERNEL beyond(float* u, int offset) { u[int(I) + offset] = 1; }
+KERNEL length(const float4* p, float* to) { const float4 v = p[I]; to[I] = v.x + v.y + v.z; }
+KERNEL peek(int* sum, int* to) { if (I == 0) atomicAdd(sum, 1); to[I] = *sum; }
+__device__ __noinline__ void set(int* from_one, int at) { from_one[at] = 1; }
+KERNEL one_based(const int* data, float* to) { int o[4] = {}; set(o - 1, 1 + (data[I] & 3)); to[I + o[1]] = 1; }
 )";
 
 class Reading : public CompiledTest {
@@ -99,6 +106,7 @@ TEST_F(Reading, BlocksRaceUnlessABarrierOrAFenceOrdersThem) {
             "kernels.cu:4, and another reads it at kernels.cu:4\n");
   EXPECT_TRUE(contains(hazards_of({{"flag", launch("flag", 4, a, b)}}),
                        "one may write it at kernels.cu:5, and another may write it"));
+  EXPECT_TRUE(contains(hazards_of({{"peek", launch("peek", 4, a, b)}}), "one updates it atomically"));
   EXPECT_EQ(hazards_of({{"staged", launch("staged", 4, a, c)}}), "");
   EXPECT_EQ(hazards_of({{"last_block", launch("last_block", 4, a, b)}}), "");
   EXPECT_TRUE(contains(hazards_of({{"scatter", launch("scatter", 4, table, a)}}),
@@ -106,6 +114,11 @@ TEST_F(Reading, BlocksRaceUnlessABarrierOrAFenceOrdersThem) {
 }
 
 TEST_F(Reading, FindsAccessesOutOfBoundsAndReadsOfUnwrittenMemory) {
+  EXPECT_TRUE(contains(hazards_of({{"beyond", launch("beyond", 1, a, n)}}), "1,024 bytes past the end of a"));
+  EXPECT_TRUE(
+      contains(hazards_of({{"beyond", launch("beyond", 1, b, -1)}}), "4 bytes before the start of b"));
+  EXPECT_EQ(hazards_of({{"beyond", launch("beyond", 1, b, -n)}, {"beyond", launch("beyond", 1, c - 4, 1)}}),
+            "");
   EXPECT_TRUE(contains(hazards_of({copy(table - 4 * n, a, {}, n + 1)}),
                        "'copy' has a write at kernels.cu:3 that reaches 4 bytes past the end of a"));
   EXPECT_TRUE(
@@ -123,7 +136,7 @@ TEST_F(Reading, ATableCountsOnlyWhileNothingMayWriteIt) {
        {launch("rotate", 1, table), launch("scatter", 1, b, table), launch("odd", 1, b)}) {
     const ptx::Analysis both = analyse({scatter, {"writer", writer, {0}}});
     EXPECT_EQ(both.of(1).why_unknown(), "the address of a write at kernels.cu:7 depends on data in memory");
-    EXPECT_TRUE(both.of(1).bounds[ptx::Mode::write] == ptx::ByteSet(a, b));
+    EXPECT_TRUE(both.of(1).likely[ptx::Mode::write] == ptx::ByteSet(a, b));
   }
 }
 
@@ -139,6 +152,25 @@ TEST_F(Reading, WhatIsNotUnderstoodIsUnknownAndKeepsItsPlace) {
     const ptx::Analysis analysis = analyse({copy(table, a), {"vague", vague, {0}}, copy(table, c, {1})});
     EXPECT_EQ(analysis.dependencies(1, 4), (Edges{{}, {0}, {1}}));
   }
+}
+
+TEST_F(Reading, AnUnknownOffsetKeepsEveryEdgeThatItMayNeed) {
+  for (const ptx::Launch& writer : {launch("backwards", 1, table, b), launch("either", 1, b, c, a)})
+    EXPECT_EQ(analyse({{"writer", writer}, copy(a, table, {0}, 1)}).dependencies(1, 3), (Edges{{}, {0}}));
+  EXPECT_TRUE(analyse({{"writer", launch("either", 1, b, c, a)}}).of(1).is_unbounded);
+  EXPECT_FALSE(accesses_of(launch("one_based", 1, a, b)).are_known());
+  constexpr std::uint64_t piece = 2U << 20U;
+  ptx::Steps steps;
+  for (const std::uint64_t start : {piece, 2 * piece}) steps.memory->add({start, piece});
+  steps.add(1, {{"scatter", launch("scatter", 1, a, piece)}});
+  EXPECT_EQ(ptx::Analysis(steps, ptx::Analysis::Values::of_tables).of(1).may_change().size(), 2 * piece);
+}
+
+TEST_F(Reading, AnElementOfAVectorThatIsNotUsedIsNotRead) {
+  EXPECT_EQ(hazards_of({{"length", launch("length", 1, a, b)}, {"memset", ptx::Transfer{{}, {a + 12, 4}}}}),
+            "");
+  EXPECT_NE(hazards_of({{"length", launch("length", 1, a, b)}, {"memset", ptx::Transfer{{}, {a + 8, 4}}}}),
+            "");
 }
 
 TEST_F(Reading, GivesTheRolesOfArraysAndTheTrueDependencies) {
@@ -225,7 +257,7 @@ TEST_F(Reading, ExplainAndReportNeedNoGpuForARecording) {
   EXPECT_TRUE(contains(out, "app: Step 5 launches 2 kernels, and the accesses of 1 are known"));
   EXPECT_TRUE(contains(out, "They move about 24 B, which takes 0.024 us at 1 GB/s"));
   EXPECT_TRUE(contains(out, "  state\n"));
-  EXPECT_TRUE(contains(out, "- 'a<b': it has no PTX for this GPU."));
+  EXPECT_TRUE(contains(out, "- 'a<b': it has no PTX for this GPU, so it may touch anything."));
   for (const char* file : {"app.rec", "app.json"}) {
     ASSERT_TRUE(exits(cli::success, {"report", file, "--out", "page.html"}));
     EXPECT_TRUE(contains(read_text("page.html"), "a&#60;b ?</text>"));

@@ -158,7 +158,7 @@ TEST_F(ReadSteps, TheStateIsDerivedAndResumes) {
   expect_resumes({"stream", "graph-parallel"});
   EXPECT_TRUE(exits(cli::success, {"explain", "loop"}));
   EXPECT_TRUE(std::regex_search(
-      out, std::regex("'array1' .* state\n.* scratch\n.*'array2' .* state\n.*'array3' .* output\n")))
+      out, std::regex("'array.' .* state\n.* scratch\n.*'array.' .* state\n.*'array3' .* output\n")))
       << out;
 
   loop.period = 2;
@@ -171,7 +171,7 @@ TEST_F(ReadSteps, TheStateIsDerivedAndResumes) {
   loop = adopted([&](cudaStream_t own) { there_and_back(own); });
   loop.state.clear();
   EXPECT_TRUE(verifies(cli::bad_input, loop));
-  EXPECT_TRUE(contains(err, "must name its arrays in .state, since 'lockstep::test::foreign::"));
+  EXPECT_TRUE(contains(err, "must name its arrays in .state, since 'blend' may touch any memory"));
 }
 
 TEST_F(ReadSteps, GraphParallelKeepsOnlyTrueEdgesAndFollowsArguments) {

@@ -27,7 +27,7 @@ list(TRANSFORM architectures APPEND -virtual)
 
 # Only their PTX is made, and nothing links them.
 file(GLOB_RECURSE own_kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/solver/*.cu")
-foreach(example heat duffing wave plate adopted capture conjugate_gradient fft_filter histogram stencil membrane plain_cuda)
+foreach(example heat duffing wave plate adopted capture conjugate_gradient fft_filter histogram stencil membrane)
   if(TARGET ${example})
     get_target_property(source ${example} SOURCES)
     list(GET source 0 source)
@@ -35,11 +35,16 @@ foreach(example heat duffing wave plate adopted capture conjugate_gradient fft_f
   endif()
 endforeach()
 add_library(lockstep_own_kernels OBJECT EXCLUDE_FROM_ALL ${own_kernels})
-set_target_properties(lockstep_own_kernels PROPERTIES CUDA_ARCHITECTURES "${architectures}" UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(lockstep_own_kernels PRIVATE lockstep_flags lockstep_internals Boost::headers)
-target_compile_options(lockstep_own_kernels PRIVATE -w -Xcompiler=-O0)
-file(GENERATE OUTPUT own_kernels.txt CONTENT "$<JOIN:$<TARGET_OBJECTS:lockstep_own_kernels>,\n>\n")
-add_test(NAME OwnKernels.Compile COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target lockstep_own_kernels)
+add_library(lockstep_plain_kernels OBJECT EXCLUDE_FROM_ALL ../examples/plain_cuda.cu)  # which has none of our flags
+foreach(target lockstep_own_kernels lockstep_plain_kernels)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}" UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(${target} PRIVATE -w -Xcompiler=-O0)
+endforeach()
+file(GENERATE OUTPUT own_kernels.txt
+  CONTENT "$<JOIN:$<TARGET_OBJECTS:lockstep_own_kernels>,\n>\n$<TARGET_OBJECTS:lockstep_plain_kernels>\n")
+add_test(NAME OwnKernels.Compile COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}"
+  --target lockstep_own_kernels lockstep_plain_kernels)
 set_tests_properties(OwnKernels.Compile PROPERTIES RUN_SERIAL ON LABELS build FIXTURES_SETUP own_kernels)
 
 target_sources(lockstep_tests PRIVATE

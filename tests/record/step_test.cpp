@@ -42,6 +42,14 @@ TEST(StepFinder, LooksPastAnInnerLoop) {
   EXPECT_EQ(finder.steps_begun(), 200);
 }
 
+TEST(StepFinder, LooksPastRunsOfOneKernel) {
+  std::vector<std::uint32_t> step{9};
+  for (const std::uint32_t kernel : {1, 2, 3, 4}) step.insert(step.end(), 36, kernel);
+  StepFinder finder;
+  add_steps(finder, step, 200);
+  EXPECT_EQ(finder.steps_begun(), 200);
+}
+
 TEST(StepFinder, ARareLaunchIsOnlyACandidate) {
   StepFinder finder;
   for (int i = 0; i < 20; ++i) {

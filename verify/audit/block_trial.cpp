@@ -34,13 +34,20 @@ class BlockTrial final : public Stepper {
     const std::size_t kernel = analysis.operations().size() - 1;
     const std::optional<ptx::Hazard> hazard = ptx::find_race_of_blocks(analysis, kernel);
     if (!hazard || !hazard->reads || analysis.of(kernel).is_unbounded ||
-        analysis.operations()[kernel].launch()->kernel->program.has_ordered_atomics)
+        analysis.operations()[kernel].launch()->kernel->program.uses_atomic_results)
       return;
     ++trials_;
     ranges_.clear();
     for (const ptx::Allocation* one : analysis.memory().holding(analysis.of(kernel).may_change()))
       ranges_.push_back(
           Array<std::byte>::borrowed(target().place, pointer_at(one->start), one->bytes).range());
+    // Of any other byte, it cannot tell which block has changed it.
+    ptx::ByteSet known_writes =
+        analysis.of(kernel).known[ptx::Mode::write].possible - analysis.of(kernel).bounds[ptx::Mode::atomic];
+    for (const ptx::UnknownAccess& access : analysis.of(kernel).unknown) {
+      if (access.site->mode == ptx::Mode::write)
+        known_writes = known_writes - analysis.memory().at(access.origin)->all();
+    }
     const Contents start = read_all();
     const Contents result = after(op, start);
     const ptx::ByteSet changed = differences(start, result) & hazard->bytes;
@@ -50,8 +57,7 @@ class BlockTrial final : public Stepper {
       const std::uint64_t address = changed.first_from(last - (last - first) * quarter / 4).value();
       const ptx::ByteSet of_block = ptx::writes_of_block(analysis, kernel, address);
       const Contents other = after(op, with_bytes_of(start, result, of_block & hazard->bytes));
-      is_confirmed =
-          !(differences(result, other) - of_block - analysis.of(kernel).bounds[ptx::Mode::atomic]).empty();
+      is_confirmed = (differences(result, other) - of_block).meets(known_writes);
     }
     write_all(start);
   }
