@@ -35,7 +35,7 @@ std::vector<StateArray> derived_state(const capture::Steps& steps, const Solver&
   ptx::Steps described{ptx::memory_at(Place::device)};
   if (const std::int64_t covered = capture::add_distinct_steps(steps, 1, described); covered < steps.size())
     throw NotSupported(fmt::format("each of its first {} steps touches other memory", with_commas(covered)));
-  const ptx::Analysis analysis(std::move(described), ptx::Analysis::Values::of_tables);
+  const ptx::Analysis analysis(std::move(described), ptx::Analysis::Values::of_tables, 1);
   for (const std::size_t operation : analysis.distinct()) {
     if (analysis.of(operation).is_unbounded || analysis.of(operation).has_inner_pointers)
       throw NotSupported(fmt::format("'{}' may touch any memory, as {}",

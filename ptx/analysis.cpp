@@ -2,7 +2,6 @@
 
 #include <lockstep/core/edges.hpp>
 #include <lockstep/core/memory_map.hpp>
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/ptx/analysis.hpp>
 
 namespace lockstep::ptx {
@@ -92,7 +91,7 @@ const Steps::Step& Steps::step_of(std::size_t operation) const {
   return *std::ranges::upper_bound(steps, operation, {}, &Step::end);
 }
 
-Analysis::Analysis(Steps steps, Values values) : steps_(std::move(steps)) {
+Analysis::Analysis(Steps steps, Values values, int threads) : steps_(std::move(steps)) {
   std::unordered_map<std::string, std::size_t> by_key;
   for (Operation& operation : steps_.operations) {
     if (auto* launch = std::get_if<Launch>(&operation.what)) memory().add_variables(*launch);
@@ -101,12 +100,12 @@ Analysis::Analysis(Steps steps, Values values) : steps_(std::move(steps)) {
     numbers_.push_back(entry->second);
   }
   accesses_.resize(firsts_.size());
-  parallel_for(std::ssize(firsts_), cpu_threads(), [&](std::int64_t number, int /*thread*/) {
+  parallel_for(std::ssize(firsts_), threads, [&](std::int64_t number, int /*thread*/) {
     Accesses& accesses = accesses_[number] = derive(number, {}, nullptr);
     const bool waits_for_tables = values == Values::of_tables && accesses.outcome.lacked_tables;
     if (accesses.outcome.lacked_effort && !waits_for_tables) accesses = derive(number, {true}, &accesses);
   });
-  if (values == Values::of_tables) use_tables();
+  if (values == Values::of_tables) use_tables(threads);
 }
 
 Accesses Analysis::derive(std::size_t number, const Effort& effort, const Accesses* fallback) const {
@@ -121,7 +120,7 @@ Accesses Analysis::derive(std::size_t number, const Effort& effort, const Access
 
 // It takes for a table whatever is not yet known to be written. If no write then reaches a table, the tables
 // hold in the first step, and so in the next. Otherwise it tries again with fewer.
-void Analysis::use_tables() {
+void Analysis::use_tables(int threads) {
   const std::vector<Accesses> without = accesses_;
   Tables tables;
   std::vector<std::size_t> stale;
@@ -133,7 +132,7 @@ void Analysis::use_tables() {
   }
   while (!stale.empty()) {
     const Effort effort{true, std::make_shared<const Tables>(tables)};
-    parallel_for(std::ssize(stale), cpu_threads(), [&](std::int64_t i, int /*thread*/) {
+    parallel_for(std::ssize(stale), threads, [&](std::int64_t i, int /*thread*/) {
       accesses_[stale[i]] = derive(stale[i], effort, &without[stale[i]]);
     });
     const bool had_unknown_writer = tables.has_unknown_writer;

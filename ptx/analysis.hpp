@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lockstep/core/plan.hpp>
+#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/ptx/accesses.hpp>
 
 namespace lockstep::ptx {
@@ -46,8 +47,8 @@ class Analysis {
     of_tables,     ///< it may also depend on memory that none of the steps writes
   };
 
-  /// It uses all cores.
-  Analysis(Steps steps, Values values);
+  /// Inside a user's program, give it one thread: `Embedded` holds up the CUDA calls of all others.
+  Analysis(Steps steps, Values values, int threads = cpu_threads());
 
   [[nodiscard]] const Steps& steps() const { return steps_; }
   [[nodiscard]] const std::vector<Operation>& operations() const { return steps_.operations; }
@@ -68,7 +69,7 @@ class Analysis {
   [[nodiscard]] Edges dependencies(std::size_t first, std::size_t end, std::size_t lanes = SIZE_MAX) const;
 
  private:
-  void use_tables();
+  void use_tables(int threads);
   [[nodiscard]] Accesses derive(std::size_t number, const Effort& effort, const Accesses* fallback) const;
 
   Steps steps_;

@@ -120,7 +120,7 @@ void ByteSet::append(Run run) {
 void ByteSet::append(std::uint64_t begin, std::uint64_t end, Words words) {
   if (std::ranges::adjacent_find(words, std::not_equal_to<>()) == words.end())
     return append({begin, end, words[0]});
-  std::ranges::rotate(words, words.end() - static_cast<std::ptrdiff_t>(begin % words.size()));
+  std::rotate(words.begin(), words.end() - static_cast<std::ptrdiff_t>(begin % words.size()), words.end());
   append({begin, end, 0, std::make_shared<const Words>(std::move(words))});
 }
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <lockstep/core/error.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/kernel_symbol.hpp>
 #include <lockstep/core/support/address.hpp>
 #include <lockstep/core/support/text.hpp>

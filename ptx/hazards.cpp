@@ -83,25 +83,36 @@ std::optional<Hazard> find_unwritten_read(const Analysis& analysis) {
   return std::nullopt;
 }
 
-/// The gravest of each kernel.
+/// Of a race, one with a read is graver, and of an access out of bounds a write.
+std::pair<bool, bool> gravity_of(const Hazard& hazard) {
+  return {hazard.reads != (hazard.kind == Hazard::Kind::out_of_bounds), hazard.is_certain};
+}
+
+/// One for each name. Its launches are searched until one has a grave hazard.
 template <class Find>
 void add_of_kernels(const Analysis& analysis, int threads, Find find, std::vector<Hazard>& to) {
-  std::vector<std::optional<Hazard>> results(analysis.distinct().size());
-  parallel_for(std::ssize(results), threads,
-               [&](std::int64_t i, int /*thread*/) { results[i] = find(analysis, analysis.distinct()[i]); });
-  std::vector<Hazard*> found;
-  for (std::optional<Hazard>& one : results) {
-    if (one) found.push_back(&*one);
+  std::map<std::string, std::size_t> numbers;
+  std::vector<std::vector<std::size_t>> launches;
+  for (const std::size_t operation : analysis.distinct()) {
+    const std::size_t number =
+        numbers.try_emplace(analysis.operations()[operation].name, numbers.size()).first->second;
+    launches.resize(numbers.size());
+    launches[number].push_back(operation);
   }
-  std::ranges::stable_sort(found, std::greater<>(), [](const Hazard* one) {
-    return std::pair(one->reads != (one->kind == Hazard::Kind::out_of_bounds), one->is_certain);
+  std::vector<std::vector<Hazard>> of_names(launches.size());
+  parallel_for(std::ssize(launches), threads, [&](std::int64_t number, int /*thread*/) {
+    for (const std::size_t operation : launches[number]) {
+      const std::optional<Hazard> one = find(analysis, operation);
+      if (one && (of_names[number].empty() || gravity_of(*one).first)) of_names[number] = {*one};
+      if (one && gravity_of(*one).first) break;
+    }
   });
-  std::set<std::string> names;
-  for (Hazard* one : found) {
-    const bool needs_a_trial = one->kind == Hazard::Kind::race_of_blocks && one->reads;
-    if (names.insert(analysis.operations()[one->operation].name).second &&
-        (names.size() <= most_of_a_kind || needs_a_trial))
-      to.push_back(std::move(*one));
+  std::vector<Hazard> found;
+  for (const std::vector<Hazard>& some : of_names) found.insert(found.end(), some.begin(), some.end());
+  std::ranges::stable_sort(found, std::greater<>(), gravity_of);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const bool needs_a_trial = found[i].kind == Hazard::Kind::race_of_blocks && found[i].reads;
+    if (i < most_of_a_kind || needs_a_trial) to.push_back(found[i]);
   }
 }
 

@@ -1,5 +1,4 @@
 #include <filesystem>
-#include <numeric>
 
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
@@ -7,7 +6,6 @@
 
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/support/parallel.hpp>
 #include <lockstep/ptx/code/fatbin.hpp>
 #include <lockstep/ptx/code/tokens.hpp>
 #include <lockstep/ptx/loaded_code.hpp>
@@ -71,11 +69,8 @@ class CodeFile {
         text_bytes += packed_.emplace_back(one).text_bytes;
     }
     if (text_bytes > most_bytes) packed_.clear();
-    std::vector<std::vector<std::string>> entries(packed_.size());
-    parallel_for(std::ssize(packed_), cpu_threads(),
-                 [&](std::int64_t i, int /*thread*/) { entries[i] = entries_of(packed_[i]); });
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      for (const std::string& symbol : entries[i])
+    for (std::size_t i = 0; i < packed_.size(); ++i) {
+      for (const std::string& symbol : entries_of(packed_[i]))
         places_.emplace(without_file(symbol), std::pair(i, symbol));
     }
   }

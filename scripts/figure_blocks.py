@@ -121,6 +121,16 @@ def stored_table(name: str, gpu: str = "h200") -> str:
     return table(*stored_rows(f"../{gpu}/{name}.txt"))
 
 
+def parallel() -> str:
+    (rows,) = groups("../h100/parallel.json")
+    times = {name: f"{row['real_time']:.3g}" for name, row in rows.items()}
+    return wrapped(
+        "Recorded under `stream`, one right-hand side of `teukolsky-small` has 110 operations on one stream. It takes "
+        f"{times['stream']} us as it is, {times['graph-step']} under `graph-step` and {times['graph-parallel']} under "
+        f"`graph-parallel`, which is {speed_up(rows['graph-step'], rows['graph-parallel']):.1f} times as fast."
+    )
+
+
 def checks() -> str:
     ((megabytes, steps, _, seconds, host),) = stored_rows("full.txt")
     full = (
@@ -225,6 +235,7 @@ BLOCKS: tuple[Callable[..., str], ...] = (
     record_output,
     gate_output,
     stored_table,
+    parallel,
     checks,
     adopted,
     fusion,

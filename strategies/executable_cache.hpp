@@ -21,7 +21,7 @@ class ExecutableCache {
     return &entries_.front();
   }
 
-  [[nodiscard]] bool is_full() const { return entries_.size() == graph_cache_capacity; }
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
 
   Entry& add(Entry entry, Counters& counters) {
     entries_.push_front(std::move(entry));

@@ -14,7 +14,14 @@ class GraphParallel final : public SegmentGraphStrategy {
  public:
   using SegmentGraphStrategy::SegmentGraphStrategy;
 
+  /// Reading the segments of a period is set-up. Reading more is what addresses that keep changing cost.
+  [[nodiscard]] std::int64_t rehearsals() const override { return readings_; }
+
  private:
+  /// Of small kernels, 16 side by side run a third faster than 8. More only take longer to launch.
+  static constexpr std::size_t lanes = 16;
+  static constexpr std::size_t most_in_a_period = 16;
+
   struct Entry {
     Segment given;
     std::string key;
@@ -41,9 +48,10 @@ class GraphParallel final : public SegmentGraphStrategy {
         cache.find([&](const Entry& one) { return one.key == key && one.given.same_form(segment); });
     const Segment loose(
         segment.name(), segment.ops(),
-        entry != nullptr ? entry->exec.segment().edges() : edges_for(segment, key, std::move(steps)));
+        entry != nullptr ? entry->exec.segment().edges() : edges_for(segment, std::move(steps)));
+    if (entry == nullptr && cache.size() < most_in_a_period) ++readings_;
     // Once the cache is full, the addresses are likely to keep changing.
-    if (entry == nullptr && cache.is_full())
+    if (entry == nullptr && cache.size() == graph_cache_capacity)
       entry = cache.find([&](const Entry& one) { return one.exec.segment().same_form(loose); });
     if (entry == nullptr) {
       auto source = std::make_unique<cuda::Graph>(build(loose));
@@ -55,24 +63,17 @@ class GraphParallel final : public SegmentGraphStrategy {
     return *entry;
   }
 
-  const Edges& edges_for(const Segment& segment, const std::string& key, ptx::Steps steps) {
-    constexpr std::size_t most_kept = 4096;
+  Edges edges_for(const Segment& segment, ptx::Steps steps) {
     const auto overlaps = [](const Op& op) {
       return captured_node(op) != nullptr && captured_node(op)->starts_early;
     };
     if (std::ranges::any_of(segment.ops(), overlaps)) return segment.edges();
-    if (edges_.size() > most_kept) edges_.clear();
-    if (!edges_.contains(key)) {
-      const ptx::Analysis analysis(std::move(steps), ptx::Analysis::Values::of_arguments);
-      edges_[key] = analysis.dependencies(
-          0, segment.ops().size(),
-          std::getenv("LANES") ? std::atoi(std::getenv("LANES")) : Segment::graph_lanes);
-    }
-    return edges_[key];
+    const ptx::Analysis analysis(std::move(steps), ptx::Analysis::Values::of_arguments, 1);
+    return analysis.dependencies(0, segment.ops().size(), lanes);
   }
 
   BySlot<ExecutableCache<Entry>> caches_;
-  std::unordered_map<std::string, Edges> edges_;
+  std::int64_t readings_ = 0;  ///< of the first few segments in each slot
 };
 
 }  // namespace

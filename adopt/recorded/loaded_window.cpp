@@ -157,7 +157,7 @@ class WindowOnGpu final : public LoadedWindow {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
     const CUresult status = cuda::driver().cuModuleGetGlobal(&address, &bytes, modules_.at(*variable.module),
-                                                              variable.symbol.c_str());
+                                                             variable.symbol.c_str());
     return status == CUDA_SUCCESS && bytes == variable.bytes ? std::optional<std::uint64_t>(address)
                                                              : std::nullopt;
   }

@@ -15,7 +15,7 @@ namespace {
 class ReplayingRunner final : public Runner {
  public:
   ReplayingRunner(OwnLoop& loop, const Registry& registry, Note note) : loop_(loop), note_(std::move(note)) {
-    for (const char* name : {"graph-batch", "graph-while", "graph-step", plainest}) {
+    for (const char* name : {"graph-batch", "graph-while", "graph-step", "graph-parallel", plainest}) {
       if (registry.find(name).unavailable) continue;
       names_.emplace_back(name);
       strategies_[name] = registry.find(name).make();

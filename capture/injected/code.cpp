@@ -147,8 +147,7 @@ std::size_t Code::module_of(CUfunction function, const void* library, std::strin
   for (const std::string& name : cubin->symbols.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    if (cuda::driver().cuModuleGetGlobal(&address, &bytes, handle, name.c_str()) == CUDA_SUCCESS &&
-        bytes > 0)
+    if (cuda::driver().cuModuleGetGlobal(&address, &bytes, handle, name.c_str()) == CUDA_SUCCESS && bytes > 0)
       memory_.add({{.kind = Region::Kind::variable,
                     .address = address,
                     .bytes = bytes,

@@ -107,13 +107,14 @@ std::vector<Registers> find_live_registers(std::vector<Block>& blocks, int regis
       for (const int next : {block.next, block.if_taken}) {
         if (next != Block::nowhere) live |= at_start[next];
       }
-      for (auto statement = block.statements.rbegin(); statement != block.statements.rend(); ++statement) {
-        statement->last_uses.clear();
-        for_each_register(*statement, [&](int slot) {
-          if (!live[slot]) statement->last_uses.push_back(slot);
+      for (std::size_t at = block.statements.size(); at-- > 0;) {
+        Statement& statement = block.statements[at];
+        statement.last_uses.clear();
+        for_each_register(statement, [&](int slot) {
+          if (!live[slot]) statement.last_uses.push_back(slot);
         });
-        if (statement->to >= 0) live.reset(statement->to);
-        for (const Statement::Source& source : statement->from) {
+        if (statement.to >= 0) live.reset(statement.to);
+        for (const Statement::Source& source : statement.from) {
           if (source.slot >= 0) live.set(source.slot);
         }
       }

@@ -39,14 +39,15 @@ void Path::join(const Path& other, Cause cause) {
 
 void Group::add(Path path) {
   constexpr std::ptrdiff_t most_at_one_place = 16;
-  const auto place = [](const Path& one) { return std::pair(one.block, one.statement); };
-  const auto same = std::ranges::equal_range(paths, place(path), std::greater<>(), place);
-  if (std::ranges::any_of(same, [&](const Path& one) { return one.covers(path); })) return;
-  const bool has_room = std::ssize(same) < most_at_one_place;
-  for (const Path& other : has_room ? std::span<Path>() : std::span(same)) path.join(other, Cause::branches);
-  const auto kept_end =
-      std::remove_if(same.begin(), same.end(), [&](const Path& one) { return path.covers(one); });
-  paths.insert(paths.erase(kept_end, same.end()), std::move(path));
+  const auto is_ahead = [](const Path& a, const Path& b) {
+    return std::pair(a.block, a.statement) > std::pair(b.block, b.statement);
+  };
+  const auto [first, end] = std::equal_range(paths.begin(), paths.end(), path, is_ahead);
+  if (std::any_of(first, end, [&](const Path& one) { return one.covers(path); })) return;
+  for (auto other = first; other != end && end - first >= most_at_one_place; ++other)
+    path.join(*other, Cause::branches);
+  const auto kept_end = std::remove_if(first, end, [&](const Path& one) { return path.covers(one); });
+  paths.insert(paths.erase(kept_end, end), std::move(path));
 }
 
 bool Group::merge_variables() {

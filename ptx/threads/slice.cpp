@@ -120,9 +120,10 @@ class Slicer {
       return start == Block::nowhere ? start : numbers[start];
     };
     std::vector<Block> blocks{{.next = block_at(0)}};
-    for (std::size_t done = 0; done < starts.size(); ++done) {
-      Block block{.is_exit = statements_[starts[done]].kind == Kind::exit};
-      for (int at = starts[done]; statements_[at].kind != Kind::exit;) {
+    while (blocks.size() <= starts.size()) {
+      const int start = starts[blocks.size() - 1];
+      Block block{.is_exit = statements_[start].kind == Kind::exit};
+      for (int at = start; statements_[at].kind != Kind::exit;) {
         const Statement& statement = block.statements.emplace_back(statements_[at]);
         if (statement.kind == Kind::branch) block.if_taken = block_at(statement.index);
         const int next = first_kept_[at + 1];

@@ -287,7 +287,8 @@ TEST_F(EmbeddedLoop, WithAPeriodTheStepIsCalledOnlyToKeepItsPhase) {
       std::swap(a, b);
     });
     loop.period = 2;
-    for (const char* strategy : {"graph-batch", "graph-while", "graph-step", "stream-replay"}) {
+    for (const char* strategy :
+         {"graph-batch", "graph-while", "graph-step", "graph-parallel", "stream-replay"}) {
       expect_graphs(stops ? with_stop(loop) : loop, strategy);
       EXPECT_LT(calls, 30 + frames);
     }
