@@ -17,6 +17,8 @@ std::optional<std::string> refusal(const StrategyKind& kind, const Workload& wor
     return "the workload is not made of independent calls";
   if (kind.target.user_code == UserCode::relaunched && !workload.describe().may_launch_itself())
     return "the workload has no launch code of a user's to bypass";
+  if (kind.target.derives_edges && !workload.describe().is_adopted())
+    return "the ranges of a plan already give only the edges that it needs";
   const SpansRanks* ranks = on_all_ranks(kind, workload);
   return ranks != nullptr ? ranks->refusal_on_ranks(kind) : workload.refusal(kind.target);
 }
@@ -43,8 +45,6 @@ void record_for(const StrategyKind& kind, const Workload& workload) {
 std::string Workload::summarize(const Checkpoint& last) const { return counted(last.step, "step"); }
 
 std::optional<std::string> Workload::refusal(const Target& target) const {
-  if (target.derives_edges && !describe().is_adopted())
-    return "the ranges of a plan already give only the edges that it needs";
   if (target.grain == Grain::fine) return std::nullopt;
   return "the workload has no fused kernels";
 }

@@ -31,7 +31,8 @@ Allocation allocation_of(const std::shared_ptr<Buffer>& buffer) {
   };
   return {.start = reinterpret_cast<std::uintptr_t>(buffer->data()),
           .bytes = buffer->bytes(),
-          .name = "an array of " + in_bytes(static_cast<double>(buffer->bytes())),
+          .name = fmt::format("an array of {} at {}", in_bytes(static_cast<double>(buffer->bytes())),
+                              fmt::ptr(buffer->data())),
           .read = read,
           .has_margins = !buffer->is_borrowed(),
           .is_a_part = buffer->is_borrowed() && is_on_host};

@@ -396,7 +396,7 @@ TEST_F(EmbeddedLoop, RefusesBadInput) {
   const Adopted loop = checked([&](cudaStream_t given) { there_and_back(given); });
   EXPECT_THROW(Embedded(loop, {.strategy = "graph-while"}), InputError);
   EXPECT_THROW(Embedded(loop).enqueue(stream, -1), InputError);
-  EXPECT_THROW(Embedded(Adopted{"stateless", loop.step}), InputError);
+  EXPECT_THROW(Embedded(Adopted{"idle", nullptr, loop.state}), InputError);
   EXPECT_EQ(calls, 0);
 }
 

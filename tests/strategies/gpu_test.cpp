@@ -28,7 +28,7 @@ std::vector<Subject> subjects() {
   std::vector<Subject> all;
   for (const StrategyKind& kind : registry().kinds()) {
     if (kind.target.place == Place::device && !kind.only_calls && !kind.target.fuses &&
-        kind.target.user_code != UserCode::relaunched)
+        !kind.target.derives_edges && kind.target.user_code != UserCode::relaunched)
       all.push_back({kind, kind.unavailable.has_value()});
   }
   for (Subject& subject : all)

@@ -12,7 +12,7 @@ from lockstep._arrays import arrays_of
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples/python"
-ONE_AT_A_TIME = {"stream", "stream-replay", "multi-stream", "graph", "graph-step"}
+ONE_AT_A_TIME = {"stream", "stream-replay", "multi-stream", "graph", "graph-step", "graph-parallel"}
 SEVERAL_AT_ONCE = {"graph-batch", "graph-while"}
 
 

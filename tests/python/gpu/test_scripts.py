@@ -23,7 +23,7 @@ def test_cupy_alone_makes_its_own_captures(tmp_path: Path) -> None:
     code = f"""
 import lockstep, runpy, sys
 step = runpy.run_path({str(EXAMPLES / "fft_solver.py")!r})["build"]()
-assert sum(check.verdict == "identical" for check in lockstep.verify(step) if check.kind == "strategy") == 6
+assert sum(check.verdict == "identical" for check in lockstep.verify(step) if check.kind == "strategy") == 7
 def failing():
     step.function()
     if sys.modules["cupy"].cuda.get_current_stream().is_capturing():
