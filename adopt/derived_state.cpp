@@ -20,7 +20,7 @@ std::string next_name(const std::vector<StateArray>& state) {
 template <class Real>
 StateArray array_of_reals(std::string name, std::uint64_t start, std::uint64_t bytes,
                           const ptx::ArrayUse& use) {
-  const StateArray array = borrow(std::move(name), pointer_at<Real>(start), bytes / sizeof(Real));
+  StateArray array = borrow(std::move(name), pointer_at<Real>(start), bytes / sizeof(Real));
   if (use.written.size() == bytes) return array;
   std::vector<Real> values(bytes / sizeof(Real));
   use.allocation->read(start - use.allocation->start, std::as_writable_bytes(std::span(values)));

@@ -12,7 +12,6 @@
 #include <lockstep/core/captured_node.hpp>
 
 namespace lockstep::ptx {
-struct Kernel;
 struct Launch;
 struct Parameter;
 }  // namespace lockstep::ptx

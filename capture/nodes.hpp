@@ -5,6 +5,7 @@
 
 #include <lockstep/capture/launch.hpp>
 #include <lockstep/core/cuda/nodes.hpp>
+#include <lockstep/ptx/kernel.hpp>
 
 struct CUfunc_st;
 struct CUDA_MEMCPY3D_st;

@@ -207,12 +207,16 @@ std::pair<Result, std::string> prove(Op& op, const Launch& launch, const Accesse
     for (std::size_t i = 0; i < ranges.size(); ++i) {
       const std::optional<std::string> trespass =
           ranges[i].footprint ? prover.trespass(op, ranges[i]) : std::nullopt;
-      if (trespass && outcome.first == Result::holds)
+      if (trespass && outcome.first != Result::fails)
         outcome = {Result::fails, fmt::format("{}, which the footprint of its {} number {} does not allow",
                                               *trespass, is_written ? "write" : "read", i + 1)};
       if (ranges[i].footprint && !trespass) {
         Footprint footprint = *ranges[i].footprint;
-        footprint.is_overwritten = footprint.is_overwritten && prover.is_overwritten(ranges[i]);
+        if (footprint.is_overwritten && !prover.is_overwritten(ranges[i])) {
+          footprint.is_overwritten = false;
+          if (outcome.first == Result::holds)
+            outcome = {Result::may_keep, fmt::format("its write number {}", i + 1)};
+        }
         ranges[i].footprint = std::make_shared<const Footprint>(std::move(footprint));
       } else if ((trespass || bytes_in(ranges[i]).meets(written)) && !prover.derive(op, is_written, i) &&
                  is_written) {

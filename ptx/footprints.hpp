@@ -11,6 +11,7 @@ struct ProvedPlan {
     enum class Result {
       holds,
       fails,
+      may_keep,   ///< a range that is declared as overwritten is not sure to be
       undecided,  ///< some address is not known
       no_code,
     };

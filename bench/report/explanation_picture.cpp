@@ -21,11 +21,15 @@ std::string Explanation::to_svg() const {
                        width, height, colour);
   };
   const char *of_reads = chart_colour(0), *of_writes = chart_colour(1);
+  std::string title = fmt::format("{}, step {}", subject, step);
+  if (rows < operations.size())
+    title += fmt::format("; the first {} of {} operations", rows, operations.size());
+  if (columns < arrays.size()) title += fmt::format("; the first {} of {} arrays", columns, arrays.size());
   std::string svg =
-      open_svg(bars_left + bar_width + label_width, y_of(rows), fmt::format("{}, step {}", subject, step)) +
-      svg_text(4, top - 22, "Needs") + svg_text(cells_left - 8, top - 22, "Array", "end") +
-      rectangle(bars_left, top - 32, 10, 10, of_reads) + svg_text(bars_left + 14, top - 22, "read") +
-      rectangle(bars_left + 56, top - 32, 10, 10, of_writes) + svg_text(bars_left + 70, top - 22, "written");
+      open_svg(bars_left + bar_width + label_width, y_of(rows), title) + svg_text(4, top - 22, "Needs") +
+      svg_text(cells_left - 8, top - 22, "Array", "end") + rectangle(bars_left, top - 32, 10, 10, of_reads) +
+      svg_text(bars_left + 14, top - 22, "read") + rectangle(bars_left + 56, top - 32, 10, 10, of_writes) +
+      svg_text(bars_left + 70, top - 22, "written");
   for (std::size_t column = 0; column < columns; column += column < 8 ? 1 : 2)
     svg += svg_text(cells_left + cell * (static_cast<double>(column) + 0.45), top - 22,
                     std::to_string(column + 1), "middle");

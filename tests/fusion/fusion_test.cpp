@@ -184,6 +184,7 @@ TEST_F(Fusion, AWriteThatStopsLaterIsFusedWithItsBits) {
   const std::string right = stored_hash();
   ASSERT_TRUE(runs(cli::success, fusing()));
   EXPECT_EQ(stored_hash(), right);
+  EXPECT_TRUE(contains(err, "'fade' may read an element of its write number 1 or leave it as it is"));
 }
 
 TEST_F(Fusion, AFootprintThatIsWrongOnlyLaterFailsTheRun) {

@@ -196,9 +196,9 @@ TEST_F(Reading, HugeGridsNeedNoListOfThreads) {
 }
 
 TEST_F(Reading, ArgumentsHaveTypesAndPaddingIsNoChange) {
-  const auto code = std::make_shared<const ptx::Launch>(launch("mixed", 1));
-  const auto info = std::make_shared<const capture::KernelInfo>(capture::KernelInfo{
-      0, "mixed", {{0, 32}, {32, 4}}, {}, std::async(std::launch::deferred, [&] { return code; })});
+  const auto find_code = [&] { return std::make_shared<const ptx::Launch>(launch("mixed", 1)); };
+  const auto info = std::make_shared<const capture::KernelInfo>(
+      capture::KernelInfo{0, "mixed", {{0, 32}, {32, 4}}, {}, std::async(std::launch::deferred, find_code)});
   const auto step_with = [&](char filler, double dt) {
     std::string arguments(36, filler);
     arguments[0] = 1;

@@ -54,10 +54,9 @@ TEST_P(PlantedRaces, EachIsNamedAndItsOrderedTwinPasses) {
     std::mt19937 random(seed);
     const auto below = [&](int end) { return static_cast<int>(random() % end); };
     const Array<float> scratch(Place::device, std::vector<float>(8 * n, 1));
-    std::vector<readable::Move> moves;
     constexpr int kernels = 6, share = n / kernels;
-    for (int k = 0; k < kernels; ++k)
-      moves.push_back({a + k * share, b + k * share, share, 1, 1, 0.5F, 0.25F, 1});
+    std::vector<readable::Move> moves(kernels);
+    for (int k = 0; k < kernels; ++k) moves[k] = {a + k * share, b + k * share, share, 1, 1, 0.5F, 0.25F, 1};
     const int first = below(kernels - 1), second = first + 1 + below(kernels - 1 - first),
               stride = 1 + below(3);
     const bool is_silent = seed % 2 == 0, both_write = seed % 8 == 0;

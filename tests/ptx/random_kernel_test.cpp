@@ -10,13 +10,14 @@ namespace {
 /// Two bytes that a thread reads or writes.
 struct Touched {
   std::uint64_t address, thread;
-  bool is_write;
+  ptx::Mode mode;
   auto operator<=>(const Touched&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 errs
 };
 
 struct TouchLog {
   void add(std::uint64_t address, std::uint64_t bytes, bool is_write, std::uint64_t thread) {
-    for (std::uint64_t at = address; at < address + bytes; at += 2) all.push_back({at, thread, is_write});
+    for (std::uint64_t at = address; at < address + bytes; at += 2)
+      all.push_back({at, thread, is_write ? ptx::Mode::write : ptx::Mode::read});
   }
 
   void finish() {
@@ -26,7 +27,7 @@ struct TouchLog {
 
   [[nodiscard]] ptx::ByteSet bytes(bool is_write) const {
     ptx::ByteSet::Builder set;
-    for (const Touched& one : all) set.add(one.address, one.is_write == is_write ? 2 : 0);
+    for (const Touched& one : all) set.add(one.address, (one.mode == ptx::Mode::write) == is_write ? 2 : 0);
     return set.build();
   }
 

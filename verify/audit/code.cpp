@@ -102,15 +102,21 @@ void add_footprints(const std::vector<ptx::ProvedPlan::Proof>& proofs, std::vect
   using enum ptx::ProvedPlan::Proof::Result;
   std::set<std::string> named;
   for (const auto& [operation, result, reason] : proofs) {
-    if ((result != fails && result != undecided) || !named.insert(operation).second) continue;
-    findings.push_back(
-        result == fails
-            ? Finding{Harm::if_reordered, Verdict::wrong_footprint,
-                      fmt::format("operation '{}' {}; remove that footprint, and it is derived from the code",
-                                  operation, reason)}
-            : warning_of(
-                  fmt::format("the footprints of operation '{}' cannot be proved, so it is not fused: {}",
-                              operation, reason)));
+    if (result == holds || result == no_code || !named.insert(operation).second) continue;
+    if (result == fails) {
+      findings.push_back(
+          {Harm::if_reordered, Verdict::wrong_footprint,
+           fmt::format("operation '{}' {}; remove that footprint, and it is derived from the code", operation,
+                       reason)});
+    } else if (result == may_keep) {
+      findings.push_back(
+          warning_of(fmt::format("operation '{}' may read an element of {} or leave it as it is, so "
+                                 "overwritten() is taken for own()",
+                                 operation, reason)));
+    } else {
+      findings.push_back(warning_of(fmt::format(
+          "the footprints of operation '{}' cannot be proved, so it is not fused: {}", operation, reason)));
+    }
   }
 }
 
