@@ -20,6 +20,7 @@ struct Hazard {
   ByteSet bytes{};
   std::string text{};             ///< with the accesses and their source lines
   bool is_within_a_call = false;  ///< both operations of a race are launches of one `launch` operation
+  std::size_t earlier = 0;
 };
 
 struct Hazards {

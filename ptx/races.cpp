@@ -111,7 +111,8 @@ Hazard hazard_of(const Analysis& analysis, const Conflict& conflict) {
               name_of(analysis, earlier), first_step != step ? fmt::format(" of step {}", first_step) : "",
               name_of(analysis, later), first_step != step ? "of" : "in", step,
               analysis.memory().describe(address), access(earlier, of_earlier), access(later, of_later)),
-          !call_of(earlier).empty() && call_of(earlier) == call_of(later)};
+          !call_of(earlier).empty() && call_of(earlier) == call_of(later),
+          earlier};
 }
 
 }  // namespace

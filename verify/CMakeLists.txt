@@ -3,7 +3,7 @@ lockstep_library(verify
           recorded_faults.cpp reference.cpp scatter.cpp suite.cpp verdict.cpp verify.cpp whole_run.cpp
           audit/block_trial.cpp audit/code.cpp audit/dependent_launches.cpp audit/footprints.cpp audit/frozen_time.cpp
           audit/isolation.cpp audit/orders.cpp audit/pair_trial.cpp audit/races.cpp audit/ranges.cpp
-          audit/scratch.cpp audit/stepper.cpp audit/values.cpp audit/write_sets.cpp
+          audit/scratch.cpp audit/stepper.cpp audit/values.cpp audit/write_sets.cpp audit/write_trial.cpp
   CUDA_SOURCES audit/kernels.cu
   PUBLIC lockstep_capture lockstep_strategies
   PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -49,7 +49,7 @@ class Auditor {
             ? read({workload, plain, std::clamp(description.verify_steps, few, most)})
             : audit::CodeReport();
     if (!is_adopted && is_last_place && code.needs_trials)
-      run("races", audit::races, {workload, plain, many, code.knows_accesses});
+      run("races", audit::races, code.for_trials({workload, plain, many}, most));
     if (recorded.summary.empty()) return;
     StrategyKind split = plain;
     split.target.user_code = UserCode::split;
@@ -61,7 +61,7 @@ class Auditor {
           {workload, split, std::clamp(steps_of_all_forms + 1, few, most)});
     if (code.needs_trials)
       run(is_adopted ? "races" : "races of kernels", audit::races,
-          {workload, split, many, code.knows_accesses}, Overlap::in_own_loop);
+          code.for_trials({workload, split, many}, most), Overlap::in_own_loop);
     // A race that has already shown itself is named. Only if there is none is the state to blame.
     if (recorded.may_race && !result.fault) {
       result.checks.clear();
@@ -84,8 +84,10 @@ class Auditor {
     const bool can_run =
         of_replay[0].harm == Finding::Harm::none || of_replay[0].verdict == Verdict::not_deterministic;
     const audit::Subject subject{workload, plain,
-                                 can_run ? std::min(workload.describe().steps, most_steps) : 0, true};
-    if (read(subject).has_races && can_run) run("races", audit::races, subject, Overlap::in_own_loop);
+                                 can_run ? std::min(workload.describe().steps, most_steps) : 0};
+    const audit::CodeReport code = read(subject);
+    if (!code.racing_steps.empty() && can_run)
+      run("races", audit::races, code.for_trials(subject, workload.describe().steps), Overlap::in_own_loop);
     for (const Finding& finding : of_replay)
       add(finding.verdict == Verdict::warning ? "other steps" : own_result_name, finding);
   }

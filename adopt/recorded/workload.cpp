@@ -162,6 +162,14 @@ class RecordedWorkload final : public Workload, public Replay {
   [[nodiscard]] std::set<std::string> obstacles() const override {
     return !run_.window.obstacles.empty() ? run_.window.obstacles : stage()->loaded->obstacles();
   }
+  [[nodiscard]] std::optional<Range> range_at(std::uint64_t begin, std::uint64_t end) const override {
+    const auto region =
+        std::ranges::find_if(run_.window.regions, [&](const Region& one) { return one.has(begin); });
+    if (region == run_.window.regions.end()) return std::nullopt;
+    return Range{stage()->loaded->range_of(*region).buffer, begin - region->address,
+                 std::min(end, region->address + region->bytes) - begin};
+  }
+
   void write_own_result() const override { stage()->loaded->write_end(); }
   bool find_unwritten(Run& run) const override {
     run.restart();

@@ -21,6 +21,8 @@ class Replay {
   [[nodiscard]] virtual std::shared_ptr<const ptx::Analysis> analysis() const = 0;
   /// Loads the recording onto the GPU, and says what rules a replay out.
   [[nodiscard]] virtual std::set<std::string> obstacles() const = 0;
+  /// Where the program's memory from `begin` on now lies, up to `end` or the end of its allocation.
+  [[nodiscard]] virtual std::optional<Range> range_at(std::uint64_t begin, std::uint64_t end) const = 0;
   /// Replaces the state of the run that has the memory, and has ended the window, with the program's own.
   virtual void write_own_result() const = 0;
   /// Takes that run through the window, to learn which bytes of new allocations no step writes, and which the

@@ -115,6 +115,18 @@ TEST_F(ReadSteps, ARaceOfOneLateStepIsFound) {
   EXPECT_TRUE(contains(out, "in step 101, but they share byte 0 of 'b'"));
 }
 
+TEST_F(ReadSteps, TwoLateWritesOfScratchGetATrial) {
+  const Array<float> scratch(Place::device, std::vector<float>(2 * n));
+  Adopted loop = counting([&](cudaStream_t stream) {
+    fork(stream,
+         {moving({a, scratch.data(), n}), moving({a, scratch.data() + (done == 100 ? 0 : n), n, 1, 1, 2})});
+    readable::move(stream, {b, a, n, 1, 1, 1, 1, 1});
+  });
+  loop.varies = true;
+  EXPECT_TRUE(verifies(cli::check_failed, loop));
+  EXPECT_TRUE(says({"races"}, "RACE"));
+}
+
 TEST_F(ReadSteps, AWritePastTheEndFailsAndAReadWarns) {
   const std::unique_ptr<std::byte, void (*)(std::byte*)> memory(device_memory::allocate(bytes - 4),
                                                                 device_memory::release);

@@ -121,6 +121,11 @@ TEST_F(Record, ARaceBetweenStepsIsNamedFromTheCode) {
   EXPECT_TRUE(says(0, "explain -- PLAIN unjoined joins=1", "and the accesses of"));
 }
 
+TEST_F(Record, TwoWritesGetATrial) {
+  EXPECT_TRUE(says(1, "verify -- PLAIN both_write", "with another value"));
+  EXPECT_TRUE(says(0, "verify -- PLAIN both_write same=1", "harmless only if both write the same value"));
+}
+
 TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
   for (const auto& [name, cause] : {std::pair{"heap", "device's heap"},
                                     {"virtual_calls", "virtual functions"},

@@ -17,6 +17,11 @@ Finding finding_of(const ptx::Hazard& hazard, const Subject& subject, const ptx:
   const std::string& text = hazard.text;
   switch (hazard.kind) {
     case ptx::Hazard::Kind::race:
+      if (hazard.is_certain && !hazard.reads && description.origin == Origin::recorded && subject.steps > 0 &&
+          writes_differ(subject, hazard))
+        return {
+            Harm::always, Verdict::race,
+            text + ", with another value. Make the later one wait for an event that follows the earlier one"};
       if (!hazard.is_certain || !hazard.reads)
         return warning_of(text + (hazard.is_certain ? ". That is harmless only if both write the same value"
                                                     : ". Whether they do depends on the data"));
@@ -122,6 +127,16 @@ void add_footprints(const std::vector<ptx::ProvedPlan::Proof>& proofs, std::vect
 
 }  // namespace
 
+// A replay may take the last launches of a step with the next.
+Subject CodeReport::for_trials(Subject subject, std::int64_t most_steps) const {
+  subject.knows_accesses = knows_accesses;
+  for (const std::int64_t step : racing_steps) {
+    subject.suspect_plans.insert({step, step + 1});
+    subject.steps = std::max(subject.steps, std::min(step + 2, most_steps));
+  }
+  return subject;
+}
+
 CodeReport code(const Subject& subject) {
   const Description description = subject.workload.describe();
   const CodeReading reading = read_code(subject.workload, subject.plain);
@@ -133,7 +148,9 @@ CodeReport code(const Subject& subject) {
                         analysis.distinct(), [&](std::size_t one) { return analysis.of(one).are_known(); })};
   for (const ptx::Hazard& hazard : hazards.found) {
     report.findings.push_back(finding_of(hazard, subject, analysis));
-    report.has_races = report.has_races || hazard.kind == ptx::Hazard::Kind::race;
+    const std::int64_t first = description.origin == Origin::recorded ? analysis.steps().steps[0].number : 1;
+    if (hazard.kind == ptx::Hazard::Kind::race)
+      report.racing_steps.insert(analysis.steps().step_of(hazard.operation).number - first);
   }
   add_footprints(reading.footprints, report.findings);
   if (description.origin != Origin::adopted) return report;

@@ -102,7 +102,7 @@ class Reordering final : public PairTrial {
     if (to_try && to_try->plan == plans()) return try_in(plan);
     // Edges that come from ranges order all that write the same range.
     if (watches_writes && variant_ == 0 && plan.has_explicit_edges() && topology.orders.size() > 1 &&
-        topology.plans_watched++ < 2)
+        (topology.plans_watched++ < 2 || subject().suspect_plans.contains(plans())))
       known_.watched.emplace(plans(), Knowledge::WatchedPlan{&topology});
     const auto watched = known_.watched.find(plans());
     if (watches_writes && watched != known_.watched.end() && watched->second.topology == &topology &&

@@ -18,6 +18,8 @@ struct Subject {
   StrategyKind plain;
   std::int64_t steps;
   bool knows_accesses = false;  ///< from the code, which has shown what else two writers do with their bytes
+  std::set<std::int64_t>
+      suspect_plans{};  ///< in which the code shows a race, each by the number of plans before it
 };
 
 struct Report {

@@ -130,6 +130,22 @@ void unjoined() {
   check(cudaDeviceSynchronize());
 }
 
+/// Two streams write one scratch array, each with its own values.
+void both_write() {
+  Pair pair;
+  float* scratch = device_zeros<float>(points);
+  cudaStream_t side = nullptr;
+  check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
+  for (long step = 0; step < steps(); ++step) {
+    stir<<<blocks, threads>>>(pair.from, scratch, 0);
+    stir<<<blocks, threads, 0, side>>>(pair.from, scratch, option("same") != 0 ? 0 : 0.5F);
+    check(cudaDeviceSynchronize());
+    pair.step();
+    check(cudaMemset(scratch, 0, points * sizeof(float)));
+    check(cudaDeviceSynchronize());
+  }
+}
+
 /// Two streams that events join, with copies and fills of each kind.
 void streams() {
   Pair left, right;
@@ -179,6 +195,7 @@ const bool are_added = add_programs({{"host_read", host_read},
                                      {"own_graph", own_graph},
                                      {"streams", streams},
                                      {"unjoined", unjoined},
+                                     {"both_write", both_write},
                                      {"other_threads", other_threads},
                                      {"stencil", example<plate::Stencil>},
                                      {"histogram", example<sampling::Histogram>}});
