@@ -1,5 +1,6 @@
 // What reading the kernels of an adopted step gives.
 #include <deque>
+#include <numeric>
 #include <random>
 
 #include <lockstep/api/embedded.hpp>
@@ -97,6 +98,18 @@ TEST_F(ReadSteps, ARaceOfBlocksFailsOnlyIfItChangesWhatTheyCompute) {
   EXPECT_TRUE(contains(out, "No trial has shown an effect"));
 }
 
+TEST_F(ReadSteps, AnAtomicAndAScatterLeaveTheVerdictOnBlocksAsItIs) {
+  std::vector<float> indices(n);
+  std::iota(indices.begin(), indices.end(), 0.0F);
+  const Array<float> places(Place::device, indices);
+  const readable::Log log{places.data(), b, c};
+  EXPECT_TRUE(checks(cli::check_failed,
+                     adopted([&](cudaStream_t stream) { readable::relax(stream, a, n, false, log); })));
+  EXPECT_TRUE(says({"code"}, "RACE"));
+  EXPECT_TRUE(
+      checks(cli::success, adopted([&](cudaStream_t stream) { readable::relax(stream, a, n, true, log); })));
+}
+
 TEST_F(ReadSteps, UnorderedWritesOfOneValueAreAWarning) {
   const auto pin = [&](cudaStream_t stream) { readable::pin_ends(stream, a, n); };
   EXPECT_TRUE(checks(cli::success, adopted([&](cudaStream_t stream) {
@@ -183,6 +196,20 @@ TEST_F(ReadSteps, TheStateIsDerivedAndResumes) {
   loop.state.clear();
   EXPECT_TRUE(verifies(cli::bad_input, loop));
   EXPECT_TRUE(contains(err, "must name its arrays in .state, since 'blend' may touch any memory"));
+}
+
+TEST_F(ReadSteps, AnOutputBesideScratchIsInTheDerivedState) {
+  Adopted loop = adopted([&](cudaStream_t stream) {
+    readable::move(stream, {b, a, n, 1, 1, 1, 1, 1});
+    readable::move(stream, {a, c, n / 2});
+    readable::move(stream, {c, c + n / 2, n / 2});
+  });
+  loop.state = {borrow("a", a, n), borrow("c", c, n)};
+  program.definitions = {definition_of(loop)};
+  const std::string named = hash_after(8, "stream");
+  loop.state.clear();
+  program.definitions = {definition_of(loop)};
+  EXPECT_EQ(hash_after(8, "stream"), named);
 }
 
 TEST_F(ReadSteps, GraphParallelKeepsOnlyTrueEdgesAndFollowsArguments) {

@@ -15,10 +15,17 @@ struct Move {
   int keep = 0;
 };
 
+/// Element k goes to `values[places[k]]`, and an atomic adds 1 to `launches`.
+struct Log {
+  const float* places;
+  float *values, *launches;
+};
+
 void move(CUstream_st* stream, const Move& move);
 /// Each element takes in its left neighbour, in place. With `red_black`, only the even ones do, though each
 /// thread loads two neighbours.
 void relax(CUstream_st* stream, float* u, int count, bool red_black);
+void relax(CUstream_st* stream, float* u, int count, bool red_black, const Log& log);
 /// Sets both ends to 1.
 void pin_ends(CUstream_st* stream, float* u, int count);
 /// `to[k] = from[where[k]]`
