@@ -32,12 +32,8 @@ What described_launch(const Launch& launch) {
       return ptx::Launch{of_arrays};
     return ptx::Transfer{bytes_of(form.from, own.from), bytes_of(form.to, own.to)};
   }
-  ptx::Launch kernel = launch.kernel->code();
-  const auto dimensions = unpacked<Dimensions>(launch.arguments);
-  std::ranges::copy(launch.cluster, std::copy_n(dimensions.begin(), 6, kernel.sizes.begin()));
-  for (const auto& [offset, bytes] : launch.kernel->parameters)
-    kernel.arguments.push_back(launch.arguments.substr(offset, bytes));
-  return kernel;
+  return as_launched(launch.kernel->code(), unpacked<Dimensions>(launch.arguments), launch.cluster,
+                     launch.kernel->parameters, launch.arguments);
 }
 
 What described_op(const Op& op) {
@@ -65,6 +61,14 @@ const ptx::Parameter* KernelInfo::uses_of(std::size_t parameter) const {
   return std::ranges::equal(uses, parameters, {}, &ptx::Parameter::bytes, &KernelParameter::bytes)
              ? &uses.at(parameter)
              : nullptr;
+}
+
+ptx::Launch as_launched(ptx::Launch code, const Dimensions& dimensions,
+                        const std::array<unsigned, 3>& cluster, std::span<const KernelParameter> parameters,
+                        const std::string& arguments) {
+  std::ranges::copy(cluster, std::copy_n(dimensions.begin(), 6, code.sizes.begin()));
+  for (const auto& [offset, bytes] : parameters) code.arguments.push_back(arguments.substr(offset, bytes));
+  return code;
 }
 
 std::vector<ptx::Operation> described(const Step& step) {

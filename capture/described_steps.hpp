@@ -6,6 +6,11 @@
 
 namespace lockstep::capture {
 
+/// `code` with the sizes and the arguments of one launch.
+ptx::Launch as_launched(ptx::Launch code, const Dimensions& dimensions,
+                        const std::array<unsigned, 3>& cluster, std::span<const KernelParameter> parameters,
+                        const std::string& arguments);
+
 std::vector<ptx::Operation> described(const Step& step);
 /// It adds the arrays that the operations name to `memory`.
 std::vector<ptx::Operation> described(const Segment& segment, ptx::Memory& memory);

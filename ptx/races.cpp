@@ -127,8 +127,8 @@ Hazards find_races(const Analysis& analysis, std::size_t most) {
     const Accesses& b = analysis.of(later);
     for (const std::size_t earlier : chains.add(operations[later].after, &b)) {
       const Accesses& a = analysis.of(earlier);
-      if (operations[earlier].what.index() == 0 || operations[later].what.index() == 0 ||
-          !seen.emplace(&a, &b).second)
+      if (std::holds_alternative<std::monostate>(operations[earlier].what) ||
+          std::holds_alternative<std::monostate>(operations[later].what) || !seen.emplace(&a, &b).second)
         continue;
       const std::optional<Conflict> conflict = conflict_of(analysis, earlier, later);
       if (conflict) conflicts.push_back(*conflict);

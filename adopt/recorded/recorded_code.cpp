@@ -1,4 +1,5 @@
 #include <lockstep/adopt/recorded/recorded_code.hpp>
+#include <lockstep/capture/described_steps.hpp>
 #include <lockstep/ptx/code/fatbin.hpp>
 
 namespace lockstep::record {
@@ -52,10 +53,8 @@ ptx::Lattice bytes_at(const Transfer::End& end, const Transfer& transfer, const 
 
 ptx::Launch launch_of(const KernelLaunch& given, const RecordedRun& run, RecordedCode& code) {
   const Kernel& kernel = run.kernels[given.kernel];
-  ptx::Launch launch{code.kernel(given.kernel)};
-  std::ranges::copy(given.cluster, std::copy_n(given.dimensions.begin(), 6, launch.sizes.begin()));
-  for (const auto& [offset, bytes] : kernel.parameters)
-    launch.arguments.push_back(given.arguments.substr(offset, bytes));
+  ptx::Launch launch = capture::as_launched({code.kernel(given.kernel)}, given.dimensions, given.cluster,
+                                            kernel.parameters, given.arguments);
   for (const ptx::Variable& variable : launch.kernel->program.variables) {
     const auto region = std::ranges::find_if(run.window.regions, [&](const Region& one) {
       return one.module == kernel.module && one.symbol == variable.name;

@@ -60,9 +60,11 @@ std::vector<std::optional<std::string>> OwnLoop::rehearse(cudaStream_t stream,
   std::optional<capture::SavedDevice> saved;
   Solver solver = solver_;
   try {
-    capture::Steps all;
-    for (const capture::Step& step : solver.state.empty() ? steps : steps.first(0)) all.add(step);
-    if (solver.state.empty()) solver.state = adopt::derived_state(all, solver);
+    if (solver.state.empty()) {
+      capture::Steps all;
+      for (const capture::Step& step : steps) all.add(step);
+      solver.state = adopt::derived_state(all, solver);
+    }
     adopt::check_state(definition_, solver, Place::device);  // the program may have freed it since
     saved.emplace(steps, adopt::changing_memory(solver));
   } catch (const Error& error) {

@@ -12,37 +12,40 @@ using Harm = Finding::Harm;
 
 Finding warning_of(std::string text) { return {Harm::none, Verdict::warning, std::move(text)}; }
 
-Finding finding_of(const ptx::Hazard& hazard, const Subject& subject, const ptx::Analysis& analysis) {
+Finding finding_of_race(const ptx::Hazard& race, const Subject& subject) {
+  constexpr const char* add_an_event = ". Make the later one wait for an event that follows the earlier one";
   const Description description = subject.workload.describe();
+  if (!race.is_certain) return warning_of(race.text + ". Whether they do depends on the data");
+  if (!race.reads) {
+    if (description.origin == Origin::recorded && subject.steps > 0 && writes_differ(subject, race))
+      return {Harm::always, Verdict::race, race.text + ", with another value" + add_an_event};
+    return warning_of(race.text + ". That is harmless only if both write the same value");
+  }
+  if (description.is_adopted() || race.is_within_a_call)
+    return {Harm::always, Verdict::race, race.text + add_an_event};
+  return {Harm::if_reordered, Verdict::race,
+          race.text + ". Name that memory in the ranges of both, or put a Barrier between them"};
+}
+
+Finding finding_of_blocks(const ptx::Hazard& race, Subject trial, const ptx::Analysis& analysis) {
+  const Description description = trial.workload.describe();
+  if (!race.reads) return warning_of(race.text + ". That is harmless only if all write the same value");
+  if (description.is_adopted() && description.origin != Origin::recorded)
+    trial.steps = std::max(trial.steps, analysis.steps().step_of(race.operation).number);
+  if (description.has_tolerance || trial.steps == 0) return warning_of(race.text);
+  if (!confirms_race_of_blocks(trial, analysis.operations()[race.operation].name))
+    return warning_of(race.text + ". No trial has shown an effect");
+  return {Harm::always, Verdict::race,
+          race.text + ". That changes what it computes: write to a second array"};
+}
+
+Finding finding_of(const ptx::Hazard& hazard, const Subject& subject, const ptx::Analysis& analysis) {
   const std::string& text = hazard.text;
   switch (hazard.kind) {
     case ptx::Hazard::Kind::race:
-      if (hazard.is_certain && !hazard.reads && description.origin == Origin::recorded && subject.steps > 0 &&
-          writes_differ(subject, hazard))
-        return {
-            Harm::always, Verdict::race,
-            text + ", with another value. Make the later one wait for an event that follows the earlier one"};
-      if (!hazard.is_certain || !hazard.reads)
-        return warning_of(text + (hazard.is_certain ? ". That is harmless only if both write the same value"
-                                                    : ". Whether they do depends on the data"));
-      if (description.is_adopted())
-        return {Harm::always, Verdict::race,
-                text + ". Make the later one wait for an event that follows the earlier one"};
-      return {hazard.is_within_a_call ? Harm::always : Harm::if_reordered, Verdict::race,
-              text + (hazard.is_within_a_call
-                          ? ". Make the later one wait for an event that follows the earlier one"
-                          : ". Name that memory in the ranges of both, or put a Barrier between them")};
-    case ptx::Hazard::Kind::race_of_blocks: {
-      if (!hazard.reads) return warning_of(text + ". That is harmless only if all write the same value");
-      Subject trial = subject;
-      if (description.is_adopted() && description.origin != Origin::recorded)
-        trial.steps = std::max(trial.steps, analysis.steps().step_of(hazard.operation).number);
-      if (description.has_tolerance || trial.steps == 0 ||
-          !confirms_race_of_blocks(trial, analysis.operations()[hazard.operation].name))
-        return warning_of(
-            text + (description.has_tolerance || trial.steps == 0 ? "" : ". No trial has shown an effect"));
-      return {Harm::always, Verdict::race, text + ". That changes what it computes: write to a second array"};
-    }
+      return finding_of_race(hazard, subject);
+    case ptx::Hazard::Kind::race_of_blocks:
+      return finding_of_blocks(hazard, subject, analysis);
     case ptx::Hazard::Kind::out_of_bounds:
       if (hazard.reads) return warning_of(text + ". That is harmless only if the value is not used");
       return {Harm::always, Verdict::out_of_bounds,
