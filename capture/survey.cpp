@@ -1,3 +1,9 @@
+// `capture::survey` runs, watches and captures an adopted step, a Python step or a plan's `launch`
+// operations, and returns a `Recording`. That holds the memory at step 0, the states that the program's own
+// loop reached, and each step's launches and host waits. Steps that differ only in arguments share a form,
+// which is stored once. A `Launch` holds no CUDA handle, so the search for the period and the verdicts are
+// tested without a GPU. A `Capturer` is either Lockstep or the step's framework. All runs of an adopted
+// program share its memory and host variables, so they take turns.
 #include <algorithm>
 
 #include <fmt/format.h>

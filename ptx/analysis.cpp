@@ -1,3 +1,15 @@
+// A kernel's PTX is lowered to a few integer statements, with its calls inlined, and sliced to those that
+// decide an address. An instruction that is not on a list of harmless ones makes the kernel unknown. The
+// slice runs for a whole box of threads at once, in which each register is a linear formula of up to eight
+// variables. A comparison or a division that is not uniform cuts the box or factors a variable, so the cost
+// follows the number of boundaries, not of threads. Where no formula will do, as for a table, threads are
+// listed 2,048 at a time. A branch on data takes both sides, and a loop on data is widened until nothing
+// changes. Budgets count work, not time, so results repeat.
+//
+// Memory counts as a table until a write is found that may reach it, and the kernels that read it are then
+// run again. `ByteSet` holds the results, as a bitmap whose repeating runs are stored once. The format of a
+// fatbin is not documented, so the tests read ones that nvcc has just made. Its compression needs the
+// system's libzstd or liblz4, which are loaded on first use.
 #include <boost/dynamic_bitset.hpp>
 
 #include <lockstep/core/edges.hpp>

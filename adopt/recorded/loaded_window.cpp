@@ -1,3 +1,6 @@
+// CUPTI slows graphs even when idle, so a replay has a process of its own. It maps device memory at the old
+// addresses. Variables and page-locked memory move, as does the rest if its addresses are taken, and each
+// aligned word that points into them is moved too. Copies from the host bring their recorded bytes.
 #include <algorithm>
 
 #include <fmt/format.h>

@@ -1,3 +1,8 @@
+// This folder runs an adopted step inside its program. It cannot watch a step before it captures it, since
+// the step is called only once. So a `GuardedCapture` sees each driver call first, and ends and launches the
+// capture ahead of any that `capture/cupti_rules.cpp` does not list. A `Runner` captures or replays, and a
+// `Race` times its strategies.
+//
 // Chooses how an adopted step runs inside its program, and stands in for the loop.
 #include <algorithm>
 #include <cstdio>

@@ -1,3 +1,10 @@
+// `record` passes its library in `CUDA_INJECTION64_PATH`, and that follows the driver's calls through CUPTI.
+// `StepFinder` watches the launches as they come, and names a kernel or graph whose launch starts a step. For
+// each such guess a `LoopWatch` keeps one window of whole steps, and of all others only forms, counts and
+// checksums, so memory is bounded. It cannot know the last step beforehand, so it takes a new kernel, a new
+// size of copy or the freeing of an old array as a sign of the end. An array has three checksums: of its
+// words, with pointers made relative, and without all that looks like an address. If only the last agrees,
+// the gate cannot judge.
 #include <cstdio>
 #include <utility>
 
