@@ -11,6 +11,15 @@ if(LOCKSTEP_HAS_CUDA)
   lockstep_program(lockstep-fusion SOURCES fusion.cu LIBRARIES lockstep_api)
   target_include_directories(lockstep-fusion PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   lockstep_fuse(lockstep-fusion)
+
+  # It stands for a user's program, so it has nvcc's default arithmetic and nothing of Lockstep.
+  add_executable(lockstep-solvers
+    solvers/atmosphere.cu solvers/burgers.cu solvers/cg.cu solvers/hydro.cu solvers/main.cu solvers/maxwell.cu
+    solvers/rk4.cu solvers/spinodal.cu)
+  set_target_properties(lockstep-solvers PROPERTIES UNITY_BUILD OFF)
+  target_compile_features(lockstep-solvers PRIVATE cuda_std_17)
+  lockstep_embed_ptx(lockstep-solvers)
+  lockstep_warnings(lockstep-solvers)
 endif()
 
 # It has the flags of the examples that it times, and not Lockstep's.
