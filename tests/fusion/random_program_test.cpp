@@ -1,0 +1,257 @@
+// Fusion from PTX must leave every byte as the original kernels do, whatever those kernels are.
+#include <cmath>
+#include <cstring>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <lockstep/adopt/recorded/replay_driver.hpp>
+#include <lockstep/capture/nodes.hpp>
+#include <lockstep/core/cuda/check.hpp>
+#include <lockstep/strategies/registry.hpp>
+#include <lockstep/tests/fusion/random_programs.hpp>
+#include <lockstep/tests/support/support.hpp>
+
+namespace lockstep::test {
+namespace {
+
+constexpr unsigned seeds_per_test = 25, test_count = 20;
+
+struct Nvrtc {
+  SharedLibrary library{LOCKSTEP_NVRTC_SONAME, LOCKSTEP_NVRTC_FOLDER};
+
+  LOCKSTEP_LOADED_FUNCTION(nvrtcCompileProgram);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcCreateProgram);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcDestroyProgram);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBIN);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBINSize);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTX);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTXSize);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLog);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLogSize);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcVersion);
+
+  /// NVRTC looks for its builtins only on the loader's path.
+  Nvrtc() {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  }
+};
+
+struct CompiledProgram {
+  std::string ptx, cubin;
+};
+
+CompiledProgram compile(const RandomProgram& program, int compute_capability) {
+  static const Nvrtc api;
+  nvrtcProgram handle = nullptr;
+  if (api.nvrtcCreateProgram(&handle, program.source.c_str(), "random.cu", 0, nullptr, nullptr) !=
+      NVRTC_SUCCESS)
+    throw EnvironmentError("NVRTC could not start");
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&handle,
+                                                                               api.nvrtcDestroyProgram);
+  const auto fetch = [&](auto get_size, auto get) {
+    std::size_t size = 0;
+    get_size(handle, &size);
+    std::string bytes(size, '\0');
+    if (get(handle, bytes.data()) != NVRTC_SUCCESS) throw EnvironmentError("NVRTC gave no output");
+    return bytes;
+  };
+
+  const std::string target = fmt::format("-arch=sm_{}", compute_capability);
+  std::vector options{target.c_str(), "-w"};
+  for (const std::string& option : program.compiler_options) options.push_back(option.c_str());
+  if (api.nvrtcCompileProgram(handle, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS)
+    throw InputError("NVRTC: " + fetch(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
+  std::string text = fetch(api.nvrtcGetPTXSize, api.nvrtcGetPTX);
+  text.pop_back();  // its terminating zero
+  return {std::move(text), fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)};
+}
+
+Range whole(const std::shared_ptr<Buffer>& buffer) { return {buffer, 0, buffer->bytes()}; }
+
+struct ProgramRun {
+  std::vector<std::vector<std::byte>> arrays;
+  Counters counters;
+};
+
+/// A program's code and arrays on the current GPU, and its steps as a capture would give them.
+class LoadedProgram {
+ public:
+  explicit LoadedProgram(const RandomProgram& program) : program_(program) {
+    LOCKSTEP_CUDA_CHECK(cudaFree(nullptr));  // so that the driver finds a context
+    const CompiledProgram compiled = compile(program, current_device().compute_capability);
+    code_ = std::make_shared<const ptx::Module>(compiled.ptx);
+    LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
+    cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });
+    for (const RandomProgram::Allocation& array : program.arrays)
+      buffers_.push_back(std::make_shared<Buffer>(Place::device, array.start.data(), array.start.size()));
+    for (const auto& commands : program.steps) loop_.cycle.push_back(plan_of(commands));
+    loop_.max_passes = std::ssize(loop_.cycle);
+  }
+
+  /// Runs all the steps from the program's start.
+  [[nodiscard]] ProgramRun run(const StrategyKind& kind) const {
+    const auto strategy = kind.make();
+    if (!program_.constants.empty()) strategy->write(program_.constants, constants());
+    for (std::size_t index = 0; index < buffers_.size(); ++index)
+      strategy->write(program_.arrays[index].start, whole(buffers_[index]));
+    strategy->repeat(loop_);
+    strategy->wait();
+    ProgramRun result{.counters = strategy->counters()};
+    for (std::size_t index = 0; index < buffers_.size(); ++index) {
+      result.arrays.push_back(strategy->read<std::byte>(whole(buffers_[index])));
+      if (!buffers_[index]->margins_intact())
+        throw CheckError(fmt::format("{} has written outside {}", kind.name, program_.arrays[index].name));
+    }
+    return result;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t address(std::size_t array) const { return address_of(buffers_[array]->data()); }
+
+  [[nodiscard]] Range constants() const {
+    CUdeviceptr start = 0;
+    std::size_t bytes = 0;
+    LOCKSTEP_DRIVER_CALL(cuModuleGetGlobal, &start, &bytes, module_, RandomProgram::constants_symbol);
+    return whole(std::make_shared<Buffer>(Place::device, Buffer::Borrowed{pointer_at(start), bytes}));
+  }
+
+  Plan plan_of(const std::vector<RandomProgram::Command>& commands) {
+    std::vector<Op> ops;
+    Edges edges;
+    for (const RandomProgram::Command& command : commands) {
+      edges.push_back(ops.empty() ? std::vector<int>() : std::vector{static_cast<int>(ops.size()) - 1});
+      ops.push_back(kernels_.bind(std::visit([this](const auto& one) { return launch_of(one); }, command)));
+    }
+    return {Segment("step", std::move(ops), std::move(edges))};
+  }
+
+  capture::Launch launch_of(const RandomProgram::Launch& launch) {
+    CUfunction function = nullptr;
+    LOCKSTEP_REPLAY_CALL(cuModuleGetFunction, &function, module_, launch.kernel.c_str());
+    const auto info = kernels_.info_of(
+        function, [code = code_, symbol = launch.kernel] { return ptx::Kernel::read(code, symbol); });
+    std::string arguments(info->in_struct.size(), '\0');
+    for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
+      const std::string bytes =
+          std::visit([this](auto value) { return bytes_of(value); }, launch.arguments[index]);
+      arguments.replace(info->parameters.at(index).offset, bytes.size(), bytes);
+    }
+    arguments +=
+        capture::packed(launch.grid) + capture::packed(launch.block) + capture::packed(launch.shared_bytes);
+    return {.name = info->name, .kernel = info, .arguments = std::move(arguments)};
+  }
+
+  [[nodiscard]] capture::Launch launch_of(const RandomProgram::Memcpy& copy) const {
+    const std::size_t bytes = buffers_[copy.to]->bytes();
+    return capture::launch_of(CUDA_MEMCPY3D{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                            .srcDevice = address(copy.from),
+                                            .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                            .dstDevice = address(copy.to),
+                                            .WidthInBytes = bytes,
+                                            .Height = 1,
+                                            .Depth = 1});
+  }
+
+  [[nodiscard]] capture::Launch launch_of(const RandomProgram::Memset& fill) const {
+    return capture::launch_of(CUDA_MEMSET_NODE_PARAMS{.dst = address(fill.array),
+                                                      .value = fill.value,
+                                                      .elementSize = 1,
+                                                      .width = buffers_[fill.array]->bytes(),
+                                                      .height = 1});
+  }
+
+  [[nodiscard]] std::string bytes_of(RandomProgram::Pointer pointer) const {
+    return capture::packed(address(pointer.array));
+  }
+  template <class Number>
+  [[nodiscard]] std::string bytes_of(Number value) const {
+    return {reinterpret_cast<const char*>(&value), sizeof value};
+  }
+
+  const RandomProgram& program_;
+  record::Cleanup cleanup_;
+  CUmodule module_ = nullptr;
+  std::shared_ptr<const ptx::Module> code_;
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+  capture::KernelTable kernels_;
+  Loop loop_;
+};
+
+template <class Real>
+testing::AssertionResult finite_and_equal(const std::vector<std::byte>& expected,
+                                          const std::vector<std::byte>& actual) {
+  std::size_t differences = 0;
+  std::string first;
+  for (std::size_t offset = 0; offset < expected.size(); offset += sizeof(Real)) {
+    Real want = 0, got = 0;
+    std::memcpy(&want, &expected[offset], sizeof want);
+    std::memcpy(&got, &actual[offset], sizeof got);
+    if (!std::isfinite(want)) return testing::AssertionFailure() << "the program itself does not stay finite";
+    if (std::memcmp(&expected[offset], &actual[offset], sizeof(Real)) != 0 && differences++ == 0)
+      first = fmt::format("value {} is {}, and should be {}", offset / sizeof(Real), got, want);
+  }
+  if (differences == 0) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << fmt::format("{} of {} values differ; {}", differences,
+                                                    expected.size() / sizeof(Real), first);
+}
+
+/// Throws `CheckError`, which names each array that differs.
+void require_same_arrays(const RandomProgram& program, const ProgramRun& expected, const ProgramRun& actual) {
+  const auto compare = program.is_double ? finite_and_equal<double> : finite_and_equal<float>;
+  std::vector<std::string> faults;
+  for (std::size_t index = 0; index < program.arrays.size(); ++index) {
+    if (const auto result = compare(expected.arrays[index], actual.arrays[index]); !result)
+      faults.push_back(fmt::format("{}: {}", program.arrays[index].name, result.message()));
+  }
+  if (!faults.empty()) throw CheckError(fmt::to_string(fmt::join(faults, "\n")));
+}
+
+std::string report(unsigned seed, const RandomProgram& program, const std::exception& error) {
+  return fmt::format("seed {}, with options [{}]:\n{}\n\n{}", seed, fmt::join(program.compiler_options, " "),
+                     error.what(), program.source);
+}
+
+class RandomPrograms : public SubjectTest, public testing::WithParamInterface<unsigned> {};
+
+TEST_P(RandomPrograms, FusionKeepsEveryByte) {
+  const Registry registry;
+  StrategyKind fused = registry.find("fused-jit");
+  if (fused.unavailable) GTEST_SKIP() << *fused.unavailable;
+  fused.options.tries_every_fusion = true;
+
+  std::vector<std::string> refusals;
+  int with_fewer_launches = 0;
+  for (unsigned seed = GetParam(); seed < GetParam() + seeds_per_test; ++seed) {
+    const RandomProgram program = random_program(seed);
+    try {
+      const LoadedProgram loaded(program);
+      const ProgramRun expected = loaded.run(registry.find("stream"));
+      try {
+        const ProgramRun actual = loaded.run(fused);
+        require_same_arrays(program, expected, actual);
+        if (actual.counters.kernel_launches < expected.counters.kernel_launches) ++with_fewer_launches;
+      } catch (const NotSupported& reason) {
+        refusals.push_back(fmt::format("seed {}: {}", seed, reason.what()));
+      }
+    } catch (const DeviceError& error) {  // which may leave the context unusable
+      FAIL() << report(seed, program, error);
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << report(seed, program, error);
+    }
+  }
+  RecordProperty("with_fewer_launches", with_fewer_launches);
+  RecordProperty("refusals", fmt::to_string(fmt::join(refusals, "\n")));
+  EXPECT_LE(refusals.size(), seeds_per_test / 5) << fmt::to_string(fmt::join(refusals, "\n"));
+}
+
+// The parameter is the first seed, which also names the test.
+INSTANTIATE_TEST_SUITE_P(, RandomPrograms, testing::Range(0U, test_count* seeds_per_test, seeds_per_test),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace lockstep::test
