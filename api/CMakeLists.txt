@@ -6,7 +6,7 @@ lockstep_library(embedded SOURCES embedded.cpp embedded/defined_steps.cpp
   PUBLIC lockstep_adopt lockstep_odeint lockstep_strategies)
 lockstep_library(commands SOURCES checks.cpp run_main.cpp PUBLIC lockstep_cli)
 
-set(shared_parts adopt bench blas build_info capture cli commands core embedded fusion io odeint ptx run strategies verify)
+set(shared_parts adopt bench blas build_info capture captured cli commands core embedded fusion io odeint ptx run strategies verify)
 set(built_in_parts built_in built_in_cli hyperboloidal jacobi launch_cost mlp resources rk4 sector_svd solver teukolsky)
 
 # lockstep_archive(TARGET NAME SOURCE PART...) makes lockstep::NAME from the source and the objects of the parts.

@@ -1,6 +1,6 @@
 # lockstep::c, the harness as a shared library. It exports only the C interface, so that its CUDA runtime meets no other.
 
-foreach(library adopt bench build_info capture cli core embedded fusion io no_mpi ptx run strategies verify)
+foreach(library adopt bench build_info capture captured cli core embedded fusion io no_mpi ptx run strategies verify)
   set_target_properties(lockstep_${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(lockstep_${library} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")

@@ -15,10 +15,11 @@ What described_launch(const Launch& launch) {
   if (launch.kind == Launch::Kind::planned) return ptx::Launch{planned};
   if (launch.kind == Launch::Kind::fill) {
     const auto form = unpacked<FillForm>(launch.form);
+    const auto [to, value] = unpacked<FillArguments>(launch.arguments);
+    const std::uint64_t mask = (std::uint64_t{1} << (8 * form.element_bytes)) - 1;
     return ptx::Transfer{{},
-                         {unpacked<FillArguments>(launch.arguments).to,
-                          form.element_bytes * form.width,
-                          {{form.pitch, form.height}}}};
+                         {to, form.element_bytes * form.width, {{form.pitch, form.height}}},
+                         static_cast<std::uint32_t>((value & mask) * (UINT32_MAX / mask))};
   }
   if (launch.kind == Launch::Kind::copy) {
     const auto form = unpacked<CopyForm>(launch.form);
@@ -30,10 +31,13 @@ What described_launch(const Launch& launch) {
     };
     if (form.from.type == CopyEnd::array_type || form.to.type == CopyEnd::array_type)
       return ptx::Launch{of_arrays};
-    return ptx::Transfer{bytes_of(form.from, own.from), bytes_of(form.to, own.to)};
+    return ptx::Transfer{bytes_of(form.from, own.from), bytes_of(form.to, own.to), std::nullopt,
+                         form.from.is_on_host(), form.to.is_on_host()};
   }
-  return as_launched(launch.kernel->code(), unpacked<Dimensions>(launch.arguments), launch.cluster,
-                     launch.kernel->parameters, launch.arguments);
+  ptx::Launch kernel = as_launched(launch.kernel->code(), unpacked<Dimensions>(launch.arguments),
+                                   launch.cluster, launch.kernel->parameters, launch.arguments);
+  kernel.has_attributes = !launch.form.empty() || launch.starts_early;
+  return kernel;
 }
 
 What described_op(const Op& op) {
@@ -67,6 +71,7 @@ ptx::Launch as_launched(ptx::Launch code, const Dimensions& dimensions,
                         const std::array<unsigned, 3>& cluster, std::span<const KernelParameter> parameters,
                         const std::string& arguments) {
   std::ranges::copy(cluster, std::copy_n(dimensions.begin(), 6, code.sizes.begin()));
+  code.shared_bytes = dimensions.back();
   for (const auto& [offset, bytes] : parameters) code.arguments.push_back(arguments.substr(offset, bytes));
   return code;
 }

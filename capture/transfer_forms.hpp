@@ -10,6 +10,8 @@ struct CopyEnd {
   static constexpr std::uint64_t array_type = 3;
   std::uint64_t type, memory;  ///< a CUmemorytype and a cudaMemoryType
   std::uint64_t x = 0, y = 0, z = 0, pitch = 0, height = 0;
+
+  [[nodiscard]] bool is_on_host() const { return type == 1 || memory == 1; }
 };
 
 /// CUDA updates only copies of one dimension. So those have only the types here, and the others everything.

@@ -1,5 +1,4 @@
 #include <cstring>
-#include <mutex>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -13,6 +12,7 @@
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/fusion/compiler.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
+#include <lockstep/fusion/memo.hpp>
 #include <lockstep/fusion/toolkit.hpp>
 
 namespace lockstep::fusion {
@@ -39,29 +39,6 @@ int architecture_of(const Source& source, int wanted) {
     architecture = std::max(architecture, static_cast<int>(number_at(archive)));
   return wanted != 0 ? wanted : architecture;
 }
-
-/// What this process has computed, for all its threads.
-template <class Key, class Value>
-class Memo {
- public:
-  template <class Make>
-  const Value& get(const Key& key, Make make) {
-    std::unique_lock lock(mutex_);
-    Entry& entry = entries_[key];
-    lock.unlock();
-    const std::scoped_lock own(entry.mutex);
-    return entry.value ? *entry.value : entry.value.emplace(make());
-  }
-
- private:
-  struct Entry {
-    std::mutex mutex;
-    std::optional<Value> value;
-  };
-
-  std::mutex mutex_;
-  std::map<Key, Entry> entries_;
-};
 
 Compiled compile_now(const Source& source, int architecture) try {
   const NvtxRange range("compile");

@@ -30,6 +30,10 @@ std::string header_of(const std::string& key, std::string_view contents) {
 
 }  // namespace
 
+std::string key_of_text(std::string_view text) {
+  return Sha256().add(std::as_bytes(std::span(text))).finish();
+}
+
 std::optional<std::string> read_cached(const std::string& key) {
   if (cache_folder().empty()) return std::nullopt;
   std::ostringstream bytes;

@@ -7,6 +7,8 @@
 
 namespace lockstep::fusion {
 
+std::string key_of_text(std::string_view text);
+
 /// `key` is a SHA-256 in hex.
 std::optional<std::string> read_cached(const std::string& key);
 /// Does nothing if the folder cannot be written.

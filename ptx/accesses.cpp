@@ -85,12 +85,13 @@ class Summary final : public Observer {
     for (const UnknownAccess& access : result_.unknown) {
       const Allocation* within = access.origin != 0 ? memory.at(access.origin) : nullptr;
       result_.likely[access.site->mode] |= within != nullptr ? within->all() : ByteSet();
-      result_.bounds[access.site->mode] |=
+      result_.unknown_bounds[access.site->mode] |=
           within != nullptr ? reach_of(access.origin, *within, memory) : all_memory();
       result_.is_unbounded = result_.is_unbounded || within == nullptr;
       result_.has_inner_pointers =
           result_.has_inner_pointers || (within != nullptr && within->start != access.origin);
     }
+    for (const Mode mode : modes) result_.bounds[mode] |= result_.unknown_bounds[mode];
     return std::move(result_);
   }
 

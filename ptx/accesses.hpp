@@ -43,8 +43,9 @@ struct Accesses {
   /// All that it may touch. The pointer may also be the end of the allocation before, and allocations may be
   /// the pieces of one mapping.
   ByMode<ByteSet> bounds{};
-  bool is_unbounded = false;        ///< it has an access that may be anywhere
-  bool has_inner_pointers = false;  ///< some such offset is from elsewhere than the start of an allocation
+  ByMode<ByteSet> unknown_bounds{};  ///< the part of those that the unknown accesses give
+  bool is_unbounded = false;         ///< it has an access that may be anywhere
+  bool has_inner_pointers = false;   ///< some such offset is from elsewhere than the start of an allocation
 
   ByteSet contested{};  ///< is changed, and may be touched by more than one thread
   ByteSet tables{};     ///< on whose values the rest depends

@@ -51,15 +51,6 @@ class SiteFinder final : public Observer {
   bool is_certain_ = false;
 };
 
-/// Whether it must keep its place among all others.
-bool is_a_barrier(const Operation& operation, const Accesses& accesses) {
-  const Launch* launch = operation.launch();
-  if (launch == nullptr) return false;
-  return accesses.is_unbounded || accesses.has_inner_pointers || launch->kernel->program.has_side_effects ||
-         std::ranges::any_of(launch->variables,
-                             [](std::uint64_t address) { return address >= first_made_up_variable; });
-}
-
 }  // namespace
 
 std::string Operation::key() const {
@@ -118,6 +109,7 @@ Analysis::Analysis(Steps steps, Values values, int threads) : steps_(std::move(s
     if (accesses.outcome.lacked_effort && !waits_for_tables) accesses = derive(number, {true}, &accesses);
   });
   if (values == Values::of_tables) use_tables(threads);
+  for (const Accesses& accesses : accesses_) changed_.push_back(accesses.may_change());
 }
 
 Accesses Analysis::derive(std::size_t number, const Effort& effort, const Accesses* fallback) const {
@@ -180,23 +172,32 @@ const Site* Analysis::site_at(std::size_t operation, Mode mode, std::uint64_t ad
   return finder.found;
 }
 
+bool Analysis::is_a_barrier(std::size_t operation) const {
+  const Launch* launch = operations()[operation].launch();
+  if (launch == nullptr) return false;
+  return of(operation).is_unbounded || of(operation).has_inner_pointers ||
+         launch->kernel->program.has_side_effects ||
+         std::ranges::any_of(launch->variables,
+                             [](std::uint64_t address) { return address >= first_made_up_variable; });
+}
+
+bool Analysis::conflict(std::size_t a, std::size_t b) const {
+  const ByteSet &of_a = changed_[numbers_[a]], &of_b = changed_[numbers_[b]];
+  return is_a_barrier(a) || is_a_barrier(b) || of_a.meets(of_b) || of_a.meets(of(b).bounds[Mode::read]) ||
+         of_b.meets(of(a).bounds[Mode::read]);
+}
+
 Edges Analysis::dependencies(std::size_t first, std::size_t end, std::size_t lanes) const {
   const std::size_t count = end - first;
   std::vector<boost::dynamic_bitset<>> ahead(count, boost::dynamic_bitset<>(count));
-  std::vector<ByteSet> changed;
   for (std::size_t later = 0; later < count; ++later) {
-    changed.push_back(of(first + later).may_change());
     for (const int earlier : operations()[first + later].after) {
       if (std::cmp_greater_equal(earlier, first))
         (ahead[later] |= ahead[earlier - first]).set(earlier - first);
     }
   }
   return find_edges(count, [&](std::size_t a, std::size_t b) {
-    const Accesses &earlier = of(first + a), &later = of(first + b);
-    return ahead[b][a] &&
-           (b - a == lanes || is_a_barrier(operations()[first + a], earlier) ||
-            is_a_barrier(operations()[first + b], later) || changed[a].meets(changed[b]) ||
-            changed[a].meets(later.bounds[Mode::read]) || changed[b].meets(earlier.bounds[Mode::read]));
+    return ahead[b][a] && (b - a == lanes || conflict(first + a, first + b));
   });
 }
 

@@ -10,6 +10,8 @@ namespace lockstep::ptx {
 /// A copy or a fill. An end has no bytes if no kernel can reach it.
 struct Transfer {
   Lattice from{}, to{};
+  std::optional<std::uint32_t> pattern{};  ///< of a fill: four bytes that it repeats
+  bool is_from_host = false, is_to_host = false;
 };
 
 struct Operation {
@@ -63,6 +65,11 @@ class Analysis {
   /// An instruction of the operation that touches this byte in this mode; null for a transfer.
   [[nodiscard]] const Site* site_at(std::size_t operation, Mode mode, std::uint64_t address) const;
 
+  /// Whether the operation must keep its place among all others.
+  [[nodiscard]] bool is_a_barrier(std::size_t operation) const;
+  /// Whether the order of two operations may matter.
+  [[nodiscard]] bool conflict(std::size_t a, std::size_t b) const;
+
   /// For the operations from `first` up to `end`, counted from 0: the fewest edges that keep the order of
   /// every two that may conflict. It never orders two that the given edges leave unordered. With `lanes`, at
   /// most so many are side by side where that allows.
@@ -75,6 +82,7 @@ class Analysis {
   Steps steps_;
   std::vector<std::size_t> numbers_, firsts_;
   std::vector<Accesses> accesses_;
+  std::vector<ByteSet> changed_;
 };
 
 }  // namespace lockstep::ptx

@@ -40,8 +40,10 @@ Allocation allocation_of(const std::shared_ptr<Buffer>& buffer) {
 
 std::optional<Allocation> allocation_on_device(std::uint64_t address) {
   if (const std::span<const std::byte> shared = device_memory::host_allocation_at(address); !shared.empty())
-    return Allocation{reinterpret_cast<std::uintptr_t>(shared.data()), shared.size(),
-                      in_bytes(static_cast<double>(shared.size())) + " that the host shares"};
+    return Allocation{.start = reinterpret_cast<std::uintptr_t>(shared.data()),
+                      .bytes = shared.size(),
+                      .name = in_bytes(static_cast<double>(shared.size())) + " that the host shares",
+                      .is_shared_with_host = true};
   const std::optional<Range> found = device_memory::allocation_at(address);
   return found ? std::optional(allocation_of(found->buffer)) : std::nullopt;
 }
@@ -54,7 +56,11 @@ Launch launch_of(const lockstep::Kernel& functor) {
   const Shape& shape = functor.shape;
   return {symbol.empty() ? of_the_host : kernel_in_process(symbol, current_capability()),
           {shape.blocks, 1, 1, shape.threads, 1, 1, shape.cluster, 1, 1},
-          {{reinterpret_cast<const char*>(functor.args.data()), functor.args.size()}}};
+          {{reinterpret_cast<const char*>(functor.args.data()), functor.args.size()}},
+          {},
+          {},
+          shape.shared_bytes,
+          shape.cooperative || shape.cluster > 1};
 }
 
 std::shared_ptr<Memory> memory_at(Place place) {

@@ -1,6 +1,8 @@
 #include <numeric>
 #include <span>
 
+#include <boost/container_hash/hash.hpp>
+
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/memory_map.hpp>
 #include <lockstep/ptx/kernel.hpp>
@@ -28,6 +30,27 @@ std::vector<std::vector<bool>> steering_bytes(const Kernel& kernel) {
   return steers;
 }
 
+void mark_steering_sites(Program& program) {
+  for (const Block& block : program.blocks) {
+    for (const Statement& load : block.statements) {
+      if (load.kind != Statement::Kind::load || load.index < 0) continue;
+      for (int site = load.index; site < std::ssize(program.sites) &&
+                                  program.sites[site].instruction == program.sites[load.index].instruction;
+           ++site)
+        program.sites[site].steers = true;
+    }
+  }
+}
+
+std::size_t fingerprint_of(const Function& function) {
+  std::size_t hash = 0;
+  for (const Instruction& instruction : function.instructions) {
+    boost::hash_combine(hash, instruction.words);
+    for (const Operand& operand : instruction.operands) boost::hash_combine(hash, operand.number);
+  }
+  return hash;
+}
+
 }  // namespace
 
 const char* text_of(Cause cause) {
@@ -40,7 +63,8 @@ const char* text_of(Cause cause) {
                                     "many branches on data",
                                     "more steps than are followed",
                                     "a function whose code is not there",
-                                    "a texture or a surface"};
+                                    "a texture or a surface",
+                                    "an argument that changes"};
   return texts.at(static_cast<std::size_t>(cause));
 }
 
@@ -48,17 +72,22 @@ std::shared_ptr<const Kernel> Kernel::unknown(std::string reason) {
   return std::make_shared<const Kernel>(Kernel{std::move(reason)});
 }
 
-std::shared_ptr<const Kernel> Kernel::read(const Module& module, const std::string& symbol) try {
+std::shared_ptr<const Kernel> Kernel::read(const std::shared_ptr<const Module>& module,
+                                           const std::string& symbol) try {
   constexpr std::size_t most_argument_bytes = 32'768;
-  const std::optional<Function> function = module.function(symbol);
+  const std::optional<Function> function = module->function(symbol);
   if (!function) return unknown(lacks_ptx);
   std::uint64_t bytes = 0;
   for (const Variable& parameter : function->parameters) bytes += std::max<std::uint64_t>(parameter.bytes, 1);
   if (bytes > most_argument_bytes) return unknown("its PTX has more parameters than a kernel can have");
-  Kernel kernel{.parameters = parameters_of(*function)};
-  std::vector<Statement> statements = lower(module, *function, kernel.program);
+  Kernel kernel{.parameters = parameters_of(*function),
+                .module = module,
+                .symbol = symbol,
+                .fingerprint = fingerprint_of(*function)};
+  std::vector<Statement> statements = lower(*module, *function, kernel.program);
   arrange(slice(std::move(statements), kernel.program.registers), kernel.program);
   kernel.steers = steering_bytes(kernel);
+  mark_steering_sites(kernel.program);
   return std::make_shared<const Kernel>(std::move(kernel));
 } catch (const NotSupported& reason) {
   return unknown(reason.what());
@@ -105,7 +134,8 @@ std::string Launch::key() const {
   add(variables);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     for (std::size_t at = 0; at < arguments[i].size(); ++at) {
-      if (kernel->steers[i][at]) key += arguments[i][at];
+      if (kernel->steers[i][at])
+        key += i < varies.size() && varies[i][at] ? "?" : std::string{'=', arguments[i][at]};
     }
   }
   return key;

@@ -12,7 +12,8 @@ namespace lockstep::ptx {
 /// What the code of a kernel says, whatever its arguments.
 struct Kernel {
   /// The code of a kernel of the module, or why that cannot be understood.
-  static std::shared_ptr<const Kernel> read(const Module& module, const std::string& symbol);
+  static std::shared_ptr<const Kernel> read(const std::shared_ptr<const Module>& module,
+                                            const std::string& symbol);
   /// One that has no code, for this reason.
   static std::shared_ptr<const Kernel> unknown(std::string reason);
 
@@ -22,6 +23,10 @@ struct Kernel {
   /// For each byte of each parameter, whether the accesses may depend on it.
   std::vector<std::vector<bool>> steers{};
   Program program{};
+  /// Where its code is. The module is null if several kernels have its name, and compute other things.
+  std::shared_ptr<const Module> module{};
+  std::string symbol{};
+  std::size_t fingerprint = 0;  ///< of its instructions, without their names
 
   [[nodiscard]] bool is_known() const { return why_unknown.empty(); }
   /// Whether the two use the same arguments, and have the same accesses.
@@ -39,6 +44,10 @@ struct Launch {
   std::vector<std::string> arguments{};
   /// The address of each of `Program::variables`, where it is known.
   std::vector<std::uint64_t> variables{};
+  /// For each argument, which bytes may have any value. It may be empty.
+  std::vector<std::vector<bool>> varies{};
+  std::uint32_t shared_bytes = 0;  ///< that the launch asks for
+  bool has_attributes = false;     ///< such as a cooperative launch or a priority
 
   /// Equal for two launches if they have the same accesses, given the same memory.
   [[nodiscard]] std::string key() const;

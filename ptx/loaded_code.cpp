@@ -79,7 +79,8 @@ class CodeFile {
     for (auto [place, end] = places_.equal_range(without_file(symbol)); place != end; ++place) {
       const auto& [index, own_symbol] = place->second;
       try {
-        if (!modules_.contains(index)) modules_.try_emplace(index, packed_[index].text());
+        if (!modules_.contains(index))
+          modules_[index] = std::make_shared<const Module>(packed_[index].text());
         to.push_back(Kernel::read(modules_.at(index), own_symbol));
       } catch (const NotSupported& reason) {
         to.push_back(Kernel::unknown(reason.what()));
@@ -91,7 +92,7 @@ class CodeFile {
   boost::interprocess::mapped_region region_;
   std::vector<PackedPtx> packed_;
   std::unordered_multimap<std::string, std::pair<std::size_t, std::string>> places_;
-  std::map<std::size_t, Module> modules_;
+  std::map<std::size_t, std::shared_ptr<const Module>> modules_;
 };
 
 }  // namespace
@@ -119,7 +120,11 @@ std::shared_ptr<const Kernel> kernel_in_process(const std::string& symbol, int c
   if (found.empty()) return known = Kernel::unknown(lacks_ptx);
   // A template has a copy in each file that uses it.
   const bool agree = std::ranges::all_of(found, [&](const auto& other) { return other->is_like(*found[0]); });
-  return known = agree ? found[0] : Kernel::unknown("several kernels have its name, and their code differs");
+  if (!agree) return known = Kernel::unknown("several kernels have its name, and their code differs");
+  Kernel first = *found[0];
+  if (std::ranges::any_of(found, [&](const auto& other) { return other->fingerprint != first.fingerprint; }))
+    first.module = nullptr;
+  return known = std::make_shared<const Kernel>(std::move(first));
 }
 
 }  // namespace lockstep::ptx

@@ -23,6 +23,7 @@ struct Allocation {
   bool is_blank = false;     ///< nothing has written it before the steps
   bool has_margins = false;  ///< so no other array lies right beside it
   bool is_a_part = false;    ///< of memory whose ends are not known
+  bool is_shared_with_host = false;
 
   [[nodiscard]] std::uint64_t end() const { return start + bytes; }
   [[nodiscard]] ByteSet all() const { return {start, end()}; }

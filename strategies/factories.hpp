@@ -17,7 +17,8 @@ std::unique_ptr<Strategy> construct(const Target& target, const StrategyOptions&
 
 extern const StrategyFactory make_cpu, make_cpu_parallel, make_cpu_tiled;
 // These exist only in a build with CUDA.
-extern const StrategyFactory make_stream, make_stream_pdl, make_multi_stream, make_fused_jit;
+extern const StrategyFactory make_stream, make_stream_pdl, make_multi_stream, make_captured_fusion,
+    make_fused_jit;
 extern const StrategyFactory make_graph, make_graph_rebuild, make_graph_update, make_graph_node_update;
 extern const StrategyFactory make_graph_step, make_graph_batch, make_graph_parallel, make_graph_pdl,
     make_graph_while;

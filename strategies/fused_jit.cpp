@@ -12,7 +12,8 @@ const StrategyFactory make_fused_jit = [](const Target& target,
   auto strategy = std::make_unique<FusingStrategy>(
       target, options,
       FusingStrategy::Launchers{make_stream(target, options), make_stream(target, options),
-                                make_graph_batch(target, options), make_graph_while(target, options)},
+                                make_graph_batch(target, options), make_graph_while(target, options),
+                                make_captured_fusion(target, options)},
       [gpu](const Segment& step) { return fusion::program_for_gpu(step, gpu); });
   strategy->use_stream(cuda::new_stream(cudaStreamNonBlocking));
   return strategy;

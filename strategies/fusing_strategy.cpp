@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/describe.hpp>
@@ -14,9 +15,23 @@ FusingStrategy::FusingStrategy(const Target& target, const StrategyOptions& opti
     : Strategy(target, options), launchers_(std::move(launchers)), compiler_(std::move(compiler)) {}
 
 std::vector<Strategy*> FusingStrategy::all() const {
-  std::vector<Strategy*> some{launchers_.plain.get(), launchers_.graphs.get(), launchers_.loops.get()};
+  std::vector<Strategy*> some{launchers_.plain.get(), launchers_.graphs.get(), launchers_.loops.get(),
+                              launchers_.captured.get()};
   std::erase(some, nullptr);
   return some;
+}
+
+// A step of such a program may also be empty, or consist of the host's calls.
+bool FusingStrategy::are_captured(std::span<const Plan> plans) const {
+  bool has_functors = false;
+  for (const Plan& plan : plans) {
+    for (const Segment& segment : plan) {
+      if (!segment.ops().empty() && captured_node(segment.ops()[0]) != nullptr)
+        return has_met_captures_ = launchers_.captured != nullptr;
+      has_functors = has_functors || segment.calls().size() < segment.ops().size();
+    }
+  }
+  return has_met_captures_ && !has_functors;
 }
 
 Counters FusingStrategy::counters() const {
@@ -53,6 +68,7 @@ std::optional<std::string> FusingStrategy::refusal(const Plan& plan) const {
 }
 
 void FusingStrategy::prepare(const Plan& plan) {
+  if (are_captured({&plan, 1})) return;
   const auto reason = fusion::why_nothing_is_fused(entry_of(plan).program.stages);
   // Beside a plan that is fused, one that is not just runs as it is.
   const auto has_fused = [](const Entry& one) { return !fusion::why_nothing_is_fused(one.program.stages); };
@@ -76,6 +92,7 @@ fusion::Choice FusingStrategy::choice_for(const fusion::Stage& stage, fusion::St
 
 // The first pass goes stage by stage, since each is checked on the values that it really gets.
 void FusingStrategy::queue(const Plan& plan) {
+  if (are_captured({&plan, 1})) return launchers_.captured->submit(plan);
   Entry& entry = entry_of(plan);
   if (entry.fused) return launcher_for({*entry.fused}, launchers_.graphs.get()).submit(*entry.fused);
   Plan whole;
@@ -177,6 +194,7 @@ LoopOutcome FusingStrategy::with_rechecks(const Loop& loop,
 }
 
 void FusingStrategy::queue_loop(const Loop& loop) {
+  if (are_captured(loop.cycle)) return launchers_.captured->repeat(loop);
   with_rechecks(loop, [&](const Loop& some) {
     queue_passes(some);
     return LoopOutcome{some.max_passes};
@@ -184,6 +202,7 @@ void FusingStrategy::queue_loop(const Loop& loop) {
 }
 
 LoopOutcome FusingStrategy::run_until(const Loop& loop, const StopCondition& stop) {
+  if (are_captured(loop.cycle)) return launchers_.captured->repeat_until(loop, stop);
   return with_rechecks(loop, [&](const Loop& some) { return run_passes_until(some, stop); });
 }
 

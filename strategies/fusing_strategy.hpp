@@ -18,7 +18,8 @@ class FusingStrategy final : public Strategy {
     std::unique_ptr<Strategy> plain;
     std::unique_ptr<Strategy> rehearsals;  ///< for tuning and checking, which is not counted
     std::unique_ptr<Strategy> graphs{};
-    std::unique_ptr<Strategy> loops{};  ///< for a loop that may stop
+    std::unique_ptr<Strategy> loops{};     ///< for a loop that may stop
+    std::unique_ptr<Strategy> captured{};  ///< takes all plans of captured launches, and fuses them itself
   };
   using Compiler = std::function<fusion::Program(const Segment& step)>;
 
@@ -26,7 +27,9 @@ class FusingStrategy final : public Strategy {
                  Compiler compiler);
 
   [[nodiscard]] Counters counters() const override;
-  [[nodiscard]] std::int64_t rehearsals() const override { return rehearsals_; }
+  [[nodiscard]] std::int64_t rehearsals() const override {
+    return rehearsals_ + (launchers_.captured ? launchers_.captured->rehearsals() : 0);
+  }
   bool recheck_next_steps() override {
     rechecks_.force();
     return options().rechecks;
@@ -53,6 +56,8 @@ class FusingStrategy final : public Strategy {
 
   [[nodiscard]] Strategy& plain() const { return *launchers_.plain; }
   [[nodiscard]] std::vector<Strategy*> all() const;
+  /// Whether the plans are those of an adopted or a recorded step.
+  [[nodiscard]] bool are_captured(std::span<const Plan> plans) const;
   /// `preferred`, if there is one and it can take the plans.
   [[nodiscard]] Strategy& launcher_for(const std::vector<Plan>& cycle, Strategy* preferred) const;
   Entry& entry_of(const Plan& plan);
@@ -71,6 +76,7 @@ class FusingStrategy final : public Strategy {
   std::int64_t rehearsals_ = 0;
   RecheckSchedule rechecks_;
   bool is_rechecking_ = false;
+  mutable bool has_met_captures_ = false;
 };
 
 }  // namespace lockstep

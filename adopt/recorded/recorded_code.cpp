@@ -6,12 +6,13 @@ namespace lockstep::record {
 namespace {
 
 ptx::Allocation allocation_of(const std::shared_ptr<const RecordingFile>& file, const Region& region) {
-  ptx::Allocation allocation{.start = region.address,
-                             .bytes = region.bytes,
-                             .name = region.describe(),
-                             .is_blank = region.start.empty() && region.kind == Region::Kind::device};
-  if (region.start.empty() || region.kind == Region::Kind::managed || region.kind == Region::Kind::pinned)
-    return allocation;
+  ptx::Allocation allocation{
+      .start = region.address,
+      .bytes = region.bytes,
+      .name = region.describe(),
+      .is_blank = region.start.empty() && region.kind == Region::Kind::device,
+      .is_shared_with_host = region.kind == Region::Kind::managed || region.kind == Region::Kind::pinned};
+  if (region.start.empty() || allocation.is_shared_with_host) return allocation;
   allocation.read = [file, &region](std::uint64_t offset, std::span<std::byte> to) {
     for (std::size_t done = 0, count = 0; done < to.size(); done += count) {
       const std::uint64_t within = (offset + done) % Region::chunk_bytes;
@@ -75,8 +76,8 @@ std::shared_ptr<const ptx::Kernel> RecordedCode::kernel(std::size_t index) {
       capability_ == file_->run().compute_capability ? file_->bytes_of(code.cubin) : "";
   try {
     if (!modules_.contains(kernel.module))
-      modules_.try_emplace(kernel.module,
-                           ptx::ptx_of_module(file_->bytes_of(code.portable), cubin, capability_));
+      modules_[kernel.module] = std::make_shared<const ptx::Module>(
+          ptx::ptx_of_module(file_->bytes_of(code.portable), cubin, capability_));
     return known = ptx::Kernel::read(modules_.at(kernel.module), kernel.symbol);
   } catch (const NotSupported& reason) {
     return known = ptx::Kernel::unknown(reason.what());

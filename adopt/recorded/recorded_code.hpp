@@ -18,7 +18,7 @@ class RecordedCode {
  private:
   std::shared_ptr<const RecordingFile> file_;
   int capability_;
-  std::map<std::size_t, ptx::Module> modules_;
+  std::map<std::size_t, std::shared_ptr<const ptx::Module>> modules_;
   std::map<std::size_t, std::shared_ptr<const ptx::Kernel>> kernels_;
 };
 

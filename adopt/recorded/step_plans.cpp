@@ -82,6 +82,15 @@ Loop StepPlans::loop_from(std::int64_t step, std::int64_t most) const {
                            std::min(most, std::ssize(numbers_) - step));
 }
 
+Loop StepPlans::all_from(std::int64_t step, std::int64_t most) const {
+  const std::int64_t count = std::min(most, std::ssize(numbers_) - step);
+  Loop loop = loop_from(step, most);
+  if (loop.max_passes == count) return loop;
+  loop = {{}, count};
+  for (std::int64_t ahead = 0; ahead < count; ++ahead) loop.cycle.push_back(at(step + ahead));
+  return loop;
+}
+
 std::size_t StepPlans::most_variants() const {
   std::size_t most = 0;
   for (const std::vector<Segment>& slot : slots_) most = std::max(most, slot.size());

@@ -23,6 +23,8 @@ class StepPlans {
   [[nodiscard]] const Plan& at(std::int64_t step) const { return plans_.at(numbers_.at(step)); }
   /// At least one step and at most `most`, as far as they repeat.
   [[nodiscard]] Loop loop_from(std::int64_t step, std::int64_t most) const;
+  /// As many as `most`, whether they repeat or not.
+  [[nodiscard]] Loop all_from(std::int64_t step, std::int64_t most) const;
   /// The most segments that share a slot.
   [[nodiscard]] std::size_t most_variants() const;
 

@@ -46,10 +46,13 @@ class Stage {
     solver.step.emplace_back(others.name, std::vector{others});
   }
 
-  const StepPlans& plans(bool keeps_waits) {
-    const auto bind = [&](const Operation& operation) { return loaded->bind(operation, keeps_waits); };
+  /// Kernels can be fused only across the waits that are dropped.
+  const StepPlans& plans(bool keeps_waits, bool fuses) {
+    const auto bind = [&](const Operation& operation) {
+      return fuses && window_.guards_nothing(operation) ? std::nullopt : loaded->bind(operation, keeps_waits);
+    };
     return plans_
-        .try_emplace(keeps_waits, window_, bind,
+        .try_emplace({keeps_waits, fuses}, window_, bind,
                      keeps_waits ? StepPlans::Graphs::by_position : StepPlans::Graphs::by_arguments)
         .first->second;
   }
@@ -61,20 +64,23 @@ class Stage {
 
  private:
   const Window& window_;
-  std::map<bool, StepPlans> plans_;
+  std::map<std::pair<bool, bool>, StepPlans> plans_;
 };
 
 class RecordedSteps final : public adopt::StepSource {
  public:
-  RecordedSteps(std::shared_ptr<Stage> stage, const StepPlans& plans)
-      : stage_(std::move(stage)), plans_(plans) {}
+  RecordedSteps(std::shared_ptr<Stage> stage, const StepPlans& plans, bool fuses)
+      : stage_(std::move(stage)), plans_(plans), fuses_(fuses) {}
 
-  Loop loop_from(std::int64_t step, std::int64_t most) override { return plans_.loop_from(step, most); }
+  Loop loop_from(std::int64_t step, std::int64_t most) override {
+    return fuses_ ? plans_.all_from(step, most) : plans_.loop_from(step, most);
+  }
   bool go_to(std::int64_t /*step*/) override { return true; }
 
  private:
   std::shared_ptr<Stage> stage_;
   const StepPlans& plans_;
+  bool fuses_;
 };
 
 /// It stands for a launch in a drawing.
@@ -113,7 +119,6 @@ class RecordedWorkload final : public Workload, public Replay {
 
   [[nodiscard]] std::optional<std::string> refusal(const Target& target) const override {
     if (target.place == Place::host) return "a recording runs only on a GPU";
-    if (target.fuses) return "it cannot fuse recorded kernels";
     if (target.user_code == UserCode::relaunched) return "for a recording, it is the same as stream";
     const auto varies = [](const Form& form) { return form.is_in_window && form.varies(); };
     if (target.keeps_graphs && settings_.keeps_waits && std::ranges::any_of(run_.forms, varies))
@@ -124,16 +129,17 @@ class RecordedWorkload final : public Workload, public Replay {
   [[nodiscard]] std::unique_ptr<Run> start(Strategy& strategy) const override {
     if (const std::set<std::string> reasons = obstacles(); !reasons.empty())
       throw NotSupported("the recording cannot be replayed: " + *reasons.begin());
-    const StepPlans& plans = stage()->plans(settings_.keeps_waits);
+    const StepPlans& plans = stage()->plans(settings_.keeps_waits, strategy.target().fuses);
     if (strategy.target().keeps_graphs && std::cmp_greater_equal(plans.most_variants(), Form::most_variants))
       throw NotSupported(frozen);
     stage()->turns->vacate();
     const auto tolerance = settings_.tolerance
                                ? std::optional(Tolerance{*settings_.tolerance, *settings_.tolerance})
                                : std::nullopt;
-    return adopt::start_run({stage()->solver, tolerance, stage()->turns,
-                             std::make_unique<RecordedSteps>(stage(), plans), 0, stage()->scales},
-                            strategy);
+    return adopt::start_run(
+        {stage()->solver, tolerance, stage()->turns,
+         std::make_unique<RecordedSteps>(stage(), plans, strategy.target().fuses), 0, stage()->scales},
+        strategy);
   }
 
   void release_caches() const override { shared_->stage.reset(); }

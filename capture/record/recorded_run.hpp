@@ -152,6 +152,12 @@ struct Window {
 
   [[nodiscard]] std::int64_t steps() const { return std::ssize(step_starts); }
   [[nodiscard]] std::int64_t last_step() const { return first_step + steps() - 1; }
+  /// Whether it is a wait that neither orders streams nor lets the host see a result.
+  [[nodiscard]] bool guards_nothing(const Operation& operation) const {
+    return operation.kind == Operation::Kind::host_call && operation.site && !has_several_streams &&
+           !has_shared_memory && sites[*operation.site].kind == Site::Kind::wait &&
+           !sites[*operation.site].host_may_read;
+  }
   /// "steps 5 to 68"
   [[nodiscard]] std::string describe() const;
   /// The indices of one step's operations: the first, and one past the last.

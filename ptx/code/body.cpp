@@ -24,7 +24,8 @@ std::vector<Operand> read_operands(Tokens& tokens, std::string_view end, int dep
     operands.push_back(read_operand(tokens, depth));
     if (tokens.take("|"))
       operands.back() = {.kind = Operand::Kind::list,
-                         .items = {operands.back(), read_operand(tokens, depth)}};
+                         .items = {operands.back(), read_operand(tokens, depth)},
+                         .literal = "|"};
   } while (tokens.take(","));
   tokens.expect(end);
   return operands;
@@ -32,8 +33,8 @@ std::vector<Operand> read_operands(Tokens& tokens, std::string_view end, int dep
 
 Operand read_operand(Tokens& tokens, int depth) {
   using enum Operand::Kind;
-  if (tokens.take("{")) return {.kind = list, .items = read_operands(tokens, "}", depth + 1)};
-  if (tokens.take("(")) return {.kind = list, .items = read_operands(tokens, ")", depth + 1)};
+  if (tokens.take("{")) return {.kind = list, .items = read_operands(tokens, "}", depth + 1), .literal = "{"};
+  if (tokens.take("(")) return {.kind = list, .items = read_operands(tokens, ")", depth + 1), .literal = "("};
   if (tokens.take("[")) {
     const std::vector<Operand> items = read_operands(tokens, "]", depth + 1);
     if (items.empty() || (items[0].kind != name && items[0].kind != number)) tokens.fail("an address");
@@ -49,8 +50,12 @@ Operand read_operand(Tokens& tokens, int depth) {
   if (word == "WARP_SZ") return {.kind = number, .number = is_negative ? -32 : 32};
   if (std::isdigit(static_cast<unsigned char>(word[0])) != 0) {
     const std::optional<std::uint64_t> bits = bits_of(word);
-    if (!bits || is_negated || (is_negative && word.find_first_of("fFdD") == 1)) return {real};
-    return {.kind = number, .number = static_cast<std::int64_t>(is_negative ? 0 - *bits : *bits)};
+    const std::string literal = (is_negated ? "!" : is_negative ? "-" : "") + std::string(word);
+    if (!bits || is_negated || (is_negative && word.find_first_of("fFdD") == 1))
+      return {.kind = real, .literal = literal};
+    return {.kind = number,
+            .number = static_cast<std::int64_t>(is_negative ? 0 - *bits : *bits),
+            .literal = literal};
   }
   if (is_negative) tokens.fail("a number");
   const bool has_offset = tokens.take("+") || tokens.peek() == "-";
@@ -130,6 +135,7 @@ class BodyReader {
     } else if (tokens_.take(".reg")) {
       read_registers();
     } else if (tokens_.take(".pragma")) {
+      if (tokens_.peek() == "\"nounroll\"") function_.not_unrolled.push_back(function_.instructions.size());
       skip_statement();
     } else if (first.starts_with('.')) {
       for (Variable& variable : read_declaration(tokens_)) {
@@ -149,26 +155,30 @@ class BodyReader {
 
   void read_registers() {
     constexpr std::int64_t most_in_a_block = 4096;
+    std::string_view type;
     while (tokens_.peek().starts_with('.')) {
-      if (tokens_.next().starts_with(".v")) throw NotSupported("its PTX has vector registers");
+      if ((type = tokens_.next().substr(1)).starts_with('v'))
+        throw NotSupported("its PTX has vector registers");
     }
     do {
       const std::string name(tokens_.next());
       if (!tokens_.take("<")) {
-        declare(name);
+        function_.registers[declare(name)] = type;
         continue;
       }
       const std::int64_t count = tokens_.integer();
       if (scope_ > 0 && count > most_in_a_block)
         throw NotSupported("a block of its PTX has too many registers");
-      for (std::int64_t i = 0; scope_ > 0 && i < count; ++i) declare(name + std::to_string(i));
+      if (scope_ == 0) function_.registers[name + "<>"] = type;
+      for (std::int64_t i = 0; scope_ > 0 && i < count; ++i)
+        function_.registers[declare(name + std::to_string(i))] = type;
       tokens_.expect(">");
     } while (tokens_.take(","));
     tokens_.expect(";");
   }
 
   void read_label_or_instruction() {
-    Instruction instruction{.line = lines_.current};
+    Instruction instruction{.line = lines_.current, .index = static_cast<int>(function_.instructions.size())};
     if (tokens_.take("@")) instruction.guard = read_operand(tokens_, 0);
     const std::string word(tokens_.next());
     if (tokens_.take(":")) return read_label(declare(word));

@@ -10,7 +10,7 @@ Variable read_directives(Tokens& tokens) {
     const std::string_view word = tokens.next().substr(1);
     // The second space of a parameter is the one that it points into.
     if (element.space == Space::generic) element.space = space_named(word).value_or(Space::generic);
-    if (word == "align") tokens.integer();
+    if (word == "align") element.alignment = tokens.integer();
     if (word == "attribute") {
       while (!tokens.take(")")) {
         if (tokens.next().empty()) tokens.fail("')'");
@@ -19,6 +19,7 @@ Variable read_directives(Tokens& tokens) {
     if (word == "v2" || word == "v4") element.bytes *= word[1] - '0';
     element.bytes *= std::max(bytes_of_type(word), 1);
   }
+  element.alignment = std::max(element.alignment, element.bytes);
   return element;
 }
 
@@ -27,6 +28,7 @@ Variable read_name_and_sizes(Tokens& tokens, Variable variable) {
   variable.name = tokens.next();
   if (variable.name.empty()) tokens.fail("a name");
   while (tokens.take("[")) {
+    variable.is_array = true;
     const auto count = static_cast<std::uint64_t>(tokens.peek() == "]" ? 0 : tokens.integer());
     if (__builtin_mul_overflow(variable.bytes, count, &variable.bytes) || variable.bytes > most_bytes)
       tokens.fail("a possible size");

@@ -46,7 +46,10 @@ Module::Module(std::string text) : text_(std::move(text)) {
       if (body) functions_[heading.name] = {heading, *body};
     } else {
       if (!first.starts_with('.')) tokens.fail("a directive");
-      for (Variable& variable : read_declaration(tokens)) variables_.push_back(std::move(variable));
+      for (Variable& variable : read_declaration(tokens)) {
+        declarations_[variable.name] = {first.data(), tokens.rest().data()};
+        variables_.push_back(std::move(variable));
+      }
     }
   }
 }

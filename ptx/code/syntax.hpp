@@ -14,7 +14,7 @@ struct Operand {
   enum class Kind {
     name,     ///< a register, a variable, a label or a function, plus `number`
     number,   ///< its bits
-    real,     ///< a float in decimal, whose value is not kept
+    real,     ///< a float in decimal, which has only its `literal`
     address,  ///< `[name + number]`, in which the name may be empty
     list,     ///< `{a, b}`, `(a, b)` or `a|b`
   };
@@ -24,6 +24,7 @@ struct Operand {
   std::int64_t number = 0;
   bool is_negated = false;       ///< of a predicate
   std::vector<Operand> items{};  ///< of a list; or the coordinates of a texture or a tensor
+  std::string literal{};         ///< a number as it is written; or the mark of a list: "{", "(" or "|"
 
   /// The items of a list, or else the operand itself.
   [[nodiscard]] std::vector<Operand> elements() const {
@@ -41,6 +42,7 @@ struct Instruction {
   std::vector<Operand> operands{};
   Operand guard{};     ///< it has no name if the instruction always runs
   std::string line{};  ///< "solver.cu:41"; empty without -lineinfo
+  int index = -1;      ///< in its function, as that was read
 
   [[nodiscard]] const std::string& opcode() const { return words[0]; }
 
@@ -57,6 +59,8 @@ struct Variable {
   std::string name;
   Space space = Space::global;
   std::uint64_t bytes = 0;  ///< 0 if it is declared without a size
+  std::uint64_t alignment = 1;
+  bool is_array = false;
   bool operator==(const Variable&) const = default;
 };
 
@@ -65,7 +69,10 @@ struct Function {
   std::string name;
   std::vector<Variable> parameters{}, results{};
   std::vector<Variable> variables{};  ///< that its body declares
+  /// The type of each register. That of `%r<9>` is under "%r<>".
+  std::map<std::string, std::string> registers{};
   std::vector<Instruction> instructions{};
+  std::vector<std::size_t> not_unrolled{};      ///< the instructions that follow such a pragma
   std::map<std::string, std::size_t> labels{};  ///< the instruction that each stands before
   std::map<std::string, std::vector<std::string>> branch_tables{};  ///< their labels
 };

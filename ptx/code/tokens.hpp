@@ -15,6 +15,7 @@ class Tokens {
   /// Empty at the end.
   [[nodiscard]] std::string_view peek() const { return Tokens(*this).next(); }
   std::string_view next();
+  [[nodiscard]] std::string_view rest() const { return rest_; }
   /// Takes the next token if it is this one.
   bool take(std::string_view token);
   /// Throws `NotSupported` unless it is.

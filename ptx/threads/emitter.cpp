@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::uint64_t ignored_address = made_up_address(Window::ignored, 0);
 
-/// Strings, and the tables of the math library.
-bool is_compilers_own(const std::string& name) {
-  return name.starts_with("$str") || name.starts_with("__unnamed_") ||
-         name.find("__cudart_") != std::string::npos;
-}
-
 /// Nothing unless the instruction is known to touch no global memory, and to write only its first operand.
 std::optional<Cause> cause_of_result(const Instruction& instruction) {
   static const std::set<std::string> of_one_thread{"abs",

@@ -79,6 +79,7 @@ class Emitter {
   void emit_store(Space space);
   void emit_atomic(Space space);
   void touch(Mode mode, Source address, Source bytes, bool is_optional = false);
+  [[nodiscard]] Scalar type_of_values();
   void touch_anything(Mode mode, Cause cause);
   [[nodiscard]] bool is_read_anywhere(const Operand& result);
 
@@ -90,6 +91,7 @@ class Emitter {
   std::vector<std::pair<std::size_t, std::size_t>>
       branches_;  ///< each statement, with the instruction that it leads to
   std::optional<std::set<std::string>> read_names_;
+  std::optional<std::unordered_map<std::string, Scalar>> real_names_;
 };
 
 }  // namespace lockstep::ptx

@@ -66,6 +66,7 @@ void Emitter::emit_load(Space space) {
   const Source address = compute(Kind::move, wide, source(1));
   // nvcc loads a whole vector for three of its elements.
   const std::vector<Operand> results = operand(0).elements();
+  const int site = may_be_global(space) ? static_cast<int>(output_.program.sites.size()) : -1;
   if (may_be_global(space) && (results.size() == 1 || std::ranges::all_of(results, [&](const Operand& one) {
                                  return is_read_anywhere(one);
                                }))) {
@@ -83,7 +84,8 @@ void Emitter::emit_load(Space space) {
   std::uint64_t offset = 0;
   for (const Operand& result : results) {
     const Source place = offset == 0 ? address : compute(Kind::add, wide, address, constant(offset));
-    assign(result, result_of({.kind = Kind::load, .type = *type, .from = {place}, .space = space}));
+    assign(result,
+           result_of({.kind = Kind::load, .type = *type, .from = {place}, .index = site, .space = space}));
     offset += bytes;
   }
 }
@@ -144,7 +146,31 @@ void Emitter::touch(Mode mode, Source address, Source bytes, bool is_optional) {
   std::vector<Site>& sites = output_.program.sites;
   output_.statements.push_back(
       {.kind = Kind::touch, .from = {address, bytes}, .index = static_cast<int>(sites.size())});
-  sites.push_back({mode, scalar_named(type_word(*instruction_)), is_optional, instruction_->line});
+  sites.push_back({mode, type_of_values(), is_optional, instruction_->line,
+                   output_.callers.size() == 1 ? instruction_->index : -1});
+}
+
+// PTX for new GPUs moves only bits, so the type is that of the arithmetic on them.
+Scalar Emitter::type_of_values() {
+  const Scalar named = scalar_named(type_word(*instruction_));
+  if (named != Scalar::opaque || (instruction_->opcode() != "ld" && instruction_->opcode() != "st"))
+    return named;
+  if (!real_names_) {
+    real_names_.emplace();
+    for (const Instruction& one : function_.instructions) {
+      const Scalar type = scalar_named(one.words.back());
+      for (std::size_t i = one.opcode() == "cvt" ? 1 : 0; type != Scalar::opaque && i < one.operands.size();
+           ++i)
+        real_names_->emplace(one.operands[i].name, type);
+    }
+    real_names_->erase("");
+  }
+  const std::vector<Operand> values = operand(instruction_->opcode() == "ld" ? 0 : 1).elements();
+  const auto found = values.empty() ? real_names_->end() : real_names_->find(values[0].name);
+  return found != real_names_->end() &&
+                 std::cmp_equal(bytes_of(found->second), bytes_of_type(type_word(*instruction_)))
+             ? found->second
+             : Scalar::opaque;
 }
 
 void Emitter::touch_anything(Mode mode, Cause cause) { touch(mode, unknown(cause), constant(1), true); }

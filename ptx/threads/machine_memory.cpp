@@ -74,11 +74,13 @@ Value Machine::load_bytes(const Statement& statement, const Value& address, Wind
   std::span<const std::byte> contents;
   std::uint64_t start = 0;
   bool must_ask = false;
+  const std::vector<bool>* varies = nullptr;
   for (std::size_t lane = 0; lane < values.size(); ++lane) {
     const std::uint64_t at = address.in_lane(lane);
     if (at - start >= contents.size() && window == Window::arguments) {
       const std::uint64_t index = (at - made_up_address(window, 0)) / variable_spacing;
       if (index >= launch_.arguments.size()) return {Cause::instruction};
+      varies = index < launch_.varies.size() ? &launch_.varies[index] : nullptr;
       std::tie(start, contents) =
           std::pair(made_up_address(window, index), std::as_bytes(std::span(launch_.arguments[index])));
     } else if (at - start >= contents.size()) {
@@ -89,6 +91,9 @@ Value Machine::load_bytes(const Statement& statement, const Value& address, Wind
     }
     if (at - start + bytes > contents.size() || (must_ask && effort_.tables->written.has_any(at, at + bytes)))
       return {Cause::data};
+    for (std::uint64_t byte = at - start; varies != nullptr && byte < at - start + bytes; ++byte) {
+      if ((*varies)[byte]) return {Cause::argument};
+    }
     std::uint64_t bits = 0;
     bytes == 4 ? std::memcpy(&bits, &contents[at - start], 4)
                : std::memcpy(&bits, &contents[at - start], bytes);

@@ -42,6 +42,7 @@ enum class Cause : std::uint8_t {
   effort,    ///< following it would take too long
   call,
   texture,
+  argument,  ///< that changes from step to step
 };
 
 /// "a value that the steps write"
@@ -55,6 +56,8 @@ struct Site {
   Scalar type = Scalar::opaque;
   bool is_optional = false;  ///< it may touch less than all its bytes
   std::string line{};
+  int instruction = -1;  ///< its index in the kernel; -1 if it lies in a function that the kernel calls
+  bool steers = false;   ///< it loads a value on which some access depends
 };
 
 struct Statement {
@@ -86,7 +89,7 @@ struct Statement {
     position,  ///< of the thread in the whole grid, along axis `index`
     size,      ///< `Launch::sizes[index]`
     variable,  ///< the address of `Program::variables[index]`
-    load,      ///< gives the value at an address
+    load,      ///< gives the value at an address; `index` is its first site, or -1
     store,     ///< keeps the second at the first, if that lies in the thread's own memory
     touch,     ///< site `index` accesses as many bytes as the second says, at the first
     branch,    ///< to statement `index`, if the first is 1

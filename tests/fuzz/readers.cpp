@@ -100,13 +100,13 @@ void read_recording(const std::string& index) {
 
 /// The text may also be a fatbin or a cubin.
 Explanation explain_ptx(const std::string& text) try {
-  const ptx::Module module(ptx::ptx_of_module(text, text, 90));
+  const auto module = std::make_shared<const ptx::Module>(ptx::ptx_of_module(text, text, 90));
   ptx::Steps steps;
   steps.memory->add({4096, 4096, "u", [](std::uint64_t /*offset*/, std::span<std::byte> to) {
                        std::ranges::fill(to, std::byte{1});
                      }});
   std::vector<ptx::Operation> step;
-  for (const std::string& symbol : module.kernels()) {
+  for (const std::string& symbol : module->kernels()) {
     ptx::Launch launch{ptx::Kernel::read(module, symbol), {3, 2, 1, 128, 1, 1}};
     if (!launch.kernel->is_known()) throw NotSupported(launch.kernel->why_unknown);
     for (const ptx::Parameter& parameter : launch.kernel->parameters)

@@ -222,7 +222,8 @@ TEST_F(Reading, ArgumentsHaveTypesAndPaddingIsNoChange) {
 
 TEST_F(Reading, FindsThePtxOfTheCodeThatRuns) {
   const auto has_ptx = [](const std::string& image, int capability) {
-    return ptx::Kernel::read(ptx::Module(ptx::ptx_of_module(image, "", capability)), "copy")->is_known();
+    return ptx::Kernel::read(std::make_shared<ptx::Module>(ptx::ptx_of_module(image, "", capability)), "copy")
+        ->is_known();
   };
   const auto fatbin = [](Words options) {
     options.emplace_back("-fatbin");
@@ -239,7 +240,8 @@ TEST_F(Reading, FindsThePtxOfTheCodeThatRuns) {
   EXPECT_FALSE(has_ptx(mixed, 86));
   EXPECT_TRUE(has_ptx(mixed, 90));
   const std::string cubin = output_of_nvcc(kernels_to_read, {"-arch=sm_90", "-lineinfo", "-cubin"});
-  EXPECT_TRUE(ptx::Kernel::read(ptx::Module(ptx::ptx_of_module("", cubin, 90)), "copy")->is_known());
+  EXPECT_TRUE(ptx::Kernel::read(std::make_shared<ptx::Module>(ptx::ptx_of_module("", cubin, 90)), "copy")
+                  ->is_known());
 }
 
 TEST_F(Reading, ExplainAndReportNeedNoGpuForARecording) {

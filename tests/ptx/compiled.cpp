@@ -19,7 +19,7 @@ std::string output_of_nvcc(const std::string& source, Words options) {
 void CompiledTest::compile(const std::string& source, const Words& options) {
   Words all = options;
   all.emplace_back("-ptx");
-  module = std::make_unique<ptx::Module>(output_of_nvcc(source, all));
+  module = std::make_shared<ptx::Module>(output_of_nvcc(source, all));
 }
 
 }  // namespace lockstep::test

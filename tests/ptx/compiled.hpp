@@ -19,12 +19,12 @@ class CompiledTest : public CommandTest {
   template <class... Arguments>
   [[nodiscard]] ptx::Launch launch(const std::string& name, std::uint32_t blocks,
                                    const Arguments&... arguments) const {
-    return {kernels_.emplace_back(ptx::Kernel::read(*module, name)),
+    return {kernels_.emplace_back(ptx::Kernel::read(module, name)),
             {blocks, 1, 1, 256, 1, 1},
             {std::string(reinterpret_cast<const char*>(&arguments), sizeof arguments)...}};
   }
 
-  std::unique_ptr<ptx::Module> module;
+  std::shared_ptr<ptx::Module> module;
 
  private:
   mutable std::vector<std::shared_ptr<const ptx::Kernel>> kernels_;  ///< which accesses point into

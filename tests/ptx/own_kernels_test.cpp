@@ -21,8 +21,8 @@ KernelsBySymbol own_kernels(int capability) {
     const MappedFile object(path);
     for (const ptx::PackedPtx& packed :
          ptx::ptx_in_fatbins(ptx::elf_section(object.bytes(), ".nv_fatbin"), capability)) {
-      const ptx::Module module(packed.text());
-      for (const std::string& symbol : module.kernels()) kernels[symbol] = ptx::Kernel::read(module, symbol);
+      const auto module = std::make_shared<const ptx::Module>(packed.text());
+      for (const std::string& symbol : module->kernels()) kernels[symbol] = ptx::Kernel::read(module, symbol);
     }
   }
   return kernels;

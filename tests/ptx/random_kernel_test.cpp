@@ -113,7 +113,7 @@ class RandomKernels : public CompiledTest, public testing::WithParamInterface<un
                        }});
     steps.operations.push_back(
         {kernel.name,
-         ptx::Launch{ptx::Kernel::read(*module, kernel.name), kernel.sizes, {capture::packed(arguments)}}});
+         ptx::Launch{ptx::Kernel::read(module, kernel.name), kernel.sizes, {capture::packed(arguments)}}});
     const ptx::Analysis analysis(std::move(steps), ptx::Analysis::Values::of_tables);
     const ptx::Accesses& accesses = analysis.of(0);
     DerivedTouches derived;

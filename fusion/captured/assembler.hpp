@@ -1,0 +1,18 @@
+// The toolkit, behind the caches. PTX is given without its first three directives.
+#pragma once
+
+#include <lockstep/ptx/rewrite/editable.hpp>
+
+namespace lockstep::captured {
+
+/// Throws `NotSupported` with the reason why there is none.
+std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::Kernel>& kernel,
+                                              int architecture);
+
+/// Throws `NotSupported` if it does not compile.
+std::string cubin_of(const std::string& ptx, int architecture);
+
+/// The kernel `fused`, as the CUDA runtime launches it. It stays loaded.
+const void* entry_of(const std::string& cubin);
+
+}  // namespace lockstep::captured

@@ -1,0 +1,87 @@
+#include <sstream>
+
+#include <fmt/ranges.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/captured/recipe.hpp>
+
+namespace lockstep::captured {
+namespace {
+
+std::vector<Part> fused_parts(const Cycle& cycle, const Members& stretch, const TiledRun* run,
+                              const Recipe& recipe) {
+  std::vector<Part> parts;
+  const auto add_chains = [&](const Members& some) {
+    if (!some.empty())
+      std::ranges::move(chained(cycle, some, cycle.live_after(some.back()), recipe.chains),
+                        std::back_inserter(parts));
+  };
+  if (recipe.tiling.stages.empty()) {
+    add_chains(stretch);
+    return parts;
+  }
+  if (run == nullptr) throw NotSupported("nothing can be tiled");
+  add_chains({stretch.begin(), std::ranges::find(stretch, run->operations[0])});
+  parts.push_back(run->part(recipe.tiling, recipe.chains.starts_next_early));
+  add_chains({std::ranges::upper_bound(stretch, run->operations.back()), stretch.end()});
+  return parts;
+}
+
+}  // namespace
+
+std::string Recipe::to_text() const {
+  std::string text = fmt::format("{} {:d} {:d} {:d} {}", static_cast<int>(kind), chains.is_late,
+                                 chains.keeps_chains_apart, chains.starts_next_early, tiling.passes);
+  for (const auto& [cut, threads] : tiling.stages)
+    text += fmt::format(" {} {}", fmt::join(cut, " "), threads);
+  return text;
+}
+
+std::optional<Recipe> Recipe::from_text(const std::string& text) {
+  std::istringstream words(text);
+  Recipe recipe;
+  int kind = 0;
+  words >> kind >> recipe.chains.is_late >> recipe.chains.keeps_chains_apart >>
+      recipe.chains.starts_next_early >> recipe.tiling.passes;
+  recipe.kind = static_cast<Kind>(kind);
+  for (Tiling::Stage stage; words >> stage.cut[0] >> stage.cut[1] >> stage.cut[2] >> stage.threads;)
+    recipe.tiling.stages.push_back(stage);
+  return recipe.to_text() == text ? std::optional(recipe) : std::nullopt;
+}
+
+void Program::append(Program later) {
+  for (std::vector<bool>& row : are_ordered) row.resize(parts.size() + later.parts.size(), true);
+  for (std::vector<bool>& row : later.are_ordered) {
+    row.insert(row.begin(), parts.size(), true);
+    are_ordered.push_back(std::move(row));
+  }
+  std::ranges::move(later.parts, std::back_inserter(parts));
+}
+
+Program program_of(const Cycle& cycle, const Members& stretch, const TiledRun* run, const Recipe& recipe) {
+  Program program;
+  if (recipe.kind == Recipe::Kind::fused) program.parts = fused_parts(cycle, stretch, run, recipe);
+  for (std::size_t i = 0; recipe.kind != Recipe::Kind::fused && i < stretch.size(); ++i)
+    program.parts.push_back({{stretch[i]}});
+  std::vector<FusedKernel*> kernels;
+  for (Part& part : program.parts) {
+    std::vector<bool>& row = program.are_ordered.emplace_back();
+    for (const Part& other : program.parts) {
+      row.push_back(recipe.kind == Recipe::Kind::in_order || &part == &other ||
+                    std::ranges::any_of(part.operations, [&](std::size_t a) {
+                      return std::ranges::any_of(other.operations, [&](std::size_t b) {
+                        return cycle.link(a, b) != Cycle::Link::none;
+                      });
+                    }));
+    }
+    for (FusedKernel& kernel : part.kernels) kernels.push_back(&kernel);
+    if (part.copy_back) kernels.push_back(&*part.copy_back);
+  }
+  parallel_for(std::ssize(kernels), cycle.host_threads, [&](std::int64_t i, int /*thread*/) {
+    kernels[i]->cubin = cubin_of(kernels[i]->ptx, cycle.gpu.architecture);
+  });
+  return program;
+}
+
+}  // namespace lockstep::captured

@@ -1,0 +1,36 @@
+// The ways to run a stretch of a cycle.
+#pragma once
+
+#include <lockstep/fusion/captured/chains.hpp>
+#include <lockstep/fusion/captured/tiles.hpp>
+
+namespace lockstep::captured {
+
+struct Recipe {
+  enum class Kind { in_order, side_by_side, fused };
+
+  Kind kind = Kind::fused;
+  ChainOptions chains{};
+  Tiling tiling{};  ///< without stages, there are only chains
+
+  /// The inverse of `to_text`; nothing for any other text.
+  static std::optional<Recipe> from_text(const std::string& text);
+  [[nodiscard]] std::string to_text() const;
+};
+
+/// A cycle, or a stretch of one, as it will run.
+struct Program {
+  std::vector<Part> parts{};
+  std::vector<std::vector<bool>> are_ordered{};  ///< for each two parts
+
+  /// Adds parts that wait for all those before them.
+  void append(Program later);
+  [[nodiscard]] bool fuses() const {
+    return std::ranges::any_of(parts, [](const Part& part) { return !part.kernels.empty(); });
+  }
+};
+
+/// `run` may be null unless the recipe has tiles. Throws `NotSupported` if it cannot be made.
+Program program_of(const Cycle& cycle, const Members& stretch, const TiledRun* run, const Recipe& recipe);
+
+}  // namespace lockstep::captured

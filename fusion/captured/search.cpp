@@ -1,0 +1,182 @@
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include <lockstep/core/cuda/device.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
+#include <lockstep/fusion/captured/search.hpp>
+#include <lockstep/fusion/disk_cache.hpp>
+
+namespace lockstep::captured {
+namespace {
+
+/// Of all that a choice depends on, without the addresses. A wrong match costs only speed.
+std::string key_of(const Cycle& cycle, const Members& stretch, const std::string& gpu_name) {
+  std::string facts =
+      fmt::format("recipe 1 {} {} {} {}", gpu_name, toolkit_version(), cycle.size(), stretch[0]);
+  for (const std::size_t operation : stretch) {
+    const Cycle::Node& node = cycle[operation];
+    facts += fmt::format("\n{} {}", cycle.name(operation), node.code ? node.code->hash : "");
+    for (const ptx::SiteSpans& site : node.sites)
+      facts += fmt::format(" {} {}", site.spans->end - site.spans->begin, site.spans->list.size());
+    for (const std::size_t other : stretch)
+      facts += static_cast<char>('0' + static_cast<int>(cycle.link(operation, other)));
+  }
+  return fusion::key_of_text(facts);
+}
+
+class Search {
+ public:
+  Search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench, bool tries_all)
+      : cycle_(cycle), stretch_(stretch), trial_(cycle, stretch, passes, bench), tries_all_(tries_all) {}
+
+  Finding finding;
+
+  /// Whether it holds.
+  bool take(const Recipe& recipe) {
+    const std::shared_ptr<const Program> program = make(recipe);
+    return program && take(program);
+  }
+
+  Recipe find() {
+    constexpr std::size_t most_tilings = 16, most_of_a_large_grid = 6;
+    constexpr std::uint64_t large_bytes = 1 << 26;
+    std::vector<Recipe> recipes{{Recipe::Kind::in_order}, {Recipe::Kind::side_by_side}};
+    for (const bool is_late : {false, true}) {
+      for (const bool is_early : {false, true}) recipes.push_back({.chains = {is_late, false, is_early}});
+    }
+    if (run_ && !takes_many_passes_in_registers()) {
+      const Grid& main = run_->geometry.grids[run_->geometry.main];
+      for (const Tiling& tiling :
+           likely_tilings(*run_, main.end - main.begin >= large_bytes ? most_of_a_large_grid : most_tilings))
+        recipes.push_back({.chains = {true, false, true}, .tiling = tiling});
+    }
+    time_all(recipes);
+    time_all(neighbours_of(fastest_fused()));
+    for (const auto& [seconds, candidate] : timed_) {
+      if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) return candidate.recipe;
+    }
+    take(recipes[0]);
+    return recipes[0];
+  }
+
+ private:
+  struct Candidate {
+    Recipe recipe;
+    std::shared_ptr<const Program> program;
+  };
+
+  [[nodiscard]] bool takes_many_passes_in_registers() const {
+    for (const std::size_t a : stretch_) {
+      if (std::ranges::any_of(stretch_,
+                              [&](std::size_t b) { return cycle_.link(a, b) == Cycle::Link::grid; }))
+        return false;
+    }
+    return levels_of_chains(cycle_, stretch_, false).size() == 1;
+  }
+
+  [[nodiscard]] Recipe fastest_fused() const {
+    const auto best =
+        std::ranges::find_if(timed_, [](const auto& one) { return one.second.program->fuses(); });
+    return best != timed_.end() ? best->second.recipe : Recipe();
+  }
+
+  static std::vector<Recipe> neighbours_of(const Recipe& best) {
+    std::vector<Recipe> recipes(2, best);
+    recipes[0].chains.starts_next_early = !best.chains.starts_next_early;
+    recipes[1].chains.keeps_chains_apart = true;
+    for (const double factor : {0.5, 2.0}) {
+      for (Tiling::Stage& stage : recipes.emplace_back(best).tiling.stages)
+        stage.threads =
+            std::clamp<std::uint32_t>(static_cast<std::uint32_t>(factor * stage.threads), 64, 1024);
+    }
+    return recipes;
+  }
+
+  std::shared_ptr<const Program> make(const Recipe& recipe) try {
+    return std::make_shared<const Program>(program_of(cycle_, stretch_, run_.get(), recipe));
+  } catch (const NotSupported& reason) {
+    const std::scoped_lock lock(mutex_);
+    if (std::getenv("LS_DEBUG")) fmt::print(stderr, "  [{}] {}\n", recipe.to_text(), reason.what());
+    finding.failure = reason.what();
+    return nullptr;
+  }
+
+  bool holds(const LoadedProgram& loaded) {
+    std::optional<std::string> difference =
+        loaded.program().fuses() ? trial_.difference(loaded) : std::nullopt;
+    if (difference && std::getenv("LS_DEBUG")) fmt::print(stderr, "  {}\n", *difference);
+    if (difference) finding.difference = difference;
+    return !difference;
+  }
+
+  bool take(const std::shared_ptr<const Program>& program) {
+    if (!holds(LoadedProgram(program))) return false;
+    finding.program = *program;
+    return true;
+  }
+
+  void time_all(std::vector<Recipe> recipes) {
+    constexpr double least_gain = 1.01;  // over a graph, which is simpler to profile
+    std::erase_if(recipes, [&](const Recipe& one) { return !tried_.insert(one.to_text()).second; });
+    std::vector<std::shared_ptr<const Program>> programs(recipes.size());
+    const Stopwatch watch;
+    parallel_for(std::ssize(recipes), cycle_.host_threads,
+                 [&](std::int64_t i, int /*thread*/) { programs[i] = make(recipes[i]); });
+    if (std::getenv("LS_DEBUG"))
+      fmt::print(stderr, "  made {} in {:.2f} s\n", recipes.size(), watch.seconds());
+    for (std::size_t i = 0; i < recipes.size(); ++i) {
+      if (!programs[i] || (recipes[i].kind == Recipe::Kind::fused && !is_new(*programs[i]))) continue;
+      const LoadedProgram loaded(programs[i]);
+      if (tries_all_ && !holds(loaded)) continue;
+      const double seconds = trial_.seconds_per_pass(loaded);
+      if (std::getenv("LS_DEBUG"))
+        fmt::print(
+            stderr, "  {:9.2f} us  parts {} smem {} [{}]\n", seconds * 1e6, programs[i]->parts.size(),
+            programs[i]->parts[0].kernels.empty() ? 0 : programs[i]->parts[0].kernels[0].shape.shared_bytes,
+            recipes[i].to_text().substr(0, 60));
+      timed_.emplace(seconds * (programs[i]->fuses() ? least_gain : 1), Candidate{recipes[i], programs[i]});
+    }
+  }
+
+  /// Several recipes may give the same kernels.
+  bool is_new(const Program& program) {
+    std::string all;
+    for (const Part& part : program.parts) {
+      for (const FusedKernel& kernel : part.kernels)
+        all += fmt::format("{} {}", kernel.shape.blocks, kernel.ptx);
+    }
+    return program.fuses() && tried_.insert(fusion::key_of_text(all)).second;
+  }
+
+  const Cycle& cycle_;
+  const Members& stretch_;
+  Trial trial_;
+  bool tries_all_;
+  std::unique_ptr<TiledRun> run_ = TiledRun::in(cycle_, stretch_);
+  std::set<std::string> tried_;
+  std::multimap<double, Candidate> timed_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench,
+               const std::string& gpu_name, bool tries_all) {
+  const NvtxRange range("search");
+  if (std::ranges::none_of(stretch, [&](std::size_t one) { return cycle[one].code != nullptr; }) ||
+      (stretch.size() == 1 && cycle.size() > 1))
+    return {program_of(cycle, stretch, nullptr, {Recipe::Kind::side_by_side})};
+  const std::string key = key_of(cycle, stretch, gpu_name);
+  const std::optional<Recipe> known =
+      tries_all ? std::nullopt : Recipe::from_text(fusion::read_cached(key).value_or(""));
+  Search search(cycle, stretch, passes, bench, tries_all);
+  if (known && search.take(*known)) return std::move(search.finding);
+  const Recipe found = search.find();
+  if (!tries_all) fusion::write_cached(key, found.to_text());
+  return std::move(search.finding);
+}
+
+}  // namespace lockstep::captured

@@ -1,0 +1,267 @@
+#include <cstring>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/ranges.h>
+
+#include <lockstep/core/error.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/ptx/code/tokens.hpp>
+#include <lockstep/ptx/rewrite/editable.hpp>
+#include <lockstep/ptx/rewrite/rounding.hpp>
+#include <lockstep/ptx/threads/value.hpp>
+
+namespace lockstep::ptx {
+namespace {
+
+std::string hash_of(std::string_view text) { return Sha256().add(std::as_bytes(std::span(text))).finish(); }
+
+void rename(Operand& operand, const std::map<std::string, Operand>& names) {
+  if (const auto found = names.find(operand.name); found != names.end()) {
+    operand.name = found->second.name;
+    operand.number += found->second.number;
+  }
+  for (Operand& item : operand.items) rename(item, names);
+}
+
+void rename(Body& body, const std::map<std::string, Operand>& names) {
+  for (Instruction& instruction : body.instructions) {
+    for (Operand& operand : instruction.operands) rename(operand, names);
+  }
+}
+
+/// A kernel, or a function that it calls.
+struct Routine {
+  Function function;
+  Body body{function};
+
+  [[nodiscard]] std::string text(bool is_kernel, std::optional<int> lines = std::nullopt) const {
+    const auto list_of = [](const std::vector<Variable>& variables) {
+      std::vector<std::string> texts;
+      for (const Variable& one : variables) texts.push_back(text_of(one));
+      return fmt::format("({})", fmt::join(texts, ", "));
+    };
+    return fmt::format("{} {} {}{}\n{}", is_kernel ? ".visible .entry" : ".func",
+                       function.results.empty() ? "" : list_of(function.results), function.name,
+                       list_of(function.parameters), body.text(lines));
+  }
+};
+
+bool works_together(const Instruction& one) {
+  static const std::set<std::string> opcodes{"activemask", "bar",   "barrier", "ldmatrix", "match", "mma",
+                                             "movmatrix",  "redux", "shfl",    "stmatrix", "vote",  "wmma"};
+  return opcodes.contains(one.opcode()) || one.has("shared");
+}
+
+void require_movable(const Routine& routine, bool is_kernel) {
+  static const std::set<std::string> opcodes{"brx", "cp", "elect", "mbarrier", "setmaxnreg", "trap", "wgmma"};
+  for (const Instruction& one : routine.body.instructions) {
+    if (opcodes.contains(one.opcode()) || (!is_kernel && (one.opcode() == "exit" || works_together(one))))
+      throw NotSupported(fmt::format("it has the instruction {}{}", one.opcode(),
+                                     one.line.empty() ? "" : " at " + one.line));
+  }
+  for (const std::string& name : routine.body.names()) {
+    const std::string stem = name.substr(0, name.find('.'));
+    const bool is_index = stem == "%tid" || stem == "%ntid" || stem == "%ctaid" || stem == "%nctaid" ||
+                          stem.starts_with("%lane");
+    if (name.starts_with('%') && routine.body.type_of(name).empty() && !(is_kernel && is_index))
+      throw NotSupported("it reads " + name);
+  }
+}
+
+/// Callees come before their callers.
+void add_routines(const Module& module, const std::string& name, bool is_kernel, std::vector<Routine>& to) {
+  if (std::ranges::any_of(to, [&](const Routine& one) { return one.function.name == name; })) return;
+  std::optional<Function> function = module.function(name);
+  if (!function) throw NotSupported(name == "__assertfail" ? "it has an assertion" : "it calls " + name);
+  for (const Instruction& one : function->instructions) {
+    if (one.opcode() == "call")
+      add_routines(module, one.operands.at(one.operands.at(0).kind == Operand::Kind::list ? 1 : 0).name,
+                   false, to);
+  }
+  require_movable(to.emplace_back(Routine{std::move(*function)}), is_kernel);
+}
+
+std::vector<Variable> variables_of(const Module& module, const std::set<std::string>& names) {
+  std::vector<Variable> used;
+  std::ranges::copy_if(module.variables(), std::back_inserter(used),
+                       [&](const Variable& one) { return names.contains(one.name); });
+  return used;
+}
+
+/// Returns the code as it was before.
+std::string pin(std::vector<Routine>& routines, const std::vector<Variable>& variables,
+                const Disassembler& disassemble) {
+  std::string text;
+  for (const Variable& one : variables)
+    text += (one.space == Space::shared ? "" : ".visible ") + text_of(one) + ";\n";
+  std::vector<int> first_lines{1};
+  for (Routine& routine : routines) {
+    const int count = static_cast<int>(routine.body.instructions.size());
+    expose_products(routine.body);
+    text += routine.text(&routine == &routines.back(), first_lines.back());
+    first_lines.push_back(first_lines.back() + 3 * count);
+  }
+  const MachineCode machine(std::ranges::any_of(routines, may_contract, &Routine::body)
+                                ? disassemble(text + ".file 1 \"kernel\"\n")
+                                : "");
+  for (std::size_t i = 0; i < routines.size(); ++i) pin_rounding(routines[i].body, machine, first_lines[i]);
+  return text;
+}
+
+void read_arguments_from_registers(Editable& kernel, const std::vector<Variable>& parameters) {
+  std::map<std::string, std::pair<std::size_t, std::int64_t>> places;  // of the names that point into one
+  for (std::size_t i = 0; i < parameters.size(); ++i) places[parameters[i].name] = {i, 0};
+  Body& body = kernel.body;
+  body.replace([&](const Instruction& one) -> std::optional<Instructions> {
+    const auto place = one.operands.size() > 1 ? places.find(one.operands[1].name) : places.end();
+    if (place == places.end()) return std::nullopt;
+    const std::size_t number = place->second.first;
+    std::int64_t offset = place->second.second + one.operands[1].number;
+    Instructions moves;
+    if (one.opcode() != "ld") {
+      places[one.operands[0].name] = {number, offset + (one.opcode() == "add" ? one.operands[2].number : 0)};
+      return moves;
+    }
+    const int bytes = bytes_of_type(one.words.back());
+    for (const Operand& to : one.operands[0].elements()) {
+      const Editable::Input input{false,
+                                  number,
+                                  static_cast<std::size_t>(std::exchange(offset, offset + bytes)),
+                                  static_cast<std::size_t>(bytes),
+                                  one.words.back(),
+                                  8 * bytes_of_type(body.type_of(to.name))};
+      if (to.name == "_") continue;
+      if (std::ranges::count(kernel.inputs, input) == 0) kernel.inputs.push_back(input);
+      append(moves,
+             code("mov.b{} {}, {};", input.register_bits, to.name,
+                  Editable::input_name(std::ranges::find(kernel.inputs, input) - kernel.inputs.begin())));
+    }
+    return moves;
+  });
+}
+
+/// A module's variables stay where they are, and constant memory can be read as global memory.
+void reach_variables_by_address(Editable& kernel, const std::vector<Variable>& variables) {
+  std::map<std::string, Operand> names;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    names[variables[i].name].name = Editable::input_name(kernel.inputs.size());
+    kernel.inputs.push_back({true, i});
+  }
+  for (Instruction& one : kernel.body.instructions) std::ranges::replace(one.words, "const", "global");
+  kernel.body.replace([&](const Instruction& one) -> std::optional<Instructions> {
+    if (one.operands.size() != 2 || one.operands[1].kind != Operand::Kind::name ||
+        !names.contains(one.operands[1].name))
+      return std::nullopt;
+    return code("add.s64 {}, {}, {};", one.operands[0].name, names[one.operands[1].name].name,
+                one.operands[1].number);
+  });
+  rename(kernel.body, names);
+}
+
+void lay_out_shared_memory(Editable& kernel, std::vector<Variable> variables) {
+  constexpr std::uint64_t alignment = 16;
+  std::ranges::copy(kernel.body.variables, std::back_inserter(variables));
+  std::ranges::stable_partition(variables, [](const Variable& one) { return one.bytes > 0; });
+  std::map<std::string, Operand> names;
+  for (const Variable& one : variables) {
+    if (one.space != Space::shared) continue;
+    names[one.name] = {.name = Editable::shared_memory,
+                       .number = static_cast<std::int64_t>(kernel.shared_bytes)};
+    kernel.shared_bytes += (one.bytes + alignment - 1) / alignment * alignment;
+  }
+  rename(kernel.body, names);
+}
+
+/// Valid code takes a branch round a barrier with all its threads, unless those that take it end.
+bool may_skip_a_barrier(const Body& body) {
+  const Instructions& all = body.instructions;
+  const auto is_barrier = [](const Instruction& one) { return one.opcode().starts_with("bar"); };
+  const std::size_t end = std::find_if(all.rbegin(), all.rend(), is_barrier).base() - all.begin();
+  const auto labels = body.labels();
+  const auto ends_at = [&](std::size_t at) {
+    while (at < all.size() && all[at].opcode() == Body::label) ++at;
+    return at == all.size() || (all[at].opcode() == "bra" && all[at].operands[0].name == "$ls_end");
+  };
+  return std::ranges::any_of(std::span(all).first(end), [&](const Instruction& one) {
+    return one.opcode() == "bra" && ends_at(labels.at(one.operands[0].name));
+  });
+}
+
+}  // namespace
+
+Editable::Editable(const Kernel& kernel, const Disassembler& disassemble) {
+  if (!kernel.is_known()) throw NotSupported(kernel.why_unknown);
+  if (!kernel.module) throw NotSupported("several kernels have its name, and their arithmetic differs");
+  if (kernel.program.synchronizes) throw NotSupported("it has a fence or a lock between its blocks");
+  if (std::ranges::any_of(kernel.parameters, &Parameter::escapes))
+    throw NotSupported("it indexes an argument at run time, or takes its address");
+  std::vector<Routine> routines;
+  add_routines(*kernel.module, kernel.symbol, true, routines);
+  std::set<std::string> names;
+  for (const Routine& routine : routines) {
+    if (&routine == &routines.back() &&
+        !std::ranges::all_of(variables_of(*kernel.module, names), is_compilers_own, &Variable::name))
+      throw NotSupported("it calls a function that uses a variable");
+    names.merge(routine.body.names());
+  }
+  const std::vector<Variable> variables = variables_of(*kernel.module, names);
+  hash = hash_of(pin(routines, variables, disassemble));
+
+  std::map<std::string, Operand> own_names;
+  const auto define = [&](const std::string& name, std::string text) {
+    own_names[name].name = "ls_" + hash_of(text).substr(0, 16);
+    boost::replace_first(text, name, own_names[name].name);
+    definitions.push_back(text + "\n");
+  };
+  for (const Variable& one : variables) {
+    if (is_compilers_own(one.name)) define(one.name, std::string(kernel.module->declaration_of(one.name)));
+  }
+  for (Routine& routine : routines) {
+    rename(routine.body, own_names);
+    if (&routine != &routines.back()) define(routine.function.name, routine.text(false));
+  }
+  body = std::move(routines.back().body);
+  read_arguments_from_registers(*this, routines.back().function.parameters);
+  reach_variables_by_address(*this, kernel.program.variables);
+  lay_out_shared_memory(*this, variables);
+  std::erase_if(body.instructions, [](const Instruction& one) { return one.opcode() == "griddepcontrol"; });
+  for (Instruction& one : body.instructions) {
+    if (one.opcode() == "ret" || one.opcode() == "exit") one = {{"bra"}, {{.name = "$ls_end"}}, one.guard};
+    std::erase(one.words, "nc");
+    if (one.opcode() == "bra") std::erase(one.words, "uni");
+    if (one.opcode() == "ldu") one.words[0] = "ld";
+  }
+  body.instructions.push_back({{Body::label}, {{.name = "$ls_end"}}});
+  const std::set<std::string> used = body.names();
+  cooperates = std::ranges::any_of(body.instructions, works_together) || used.contains(shared_memory) ||
+               std::ranges::any_of(used, [](const std::string& name) { return name.starts_with("%lane"); });
+  may_skip_a_barrier = ptx::may_skip_a_barrier(body);
+}
+
+std::string_view Editable::Input::bytes_in(const Launch& launch) const {
+  return is_variable ? std::string_view(reinterpret_cast<const char*>(&launch.variables.at(number)), bytes)
+                     : std::string_view(launch.arguments.at(number)).substr(offset, bytes);
+}
+
+bool Editable::Input::varies_in(const Launch& launch) const {
+  if (is_variable || number >= launch.varies.size()) return false;
+  const auto first = launch.varies[number].begin() + static_cast<std::ptrdiff_t>(offset);
+  return std::count(first, first + static_cast<std::ptrdiff_t>(bytes), true) > 0;
+}
+
+bool Editable::Input::is_a_size_in(const Launch& launch) const {
+  if (is_variable || varies_in(launch) || !steers(launch)) return false;
+  const Parameter::Field* field = launch.kernel->parameters[number].field_at(offset);
+  const auto value = static_cast<std::int64_t>(value_in(launch));
+  return field != nullptr && field->type == Parameter::Field::Type::integer &&
+         (bytes < 8 || (value > INT32_MIN && value <= UINT32_MAX));
+}
+
+std::uint64_t Editable::Input::value_in(const Launch& launch) const {
+  std::uint64_t bits = 0;
+  bytes_in(launch).copy(reinterpret_cast<char*>(&bits), sizeof bits);
+  return extended(extended(bits, {static_cast<std::uint8_t>(8 * bytes), type[0] == 's'}),
+                  {static_cast<std::uint8_t>(register_bits)});
+}
+
+}  // namespace lockstep::ptx

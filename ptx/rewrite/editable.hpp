@@ -1,0 +1,78 @@
+// A kernel as a block of PTX that can stand inside another kernel, and computes the same bits there.
+#pragma once
+
+#include <lockstep/ptx/kernel.hpp>
+#include <lockstep/ptx/rewrite/body.hpp>
+
+namespace lockstep::ptx {
+
+/// Compiles a module that lacks its first three directives, and lists its machine code with source lines.
+using Disassembler = std::function<std::string(const std::string& ptx)>;
+
+struct Editable {
+  /// What the code round the block declares for it. The first is an array of dynamic shared memory.
+  static constexpr const char* shared_memory = "ls_shared";
+  /// Of the thread in the whole grid, and for `Specialization::has_own_blocks`, in its block and of its
+  /// block.
+  static constexpr std::array position{"%ls_x", "%ls_y", "%ls_z"},
+      thread{"%ls_thread_x", "%ls_thread_y", "%ls_thread_z"},
+      block{"%ls_block_x", "%ls_block_y", "%ls_block_z"};
+  static std::string input_name(std::size_t index) { return fmt::format("%ls_in{}", index); }
+
+  /// A value from an argument, or the address of a variable. The block finds it in a register.
+  struct Input {
+    bool is_variable = false;
+    std::size_t number = 0;  ///< of the parameter, or in `Program::variables`
+    std::size_t offset = 0, bytes = 8;
+    std::string type = "u64";  ///< of the load
+    int register_bits = 64;
+
+    [[nodiscard]] std::string_view bytes_in(const Launch& launch) const;
+    [[nodiscard]] bool varies_in(const Launch& launch) const;
+    /// Whether the accesses may depend on it.
+    [[nodiscard]] bool steers(const Launch& launch) const {
+      return is_variable || launch.kernel->steers[number][offset];
+    }
+    /// Whether it is an integer on which the accesses depend, and no pointer.
+    [[nodiscard]] bool is_a_size_in(const Launch& launch) const;
+    /// As its register holds it.
+    [[nodiscard]] std::uint64_t value_in(const Launch& launch) const;
+    bool operator==(const Input&) const = default;
+  };
+
+  /// Throws `NotSupported` with the reason: "it uses a cluster".
+  Editable(const Kernel& kernel, const Disassembler& disassemble);
+
+  Body body;
+  std::vector<Input> inputs;
+  /// The functions and tables that it needs, each after those that it uses. Equal texts have equal names.
+  std::vector<std::string> definitions;
+  std::string hash;                 ///< of all its code
+  std::uint64_t shared_bytes = 0;   ///< static; the dynamic part follows
+  bool cooperates = false;          ///< its threads work together, so it needs blocks of its own shape
+  bool may_skip_a_barrier = false;  ///< some threads may end while others wait, so nothing may follow it
+};
+
+/// What is known of the threads that will run a copy of the block.
+struct Specialization {
+  std::array<std::uint32_t, 6> sizes{};  ///< as in `Launch`
+  bool has_own_blocks = false;
+  std::uint64_t shared_offset = 0;
+  std::map<std::size_t, std::uint64_t> constants{};  ///< by input
+  /// The instructions that every one of them runs, and that none does.
+  std::set<int> always{}, never{};
+};
+
+Body specialize(const Editable& kernel, const Specialization& known);
+
+/// Takes out of `body` the costly arithmetic that depends only on the `fixed` inputs. The result leaves its
+/// values in registers whose names start with `prefix`, and which it adds to `declared`.
+Body hoist_uniform_work(Body& body, const std::set<std::string>& fixed, const std::string& prefix,
+                        std::map<std::string, std::string>& declared);
+
+// The passes of `specialize`.
+void remove_untaken_branches(Body& body, const std::set<int>& always, const std::set<int>& never);
+/// Writes an index of block and thread in terms of the position, and divides by constants without a division.
+void simplify_integers(Body& body, const Specialization& known);
+
+}  // namespace lockstep::ptx
