@@ -18,6 +18,12 @@ Loop loop_of_pattern(const capture::Recording& recording, std::int64_t step, std
                              : first_loop({number_of, plan_of, pattern.period}, most);
 }
 
+/// Whether a step may be captured before those ahead of it have run.
+bool may_capture_ahead(const AdoptedProgram& program) {
+  return !program.solver().stop &&
+         std::ranges::none_of(program.recording()->steps.forms(), capture::reads_host_memory);
+}
+
 /// The program's own loop.
 class CalledSteps final : public StepSource {
  public:
@@ -61,26 +67,31 @@ class CalledSteps final : public StepSource {
 
 class RecapturedSteps final : public StepSource {
  public:
-  RecapturedSteps(SharedProgram program, bool as_on_a_stream)
-      : program_(std::move(program)), as_on_a_stream_(as_on_a_stream) {}
+  RecapturedSteps(SharedProgram program, bool as_on_a_stream, bool looks_ahead = false)
+      : program_(std::move(program)),
+        as_on_a_stream_(as_on_a_stream),
+        batch_(looks_ahead && may_capture_ahead(*program_) ? 48 : 1) {}
 
-  Loop loop_from(std::int64_t /*step*/, std::int64_t /*most*/) override {
-    return {{{program_->capture_next(as_on_a_stream_)}}, 1};
+  Loop loop_from(std::int64_t /*step*/, std::int64_t most) override {
+    Loop loop{{}, std::min(most, batch_)};
+    while (std::ssize(loop.cycle) < loop.max_passes)
+      loop.cycle.push_back({program_->capture_next(as_on_a_stream_)});
+    return loop;
   }
   bool go_to(std::int64_t step) override { return program_->go_to(step); }
 
  private:
   SharedProgram program_;
   bool as_on_a_stream_;
+  std::int64_t batch_;
 };
 
 /// Each step is captured, alone or with the next few, for the strategy to update the graph of that form.
 class UpdatedSteps final : public StepSource {
  public:
   UpdatedSteps(SharedProgram program, bool in_batches) : program_(std::move(program)) {
-    const std::vector<capture::Step>& forms = program_->recording()->steps.forms();
-    if (in_batches && !program_->solver().stop && std::ranges::none_of(forms, capture::reads_host_memory))
-      batch_ = capture::steps_in_a_batch(forms.at(0).launches.size());
+    if (in_batches && may_capture_ahead(*program_))
+      batch_ = capture::steps_in_a_batch(program_->recording()->steps.forms().at(0).launches.size());
   }
 
   Loop loop_from(std::int64_t /*step*/, std::int64_t most) override {
@@ -126,7 +137,7 @@ class ReplayedSteps final : public StepSource {
 }  // namespace
 
 std::unique_ptr<StepSource> steps_for(const Target& target, const SharedProgram& program) {
-  const UserCode use = target.user_code;
+  const UserCode use = target.fuses ? UserCode::replayed : target.user_code;
   if (use == UserCode::unexamined || use == UserCode::called) return std::make_unique<CalledSteps>(program);
   const capture::Recording& found = *program->recording();
   if (use == UserCode::split && found.not_captured) return std::make_unique<CalledSteps>(program);
@@ -144,6 +155,8 @@ std::unique_ptr<StepSource> steps_for(const Target& target, const SharedProgram&
   constexpr std::int64_t most_kept_graphs = 24;
   const bool needs_updates =
       found.varies() ? found.declares_variation : found.different_steps() > most_kept_graphs;
+  if (needs_updates && target.fuses && !is_framework)
+    return std::make_unique<RecapturedSteps>(program, false, true);
   if (needs_updates && target.keeps_graphs && !target.loops_on_device)
     return std::make_unique<UpdatedSteps>(program, target.batches);
   if (needs_updates && target.derives_edges && !is_framework)

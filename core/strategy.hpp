@@ -23,8 +23,10 @@ struct StrategyOptions {
   int handles = 2;  ///< of cuSOLVER, and so the most calls in flight
   /// Fused code is checked again as a run goes on, since a footprint may be right at first and wrong later.
   bool rechecks = false;
+  /// It runs inside a program whose other streams may be reading whatever the steps do not write.
+  bool is_embedded = false;
   /// For tests of the fusion of captured kernels: a candidate that gives other bits is an error, and the
-  /// fastest that fuses anything is taken even if a graph is faster.
+  /// last that fuses anything is taken, without a timing.
   bool tries_every_fusion = false;
   /// Under MPI, the strategy's index in the registry, from which the other ranks make the same strategy. If
   /// it is not set, rank 0 runs the whole grid alone.

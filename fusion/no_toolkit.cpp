@@ -14,7 +14,6 @@ std::string link(const std::string& /*source*/, std::span<const std::string_view
   throw NotSupported(no_compiler);
 }
 std::string assemble(const std::string& /*ptx*/, int /*architecture*/) { throw NotSupported(no_compiler); }
-std::string disassemble(const std::string& /*ptx*/, int /*architecture*/) { throw NotSupported(no_compiler); }
 const void* load_kernel(const std::string& /*cubin*/) { throw NotSupported(no_compiler); }
 
 }  // namespace lockstep::fusion

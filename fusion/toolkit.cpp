@@ -1,14 +1,10 @@
-#include <cmath>
 #include <vector>
 
-#include <boost/algorithm/string.hpp>
 #include <fmt/format.h>
 #include <nvJitLink.h>
 #include <nvrtc.h>
-#include <sys/mman.h>
 
 #include <lockstep/core/cuda/check.hpp>
-#include <lockstep/core/support/process.hpp>
 #include <lockstep/core/support/shared_library.hpp>
 #include <lockstep/fusion/toolkit.hpp>
 
@@ -117,20 +113,6 @@ class JitLinker {
   nvJitLinkHandle handle_ = nullptr;
 };
 
-std::string find_nvdisasm() {
-  std::vector<std::string> folders;
-  const char *path = std::getenv("PATH"), *home = std::getenv("CUDA_HOME");
-  boost::split(folders, std::string(path != nullptr ? path : ""), boost::is_any_of(":"));
-  folders.push_back(std::string(home != nullptr ? home : "/usr/local/cuda") + "/bin");
-  folders.emplace_back(LOCKSTEP_TOOLKIT_PROGRAMS);
-  for (const std::string& folder : folders) {
-    if (!folder.empty() && access((folder + "/nvdisasm").c_str(), X_OK) == 0) return folder + "/nvdisasm";
-  }
-  throw NotSupported(
-      "its rounding is read with nvdisasm, which is not on PATH; install the CUDA toolkit's, or pip's "
-      "nvidia-cuda-nvdisasm");
-}
-
 }  // namespace
 
 std::optional<std::string> why_no_compiler() { return std::nullopt; }
@@ -147,21 +129,6 @@ std::string assemble(const std::string& ptx, int architecture) {
   const JitLinker linker(architecture, {"-Xptxas=-fmad=false", "-no-cache"});
   linker.add(NVJITLINK_INPUT_PTX, ptx);
   return linker.cubin();
-}
-
-std::string disassemble(const std::string& ptx, int architecture) {
-  const std::string program = find_nvdisasm();
-  const JitLinker linker(architecture, {"-lineinfo", "-no-cache"});
-  linker.add(NVJITLINK_INPUT_PTX, ptx);
-  const std::string cubin = linker.cubin();
-  const Descriptor file(memfd_create("cubin", MFD_CLOEXEC));
-  if (write(file.get(), cubin.data(), cubin.size()) != std::ssize(cubin))
-    throw CompileError("there is no memory for a cubin");
-  const ChildProcess child({program, "-c", "-g", fmt::format("/dev/fd/{}", ChildProcess::passed_descriptor)},
-                           ".", file);
-  if (const ChildProcess::End end = child.wait(HUGE_VAL).value(); end.status != 0 || end.signal != 0)
-    throw CompileError(fmt::format("{} {}: {}", program, end.describe(), child.output(200)));
-  return child.output();
 }
 
 const void* load_kernel(const std::string& cubin) {

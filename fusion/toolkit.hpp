@@ -29,8 +29,6 @@ inline constexpr std::array link_options{
 /// The PTX of the kernel `fused`, with the LTO IR of `fatbins` linked in.
 std::string link(const std::string& source, std::span<const std::string_view> fatbins, int architecture);
 std::string assemble(const std::string& ptx, int architecture);
-/// The machine code of PTX that is compiled as nvcc would, with its source lines.
-std::string disassemble(const std::string& ptx, int architecture);
 /// The kernel `fused` of a cubin. It stays loaded.
 const void* load_kernel(const std::string& cubin);
 

@@ -8,8 +8,10 @@ namespace {
 
 ByteSet all_memory() { return {0, std::uint64_t{1} << window_shift}; }
 
-ByteSet reach_of(std::uint64_t pointer, const Allocation& own, Memory& memory) {
-  const Allocation* before = pointer == own.start && !own.has_margins ? memory.at(pointer - 1) : nullptr;
+/// With `is_inside`, the pointer is known not to be the end of another array.
+ByteSet reach_of(std::uint64_t pointer, bool is_inside, const Allocation& own, Memory& memory) {
+  const Allocation* before =
+      pointer == own.start && !own.has_margins && !is_inside ? memory.at(pointer - 1) : nullptr;
   return {memory.mapping_of(before != nullptr ? *before : own).first, memory.mapping_of(own).second};
 }
 
@@ -69,6 +71,13 @@ class Summary final : public Observer {
       tables_.add(address.in_lane(lane), bytes);
   }
 
+  [[nodiscard]] bool depends_on_arguments() const {
+    return std::ranges::count(result_.unknown, Cause::argument, &UnknownAccess::cause) > 0;
+  }
+
+  /// Those from which some known access leads upwards.
+  std::set<std::uint64_t> inner_pointers;
+
   Accesses finish(Memory& memory) {
     const Accesses::Bytes plain_reads = built(plain_reads_);
     for (const Mode mode : modes) result_.known[mode] = built(touched_[mode]);
@@ -86,7 +95,8 @@ class Summary final : public Observer {
       const Allocation* within = access.origin != 0 ? memory.at(access.origin) : nullptr;
       result_.likely[access.site->mode] |= within != nullptr ? within->all() : ByteSet();
       result_.unknown_bounds[access.site->mode] |=
-          within != nullptr ? reach_of(access.origin, *within, memory) : all_memory();
+          within != nullptr ? reach_of(access.origin, inner_pointers.contains(access.origin), *within, memory)
+                            : all_memory();
       result_.is_unbounded = result_.is_unbounded || within == nullptr;
       result_.has_inner_pointers =
           result_.has_inner_pointers || (within != nullptr && within->start != access.origin);
@@ -117,6 +127,7 @@ class Summary final : public Observer {
   void note(const Site& site, std::uint64_t origin, bool is_certain, std::uint64_t lowest,
             std::uint64_t highest) {
     if (origin == 0) return;
+    if (highest >= origin) inner_pointers.insert(origin);
     if (site.mode != Mode::read &&
         result_.stored_types.try_emplace(origin, site.type).first->second != site.type)
       result_.stored_types[origin] = Scalar::opaque;
@@ -159,6 +170,13 @@ std::optional<Accesses> Accesses::of(const Launch& launch, Memory& memory, const
   const RunOutcome outcome = interpret(launch, memory, effort, summary);
   if (!outcome.is_complete)
     return effort.lists_threads ? std::nullopt : std::optional(unread("its loops take too long to follow"));
+  if (summary.depends_on_arguments()) {
+    Launch as_given = launch;
+    as_given.varies.clear();
+    Summary once;
+    interpret(as_given, memory, effort, once);
+    summary.inner_pointers.merge(once.inner_pointers);
+  }
   Accesses accesses = summary.finish(memory);
   accesses.effort = effort;
   accesses.outcome = outcome;

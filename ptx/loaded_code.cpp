@@ -66,7 +66,7 @@ class CodeFile {
     std::size_t text_bytes = 0;
     for (const char* section : {".nv_fatbin", "__nv_relfatbin"}) {
       for (const PackedPtx& one : ptx_in_fatbins(elf_section(bytes, section), capability))
-        text_bytes += packed_.emplace_back(one).text_bytes;
+        text_bytes += packed_.emplace_back(one).ptx.unpacked_bytes;
     }
     if (text_bytes > most_bytes) packed_.clear();
     for (std::size_t i = 0; i < packed_.size(); ++i) {
@@ -80,7 +80,8 @@ class CodeFile {
       const auto& [index, own_symbol] = place->second;
       try {
         if (!modules_.contains(index))
-          modules_[index] = std::make_shared<const Module>(packed_[index].text());
+          modules_[index] =
+              std::make_shared<const Module>(packed_[index].text(), packed_[index].cubin.unpacked());
         to.push_back(Kernel::read(modules_.at(index), own_symbol));
       } catch (const NotSupported& reason) {
         to.push_back(Kernel::unknown(reason.what()));

@@ -19,6 +19,16 @@ bool absorb(Span& last, const Span& next) {
   return true;
 }
 
+/// Sorts them by thread, and makes as few of them as it can.
+void join(std::vector<Span>& spans) {
+  std::ranges::stable_sort(spans, {}, &Span::thread);
+  std::size_t kept = 0;
+  for (const Span one : spans) {
+    if (kept == 0 || !absorb(spans[kept - 1], one)) spans[kept++] = one;
+  }
+  spans.resize(kept);
+}
+
 /// Those whose `bytes` bytes meet the interval.
 Intervals::Interval threads_at(const Span& span, std::uint64_t bytes, std::uint64_t first,
                                std::uint64_t past) {
@@ -57,6 +67,7 @@ class SpanCollector final : public Observer {
   struct Found {
     std::uint64_t bytes = 0, origin = 0;
     std::vector<Span> spans{};
+    std::size_t joined = 0;  ///< how many there were when they were last joined
   };
 
   std::map<const Site*, Found> sites;
@@ -113,10 +124,13 @@ class SpanCollector final : public Observer {
   }
 
   void add(Found& to, const Span& span) {
-    constexpr std::size_t most_spans = 4'000'000;
+    constexpr std::size_t most_spans = 4'000'000, few = 8192;
     if (!to.spans.empty() && absorb(to.spans.back(), span)) return;
     to.spans.push_back(span);
-    has_failed = has_failed || ++count_ > most_spans;
+    if (to.spans.size() < few + 2 * to.joined) return;
+    join(to.spans);
+    count_ += to.spans.size() - std::exchange(to.joined, to.spans.size());
+    has_failed = has_failed || count_ > most_spans;
   }
 
   std::size_t count_ = 0;
@@ -124,15 +138,13 @@ class SpanCollector final : public Observer {
 
 }  // namespace
 
-Spans::Spans(std::vector<Span> spans, std::uint64_t size) : bytes(size) {
-  std::ranges::stable_sort(spans, {}, &Span::thread);
+Spans::Spans(std::vector<Span> spans, std::uint64_t size) : list(std::move(spans)), bytes(size) {
+  join(list);
   Intervals::List all, certain;
-  for (const Span& span : spans) {
+  for (const Span& span : list) {
+    repeats = repeats || (!all.empty() && span.thread < all.back().end);
     all.push_back({span.thread, span.end()});
     if (span.is_certain) certain.push_back(all.back());
-    if (!list.empty() && absorb(list.back(), span)) continue;
-    repeats = repeats || (!list.empty() && span.thread < list.back().end());
-    list.push_back(span);
   }
   threads = Intervals(std::move(all));
   certain_threads = Intervals(std::move(certain));

@@ -31,9 +31,10 @@ class Recent {
     return find([&](const Key& other) { return other == key; });
   }
 
+  [[nodiscard]] bool is_full() const { return entries_.size() == capacity; }
+
   /// Returns the value that has had to leave, or an empty one.
   Value add(Key key, Value value) {
-    constexpr std::size_t capacity = 16;
     entries_.emplace_front(std::move(key), std::move(value));
     if (entries_.size() <= capacity) return {};
     value = std::move(entries_.back().second);
@@ -42,6 +43,7 @@ class Recent {
   }
 
  private:
+  static constexpr std::size_t capacity = 16;
   std::list<std::pair<Key, Value>> entries_;
 };
 
@@ -110,7 +112,48 @@ class CapturedFusion final : public DeviceStrategy {
       if (periods.count > 0) is_final = run(periods, memory, made) && is_final;
       run_as_it_is(periods.rest, made);
     }
+    if (is_final && !loops_.is_full()) ++rehearsals_;  // from then on, new graphs are what new arguments cost
     if (is_final) retired_ = loops_.add(loop, std::move(made));
+  }
+
+  /// The device tests the condition, once each plan has its program.
+  LoopOutcome run_until(const Loop& loop, const StopCondition& stop) override {
+    constexpr std::int64_t most_tries = 8;
+    const std::int64_t cycle = std::ssize(loop.cycle);
+    LoopOutcome done;
+    for (std::int64_t tries = 0; !done.stopped && done.passes < loop.max_passes; ++tries) {
+      Loop rest{fused_alone(loop.cycle), loop.max_passes - done.passes};
+      const bool is_ready = !rest.cycle.empty() && std::ranges::none_of(rest.cycle, [&](const Plan& plan) {
+        return whiles_->refusal(plan).has_value();
+      });
+      if (!is_ready)
+        rest = {loop.cycle, tries < most_tries ? std::min(cycle, rest.max_passes) : rest.max_passes};
+      whiles_->use_stream(cuda::borrowed_stream(stream_.get()));
+      const Counters before = whiles_->counters();
+      const LoopOutcome some = is_ready ? whiles_->repeat_until(rest, stop) : Strategy::run_until(rest, stop);
+      counters_ += whiles_->counters() - before;
+      done = {done.passes + some.passes, some.stopped};
+    }
+    return done;
+  }
+
+  /// Empty unless each has a program of its own.
+  std::vector<Plan> fused_alone(const std::vector<Plan>& plans) {
+    if (const std::vector<Plan>* known = alone_.find(plans)) return *known;
+    const std::shared_ptr<ptx::Memory> memory = ptx::memory_at(Place::device);
+    std::vector<Plan> fused;
+    for (const Plan& plan : plans) {
+      const Periods one = periods_of({{plan}, 1}, *memory)[0];
+      const Kind* kind = kinds_.find(key_of(one, *memory));
+      if (kind == nullptr || !kind->program) return {};
+      fused.push_back(kind->program->plan_for(std::array{one.passes.data()}));
+    }
+    alone_.add(plans, fused);
+    return fused;
+  }
+
+  [[nodiscard]] std::string key_of(const Periods& periods, ptx::Memory& memory) const {
+    return fmt::format("{} {} {}", device_.index, options().tries_every_fusion, periods.key(memory));
   }
 
   void require_some_code(const std::vector<Periods>& all) {
@@ -134,8 +177,7 @@ class CapturedFusion final : public DeviceStrategy {
   /// False if the same loop would run in another way next time.
   bool run(const Periods& periods, const std::shared_ptr<ptx::Memory>& memory, Batches& made) {
     constexpr std::int64_t fewest_for_a_search = 4;
-    const std::string key =
-        fmt::format("{} {} {}", device_.index, options().tries_every_fusion, periods.key(*memory));
+    const std::string key = key_of(periods, *memory);
     if (kinds_.find(key) == nullptr) kinds_.add(key, {});
     Kind& kind = *kinds_.find(key);
     kind.sightings += periods.count;
@@ -174,16 +216,17 @@ class CapturedFusion final : public DeviceStrategy {
     Counters uncounted;
     trials_->use_stream(cuda::borrowed_stream(stream_.get()));
     const captured::Workbench bench{
-        *trials_, [&](const Segment& segment) -> std::function<void()> {
+        *trials_,
+        [&](const Segment& segment) -> std::function<void()> {
           return [&, exec = std::make_shared<cuda::GraphExec>(graph_of(segment, uncounted), uncounted)] {
             exec->launch(stream_, uncounted);
           };
-        }};
+        },
+        device_.name, options()};
     const std::vector<captured::Members> stretches = cycle.stretches();
     captured::Program program;
     for (const captured::Members& stretch : stretches) {
-      captured::Finding found =
-          captured::search(cycle, stretch, passes, bench, device_.name, options().tries_every_fusion);
+      captured::Finding found = captured::search(cycle, stretch, passes, bench);
       if (options().tries_every_fusion && found.difference) throw CheckError(*found.difference);
       program.append(std::move(found.program));
       if (stretches.size() > 1) launch_plainly(std::span(passes[0]->ops).subspan(stretch[0], stretch.size()));
@@ -264,7 +307,8 @@ class CapturedFusion final : public DeviceStrategy {
 
   const Device device_ = current_device();
   const captured::Gpu gpu_{device_.compute_capability, device_.multiprocessors, device_.shared_bytes};
-  std::unique_ptr<Strategy> trials_;
+  std::unique_ptr<Strategy> trials_, whiles_ = make_graph_while(target(), options());
+  Recent<std::vector<Plan>, std::vector<Plan>> alone_;
   Recent<std::string, Kind> kinds_;
   Recent<Loop, Batches> loops_;
   Batches retired_;

@@ -77,7 +77,7 @@ std::shared_ptr<const ptx::Kernel> RecordedCode::kernel(std::size_t index) {
   try {
     if (!modules_.contains(kernel.module))
       modules_[kernel.module] = std::make_shared<const ptx::Module>(
-          ptx::ptx_of_module(file_->bytes_of(code.portable), cubin, capability_));
+          ptx::ptx_of_module(file_->bytes_of(code.portable), cubin, capability_), std::string(cubin));
     return known = ptx::Kernel::read(modules_.at(kernel.module), kernel.symbol);
   } catch (const NotSupported& reason) {
     return known = ptx::Kernel::unknown(reason.what());

@@ -27,7 +27,8 @@ class AdoptedSteps final : public Steps {
       : loop_(definition, settings), options_(std::move(options)), settings_(settings.to_toml()) {
     if (options_.strategy == "stream") return;
     start(loop_.program().period > 0);
-    const std::vector<std::string> known = runner_->strategies();
+    std::vector<std::string> known = runner_->strategies();
+    if (replays_) known.emplace_back(fused_name);
     if (!is_auto() && std::ranges::count(known, options_.strategy) == 0)
       throw InputError(fmt::format("'{}' cannot be embedded under '{}'; {}", definition.name,
                                    options_.strategy, suggest(options_.strategy, known)));
@@ -123,6 +124,7 @@ class AdoptedSteps final : public Steps {
       return loop_.run(stream, std::min(most, first));
     if (is_auto() && !choice_.empty() && !race_ && is_race_due()) choice_.clear();
     if (!is_prepared_ && choice_ != "stream") return prepare(stream, most);
+    if (is_fusion_due()) return add_fusion(stream, most);
     if (choice_.empty()) return race(stream, most);
     runner_->use(choice_);
     runner_->run(stream, std::min(most, steps_between_looks));
@@ -138,8 +140,30 @@ class AdoptedSteps final : public Steps {
   void prepare(cudaStream_t stream, std::int64_t most) {
     is_prepared_ = runner_->prepare(stream, most, choice_.empty() || !is_auto());
     const std::vector<std::string> fit = runner_->strategies();
-    if (!is_prepared_ || choice_.empty() || std::ranges::count(fit, choice_) > 0) return;
+    if (!is_prepared_ || choice_.empty() || (replays_ && choice_ == fused_name) ||
+        std::ranges::count(fit, choice_) > 0)
+      return;
     choice_ = replays_ ? fit.back() : fit.front();
+  }
+
+  /// Its search takes seconds, and the length of the run is not known, so it waits until the run has taken as
+  /// long.
+  [[nodiscard]] bool is_fusion_due() const {
+    constexpr double seconds_before = 1;
+    return replays_ && is_prepared_ && !has_tried_fusion_ &&
+           (choice_ == fused_name ||
+            (is_auto() && !race_ && !choice_.empty() && clock_.seconds() > seconds_before));
+  }
+
+  void add_fusion(cudaStream_t stream, std::int64_t most) {
+    has_tried_fusion_ = true;
+    const bool is_wanted = choice_ == fused_name;
+    if (runner_->add_fusion(stream, most)) {
+      if (!is_wanted) choice_.clear();
+    } else if (is_wanted) {
+      note(fmt::format("{} is not used: {}", fused_name, runner_->why_not_fused));
+      choice_ = is_auto() ? "" : runner_->strategies().back();
+    }
   }
 
   /// The steps may come to cost more or less, so the strategies are timed again, ever more seldom.
@@ -171,7 +195,8 @@ class AdoptedSteps final : public Steps {
   std::string settings_;
   Registry registry_{current_device_index()};
   std::unique_ptr<Runner> runner_;  ///< null if the loop runs as it is, for good
-  bool replays_ = false, is_prepared_ = false, has_noted_ = false, is_plain_ = false;
+  bool replays_ = false, is_prepared_ = false, has_noted_ = false, is_plain_ = false,
+       has_tried_fusion_ = false;
   std::int64_t plain_calls_ = 0;
   std::string key_, remembered_;
   std::string choice_;  ///< empty while it is being made

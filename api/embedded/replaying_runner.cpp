@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <lockstep/adopt/step_loops.hpp>
+#include <lockstep/api/embedded/race.hpp>
 #include <lockstep/api/embedded/runner.hpp>
 #include <lockstep/capture/described_steps.hpp>
 #include <lockstep/capture/nodes.hpp>
@@ -14,12 +15,14 @@ namespace {
 
 class ReplayingRunner final : public Runner {
  public:
-  ReplayingRunner(OwnLoop& loop, const Registry& registry, Note note) : loop_(loop), note_(std::move(note)) {
+  ReplayingRunner(OwnLoop& loop, const Registry& registry, Note note)
+      : loop_(loop), note_(std::move(note)), fusing_(registry.find(fused_name)) {
     for (const char* name : {"graph-batch", "graph-while", "graph-step", "graph-parallel", plainest}) {
       if (registry.find(name).unavailable) continue;
       names_.emplace_back(name);
       strategies_[name] = registry.find(name).make();
     }
+    fusing_.options.is_embedded = true;
   }
 
   [[nodiscard]] std::vector<std::string> strategies() const override { return names_; }
@@ -36,6 +39,18 @@ class ReplayingRunner final : public Runner {
           [&] { check(stream, std::min(most, std::max(most_checked, period_))); });
     capture_.reset();
     return true;
+  }
+
+  /// It compares its code with the kernels itself.
+  bool add_fusion(cudaStream_t stream, std::int64_t most) override try {
+    if (fusing_.unavailable) throw NotSupported(*fusing_.unavailable);
+    current_ = (strategies_[fused_name] = fusing_.make()).get();
+    run(stream, std::min(most, Race::steps_of_a_lap));
+    names_.insert(names_.begin(), fused_name);
+    return true;
+  } catch (const NotSupported& reason) {
+    why_not_fused = reason.what();
+    return false;
   }
 
   void use(const std::string& strategy) override { current_ = strategies_.at(strategy).get(); }
@@ -184,6 +199,7 @@ class ReplayingRunner final : public Runner {
 
   OwnLoop& loop_;
   Note note_;
+  StrategyKind fusing_;
   std::int64_t period_ = loop_.program().period;
   std::vector<std::string> names_;
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;

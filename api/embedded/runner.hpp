@@ -8,6 +8,8 @@ namespace lockstep::embedded {
 
 using Note = std::function<void(const std::string&)>;
 
+inline constexpr const char* fused_name = "fused-jit";
+
 /// It takes the program's steps under any of several strategies. Each function that has `most` takes up to so
 /// many steps, and may throw `Unfit`.
 class Runner {
@@ -18,6 +20,8 @@ class Runner {
   [[nodiscard]] virtual std::vector<std::string> strategies() const = 0;
   /// Learns from the next steps, and with `checks` tries each strategy on them. False if it needs more steps.
   virtual bool prepare(cudaStream_t stream, std::int64_t most, bool checks) = 0;
+  /// Once it is prepared, makes `fused_name` one of its strategies, or says `why_not_fused`.
+  virtual bool add_fusion(cudaStream_t /*stream*/, std::int64_t /*most*/) { return false; }
   /// Gets ready for a strategy. That is not timed.
   virtual void use(const std::string& strategy) = 0;
   virtual void run(cudaStream_t stream, std::int64_t most) = 0;
@@ -27,6 +31,8 @@ class Runner {
   void abandon() {
     if (capture_) capture_->abandon();
   }
+
+  std::string why_not_fused;
 
  protected:
   /// Makes `capture_`. Throws `Unfit` if CUPTI or the driver will not do.

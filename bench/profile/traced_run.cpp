@@ -10,7 +10,9 @@ namespace lockstep {
 TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
   const NvtxRange whole((subject.name + "/" + kind.name).c_str());
   StrategyKind traced_kind = kind;
-  if (kind.target.user_code == UserCode::called) traced_kind.target.user_code = UserCode::unexamined;
+  if (kind.target.user_code == UserCode::called &&
+      !(kind.target.fuses && subject.workload->describe().is_adopted()))
+    traced_kind.target.user_code = UserCode::unexamined;
   const auto strategy = traced_kind.make();
   const auto run = subject.workload->start(*strategy);
   const Description description = subject.workload->describe();

@@ -81,6 +81,10 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
                     subject.label(), difference->describe()));
 }
 
+bool replays(const StrategyKind& kind, const Workload& workload) {
+  return kind.target.replays() || (kind.target.fuses && workload.describe().is_adopted());
+}
+
 /// Checking a step costs more than replaying it gains, so only a promise makes a replay worth while.
 std::string what_a_period_would_give(const Registry& registry, const std::vector<std::string>& names,
                                      const StrategyKind& plain, const NamedCase& subject) try {
@@ -92,7 +96,7 @@ std::string what_a_period_would_give(const Registry& registry, const std::vector
     Trial trial(workload, kind);
     return trial.measure(trial.steps_of_a_sample(fewest_steps, false)).step_seconds();
   };
-  const double gain = fastest.target.replays() ? step_seconds(plain) / step_seconds(fastest) : 1;
+  const double gain = replays(fastest, workload) ? step_seconds(plain) / step_seconds(fastest) : 1;
   if (gain < least_gain) return "a replay would be no faster";
   return fmt::format("if its launches always repeat, set period = {}, and {} will be about {} times as fast",
                      workload.recording()->repetition.pattern.value_or(capture::Pattern{0, 1}).period,
@@ -128,7 +132,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
   });
   const bool may_be_plain = has_name(names, auto_name) || has_name(names, plain.name);
   const bool must_replay = !may_be_plain && std::ranges::any_of(names, [&](const std::string& name) {
-    return registry.find(name).target.replays();
+    return replays(registry.find(name), *subject.workload);
   });
   const Workload& workload = *subject.workload;
   const bool is_on_gpu = plain.target.place == Place::device;
@@ -161,7 +165,7 @@ StrategyKind choose_checked_strategy(const Registry& registry, std::vector<std::
     names = {plain.name};
   }
   StrategyKind kind = choose_strategy(registry, names, subject);
-  if (lacks_period && kind.target.replays() && !recording->declares_variation) {
+  if (lacks_period && replays(kind, workload) && !recording->declares_variation) {
     if (may_be_plain) {
       kind = choose_strategy(registry, {plain.name}, subject);
     } else {

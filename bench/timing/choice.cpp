@@ -22,7 +22,8 @@ void require_runnable(const StrategyKind& kind, const NamedCase& subject) {
 }
 
 constexpr std::int64_t compared_steps = 5;
-constexpr double hopeless = 10;  // times the best so far
+constexpr double shortest_for_a_search = 5;  // seconds of the run
+constexpr double hopeless = 10;              // times the best so far
 
 }  // namespace
 
@@ -37,7 +38,16 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   // A grain that is far too slow in a graph is too slow however it is launched.
   std::optional<Grain> given_up;
   // The fused strategies are listed last. Trying them first lets the slow ones be dropped early.
-  for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) {
+  std::vector<const StrategyKind*> order;
+  for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) order.push_back(&*kind);
+  // But the fusion of captured launches takes a search, which only a long run repays.
+  const auto searches = [&](const StrategyKind* kind) {
+    return kind->target.fuses && workload.describe().is_adopted();
+  };
+  std::ranges::stable_partition(order, std::not_fn(searches));
+  for (const StrategyKind* kind : order) {
+    if (searches(kind) && best * static_cast<double>(workload.describe().steps) < shortest_for_a_search)
+      continue;
     if (kind->target.grain == given_up || refusal(*kind, workload) || !fits_in_memory(*kind, workload))
       continue;
     // Compiling would take longer than it could gain over code that was fused by hand, or over a GPU.
@@ -63,7 +73,7 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
         given_up = kind->target.grain;
       if (seconds >= best) continue;
       best = seconds;
-      fastest = &*kind;
+      fastest = kind;
     } catch (const NotSupported&) {
       continue;  // it refuses an operation of the plan
     }

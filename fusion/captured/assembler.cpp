@@ -1,4 +1,12 @@
+#include <cmath>
+#include <filesystem>
+
+#include <boost/algorithm/string.hpp>
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+
 #include <lockstep/core/cuda/device.hpp>
+#include <lockstep/core/support/process.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/fusion/captured/assembler.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
@@ -8,16 +16,20 @@
 namespace lockstep::captured {
 namespace {
 
-using Tool = std::string (*)(const std::string& ptx, int architecture);
-
-std::string through_cache(const char* name, Tool tool, const std::string& ptx, int architecture) try {
+std::string with_heading(const std::string& ptx, int architecture) {
   const int toolkit = toolkit_version();
-  const char* version = toolkit >= 13000 ? "9.0" : toolkit >= 12090 ? "8.8" : "8.7";
-  const std::string module =
-      fmt::format(".version {}\n.target sm_{}\n.address_size 64\n{}", version, architecture, ptx);
-  const std::string key = fusion::key_of_text(fmt::format("{} {}\n{}", name, toolkit, module));
+  return fmt::format(".version {}\n.target sm_{}\n.address_size 64\n{}",
+                     toolkit >= 13000   ? "9.0"
+                     : toolkit >= 12090 ? "8.8"
+                                        : "8.7",
+                     architecture, ptx);
+}
+
+std::string through_cache(const std::string& tool, const std::string& input,
+                          const std::function<std::string()>& make) try {
+  const std::string key = fusion::key_of_text(fmt::format("{} {}\n{}", tool, toolkit_version(), input));
   if (std::optional<std::string> known = fusion::read_cached(key)) return std::move(*known);
-  std::string result = tool(module, architecture);
+  std::string result = make();
   fusion::write_cached(key, result);
   return result;
 } catch (const fusion::CompileError& error) {
@@ -25,7 +37,50 @@ std::string through_cache(const char* name, Tool tool, const std::string& ptx, i
   throw NotSupported("its code does not compile: " + log.substr(0, log.find('\n')));
 }
 
+/// That of the toolkit which Lockstep was built with is most likely to have compiled the program.
+std::string path_of(const std::string& program) {
+  const char *home = std::getenv("CUDA_HOME"), *path = std::getenv("PATH");
+  std::vector<std::string> folders;
+  boost::split(folders,
+               fmt::format("{}:{}/bin:{}", LOCKSTEP_TOOLKIT_PROGRAMS,
+                           home != nullptr ? home : "/usr/local/cuda", path != nullptr ? path : ""),
+               boost::is_any_of(":"));
+  for (const std::filesystem::path folder : folders) {
+    if (!folder.empty() && access((folder / program).c_str(), X_OK) == 0) return folder / program;
+  }
+  throw NotSupported(fmt::format(
+      "its rounding is read with {}, which is not on PATH; install that part of the CUDA toolkit", program));
+}
+
+/// Runs a program of the toolkit on a file in memory.
+std::string output_of(std::vector<std::string> command, const std::string& input) {
+  const std::string program = std::exchange(command[0], path_of(command[0]));
+  const Descriptor file(memfd_create("input", MFD_CLOEXEC));
+  if (write(file.get(), input.data(), input.size()) != std::ssize(input))
+    throw EnvironmentError("there is no memory for the input of " + program);
+  command.push_back(fmt::format("/dev/fd/{}", ChildProcess::passed_descriptor));
+  const ChildProcess child(command, ".", file);
+  if (const ChildProcess::End end = child.wait(HUGE_VAL).value(); end.status != 0 || end.signal != 0)
+    throw fusion::CompileError(fmt::format("{} {}: {}", program, end.describe(), child.output()));
+  return child.output();
+}
+
 }  // namespace
+
+ptx::Toolkit toolkit_for(int architecture) {
+  const auto run = [](const std::vector<std::string>& command, const std::string& input) {
+    return through_cache(fmt::to_string(fmt::join(command, " ")), input,
+                         [&] { return output_of(command, input); });
+  };
+  return {[=](const std::string& ptx, const std::string& option) {
+            return run({"ptxas", fmt::format("-arch=sm_{}", architecture), "-lineinfo", "-w", option, "-o",
+                        "/proc/self/fd/1"},
+                       with_heading(ptx, architecture));
+          },
+          [=](const std::string& cubin) {
+            return run({"nvdisasm", "-c", "-g"}, cubin);
+          }};
+}
 
 std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::Kernel>& kernel,
                                               int architecture) {
@@ -33,12 +88,7 @@ std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::K
   static fusion::Memo<std::pair<std::shared_ptr<const ptx::Kernel>, int>, Result> known;
   const auto& [code, failure] = known.get({kernel, architecture}, [&]() -> Result {
     try {
-      return {std::make_shared<const ptx::Editable>(*kernel,
-                                                    [&](const std::string& ptx) {
-                                                      return through_cache("listing", fusion::disassemble,
-                                                                           ptx, architecture);
-                                                    }),
-              ""};
+      return {std::make_shared<const ptx::Editable>(*kernel, toolkit_for(architecture)), ""};
     } catch (const NotSupported& reason) {
       return {nullptr, reason.what()};
     }
@@ -48,7 +98,8 @@ std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::K
 }
 
 std::string cubin_of(const std::string& ptx, int architecture) {
-  return through_cache("cubin", fusion::assemble, ptx, architecture);
+  const std::string module = with_heading(ptx, architecture);
+  return through_cache("cubin", module, [&] { return fusion::assemble(module, architecture); });
 }
 
 const void* entry_of(const std::string& cubin) {

@@ -5,6 +5,8 @@
 
 namespace lockstep::captured {
 
+ptx::Toolkit toolkit_for(int architecture);
+
 /// Throws `NotSupported` with the reason why there is none.
 std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::Kernel>& kernel,
                                               int architecture);

@@ -154,18 +154,18 @@ class ChainWriter {
 }  // namespace
 
 FusedKernel kernel_of(const Cycle& cycle, const Level& chains, const ptx::ByteSet& live,
-                      std::int64_t most_passes, bool starts_next_early) {
-  constexpr std::uint32_t usual_threads = 128, many_threads = 1 << 19;
+                      std::int64_t most_passes, const ChainOptions& options) {
+  constexpr std::uint32_t many_threads = 1 << 19;
   Shape shape{.blocks = 0, .threads = 0};
   Members all;
   for (const Chain& chain : chains) {
-    const Sizes block =
-        chain.block.value_or(Sizes{chain.extent[0] > many_threads ? 2 * usual_threads : usual_threads, 1, 1});
+    const Sizes block = chain.block.value_or(
+        Sizes{chain.extent[0] > many_threads ? 2 * options.threads : options.threads, 1, 1});
     shape.threads = std::max(shape.threads, block[0] * block[1] * block[2]);
     all.insert(all.end(), chain.operations.begin(), chain.operations.end());
   }
-  KernelText text(cycle, most_passes, starts_next_early);
-  text.add("{}", text.wait());
+  KernelText text(cycle, all, most_passes, options.starts_next_early);
+  text.wait();
   for (const Chain& chain : chains) {
     ChainWriter writer(cycle, chain, live, shape.threads, most_passes > 0, text);
     writer.write(shape.blocks);

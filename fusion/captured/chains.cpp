@@ -131,7 +131,7 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
       // One kernel alone may still gain a programmatic edge.
       if (part.operations.size() > 1 || most_passes > 0 ||
           (options.starts_next_early && cycle[part.operations[0]].code))
-        part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options.starts_next_early));
+        part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options));
     }
     const Members all = operations_of(*level);
     for (auto operation = all.rbegin(); operation != all.rend(); ++operation)

@@ -22,6 +22,7 @@ struct ChainOptions {
   bool is_late = false;
   bool keeps_chains_apart = false;  ///< each has a kernel of its own
   bool starts_next_early = false;
+  std::uint32_t threads = 128;  ///< of a block, where any number will do
 };
 
 /// `live` are the bytes that are needed after the operations. Throws `NotSupported` if the code would be too
@@ -31,6 +32,6 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
 
 /// One kernel for these chains. With `most_passes` above 0 they are the whole cycle.
 FusedKernel kernel_of(const Cycle& cycle, const Level& chains, const ptx::ByteSet& live,
-                      std::int64_t most_passes, bool starts_next_early);
+                      std::int64_t most_passes, const ChainOptions& options);
 
 }  // namespace lockstep::captured

@@ -167,7 +167,11 @@ Cycle::Link Cycle::find_link(std::size_t a, std::size_t b) const {
 
 ptx::ByteSet Cycle::live_before(std::size_t operation, const ptx::ByteSet& after) const {
   const ptx::Accesses& own = analysis_.of(operation);
-  if (nodes_[operation].is_a_boundary) return written_;
+  if (nodes_[operation].is_a_boundary) {
+    const bool is_bounded = nodes_[operation].launch != nullptr && !analysis_.is_a_barrier(operation) &&
+                            !nodes_[operation].launch->kernel->program.synchronizes;
+    return is_bounded ? after | own.bounds[Mode::read] | own.bounds[Mode::atomic] : written_;
+  }
   ptx::ByteSet overwritten = own.known[Mode::write].certain;
   for (const ptx::Allocation* one : analysis_.memory().holding(overwritten)) {
     if (one->is_shared_with_host) overwritten = overwritten - one->all();

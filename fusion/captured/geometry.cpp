@@ -1,4 +1,5 @@
 #include <lockstep/fusion/captured/geometry.hpp>
+#include <lockstep/fusion/captured/strands.hpp>
 
 namespace lockstep::captured {
 namespace {
@@ -60,6 +61,7 @@ void add_votes(const ptx::SiteSpans& site, const Cycle::Node& node, const Grid& 
     (step <= largest_element && shift == 0 ? to.elements : to.rows)[step] += of_an_axis * weight;
   }
   const auto own = std::ranges::upper_bound(spans.list, thread, {}, &ptx::Span::end);
+  if (takes_several_runs(node)) return;
   if (own + 1 != spans.list.end() && node.extent()[1] == 1 && own[1].count == own->count)
     to.rows[distance(own[1].address, own->address)] += of_a_span * weight;
   for (const ptx::SiteSpans& other : node.sites) {
@@ -67,6 +69,17 @@ void add_votes(const ptx::SiteSpans& site, const Cycle::Node& node, const Grid& 
     if (there >= grid.begin && there < grid.end)
       to.rows[distance(address, there)] += weight / static_cast<double>(node.sites.size());
   }
+}
+
+/// Of the multiples of `unit` among them.
+std::optional<std::uint64_t> median_of(Votes votes, std::uint64_t unit) {
+  std::erase_if(votes, [&](const auto& vote) { return vote.first % unit != 0; });
+  double left = 0;
+  for (const auto& [bytes, weight] : votes) left += weight / 2;
+  for (const auto& [bytes, weight] : votes) {
+    if ((left -= weight) <= 0) return bytes;
+  }
+  return std::nullopt;
 }
 
 // Distances along one axis lie close together: 1, 2 and 3 elements, and then about one row.
@@ -93,13 +106,10 @@ void choose_strides(Evidence& evidence, Grid& grid) {
   for (auto vote = evidence.rows.begin(); vote != evidence.rows.end() && known < Grid::dimensions; ++vote) {
     const std::uint64_t inner = grid.strides.at(known - 1);
     if (vote->first >= least_count * inner && vote->first > 2 * last + inner) {
-      auto best = evidence.rows.end();
-      for (auto one = vote; one != evidence.rows.end() && 2 * one->first < 3 * vote->first; ++one) {
-        if (one->first % inner == 0 && (best == evidence.rows.end() || one->second > best->second))
-          best = one;
-      }
-      if (best == evidence.rows.end()) continue;
-      grid.strides.at(known++) = best->first;
+      const std::optional<std::uint64_t> stride =
+          median_of({vote, evidence.rows.lower_bound(vote->first * 3 / 2)}, inner);
+      if (!stride) continue;
+      grid.strides.at(known++) = *stride;
     }
     last = std::max(last, vote->first);
   }

@@ -7,10 +7,23 @@ namespace lockstep::captured {
 
 using ptx::Editable;
 
-KernelText::KernelText(const Cycle& cycle, std::int64_t most_passes, bool starts_next_early)
+KernelText::KernelText(const Cycle& cycle, const Members& operations, std::int64_t most_passes,
+                       bool starts_next_early)
     : cycle_(cycle),
       most_passes_(std::max<std::int64_t>(most_passes, 1)),
-      starts_next_early_(starts_next_early) {}
+      starts_next_early_(starts_next_early) {
+  for (const std::size_t operation : operations) written_ |= cycle.analysis().of(operation).may_change();
+}
+
+// ptxas moves a load through the read-only cache anywhere, even ahead of the wait. It does not move one ahead
+// of a branch whose condition is loaded after the wait. That branch is never taken.
+void KernelText::wait() {
+  if (cycle_.gpu.architecture < 90) return;
+  add("griddepcontrol.wait; {{ .reg .b32 %any; ld.volatile.shared.u32 %any, [{}]; or.b32 %any, %any, "
+      "%ls_passes;"
+      "setp.eq.u32 %ls_if, %any, 0; @%ls_if ret; }}",
+      Editable::shared_memory);
+}
 
 bool KernelText::varies(const Editable::Input& input, const Members& operations) const {
   return std::ranges::any_of(operations,
@@ -36,12 +49,11 @@ ptx::Body KernelText::body_of(const Members& operations, const Route& route,
     if (input.is_a_size_in(*node.launch) && is_shared(input, operations))
       known.constants[i] = input.value_in(*node.launch);
   }
-  // Such a load may be moved anywhere, even ahead of the wait for the kernel before.
   std::map<int, bool> is_read_only;
   for (const std::size_t operation : operations) {
     const auto note = [&](const ptx::Site& site, std::uint64_t begin, std::uint64_t end) {
       bool& so_far = is_read_only.try_emplace(site.instruction, true).first->second;
-      so_far = so_far && !cycle_.written().has_any(begin, end);
+      so_far = so_far && !written_.has_any(begin, end);
     };
     for (const auto& [site, origin, spans] : cycle_[operation].sites) note(*site, spans->begin, spans->end);
     for (const ptx::UnknownAccess& access : cycle_.analysis().of(operation).unknown) {
@@ -130,6 +142,7 @@ FusedKernel KernelText::finish(std::string name, const Shape& shape, int blocks_
   for (const auto& [outer, type] : hoisted_) declarations += fmt::format(".reg .{} {};\n", type, outer);
   kernel_.name = std::move(name);
   kernel_.shape = shape;
+  kernel_.shape.shared_bytes = std::max<std::uint32_t>(shape.shared_bytes, sizeof(std::uint32_t));
   kernel_.ptx = fmt::format(
       R"(.extern .shared .align 16 .b8 {}[];
 {}.visible .entry fused(.param .align 8 .b8 ls_arguments[{}]) .maxntid {} {} {{

@@ -11,8 +11,9 @@ namespace lockstep::captured {
 /// belongs.
 class KernelText {
  public:
-  /// With `starts_next_early`, the next kernel is scheduled while this one runs.
-  KernelText(const Cycle& cycle, std::int64_t most_passes, bool starts_next_early);
+  /// For a kernel that takes these operations. With `starts_next_early`, the next one is scheduled while it
+  /// runs.
+  KernelText(const Cycle& cycle, const Members& operations, std::int64_t most_passes, bool starts_next_early);
 
   /// The code of some launches of one kernel with one shape, for threads that all take `route`. It holds the
   /// sizes that they share. `known` says where it will stand.
@@ -26,9 +27,7 @@ class KernelText {
     (text_ += fmt::format(format, std::forward<Values>(values)...)) += '\n';
   }
   /// What must come before the first access to memory that the kernel ahead may write.
-  [[nodiscard]] const char* wait() const {
-    return cycle_.gpu.architecture >= 90 ? "griddepcontrol.wait;" : "";
-  }
+  void wait();
 
   /// Throws `NotSupported` if it needs more arguments or shared memory than a kernel can have.
   FusedKernel finish(std::string name, const Shape& shape, int blocks_on_a_multiprocessor = 0);
@@ -40,6 +39,7 @@ class KernelText {
   [[nodiscard]] bool varies(const ptx::Editable::Input& input, const Members& operations) const;
 
   const Cycle& cycle_;
+  ptx::ByteSet written_;
   std::int64_t most_passes_;
   bool starts_next_early_;
   FusedKernel kernel_;

@@ -64,7 +64,7 @@ void LoadedProgram::add_launches(const Part& part, Passes passes, bool is_last, 
       to.push_back(launch_of(kernel, passes.subspan(first, end - first), is_last && end == count,
                              part.copy_back ? launch % 2 : 0));
   }
-  if (part.copy_back && launches % 2 == 1) to.push_back(launch_of(*part.copy_back, {}, true, 0));
+  if (part.copy_back && launches % 2 == 1) to.push_back(launch_of(*part.copy_back, passes.first(1), true, 0));
 }
 
 Plan LoadedProgram::plan_for(Passes passes) const {

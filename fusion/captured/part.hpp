@@ -7,7 +7,7 @@ namespace lockstep::captured {
 
 /// The one parameter of a fused kernel starts with this. The arguments of its operations follow.
 struct Heading {
-  std::uint32_t passes;
+  std::uint32_t passes;     ///< at least 1
   std::uint32_t keeps_all;  ///< it also stores what the next period would overwrite
   std::uint64_t tables, copy_lists, spare;
 };

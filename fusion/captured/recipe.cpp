@@ -31,8 +31,9 @@ std::vector<Part> fused_parts(const Cycle& cycle, const Members& stretch, const 
 }  // namespace
 
 std::string Recipe::to_text() const {
-  std::string text = fmt::format("{} {:d} {:d} {:d} {}", static_cast<int>(kind), chains.is_late,
-                                 chains.keeps_chains_apart, chains.starts_next_early, tiling.passes);
+  std::string text =
+      fmt::format("{} {:d} {:d} {:d} {} {}", static_cast<int>(kind), chains.is_late,
+                  chains.keeps_chains_apart, chains.starts_next_early, chains.threads, tiling.passes);
   for (const auto& [cut, threads] : tiling.stages)
     text += fmt::format(" {} {}", fmt::join(cut, " "), threads);
   return text;
@@ -43,7 +44,7 @@ std::optional<Recipe> Recipe::from_text(const std::string& text) {
   Recipe recipe;
   int kind = 0;
   words >> kind >> recipe.chains.is_late >> recipe.chains.keeps_chains_apart >>
-      recipe.chains.starts_next_early >> recipe.tiling.passes;
+      recipe.chains.starts_next_early >> recipe.chains.threads >> recipe.tiling.passes;
   recipe.kind = static_cast<Kind>(kind);
   for (Tiling::Stage stage; words >> stage.cut[0] >> stage.cut[1] >> stage.cut[2] >> stage.threads;)
     recipe.tiling.stages.push_back(stage);

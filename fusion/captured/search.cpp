@@ -50,11 +50,12 @@ class Search {
     if (run_ && !takes_many_passes_in_registers()) {
       const Grid& main = run_->geometry.grids[run_->geometry.main];
       for (const Tiling& tiling :
-           likely_tilings(*run_, main.end - main.begin >= large_bytes ? most_of_a_large_grid : most_tilings))
+           likely_tilings(*run_, tries_all_ || main.end - main.begin >= large_bytes ? most_of_a_large_grid
+                                                                                    : most_tilings))
         recipes.push_back({.chains = {true, false, true}, .tiling = tiling});
     }
     time_all(recipes);
-    time_all(neighbours_of(fastest_fused()));
+    if (!tries_all_) time_all(neighbours_of(fastest_fused()));
     for (const auto& [seconds, candidate] : timed_) {
       if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) return candidate.recipe;
     }
@@ -88,7 +89,8 @@ class Search {
     recipes[0].chains.starts_next_early = !best.chains.starts_next_early;
     recipes[1].chains.keeps_chains_apart = true;
     for (const double factor : {0.5, 2.0}) {
-      for (Tiling::Stage& stage : recipes.emplace_back(best).tiling.stages)
+      recipes.emplace_back(best).chains.threads = static_cast<std::uint32_t>(factor * best.chains.threads);
+      for (Tiling::Stage& stage : recipes.back().tiling.stages)
         stage.threads =
             std::clamp<std::uint32_t>(static_cast<std::uint32_t>(factor * stage.threads), 64, 1024);
     }
@@ -131,7 +133,7 @@ class Search {
       if (!programs[i] || (recipes[i].kind == Recipe::Kind::fused && !is_new(*programs[i]))) continue;
       const LoadedProgram loaded(programs[i]);
       if (tries_all_ && !holds(loaded)) continue;
-      const double seconds = trial_.seconds_per_pass(loaded);
+      const double seconds = tries_all_ ? -static_cast<double>(i) : trial_.seconds_per_pass(loaded);
       if (std::getenv("LS_DEBUG"))
         fmt::print(
             stderr, "  {:9.2f} us  parts {} smem {} [{}]\n", seconds * 1e6, programs[i]->parts.size(),
@@ -163,13 +165,13 @@ class Search {
 
 }  // namespace
 
-Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench,
-               const std::string& gpu_name, bool tries_all) {
+Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench) {
+  const bool tries_all = bench.options.tries_every_fusion;
   const NvtxRange range("search");
   if (std::ranges::none_of(stretch, [&](std::size_t one) { return cycle[one].code != nullptr; }) ||
       (stretch.size() == 1 && cycle.size() > 1))
     return {program_of(cycle, stretch, nullptr, {Recipe::Kind::side_by_side})};
-  const std::string key = key_of(cycle, stretch, gpu_name);
+  const std::string key = key_of(cycle, stretch, bench.gpu_name);
   const std::optional<Recipe> known =
       tries_all ? std::nullopt : Recipe::from_text(fusion::read_cached(key).value_or(""));
   Search search(cycle, stretch, passes, bench, tries_all);

@@ -11,9 +11,7 @@ struct Finding {
 };
 
 /// The fastest way to run a stretch that gives the bits of its operations. The GPU must have come to the
-/// start of the stretch, and is left there. The choice is cached under `gpu_name`. With `tries_all`, every
-/// candidate is compared, and any fused one is preferred to a graph of the operations.
-Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench,
-               const std::string& gpu_name, bool tries_all);
+/// start of the stretch, and is left there. The choice is cached.
+Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench);
 
 }  // namespace lockstep::captured

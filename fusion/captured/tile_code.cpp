@@ -27,7 +27,7 @@ selp.b32 %ls_list2, %ls_list3, %ls_list2, %ls_keeps_all; }})",
   }
 
   void copy_in() {
-    text_.add("{}", text_.wait());
+    text_.wait();
     copy(true, is_asynchronous_
                    ? fmt::format("cp.async.ca.shared.global [%slot], [%at], {};", unit_)
                    : fmt::format("ld.global.b{0} %value, [%at]; st.shared.b{0} [%slot], %value;", 8 * unit_));

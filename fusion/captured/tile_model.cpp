@@ -23,7 +23,10 @@ double instructions_of(const Cycle::Node& node, const TileStage::Launch& launch)
              : opcode == "ld"                                         ? 0.5
                                                                       : width;
   }
-  return count;
+  return count * static_cast<double>(launch.writes.size()) /
+             static_cast<double>(
+                 std::max<std::size_t>(launch.writes.size() + launch.other_stores.size(), 1)) +
+         4;
 }
 
 struct Estimate {

@@ -1,5 +1,6 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/captured/places.hpp>
+#include <lockstep/fusion/captured/strands.hpp>
 #include <lockstep/fusion/captured/tile_stage.hpp>
 
 namespace lockstep::captured {
@@ -58,11 +59,17 @@ TileStage::TileStage(const Cycle& of_cycle, const Geometry& of_geometry, Members
   const Intervals held = Intervals(std::move(ranges)) | moved;
   std::ranges::sort(by_level);
   for (const auto& [level, operation] : by_level) {
-    Launch& launch = launches.emplace_back(Launch{operation});
-    for (const ptx::SiteSpans& site : cycle[operation].sites) {
-      if (!held.has_any(site.spans->begin, site.spans->end)) continue;
-      if (!element_bytes_of(cycle[operation], site)) throw NotSupported("a read cannot go to shared memory");
-      (site.site->mode == Mode::read ? launch.reads : launch.writes).push_back(&site);
+    for (const Strand& strand : strands_of(cycle, operation)) {
+      Launch& launch = launches.emplace_back(Launch{operation, strand.other_stores});
+      for (const ptx::SiteSpans& site : cycle[operation].sites) {
+        const bool reads = site.site->mode == Mode::read;
+        if (!(reads ? strand.loads : strand.stores).contains(site.site->instruction) ||
+            !held.has_any(site.spans->begin, site.spans->end))
+          continue;
+        if (!element_bytes_of(cycle[operation], site))
+          throw NotSupported("a read cannot go to shared memory");
+        (reads ? launch.reads : launch.writes).push_back(&site);
+      }
     }
     level_ends.resize(level + 1);
     level_ends[level] = launches.size();

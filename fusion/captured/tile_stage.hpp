@@ -14,8 +14,10 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
 /// The consecutive operations that one kernel takes.
 class TileStage {
  public:
+  /// One strand of an operation.
   struct Launch {
     std::size_t operation;
+    std::set<int> other_stores;
     std::vector<const ptx::SiteSpans*> reads{}, writes{};  ///< that go to shared memory
   };
 

@@ -43,13 +43,13 @@ void add_to_group(const TileStage& stage, std::size_t level, std::size_t index, 
   auto group = std::ranges::find_if(groups, [&](const Group& one) {
     const Cycle::Node& other = stage.cycle[one.operations[0]];
     return one.level == level && other.code == node.code && other.launch->sizes == node.launch->sizes &&
-           one.route.always == route.always && one.route.never == route.never &&
-           std::ranges::all_of(one.launches, [&](const auto& member) {
+           one.other_stores == launch.other_stores && one.route.always == route.always &&
+           one.route.never == route.never && std::ranges::all_of(one.launches, [&](const auto& member) {
              return hold_the_same(stage, launch, stage.launches[member.first]) &&
                     hold_the_same(stage, stage.launches[member.first], launch);
            });
   });
-  if (group == groups.end()) group = groups.insert(group, {level, route});
+  if (group == groups.end()) group = groups.insert(group, {level, route, launch.other_stores});
   group->operations.push_back(launch.operation);
   group->launches.emplace_back(index, threads);
   for (const auto* some : {&launch.reads, &launch.writes}) {
@@ -86,6 +86,7 @@ std::vector<Group> groups_of(const TileStage& stage) {
 void make_body(const Cycle& cycle, const KernelText& text, Group& group) {
   group.body = text.body_of(group.operations, group.route);
   group.body.replace([&](const ptx::Instruction& one) -> std::optional<ptx::Instructions> {
+    if (group.other_stores.contains(one.index)) return ptx::Instructions();
     if (std::ranges::count(group.sites, one.index) == 0) return std::nullopt;
     const bool loads = one.opcode() == "ld";
     ptx::Instructions each;

@@ -18,6 +18,7 @@ struct Group {
 
   std::size_t level = 0;
   Route route{};
+  std::set<int> other_stores{};  ///< as in `Strand`
   Members operations{};
   std::vector<std::pair<std::size_t, ptx::Intervals>>
       launches{};  ///< of the stage, each with its threads that belong here

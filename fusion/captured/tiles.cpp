@@ -99,7 +99,7 @@ FusedKernel copy_back_of(const TiledRun& run, const Spare& spare, const Interval
       slot += (bytes + alignment - 1) / alignment * alignment;
     }
   }
-  KernelText text(run.cycle, 1, starts_next_early);
+  KernelText text(run.cycle, {}, 1, starts_next_early);
   FusedKernel kernel =
       copying_kernel_of(text, {static_cast<std::uint32_t>(lists.tiles.size()), threads, of_a_block},
                         lists.unit(), run.cycle.gpu.architecture);
@@ -156,7 +156,9 @@ Part TiledRun::part(const Tiling& tiling, bool starts_next_early) const {
   const Spare spare(geometry, all_contested(all));
   Part part{
       .operations = operations, .most_passes = is_whole() ? tiling.passes : 0, .spare_bytes = spare.bytes};
-  std::vector<KernelText> texts(all.size(), KernelText(cycle, tiling.passes, starts_next_early));
+  std::vector<KernelText> texts;
+  for (const auto& stage : all)
+    texts.emplace_back(cycle, stage->operations, tiling.passes, starts_next_early);
   std::vector<TileTables> tables;
   for (std::size_t i = 0; i < all.size(); ++i)
     tables.emplace_back(*all[i], tiling.stages[i].cut, tiling.passes, texts[i]);

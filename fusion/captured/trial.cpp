@@ -37,7 +37,9 @@ void for_each_range(const Cycle& cycle, std::size_t operation, Visit visit) {
 Trial::Trial(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench)
     : cycle_(cycle), stretch_(stretch), passes_(passes), bench_(bench) {
   std::map<const ptx::Allocation*, std::map<Scalar, Intervals::List>> typed;
-  ptx::ByteSet changed;
+  ptx::ByteSet changed, written_by_steps;
+  for (const std::size_t operation : cycle.analysis().distinct())
+    written_by_steps |= cycle.analysis().of(operation).known[ptx::Mode::write].possible;
   for (const std::size_t operation : stretch) {
     changed |= cycle.analysis().of(operation).may_change();
     for_each_range(cycle, operation,
@@ -51,7 +53,9 @@ Trial::Trial(const Cycle& cycle, const Members& stretch, Passes passes, const Wo
          {std::pair(Scalar::f32, Scalar::f64), std::pair(Scalar::f64, Scalar::f32)}) {
       for (const auto& [begin, end] :
            Intervals(of_types[type]) - Intervals(of_types[other]) - Intervals(of_types[Scalar::opaque])) {
-        if ((begin | end) % bytes_of(type) != 0) continue;
+        if ((begin | end) % bytes_of(type) != 0 ||
+            (bench.options.is_embedded && !written_by_steps.has_any(begin, end)))
+          continue;
         reals_.push_back(range_of(begin, end, type));
         changed |= {begin, end};
       }
@@ -111,11 +115,7 @@ double Trial::seconds_per_pass(const LoadedProgram& program) {
   while (least_seconds_ > 0 && static_cast<double>(passes) * least_seconds_ < long_enough &&
          2 * passes <= program.passes_of_a_batch())
     passes *= 2;
-  // Between two calls of the host, a graph is launched for each pass.
-  const bool is_whole = stretch_.size() == cycle_.size();
-  const std::function<void()> launch =
-      bench_.graph_of(segment_of(program, is_whole ? passes : std::min<std::int64_t>(passes, 4)));
-  if (!is_whole) passes = std::min<std::int64_t>(passes, 4);
+  const std::function<void()> launch = bench_.graph_of(program.plan_for(first_passes(passes))[0]);
   start(false);
   double least = HUGE_VAL;
   for (int round = 0;

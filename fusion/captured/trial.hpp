@@ -10,6 +10,8 @@ struct Workbench {
   Strategy& plain;
   /// Instantiates a graph, and returns what launches it.
   std::function<std::function<void()>(const Segment&)> graph_of;
+  std::string gpu_name;
+  const StrategyOptions& options;
 };
 
 /// Runs programs for one stretch on the memory as it now is, and leaves that as it was.

@@ -46,36 +46,39 @@ T header_at(std::string_view bytes, std::size_t offset = 0) {
 }
 
 std::optional<PackedPtx> ptx_among(std::string_view entries, unsigned capability) {
-  using enum PackedPtx::Compression;
-  std::optional<PackedPtx> best;
+  using enum Packed::Compression;
+  std::optional<Packed> best;
+  Packed cubin;
   unsigned of_ptx = 0, of_cubin = 0;
   for (EntryHeader entry{}; (entry = header_at<EntryHeader>(entries)).header_bytes > 0;) {
     const std::string_view code = part_of(entries, entry.header_bytes, entry.bytes);
     entries = part_of(entries, entry.header_bytes + code.size());
     if (capability != 0 && entry.architecture > capability) continue;
-    if (entry.kind == EntryHeader::cubin && entry.architecture / 10 == capability / 10)
-      of_cubin = std::max(of_cubin, entry.architecture);
-    if (entry.kind != EntryHeader::ptx || entry.architecture < of_ptx) continue;
-    of_ptx = entry.architecture;
     const auto compression = (entry.flags & EntryHeader::zstd) != 0  ? zstd
                              : (entry.flags & EntryHeader::lz4) != 0 ? lz4
                                                                      : none;
-    best = compression == none
-               ? PackedPtx{code, none, code.size()}
-               : PackedPtx{code.substr(0, entry.compressed_bytes), compression, entry.text_bytes};
+    const Packed packed = compression == none
+                              ? Packed{code, none, code.size()}
+                              : Packed{code.substr(0, entry.compressed_bytes), compression, entry.text_bytes};
+    if (entry.kind == EntryHeader::cubin && entry.architecture / 10 == capability / 10 &&
+        entry.architecture >= of_cubin)
+      std::tie(of_cubin, cubin) = std::pair(entry.architecture, packed);
+    if (entry.kind == EntryHeader::ptx && entry.architecture >= of_ptx)
+      std::tie(of_ptx, best) = std::pair(entry.architecture, packed);
   }
-  return of_cubin == 0 || of_cubin == of_ptx ? best : std::nullopt;
+  return best && (of_cubin == 0 || of_cubin == of_ptx) ? std::optional(PackedPtx{*best, cubin})
+                                                       : std::nullopt;
 }
 
 }  // namespace
 
 // Every Linux system has both libraries, so loading them spares users two more packages and link flags.
-std::string PackedPtx::text() const try {
+std::string Packed::unpacked() const try {
   constexpr std::size_t most_bytes = std::size_t{1} << 30U, best_ratio = 1000;
   std::string text(compression == Compression::none ? bytes : "");
   std::size_t made = text.size();
-  if (text_bytes <= std::min(most_bytes, best_ratio * bytes.size()) && bytes.size() < INT_MAX)
-    text.resize(text_bytes);
+  if (unpacked_bytes <= std::min(most_bytes, best_ratio * bytes.size()) && bytes.size() < INT_MAX)
+    text.resize(unpacked_bytes);
   if (compression == Compression::zstd) {
     static const auto decompress =
         SharedLibrary("libzstd.so.1", "/usr/lib")
@@ -87,10 +90,15 @@ std::string PackedPtx::text() const try {
     made =
         decompress(bytes.data(), text.data(), static_cast<int>(bytes.size()), static_cast<int>(text.size()));
   }
-  if (made != text_bytes) throw NotSupported("its PTX is damaged");
-  return text.substr(0, text.find('\0'));
+  if (made != unpacked_bytes) throw NotSupported("its PTX is damaged");
+  return text;
 } catch (const EnvironmentError& error) {
   throw NotSupported(std::string("its PTX is compressed, and ") + error.what());
+}
+
+std::string PackedPtx::text() const {
+  const std::string text = ptx.unpacked();
+  return text.substr(0, text.find('\0'));
 }
 
 std::vector<PackedPtx> ptx_in_fatbins(std::string_view bytes, int capability) {
@@ -122,6 +130,19 @@ std::string_view elf_section(std::string_view file, std::string_view name) {
       return part_of(file, one.sh_offset, one.sh_size);
   }
   return {};
+}
+
+// Since sm_70 an instruction has 16 bytes, and its lowest nine bits say what it does.
+std::optional<ArithmeticCounts> arithmetic_in(std::string_view cubin, const std::string& kernel) {
+  constexpr std::array<unsigned, 6> opcodes{0x20, 0x21, 0x23, 0x28, 0x29, 0x2b};
+  const std::string_view code = elf_section(cubin, ".text." + kernel);
+  if (code.empty()) return std::nullopt;
+  ArithmeticCounts counts{};
+  for (std::size_t at = 0; at < code.size(); at += 16) {
+    const auto* const found = std::ranges::find(opcodes, header_at<std::uint16_t>(code, at) & 0x1ffU);
+    if (found != opcodes.end()) ++counts.at(found - opcodes.begin());
+  }
+  return counts;
 }
 
 std::string ptx_of_module(std::string_view image, std::string_view cubin, int capability) {

@@ -20,7 +20,8 @@ std::optional<std::string_view> take_body(Tokens& tokens) {
 
 }  // namespace
 
-Module::Module(std::string text) : text_(std::move(text)) {
+Module::Module(std::string text, std::string machine_code)
+    : cubin(std::move(machine_code)), text_(std::move(text)) {
   Tokens tokens(text_);
   for (std::string_view first; !(first = tokens.peek()).empty();) {
     if (tokens.take(".visible") || tokens.take(".weak") || tokens.take(".extern") || tokens.take(".common"))
@@ -41,7 +42,9 @@ Module::Module(std::string text) : text_(std::move(text)) {
       Function heading{.results = read_parameters(tokens)};
       heading.name = tokens.next();
       heading.parameters = read_parameters(tokens);
+      const char* const directives = tokens.rest().data();
       const std::optional<std::string_view> body = take_body(tokens);
+      if (body) heading.directives = {directives, body->data() - 1};
       if (body && first == ".entry") kernels_.push_back(heading.name);
       if (body) functions_[heading.name] = {heading, *body};
     } else {

@@ -10,9 +10,11 @@ namespace lockstep::ptx {
 class Module {
  public:
   /// Throws `NotSupported` for text that it cannot read.
-  explicit Module(std::string text);
+  explicit Module(std::string text, std::string machine_code = "");
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
+
+  const std::string cubin;  ///< that the GPU runs; empty if that is not known
 
   /// The symbols of its kernels.
   [[nodiscard]] const std::vector<std::string>& kernels() const { return kernels_; }

@@ -68,6 +68,7 @@ struct Variable {
 struct Function {
   std::string name;
   std::vector<Variable> parameters{}, results{};
+  std::string directives{};           ///< between those and its body, such as `.maxntid`
   std::vector<Variable> variables{};  ///< that its body declares
   /// The type of each register. That of `%r<9>` is under "%r<>".
   std::map<std::string, std::string> registers{};

@@ -5,6 +5,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/sha256.hpp>
+#include <lockstep/ptx/code/fatbin.hpp>
 #include <lockstep/ptx/code/tokens.hpp>
 #include <lockstep/ptx/rewrite/editable.hpp>
 #include <lockstep/ptx/rewrite/rounding.hpp>
@@ -40,9 +41,9 @@ struct Routine {
       for (const Variable& one : variables) texts.push_back(text_of(one));
       return fmt::format("({})", fmt::join(texts, ", "));
     };
-    return fmt::format("{} {} {}{}\n{}", is_kernel ? ".visible .entry" : ".func",
+    return fmt::format("{} {} {}{}{}\n{}", is_kernel ? ".visible .entry" : ".func",
                        function.results.empty() ? "" : list_of(function.results), function.name,
-                       list_of(function.parameters), body.text(lines));
+                       list_of(function.parameters), function.directives, body.text(lines));
   }
 };
 
@@ -88,24 +89,47 @@ std::vector<Variable> variables_of(const Module& module, const std::set<std::str
   return used;
 }
 
-/// Returns the code as it was before.
-std::string pin(std::vector<Routine>& routines, const std::vector<Variable>& variables,
-                const Disassembler& disassemble) {
+/// The instructions of each routine count from its own line.
+int first_line_of(std::size_t routine) {
+  constexpr int most_lines = 1 << 20;
+  return 1 + static_cast<int>(routine) * most_lines;
+}
+
+std::string module_of(const std::vector<Routine>& routines, const std::vector<Variable>& variables) {
   std::string text;
   for (const Variable& one : variables)
     text += (one.space == Space::shared ? "" : ".visible ") + text_of(one) + ";\n";
-  std::vector<int> first_lines{1};
-  for (Routine& routine : routines) {
-    const int count = static_cast<int>(routine.body.instructions.size());
-    expose_products(routine.body);
-    text += routine.text(&routine == &routines.back(), first_lines.back());
-    first_lines.push_back(first_lines.back() + 3 * count);
+  for (std::size_t i = 0; i < routines.size(); ++i)
+    text += routines[i].text(i + 1 == routines.size(), first_line_of(i));
+  return text + ".file 1 \"kernel\"\n";
+}
+
+/// ptxas chooses otherwise under some options, so it is run until its arithmetic is that of the code that the
+/// GPU has.
+void pin(std::vector<Routine>& routines, const std::vector<Variable>& variables, const Kernel& kernel,
+         const Toolkit& toolkit) {
+  const auto pin_all = [&](const MachineCode& machine) {
+    bool is_certain = true;
+    for (std::size_t i = 0; i < routines.size(); ++i)
+      is_certain = pin_rounding(routines[i].body, machine, first_line_of(i)) && is_certain;
+    return is_certain;
+  };
+  for (Routine& routine : routines) expose_products(routine.body);
+  if (std::ranges::none_of(routines, may_contract, &Routine::body))
+    return static_cast<void>(pin_all(MachineCode("")));
+  const std::optional<ArithmeticCounts> real = arithmetic_in(kernel.module->cubin, kernel.symbol);
+  for (const char* option : {"-O3", "--compile-only", "--fmad=false"}) {
+    const std::string cubin = toolkit.assemble(module_of(routines, variables), option);
+    const std::optional<ArithmeticCounts> own = arithmetic_in(cubin, kernel.symbol);
+    if (real && own != real) continue;
+    if (pin_all(MachineCode(toolkit.disassemble(cubin))) ||
+        arithmetic_in(toolkit.assemble(module_of(routines, variables), option), kernel.symbol) == own)
+      return;
+    throw NotSupported("its machine code does not show how all its sums are rounded");
   }
-  const MachineCode machine(std::ranges::any_of(routines, may_contract, &Routine::body)
-                                ? disassemble(text + ".file 1 \"kernel\"\n")
-                                : "");
-  for (std::size_t i = 0; i < routines.size(); ++i) pin_rounding(routines[i].body, machine, first_lines[i]);
-  return text;
+  throw NotSupported(
+      "this ptxas does not give the arithmetic of its machine code, which may come from another toolkit, or "
+      "from options such as -G or -maxrregcount");
 }
 
 void read_arguments_from_registers(Editable& kernel, const std::vector<Variable>& parameters) {
@@ -189,7 +213,7 @@ bool may_skip_a_barrier(const Body& body) {
 
 }  // namespace
 
-Editable::Editable(const Kernel& kernel, const Disassembler& disassemble) {
+Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
   if (!kernel.is_known()) throw NotSupported(kernel.why_unknown);
   if (!kernel.module) throw NotSupported("several kernels have its name, and their arithmetic differs");
   if (kernel.program.synchronizes) throw NotSupported("it has a fence or a lock between its blocks");
@@ -205,7 +229,8 @@ Editable::Editable(const Kernel& kernel, const Disassembler& disassemble) {
     names.merge(routine.body.names());
   }
   const std::vector<Variable> variables = variables_of(*kernel.module, names);
-  hash = hash_of(pin(routines, variables, disassemble));
+  pin(routines, variables, kernel, toolkit);
+  hash = hash_of(module_of(routines, variables));
 
   std::map<std::string, Operand> own_names;
   const auto define = [&](const std::string& name, std::string text) {

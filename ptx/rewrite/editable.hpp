@@ -6,8 +6,13 @@
 
 namespace lockstep::ptx {
 
-/// Compiles a module that lacks its first three directives, and lists its machine code with source lines.
-using Disassembler = std::function<std::string(const std::string& ptx)>;
+/// ptxas and nvdisasm.
+struct Toolkit {
+  /// The cubin of a module that lacks its first three directives, with source lines, and with one more
+  /// option.
+  std::function<std::string(const std::string& ptx, const std::string& option)> assemble;
+  std::function<std::string(const std::string& cubin)> disassemble;
+};
 
 struct Editable {
   /// What the code round the block declares for it. The first is an array of dynamic shared memory.
@@ -41,7 +46,7 @@ struct Editable {
   };
 
   /// Throws `NotSupported` with the reason: "it uses a cluster".
-  Editable(const Kernel& kernel, const Disassembler& disassemble);
+  Editable(const Kernel& kernel, const Toolkit& toolkit);
 
   Body body;
   std::vector<Input> inputs;

@@ -28,6 +28,10 @@ struct Term {
   const Instruction* source = nullptr;
   bool is_negated = false;
 
+  [[nodiscard]] bool is_like(const Term& other) const {
+    return is_negated == other.is_negated && is_product() == other.is_product() &&
+           (!is_product() || source == other.source);
+  }
   [[nodiscard]] bool is_product() const {
     return source != nullptr && is_open_product(*source) && !source->has("sat");
   }
@@ -41,6 +45,18 @@ class Terms {
     std::array terms{follow(sum, sum.operands.at(1)), follow(sum, sum.operands.at(2))};
     terms[1].is_negated = terms[1].is_negated != (sum.opcode() == "sub");
     return terms;
+  }
+
+  /// ptxas keeps one of several equal sums. This is that one, or else `sum` itself.
+  [[nodiscard]] const Instruction& compiled_twin_of(const Instruction& sum, const MachineCode& machine,
+                                                    int first_line) const {
+    const std::array<Term, 2> own = of(sum);
+    if (machine.has(first_line + sum.index, "") || !(own[0].is_product() || own[1].is_product())) return sum;
+    const auto twin = std::ranges::find_if(code_, [&](const Instruction& other) {
+      return other.words == sum.words && std::ranges::equal(of(other), own, &Term::is_like) &&
+             machine.has(first_line + other.index, "");
+    });
+    return twin != code_.end() ? *twin : sum;
   }
 
  private:
@@ -83,13 +99,22 @@ std::optional<std::size_t> fused_term(const Instruction& sum, const std::array<T
   }
   if (is_of_halves)
     throw NotSupported("it leaves the contraction of half-precision arithmetic to the compiler");
-  if (!is_fused && machine.has(line, "ADD")) return std::nullopt;
+  const auto unclear = [&] {
+    return NotSupported(fmt::format("its machine code does not show how the sum{} is rounded",
+                                    sum.line.empty() ? " of a product" : " at " + sum.line));
+  };
+  if (is_fused == machine.has(line, "ADD")) throw unclear();
+  if (!is_fused) return std::nullopt;
   if (!terms[0].is_product() || !terms[1].is_product()) return terms[0].is_product() ? 0 : 1;
-  const int addend = machine.line_of_addend(line);
-  if (addend == line_of(terms[0].source) || addend == line_of(terms[1].source))
-    return addend == line_of(terms[0].source) ? 1 : 0;
-  return machine.has(line_of(terms[0].source), "MUL") && !machine.has(line_of(terms[1].source), "MUL") ? 1
-                                                                                                       : 0;
+  const std::array lines{line_of(terms[0].source), line_of(terms[1].source)};
+  if (lines[0] == lines[1] && terms[0].is_negated == terms[1].is_negated) return 0;
+  const std::set<int> addends = machine.lines_of_addends(line);
+  for (const std::size_t added : {0, 1}) {
+    if ((lines[0] != lines[1] && addends == std::set{lines.at(added)}) ||
+        (machine.has(lines.at(added), "MUL") && !machine.has(lines.at(1 - added), "MUL")))
+      return 1 - added;
+  }
+  throw unclear();
 }
 
 }  // namespace
@@ -112,21 +137,23 @@ MachineCode::MachineCode(const std::string& listing) {
   }
 }
 
-std::vector<MachineCode::Line>::const_iterator MachineCode::find(int line, std::string_view part) const {
-  return std::ranges::find_if(code_, [&](const Line& one) {
+bool MachineCode::has(int line, std::string_view part) const {
+  return std::ranges::any_of(code_, [&](const Line& one) {
     return one.number == line && one.opcode.find(part) != std::string::npos;
   });
 }
 
-int MachineCode::line_of_addend(int line) const {
-  auto one = find(line, "FMA");
-  if (one == code_.end()) return 0;
-  for (std::string wanted = one->last_operand; one != code_.begin();) {
-    if ((--one)->result != wanted) continue;
-    if (one->opcode != "MOV" && one->opcode != "IMAD") return one->number;
-    wanted = one->last_operand;
+std::set<int> MachineCode::lines_of_addends(int line) const {
+  std::set<int> lines;
+  for (auto fma = code_.rbegin(); fma != code_.rend(); ++fma) {
+    if (fma->number != line || fma->opcode.find("FMA") == std::string::npos) continue;
+    auto writer = fma;
+    do {
+      writer = std::ranges::find(writer + 1, code_.rend(), writer->last_operand, &Line::result);
+    } while (writer != code_.rend() && (writer->opcode == "MOV" || writer->opcode == "IMAD"));
+    lines.insert(writer != code_.rend() ? writer->number : 0);
   }
-  return 0;
+  return lines;
 }
 
 void expose_products(Body& body) {
@@ -149,14 +176,17 @@ bool may_contract(const Body& body) {
 }
 
 // A product keeps copies of its factors, since their registers may change before the sum.
-void pin_rounding(Body& body, const MachineCode& machine, int first_line) {
+bool pin_rounding(Body& body, const MachineCode& machine, int first_line) {
   const Terms terms(body);
+  bool is_certain = true;
   std::map<const Instruction*, std::array<std::string, 2>> factors;
   std::map<const Instruction*, Instructions> fused;
   for (const Instruction& sum : body.instructions) {
     if (!is_open_sum(sum)) continue;
     const std::array<Term, 2> both = terms.of(sum);
-    const std::optional<std::size_t> which = fused_term(sum, both, machine, first_line);
+    const Instruction& compiled = terms.compiled_twin_of(sum, machine, first_line);
+    is_certain = is_certain && &compiled == &sum;
+    const std::optional<std::size_t> which = fused_term(compiled, terms.of(compiled), machine, first_line);
     if (!which) continue;
     const std::string& type = sum.words.back();
     const Term& product = both.at(*which);
@@ -180,6 +210,7 @@ void pin_rounding(Body& body, const MachineCode& machine, int first_line) {
     pinned.back().words.insert(pinned.back().words.begin() + 1, "rn");
     return pinned;
   });
+  return is_certain;
 }
 
 }  // namespace lockstep::ptx

@@ -12,20 +12,16 @@ class MachineCode {
  public:
   explicit MachineCode(const std::string& listing);
 
-  /// Whether the line has an instruction, and whether it has one whose opcode contains `part`.
-  [[nodiscard]] bool has(int line, std::string_view part = "") const {
-    return find(line, part) != code_.end();
-  }
-  /// The line that computes what the FMA of this line adds; 0 if that is not known.
-  [[nodiscard]] int line_of_addend(int line) const;
+  /// Whether the line has an instruction whose opcode contains `part`.
+  [[nodiscard]] bool has(int line, std::string_view part) const;
+  /// For each FMA of the line, the line that computes what it adds, or 0.
+  [[nodiscard]] std::set<int> lines_of_addends(int line) const;
 
  private:
   struct Line {
     int number;
     std::string opcode, result, last_operand;
   };
-
-  [[nodiscard]] std::vector<Line>::const_iterator find(int line, std::string_view part) const;
 
   std::vector<Line> code_;
 };
@@ -36,6 +32,7 @@ void expose_products(Body& body);
 bool may_contract(const Body& body);
 /// Names the rounding of every sum and product. `machine` is of `body.text(first_line)`; it may be empty
 /// unless `may_contract`. Throws `NotSupported` for a contraction that PTX cannot express.
-void pin_rounding(Body& body, const MachineCode& machine, int first_line);
+/// False if ptxas has dropped some sum, whose rounding it has then taken from a like one.
+bool pin_rounding(Body& body, const MachineCode& machine, int first_line);
 
 }  // namespace lockstep::ptx

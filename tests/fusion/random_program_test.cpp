@@ -84,7 +84,7 @@ class LoadedProgram {
   explicit LoadedProgram(const RandomProgram& program) : program_(program) {
     LOCKSTEP_CUDA_CHECK(cudaFree(nullptr));  // so that the driver finds a context
     const CompiledProgram compiled = compile(program, current_device().compute_capability);
-    code_ = std::make_shared<const ptx::Module>(compiled.ptx);
+    code_ = std::make_shared<const ptx::Module>(compiled.ptx, compiled.cubin);
     LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
     cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });
     for (const RandomProgram::Allocation& array : program.arrays)
