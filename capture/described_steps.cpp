@@ -16,10 +16,9 @@ What described_launch(const Launch& launch) {
   if (launch.kind == Launch::Kind::fill) {
     const auto form = unpacked<FillForm>(launch.form);
     const auto [to, value] = unpacked<FillArguments>(launch.arguments);
-    const std::uint64_t mask = (std::uint64_t{1} << (8 * form.element_bytes)) - 1;
     return ptx::Transfer{{},
                          {to, form.element_bytes * form.width, {{form.pitch, form.height}}},
-                         static_cast<std::uint32_t>((value & mask) * (UINT32_MAX / mask))};
+                         ptx::pattern_of(value, form.element_bytes)};
   }
   if (launch.kind == Launch::Kind::copy) {
     const auto form = unpacked<CopyForm>(launch.form);

@@ -5,12 +5,31 @@
 #include <lockstep/capture/record/replay.hpp>
 #include <lockstep/cli/case_options.hpp>
 #include <lockstep/cli/record_options.hpp>
+#include <lockstep/fusion/captured/advice.hpp>
 #include <lockstep/io/output_file.hpp>
 #include <lockstep/verify/code_reading.hpp>
 #include <lockstep/verify/reference.hpp>
 
 namespace lockstep::cli {
 namespace {
+
+std::vector<std::string> advice_on_fusion(const Workload& workload, const ptx::Analysis& analysis,
+                                          std::int64_t number, const Registry& registry) {
+  const record::RecordedRun* recorded = workload.replay() != nullptr ? &workload.replay()->run() : nullptr;
+  const ptx::Steps::Step& step =
+      *std::ranges::find(analysis.steps().steps, number, &ptx::Steps::Step::number);
+  std::vector<ptx::Operation> operations;
+  for (std::size_t i = step.first; i < step.end; ++i) {
+    const ptx::Operation& one = analysis.operations()[i];
+    if (recorded != nullptr && recorded->window.guards_nothing(recorded->window.operations[i])) continue;
+    operations.push_back({one.name});
+    if (recorded == nullptr || !recorded->window.operations[i].site) operations.back().what = one.what;
+  }
+  captured::replace_transfers(operations, analysis.memory());
+  const captured::Gpu gpu{recorded != nullptr ? recorded->compute_capability
+                                              : registry.gpu()->compute_capability};
+  return captured::advice_on({std::move(operations), analysis.steps().memory, gpu, cpu_threads()});
+}
 
 class ExplainCommand final : public Command {
  public:
@@ -38,6 +57,8 @@ class ExplainCommand final : public Command {
     const StrategyKind plain = kind_for(registry, subject);
     const CodeReading reading = read_code(workload, plain);
     Explanation explanation = explain(subject.label(), reading.steps, *reading.analysis);
+    if (workload.describe().is_adopted())
+      explanation.fusion = advice_on_fusion(workload, *reading.analysis, explanation.step, registry);
     if (bandwidth_) {
       explanation.set_bandwidth(1e9 * *bandwidth_, "as given");
     } else if (workload.replay() != nullptr) {

@@ -57,6 +57,9 @@ class Strategy {
   /// How often it has run work of its own, to tune or check its code. A timing that includes that is void.
   [[nodiscard]] virtual std::int64_t rehearsals() const { return 0; }
 
+  /// What it has made of the latest plans, for a user to read; usually nothing.
+  [[nodiscard]] virtual std::string remark() const { return ""; }
+
   /// If it has code that it checks as a run goes on, it does so on the next steps, and returns true.
   virtual bool recheck_next_steps() { return false; }
 

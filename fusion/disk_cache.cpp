@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <vector>
 
 #include <unistd.h>
 
@@ -10,6 +12,8 @@
 
 namespace lockstep::fusion {
 namespace {
+
+constexpr std::string_view entry_start = "format_version 1 ";
 
 /// Empty if there is none. No "." is appended: libstdc++ 12 crashes in `create_directories("x/.")` if another
 /// writer makes x meanwhile.
@@ -24,8 +28,30 @@ std::filesystem::path cache_folder() {
 
 /// It has the same length for every entry.
 std::string header_of(const std::string& key, std::string_view contents) {
-  return "format_version 1 " +
+  return std::string(entry_start) +
          Sha256().add(std::as_bytes(std::span(key))).add(std::as_bytes(std::span(contents))).finish() + "\n";
+}
+
+/// Removes the entries that were used longest ago, once there are too many bytes. Other files are left alone.
+void prune(const std::filesystem::path& folder) {
+  constexpr std::uintmax_t most_bytes = std::uintmax_t{256} << 20U, smallest_file = 4096;
+  constexpr std::size_t key_length = 64;
+  std::error_code ignored;
+  std::vector<std::pair<std::filesystem::file_time_type, std::filesystem::directory_entry>> entries;
+  for (std::filesystem::directory_iterator one(folder, ignored); one != end(one); one.increment(ignored)) {
+    const std::string name = one->path().filename();
+    std::string start(entry_start.size(), '\0');
+    if (name.size() == key_length && name.find_first_not_of("0123456789abcdef") == std::string::npos &&
+        std::ifstream(one->path()).read(start.data(), std::ssize(start)) && start == entry_start)
+      entries.emplace_back(one->last_write_time(ignored), *one);
+  }
+  std::ranges::sort(entries, std::greater<>());
+  std::uintmax_t bytes = 0;
+  for (const auto& [used, entry] : entries) {
+    const std::uintmax_t size = entry.file_size(ignored);
+    if (!ignored && (bytes += std::max(size, smallest_file)) > most_bytes)
+      std::filesystem::remove(entry, ignored);
+  }
 }
 
 }  // namespace
@@ -40,7 +66,11 @@ std::optional<std::string> read_cached(const std::string& key) {
   bytes << std::ifstream(cache_folder() / key, std::ios::binary).rdbuf();
   const std::string_view entry = bytes.view();
   const std::string_view contents = entry.substr(std::min(entry.size(), header_of(key, "").size()));
-  return entry.starts_with(header_of(key, contents)) ? std::optional<std::string>(contents) : std::nullopt;
+  if (!entry.starts_with(header_of(key, contents))) return std::nullopt;
+  std::error_code ignored;
+  std::filesystem::last_write_time(cache_folder() / key, std::filesystem::file_time_type::clock::now(),
+                                   ignored);
+  return std::string(contents);
 }
 
 void write_cached(const std::string& key, const std::string& contents) {
@@ -56,6 +86,8 @@ void write_cached(const std::string& key, const std::string& contents) {
   if (std::ofstream(scratch, std::ios::binary) << header_of(key, contents) << contents << std::flush)
     std::filesystem::rename(scratch, folder / key, ignored);
   std::filesystem::remove(scratch, ignored);
+  // Listing the folder costs more than writing an entry.
+  if (key.starts_with("00")) prune(folder);
 }
 
 }  // namespace lockstep::fusion

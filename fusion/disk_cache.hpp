@@ -11,7 +11,8 @@ std::string key_of_text(std::string_view text);
 
 /// `key` is a SHA-256 in hex.
 std::optional<std::string> read_cached(const std::string& key);
-/// Does nothing if the folder cannot be written.
+/// Does nothing if the folder cannot be written. One key in 256, that which starts with "00", also prunes the
+/// cache to 256 MB.
 void write_cached(const std::string& key, const std::string& contents);
 
 }  // namespace lockstep::fusion

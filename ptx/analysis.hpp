@@ -14,6 +14,11 @@ struct Transfer {
   bool is_from_host = false, is_to_host = false;
 };
 
+inline std::uint32_t pattern_of(std::uint64_t value, std::uint64_t bytes) {
+  const std::uint64_t mask = (std::uint64_t{1} << (8 * bytes)) - 1;
+  return static_cast<std::uint32_t>((value & mask) * (UINT32_MAX / mask));
+}
+
 struct Operation {
   std::string name;
   std::variant<std::monostate, Launch, Transfer> what{};  ///< the first only orders others

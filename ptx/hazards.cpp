@@ -111,7 +111,7 @@ void add_of_kernels(const Analysis& analysis, int threads, Find find, std::vecto
   for (const std::vector<Hazard>& some : of_names) found.insert(found.end(), some.begin(), some.end());
   std::ranges::stable_sort(found, std::greater<>(), gravity_of);
   for (std::size_t i = 0; i < found.size(); ++i) {
-    const bool needs_a_trial = found[i].kind == Hazard::Kind::race_of_blocks && found[i].reads;
+    const bool needs_a_trial = found[i].kind == Hazard::Kind::race_of_blocks;
     if (i < most_of_a_kind || needs_a_trial) to.push_back(found[i]);
   }
 }

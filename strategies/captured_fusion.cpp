@@ -82,6 +82,7 @@ class CapturedFusion final : public DeviceStrategy {
       : DeviceStrategy(target, options), trials_(make_stream(target, options)) {}
 
   [[nodiscard]] std::int64_t rehearsals() const override { return rehearsals_; }
+  [[nodiscard]] std::string remark() const override { return remark_; }
 
  private:
   using Exec = std::shared_ptr<cuda::UpdatableExec>;
@@ -184,7 +185,7 @@ class CapturedFusion final : public DeviceStrategy {
     std::int64_t done = 0;
     if (!kind.program) {
       std::shared_ptr<const captured::Program> program = KnownPrograms::instance().find(key);
-      if (!program && kind.sightings < fewest_for_a_search) {
+      if (!program && kind.sightings < fewest_for_a_search && !periods.is_a_remainder) {
         for (; done < periods.count; ++done) launch_plainly(periods.passes[done % periods.passes.size()].ops);
         return false;
       }
@@ -193,6 +194,7 @@ class CapturedFusion final : public DeviceStrategy {
       kind.program.emplace(program);
       ++rehearsals_;
     }
+    if (!periods.is_a_remainder) remark_ = kind.program->program().describe(periods.steps);
     const bool is_final = done == 0, repeats = periods.passes.size() == 1;
     while (done < periods.count) {
       std::vector<const Pass*> passes(std::min(kind.program->passes_of_a_batch(), periods.count - done));
@@ -228,6 +230,8 @@ class CapturedFusion final : public DeviceStrategy {
     for (const captured::Members& stretch : stretches) {
       captured::Finding found = captured::search(cycle, stretch, passes, bench);
       if (options().tries_every_fusion && found.difference) throw CheckError(*found.difference);
+      if (!found.program.fuses() && (found.difference || found.failure))
+        found.program.setback = found.difference ? *found.difference : *found.failure;
       program.append(std::move(found.program));
       if (stretches.size() > 1) launch_plainly(std::span(passes[0]->ops).subspan(stretch[0], stretch.size()));
     }
@@ -313,6 +317,7 @@ class CapturedFusion final : public DeviceStrategy {
   Recent<Loop, Batches> loops_;
   Batches retired_;
   bool has_code_ = false;
+  std::string remark_;
   std::int64_t rehearsals_ = 0;
 };
 

@@ -30,6 +30,9 @@ class FusingStrategy final : public Strategy {
   [[nodiscard]] std::int64_t rehearsals() const override {
     return rehearsals_ + (launchers_.captured ? launchers_.captured->rehearsals() : 0);
   }
+  [[nodiscard]] std::string remark() const override {
+    return launchers_.captured ? launchers_.captured->remark() : "";
+  }
   bool recheck_next_steps() override {
     rechecks_.force();
     return options().rechecks;

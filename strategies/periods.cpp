@@ -132,30 +132,42 @@ std::vector<Periods> periods_of(const Loop& loop, ptx::Memory& memory) {
   for (const Plan& plan : std::span(loop.cycle).first(std::min(cycle, loop.max_passes)))
     steps.push_back(pass_of(plan, memory));
   std::vector<Periods> all(1);
-  const auto add_to_rest = [&](const Plan& plan) {
-    std::ranges::copy(plan, std::back_inserter(all.back().rest));
+  const auto add_remainder = [&](std::size_t first, std::size_t end) {
+    constexpr std::int64_t negligible = 48, longest = 32, shortest_loop = 16;
+    const auto count = static_cast<std::int64_t>(end - first);
+    const bool matters = loop.max_passes >= shortest_loop && count * negligible > loop.max_passes &&
+                         count <= longest && 3 * count <= loop.max_passes;
+    std::vector<Pass> own;
+    for (const Plan& plan : std::span(loop.cycle).subspan(first, end - first))
+      matters ? own.push_back(pass_of(plan, memory))
+              : static_cast<void>(std::ranges::copy(plan, std::back_inserter(all.back().rest)));
+    if (matters) mark_varying_arguments(all.emplace_back(Periods{{joined(own)}, 1, count, {}, true}).passes);
   };
   if (loop.max_passes > cycle || steps.size() == 1) {
     const std::int64_t period = std::ssize(steps);
-    all[0] = {{joined(steps)}, loop.max_passes / period};
+    all[0] = {{joined(steps)}, loop.max_passes / period, period};
     mark_varying_arguments(all[0].passes);
-    std::ranges::for_each(std::span(loop.cycle).first(loop.max_passes % period), add_to_rest);
+    add_remainder(0, loop.max_passes % period);
     return all;
   }
   const std::vector<std::size_t> loose = numbered_shapes(steps, false), strict = numbered_shapes(steps, true);
+  std::size_t done = 0;
   for (std::size_t first = 0; first < steps.size();) {
     const Repetition any = repetition_of(std::span(loose).subspan(first)),
                      exact = repetition_of(std::span(strict).subspan(first));
     const auto [period, count] = 5 * exact.steps >= 4 * any.steps ? exact : any;
     if (count == 0) {
-      add_to_rest(loop.cycle[first++]);
+      ++first;
       continue;
     }
-    Periods& next = all.emplace_back(Periods{.count = static_cast<std::int64_t>(count / period)});
-    for (const std::size_t end = first + count; first < end; first += period)
+    add_remainder(std::exchange(done, first + count), first);
+    Periods& next = all.emplace_back(Periods{.count = static_cast<std::int64_t>(count / period),
+                                             .steps = static_cast<std::int64_t>(period)});
+    for (; first < done; first += period)
       next.passes.push_back(joined(std::span(steps).subspan(first, period)));
     mark_varying_arguments(next.passes);
   }
+  add_remainder(done, steps.size());
   return all;
 }
 

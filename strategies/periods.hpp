@@ -10,7 +10,10 @@ struct Periods {
   /// With the same kernels, grids and pointers. The first says which arguments vary among them.
   std::vector<captured::Pass> passes{};
   std::int64_t count = 0;  ///< of periods, which take `passes` in turn
-  Plan rest{};             ///< what follows them, and does not repeat
+  std::int64_t steps = 1;  ///< in a period
+  Plan rest{};             ///< what follows them, and is too little to be fused
+  /// It is one stretch of steps before or after the periods of a loop, which would take much of its time.
+  bool is_a_remainder = false;
 
   /// Equal for two if one fused program serves both.
   [[nodiscard]] std::string key(ptx::Memory& memory) const;

@@ -21,6 +21,7 @@ struct Check {
   std::string detail{};
   std::string state_hash{};  ///< where a state was computed
   Counters counters{};       ///< of the run that computed it
+  std::string remark{};      ///< of its strategy; it is printed, and not stored
 
   /// With the status that goes with the verdict.
   static Check of(std::string subject, Kind kind, std::string name, Verdict verdict, std::string detail) {

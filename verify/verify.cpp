@@ -115,6 +115,7 @@ class BitCheck {
                                     fmt::format("after step {}, {}", run.steps, *not_finite_))
                               : row(kind, verdict, counted(run.steps, "step"));
     check.state_hash = hash_;
+    check.remark = run.remark;
     // What a tuner chooses may change from one process to the next, so no gate may count on it.
     if (!kind.target.fuses) check.counters = run.counters;
     return check;
@@ -206,6 +207,7 @@ ShortRun::ShortRun(const Workload& workload, const StrategyKind& kind, std::int6
   thread_seconds = thread_clock() - start;
   counters = strategy->counters() - before;
   outcome = Outcome::of(*run);
+  remark = strategy->remark();
   steps = run->stopped_after().value_or(steps);
 }
 

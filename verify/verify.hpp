@@ -22,6 +22,7 @@ struct ShortRun {
   std::int64_t steps = 0;     ///< fewer, if it stopped by itself
   Counters counters;          ///< without the set-up
   double thread_seconds = 0;  ///< that the calling thread computed for, likewise
+  std::string remark;         ///< of the strategy
 };
 
 /// Runs the reference and each of `kinds` for the case's `verify_steps`, and compares every bit of state and

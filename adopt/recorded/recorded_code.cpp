@@ -100,8 +100,12 @@ ptx::Steps steps_of(const std::shared_ptr<const RecordingFile>& file) {
     const bool copies = operation.kind == Operation::Kind::copy;
     one.name = operation.site ? window.sites[*operation.site].describe() : copies ? "memcpy" : "memset";
     if (operation.kind != Operation::Kind::host_call)
-      one.what = ptx::Transfer{copies ? bytes_at(transfer.from, transfer, window) : ptx::Lattice(),
-                               bytes_at(transfer.to, transfer, window)};
+      one.what = ptx::Transfer{
+          copies ? bytes_at(transfer.from, transfer, window) : ptx::Lattice(),
+          bytes_at(transfer.to, transfer, window),
+          copies ? std::nullopt : std::optional(ptx::pattern_of(transfer.value, transfer.value_bytes)),
+          copies && transfer.from.memory != Transfer::Memory::device,
+          transfer.to.memory != Transfer::Memory::device};
   }
   for (std::int64_t step = 0; step < window.steps(); ++step)
     steps.steps.push_back(

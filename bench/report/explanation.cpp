@@ -86,7 +86,7 @@ std::string to_json(const Explanation& explanation) {
       {"steps", explanation.steps},           {"step", explanation.step},
       {"bandwidth", explanation.bandwidth},   {"bandwidth_source", explanation.bandwidth_source},
       {"operations", explanation.operations}, {"arrays", explanation.arrays},
-      {"hazards", explanation.hazards}};
+      {"hazards", explanation.hazards},       {"fusion", explanation.fusion}};
   return root.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
@@ -104,7 +104,8 @@ std::optional<Explanation> parse_explanation(const std::string& json, const std:
                          root.at("bandwidth_source"),
                          root.at("operations"),
                          root.at("arrays"),
-                         root.at("hazards")};
+                         root.at("hazards"),
+                         root.value("fusion", std::vector<std::string>())};
   const auto are_below = [](const std::vector<int>& indices, std::ptrdiff_t end) {
     return std::ranges::all_of(indices, [&](int index) { return index >= 0 && index < end; });
   };

@@ -34,6 +34,7 @@ struct Explanation {
   std::vector<Operation> operations{};
   std::vector<Array> arrays{};
   std::vector<std::string> hazards{};
+  std::vector<std::string> fusion{};  ///< what `fused-jit` can do with captured launches
 
   void set_bandwidth(double bytes_per_second, std::string source) {
     bandwidth = bytes_per_second;
@@ -54,7 +55,7 @@ struct Explanation {
   [[nodiscard]] std::string to_svg() const;
 };
 
-/// It leaves the bandwidth to the caller.
+/// It leaves the bandwidth and fusion to the caller.
 Explanation explain(std::string subject, std::string steps, const ptx::Analysis& analysis);
 
 std::string to_json(const Explanation& explanation);

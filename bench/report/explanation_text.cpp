@@ -104,10 +104,11 @@ std::vector<std::string> Explanation::gaps() const {
 }
 
 std::string Explanation::to_text() const {
-  return fmt::format(
-      "{}: {}.\n\n{}\n{}{}{}", subject, fmt::join(summary(), ".\n"), to_columns(operation_table(), {2, 3, 4}),
-      arrays.empty() ? "" : to_columns(array_table(), {2}), paragraph("Not understood:", gaps()),
-      paragraph("Hazards, which verify judges:", hazards));
+  return fmt::format("{}: {}.\n\n{}\n{}{}{}{}", subject, fmt::join(summary(), ".\n"),
+                     to_columns(operation_table(), {2, 3, 4}),
+                     arrays.empty() ? "" : to_columns(array_table(), {2}),
+                     paragraph("Not understood:", gaps()),
+                     paragraph("Hazards, which verify judges:", hazards), paragraph("Fusion:", fusion));
 }
 
 }  // namespace lockstep

@@ -188,7 +188,7 @@ std::string section_of(const Explanation& step) {
   };
   return element("h2", "The step of " + step.subject) + list(step.summary()) + step.to_svg() +
          table(step.operation_table()) + table(step.array_table()) + part("Not understood", step.gaps()) +
-         part("Hazards", step.hazards);
+         part("Hazards", step.hazards) + part("Fusion", step.fusion);
 }
 
 std::string section_of(const StepAdvice& advice) {

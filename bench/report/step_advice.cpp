@@ -167,6 +167,13 @@ StepAdvice advice_on(const std::string& group, const RecordedRun& run, const Res
     times.push_back(fmt::format("With graphs{} ({}), a step takes {}.",
                                 advice.calls.empty() ? "" : " between the host's calls", (*graph)->strategy,
                                 time_of((*graph)->time.median)));
+  const auto idle_waits = std::ranges::count_if(
+      run.window.operations, [&](const record::Operation& one) { return run.window.guards_nothing(one); });
+  if (idle_waits > 0 && rows.find(group, "fused-jit") != nullptr)
+    times.push_back(
+        fmt::format("fused-jit leaves out the waits that guard nothing, {} in a step. --set "
+                    "recording.waits=drop does so for all strategies.",
+                    figure(static_cast<double>(idle_waits) / static_cast<double>(run.window.steps()))));
   if (costs.without_waits)
     times.push_back(
         fmt::format("With no waits, it takes {}. That is a bound: it has the host's decisions built in.",

@@ -176,6 +176,8 @@ std::string format_checks(const std::vector<Check>& checks, SkipDetail detail) {
     ++counts[check.status];
     if (check.verdict == Verdict::warning)
       warnings += fmt::format("Warning for {}: {}.\n", check.subject, check.detail);
+    if (!check.remark.empty())
+      warnings += fmt::format("For {}, {} {}.\n", check.subject, check.name, check.remark);
     if (check.status != Check::Status::failed) continue;
     if (failed.empty() || failed.back().first != check.subject)
       failed.emplace_back(check.subject, NamesByReason());

@@ -25,18 +25,6 @@ std::string with_heading(const std::string& ptx, int architecture) {
                      architecture, ptx);
 }
 
-std::string through_cache(const std::string& tool, const std::string& input,
-                          const std::function<std::string()>& make) try {
-  const std::string key = fusion::key_of_text(fmt::format("{} {}\n{}", tool, toolkit_version(), input));
-  if (std::optional<std::string> known = fusion::read_cached(key)) return std::move(*known);
-  std::string result = make();
-  fusion::write_cached(key, result);
-  return result;
-} catch (const fusion::CompileError& error) {
-  const std::string log = trimmed(error.what());
-  throw NotSupported("its code does not compile: " + log.substr(0, log.find('\n')));
-}
-
 /// That of the toolkit which Lockstep was built with is most likely to have compiled the program.
 std::string path_of(const std::string& program) {
   const char *home = std::getenv("CUDA_HOME"), *path = std::getenv("PATH");
@@ -48,8 +36,8 @@ std::string path_of(const std::string& program) {
   for (const std::filesystem::path folder : folders) {
     if (!folder.empty() && access((folder / program).c_str(), X_OK) == 0) return folder / program;
   }
-  throw NotSupported(fmt::format(
-      "its rounding is read with {}, which is not on PATH; install that part of the CUDA toolkit", program));
+  throw NotSupported(
+      fmt::format("it takes {}, which is not on PATH; install that part of the CUDA toolkit", program));
 }
 
 /// Runs a program of the toolkit on a file in memory.
@@ -61,24 +49,35 @@ std::string output_of(std::vector<std::string> command, const std::string& input
   command.push_back(fmt::format("/dev/fd/{}", ChildProcess::passed_descriptor));
   const ChildProcess child(command, ".", file);
   if (const ChildProcess::End end = child.wait(HUGE_VAL).value(); end.status != 0 || end.signal != 0)
-    throw fusion::CompileError(fmt::format("{} {}: {}", program, end.describe(), child.output()));
+    throw NotSupported(fmt::format("{} {}: {}", program, end.describe(),
+                                   trimmed(child.output().substr(0, child.output().find('\n')))));
   return child.output();
+}
+
+std::string cached_output_of(const std::vector<std::string>& command, const std::string& input) {
+  const std::string key =
+      fusion::key_of_text(fmt::format("{} {}\n{}", fmt::join(command, " "), toolkit_version(), input));
+  if (std::optional<std::string> known = fusion::read_cached(key)) return std::move(*known);
+  std::string result = output_of(command, input);
+  fusion::write_cached(key, result);
+  return result;
+}
+
+/// As a whole program, in which calls cost less than in code that will be linked.
+std::string assembled(const std::string& ptx, int architecture, std::vector<std::string> options) {
+  options.insert(options.begin(),
+                 {"ptxas", fmt::format("-arch=sm_{}", architecture), "-w", "-o", "/proc/self/fd/1"});
+  return cached_output_of(options, with_heading(ptx, architecture));
 }
 
 }  // namespace
 
 ptx::Toolkit toolkit_for(int architecture) {
-  const auto run = [](const std::vector<std::string>& command, const std::string& input) {
-    return through_cache(fmt::to_string(fmt::join(command, " ")), input,
-                         [&] { return output_of(command, input); });
-  };
   return {[=](const std::string& ptx, const std::string& option) {
-            return run({"ptxas", fmt::format("-arch=sm_{}", architecture), "-lineinfo", "-w", option, "-o",
-                        "/proc/self/fd/1"},
-                       with_heading(ptx, architecture));
+            return assembled(ptx, architecture, {"-lineinfo", option});
           },
-          [=](const std::string& cubin) {
-            return run({"nvdisasm", "-c", "-g"}, cubin);
+          [](const std::string& cubin) {
+            return cached_output_of({"nvdisasm", "-c", "-g"}, cubin);
           }};
 }
 
@@ -98,8 +97,7 @@ std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::K
 }
 
 std::string cubin_of(const std::string& ptx, int architecture) {
-  const std::string module = with_heading(ptx, architecture);
-  return through_cache("cubin", module, [&] { return fusion::assemble(module, architecture); });
+  return assembled(ptx, architecture, {"--fmad=false"});
 }
 
 const void* entry_of(const std::string& cubin) {

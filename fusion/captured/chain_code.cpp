@@ -41,16 +41,16 @@ class ChainWriter {
       text_.add("mad.lo.u32 {}, {}, {}, {};", Editable::position.at(axis), Editable::block.at(axis),
                 block_.at(axis), Editable::thread.at(axis));
     const auto [begin, end] = regular_blocks();
-    const bool has_others = end - begin < blocks();
-    if (begin < end) {
-      if (has_others)
-        text_.add("sub.u32 %ls_rest, %ls_rest, {}; setp.ge.u32 %ls_if, %ls_rest, {}; @%ls_if bra $ls_others;",
-                  begin, end - begin);
-      write_passes(true);
-    }
-    if (has_others) {
+    // What only a dead store needs is then not even computed.
+    const bool drops_stores = !repeats_ && places_.has_dead_stores();
+    if (drops_stores) text_.add("@%ls_keeps_all bra $ls_others;");
+    if (begin < end && end - begin < blocks())
+      text_.add("sub.u32 %ls_rest, %ls_rest, {}; setp.ge.u32 %ls_if, %ls_rest, {}; @%ls_if bra $ls_others;",
+                begin, end - begin);
+    if (begin < end || drops_stores) write_passes(begin < end, drops_stores);
+    if (end - begin < blocks() || drops_stores) {
       text_.add("$ls_others:");
-      write_passes(false);
+      write_passes(false, false);
     }
     text_.add("$ls_next_chain: }}");
   }
@@ -94,9 +94,11 @@ class ChainWriter {
                : ptx::Intervals::Interval{0, 0};
   }
 
-  void write_passes(bool is_regular) {
+  void write_passes(bool is_regular, bool drops_stores) {
     constexpr std::uint32_t alignment = 16;
-    text_.add("{{\n{}$ls_next_pass:", places_.declarations());
+    text_.add(
+        "{{ {}\n{}$ls_next_pass:", drops_stores ? ".reg .pred %ls_keeps_all; mov.pred %ls_keeps_all, 0;" : "",
+        places_.declarations());
     text_.add(
         "{}",
         repeats_
@@ -154,17 +156,17 @@ class ChainWriter {
 }  // namespace
 
 FusedKernel kernel_of(const Cycle& cycle, const Level& chains, const ptx::ByteSet& live,
-                      std::int64_t most_passes, const ChainOptions& options) {
+                      std::int64_t most_passes, std::uint32_t threads, bool starts_next_early) {
   constexpr std::uint32_t many_threads = 1 << 19;
   Shape shape{.blocks = 0, .threads = 0};
   Members all;
   for (const Chain& chain : chains) {
-    const Sizes block = chain.block.value_or(
-        Sizes{chain.extent[0] > many_threads ? 2 * options.threads : options.threads, 1, 1});
+    const Sizes block =
+        chain.block.value_or(Sizes{chain.extent[0] > many_threads ? 2 * threads : threads, 1, 1});
     shape.threads = std::max(shape.threads, block[0] * block[1] * block[2]);
     all.insert(all.end(), chain.operations.begin(), chain.operations.end());
   }
-  KernelText text(cycle, all, most_passes, options.starts_next_early);
+  KernelText text(cycle, all, most_passes, starts_next_early);
   text.wait();
   for (const Chain& chain : chains) {
     ChainWriter writer(cycle, chain, live, shape.threads, most_passes > 0, text);

@@ -78,6 +78,13 @@ std::int64_t most_passes_of(const Cycle& cycle) {
   return std::clamp<std::int64_t>(for_arguments / varying_bytes, 1, most);
 }
 
+std::size_t instructions_of(const Cycle& cycle, const Members& operations) {
+  std::size_t count = 0;
+  for (const std::size_t operation : operations)
+    count += cycle[operation].code ? cycle[operation].code->body.instructions.size() : 0;
+  return count;
+}
+
 Members operations_of(const Level& level) {
   Members all;
   for (const Chain& chain : level) all.insert(all.end(), chain.operations.begin(), chain.operations.end());
@@ -109,16 +116,18 @@ std::vector<Level> levels_of_chains(const Cycle& cycle, const Members& operation
 
 std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::ByteSet live,
                           const ChainOptions& options) {
-  constexpr std::size_t most_instructions = 100'000;
-  std::size_t instructions = 0;
-  for (const std::size_t operation : operations)
-    instructions += cycle[operation].code ? cycle[operation].code->body.instructions.size() : 0;
-  if (instructions > most_instructions) throw NotSupported("its chains would take too long to compile");
+  constexpr std::size_t most_instructions = 100'000, of_a_short_kernel = 400;
+  if (instructions_of(cycle, operations) > most_instructions)
+    throw NotSupported("its chains would take too long to compile");
   const std::vector<Level> levels = levels_of_chains(cycle, operations, options.is_late);
   const std::int64_t most_passes =
       levels.size() == 1 && operations.size() == cycle.size() ? most_passes_of(cycle) : 0;
   std::vector<Part> parts;
   for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    const Level& next = level == levels.rbegin() ? levels[0] : level[-1];
+    const bool starts_next_early =
+        options.early == EarlyStart::all || (options.early == EarlyStart::of_short_kernels &&
+                                             instructions_of(cycle, operations_of(next)) < of_a_short_kernel);
     std::vector<Level> kernels(1);
     for (const Chain& chain : *level) {
       const bool is_apart =
@@ -130,8 +139,8 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
       Part& part = parts.emplace_back(Part{.operations = operations_of(some), .most_passes = most_passes});
       // One kernel alone may still gain a programmatic edge.
       if (part.operations.size() > 1 || most_passes > 0 ||
-          (options.starts_next_early && cycle[part.operations[0]].code))
-        part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options));
+          (options.early != EarlyStart::none && cycle[part.operations[0]].code))
+        part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options.threads, starts_next_early));
     }
     const Members all = operations_of(*level);
     for (auto operation = all.rbegin(); operation != all.rend(); ++operation)

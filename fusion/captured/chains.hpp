@@ -18,10 +18,14 @@ using Level = std::vector<Chain>;
 /// With `is_late`, each operation runs as late as it can, and so beside those that use its results.
 std::vector<Level> levels_of_chains(const Cycle& cycle, const Members& operations, bool is_late);
 
+/// Which kernels are scheduled while the one ahead still runs. The blocks of a long one may then be spread
+/// unevenly.
+enum class EarlyStart { none, of_short_kernels, all };
+
 struct ChainOptions {
   bool is_late = false;
   bool keeps_chains_apart = false;  ///< each has a kernel of its own
-  bool starts_next_early = false;
+  EarlyStart early = EarlyStart::none;
   std::uint32_t threads = 128;  ///< of a block, where any number will do
 };
 
@@ -32,6 +36,6 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
 
 /// One kernel for these chains. With `most_passes` above 0 they are the whole cycle.
 FusedKernel kernel_of(const Cycle& cycle, const Level& chains, const ptx::ByteSet& live,
-                      std::int64_t most_passes, const ChainOptions& options);
+                      std::int64_t most_passes, std::uint32_t threads, bool starts_next_early);
 
 }  // namespace lockstep::captured

@@ -77,15 +77,21 @@ void Cycle::read_kernels() {
     if (node.launch == nullptr) {
       const auto* transfer = std::get_if<ptx::Transfer>(&analysis_.operations()[operation].what);
       node.is_a_boundary = transfer == nullptr || transfer->is_to_host;
-      node.why_not_fused = "it is no plain copy or fill of whole words on the device";
+      node.why_not_fused = node.is_a_boundary
+                               ? "the host takes part; keep the data on the GPU, or exchange it less often"
+                               : "only copies and fills of whole words in one dimension are fused";
     } else if (analysis_.is_a_barrier(operation)) {
-      make_a_boundary(accesses.are_known() ? "it prints, or uses a variable that cannot be found"
-                                           : accesses.why_unknown());
+      make_a_boundary(accesses.why_unread == ptx::lacks_ptx
+                          ? std::string(ptx::lacks_ptx) +
+                                "; if it is yours, compile it with -arch=sm_XX, which embeds that"
+                      : accesses.are_known() ? "it prints, or uses a variable that cannot be found"
+                                             : accesses.why_unknown());
     } else if (takes_addresses_from_results(operation)) {
       make_a_boundary(accesses.why_unknown());
     } else if (node.launch->kernel->program.has_ordered_atomics ||
                node.launch->kernel->program.synchronizes) {
-      make_a_boundary("it has a fence, or atomics whose order matters");
+      make_a_boundary(
+          "it has a fence, or atomics whose order matters; a reduction in two kernels has neither");
     } else if (node.launch->has_attributes) {
       make_a_boundary("it is launched with attributes, such as a cluster or a priority");
     } else {

@@ -10,6 +10,10 @@ namespace lockstep::captured {
 struct Gpu {
   int architecture = 90, multiprocessors = 132;
   std::size_t shared_bytes = std::size_t{227} * 1024;  ///< for one block
+  std::uint32_t threads = architecture == 75 ? 1024
+                          : architecture == 80 || architecture / 10 == 9 || architecture / 10 == 10
+                              ? 2048
+                              : 1536;  ///< of a multiprocessor
 };
 
 /// The indices of some operations, in rising order.

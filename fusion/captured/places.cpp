@@ -91,6 +91,7 @@ void Places::add(const std::vector<Use>& uses, const ptx::ByteSet& live) {
     }
     if (left.empty()) continue;
     const bool is_live = live.has_any(spans.begin, spans.end);
+    has_dead_stores_ = has_dead_stores_ || !is_live;
     access.store = spans.threads == spans.certain_threads ? (is_live ? "@%ls_ends" : "@%ls_ends_all")
                    : is_live                              ? ""
                                                           : "@%ls_keeps_all";

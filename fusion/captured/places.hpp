@@ -12,6 +12,8 @@ class Places {
   /// `live` are the bytes that are needed after the chain.
   Places(const Cycle& cycle, const Members& chain, const ptx::ByteSet& live);
 
+  /// Whether some store is needed only where the run ends.
+  [[nodiscard]] bool has_dead_stores() const { return has_dead_stores_; }
   /// Its registers, which start empty.
   [[nodiscard]] std::string declarations() const;
   /// The code round `body` sets the predicates `%ls_ends`, in the last pass, and `%ls_ends_all`, if
@@ -38,6 +40,7 @@ class Places {
 
   const Cycle& cycle_;
   std::vector<Place> places_;
+  bool has_dead_stores_ = false;
   std::map<std::pair<std::size_t, int>, Access> accesses_;  ///< by operation and instruction
 };
 

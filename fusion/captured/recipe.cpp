@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/text.hpp>
 #include <lockstep/fusion/captured/assembler.hpp>
 #include <lockstep/fusion/captured/recipe.hpp>
 
@@ -23,7 +24,7 @@ std::vector<Part> fused_parts(const Cycle& cycle, const Members& stretch, const 
   }
   if (run == nullptr) throw NotSupported("nothing can be tiled");
   add_chains({stretch.begin(), std::ranges::find(stretch, run->operations[0])});
-  parts.push_back(run->part(recipe.tiling, recipe.chains.starts_next_early));
+  parts.push_back(run->part(recipe.tiling, recipe.chains.early != EarlyStart::none));
   add_chains({std::ranges::upper_bound(stretch, run->operations.back()), stretch.end()});
   return parts;
 }
@@ -32,8 +33,8 @@ std::vector<Part> fused_parts(const Cycle& cycle, const Members& stretch, const 
 
 std::string Recipe::to_text() const {
   std::string text =
-      fmt::format("{} {:d} {:d} {:d} {} {}", static_cast<int>(kind), chains.is_late,
-                  chains.keeps_chains_apart, chains.starts_next_early, chains.threads, tiling.passes);
+      fmt::format("{} {:d} {:d} {} {} {}", static_cast<int>(kind), chains.is_late, chains.keeps_chains_apart,
+                  static_cast<int>(chains.early), chains.threads, tiling.passes);
   for (const auto& [cut, threads] : tiling.stages)
     text += fmt::format(" {} {}", fmt::join(cut, " "), threads);
   return text;
@@ -42,16 +43,44 @@ std::string Recipe::to_text() const {
 std::optional<Recipe> Recipe::from_text(const std::string& text) {
   std::istringstream words(text);
   Recipe recipe;
-  int kind = 0;
-  words >> kind >> recipe.chains.is_late >> recipe.chains.keeps_chains_apart >>
-      recipe.chains.starts_next_early >> recipe.chains.threads >> recipe.tiling.passes;
+  int kind = 0, early = 0;
+  words >> kind >> recipe.chains.is_late >> recipe.chains.keeps_chains_apart >> early >>
+      recipe.chains.threads >> recipe.tiling.passes;
+  recipe.chains.early = static_cast<EarlyStart>(early);
   recipe.kind = static_cast<Kind>(kind);
   for (Tiling::Stage stage; words >> stage.cut[0] >> stage.cut[1] >> stage.cut[2] >> stage.threads;)
     recipe.tiling.stages.push_back(stage);
   return recipe.to_text() == text ? std::optional(recipe) : std::nullopt;
 }
 
+std::string Program::describe(std::int64_t steps) const {
+  std::int64_t before = 0, after = 0;
+  bool has_tiles = false;
+  for (const Part& part : parts) {
+    before += std::ssize(part.operations);
+    after += std::max<std::int64_t>(std::ssize(part.kernels), 1) +
+             (part.copy_back && part.most_passes == 0 ? 1 : 0);
+    has_tiles = has_tiles || (!part.kernels.empty() && !part.kernels[0].tables.empty());
+  }
+  const auto per_step = [&](double time) { return figure(1e6 * time / static_cast<double>(steps)); };
+  std::string text = fuses()           ? fmt::format("turns the {} launches of {} into {}, with {}", before,
+                                           steps > 1 ? counted(steps, "step") : "a step", after,
+                                           has_tiles ? "tiles" : "chains")
+                     : setback.empty() ? "keeps the kernels in a graph, since no fused code is faster"
+                                       : "keeps the kernels in a graph";
+  if (!parts.empty() && parts[0].most_passes > 1)
+    text += fmt::format(" that take up to {} at once", counted(steps * parts[0].most_passes, "step"));
+  if (fuses() && seconds > 0)
+    text += fmt::format(". In its search they took {} us a step, and the best graph {}", per_step(seconds),
+                        per_step(graph_seconds));
+  return setback.empty() ? text
+                         : fmt::format("{}: {}", fuses() ? text + ". Some stay in a graph" : text, setback);
+}
+
 void Program::append(Program later) {
+  seconds += later.seconds;
+  graph_seconds += later.graph_seconds;
+  if (setback.empty()) setback = later.setback;
   for (std::vector<bool>& row : are_ordered) row.resize(parts.size() + later.parts.size(), true);
   for (std::vector<bool>& row : later.are_ordered) {
     row.insert(row.begin(), parts.size(), true);

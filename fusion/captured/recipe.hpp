@@ -22,7 +22,12 @@ struct Recipe {
 struct Program {
   std::vector<Part> parts{};
   std::vector<std::vector<bool>> are_ordered{};  ///< for each two parts
+  /// Of a period, as the search has timed it and the best graph of the operations; 0 if it has not.
+  double seconds = 0, graph_seconds = 0;
+  std::string setback{};  ///< why some stretch is not fused, if that is no matter of speed
 
+  /// "turns the 84 launches of a step into 1, ...", for a period of so many steps.
+  [[nodiscard]] std::string describe(std::int64_t steps) const;
   /// Adds parts that wait for all those before them.
   void append(Program later);
   [[nodiscard]] bool fuses() const {

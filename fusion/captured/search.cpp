@@ -15,7 +15,7 @@ namespace {
 /// Of all that a choice depends on, without the addresses. A wrong match costs only speed.
 std::string key_of(const Cycle& cycle, const Members& stretch, const std::string& gpu_name) {
   std::string facts =
-      fmt::format("recipe 1 {} {} {} {}", gpu_name, toolkit_version(), cycle.size(), stretch[0]);
+      fmt::format("recipe 1 {} {} {}", gpu_name, toolkit_version(), cycle.size() == stretch.size());
   for (const std::size_t operation : stretch) {
     const Cycle::Node& node = cycle[operation];
     facts += fmt::format("\n{} {}", cycle.name(operation), node.code ? node.code->hash : "");
@@ -41,23 +41,30 @@ class Search {
   }
 
   Recipe find() {
-    constexpr std::size_t most_tilings = 16, most_of_a_large_grid = 6;
+    constexpr std::size_t most_tilings = 20, most_of_a_large_grid = 6;
     constexpr std::uint64_t large_bytes = 1 << 26;
     std::vector<Recipe> recipes{{Recipe::Kind::in_order}, {Recipe::Kind::side_by_side}};
     for (const bool is_late : {false, true}) {
-      for (const bool is_early : {false, true}) recipes.push_back({.chains = {is_late, false, is_early}});
+      for (const EarlyStart early : {EarlyStart::none, EarlyStart::all})
+        recipes.push_back({.chains = {is_late, false, early}});
     }
     if (run_ && !takes_many_passes_in_registers()) {
       const Grid& main = run_->geometry.grids[run_->geometry.main];
       for (const Tiling& tiling :
            likely_tilings(*run_, tries_all_ || main.end - main.begin >= large_bytes ? most_of_a_large_grid
                                                                                     : most_tilings))
-        recipes.push_back({.chains = {true, false, true}, .tiling = tiling});
+        recipes.push_back({.chains = {true, false, EarlyStart::all}, .tiling = tiling});
     }
     time_all(recipes);
-    if (!tries_all_) time_all(neighbours_of(fastest_fused()));
+    for (const std::size_t count : {recipes.size() > most_tilings ? 3 : 1, 1}) {
+      if (!tries_all_) time_all(neighbours_of_the_fastest(count));
+    }
     for (const auto& [seconds, candidate] : timed_) {
-      if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) return candidate.recipe;
+      if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) {
+        finding.program.seconds = candidate.seconds;
+        finding.program.graph_seconds = graph_seconds_;
+        return candidate.recipe;
+      }
     }
     take(recipes[0]);
     return recipes[0];
@@ -67,6 +74,7 @@ class Search {
   struct Candidate {
     Recipe recipe;
     std::shared_ptr<const Program> program;
+    double seconds;
   };
 
   [[nodiscard]] bool takes_many_passes_in_registers() const {
@@ -78,21 +86,25 @@ class Search {
     return levels_of_chains(cycle_, stretch_, false).size() == 1;
   }
 
-  [[nodiscard]] Recipe fastest_fused() const {
-    const auto best =
-        std::ranges::find_if(timed_, [](const auto& one) { return one.second.program->fuses(); });
-    return best != timed_.end() ? best->second.recipe : Recipe();
-  }
-
-  static std::vector<Recipe> neighbours_of(const Recipe& best) {
-    std::vector<Recipe> recipes(2, best);
-    recipes[0].chains.starts_next_early = !best.chains.starts_next_early;
-    recipes[1].chains.keeps_chains_apart = true;
-    for (const double factor : {0.5, 2.0}) {
-      recipes.emplace_back(best).chains.threads = static_cast<std::uint32_t>(factor * best.chains.threads);
-      for (Tiling::Stage& stage : recipes.back().tiling.stages)
-        stage.threads =
-            std::clamp<std::uint32_t>(static_cast<std::uint32_t>(factor * stage.threads), 64, 1024);
+  [[nodiscard]] std::vector<Recipe> neighbours_of_the_fastest(std::size_t count) const {
+    std::vector<Recipe> recipes;
+    for (auto one = timed_.begin(); one != timed_.end() && count > 0; ++one) {
+      const Recipe& good = one->second.recipe;
+      if (good.kind != Recipe::Kind::fused) continue;
+      --count;
+      const bool has_chains = good.tiling.stages.empty() || run_->operations != stretch_;
+      for (const EarlyStart early :
+           {EarlyStart::none, has_chains ? EarlyStart::of_short_kernels : EarlyStart::all})
+        recipes.emplace_back(good).chains.early = early;
+      if (has_chains) recipes.emplace_back(good).chains.keeps_chains_apart = true;
+      for (const double factor : {0.5, 2.0}) {
+        const auto scale = [&](std::uint32_t& threads) {
+          threads = std::clamp<std::uint32_t>(static_cast<std::uint32_t>(factor * threads), 64, 1024);
+        };
+        Recipe& other = recipes.emplace_back(good);
+        if (good.tiling.stages.empty()) scale(other.chains.threads);
+        for (Tiling::Stage& stage : other.tiling.stages) scale(stage.threads);
+      }
     }
     return recipes;
   }
@@ -139,7 +151,9 @@ class Search {
             stderr, "  {:9.2f} us  parts {} smem {} [{}]\n", seconds * 1e6, programs[i]->parts.size(),
             programs[i]->parts[0].kernels.empty() ? 0 : programs[i]->parts[0].kernels[0].shape.shared_bytes,
             recipes[i].to_text().substr(0, 60));
-      timed_.emplace(seconds * (programs[i]->fuses() ? least_gain : 1), Candidate{recipes[i], programs[i]});
+      timed_.emplace(seconds * (programs[i]->fuses() ? least_gain : 1),
+                     Candidate{recipes[i], programs[i], seconds});
+      if (!programs[i]->fuses()) graph_seconds_ = std::min(graph_seconds_, seconds);
     }
   }
 
@@ -160,6 +174,7 @@ class Search {
   std::unique_ptr<TiledRun> run_ = TiledRun::in(cycle_, stretch_);
   std::set<std::string> tried_;
   std::multimap<double, Candidate> timed_;
+  double graph_seconds_ = HUGE_VAL;
   std::mutex mutex_;
 };
 
@@ -177,7 +192,7 @@ Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const 
   Search search(cycle, stretch, passes, bench, tries_all);
   if (known && search.take(*known)) return std::move(search.finding);
   const Recipe found = search.find();
-  if (!tries_all) fusion::write_cached(key, found.to_text());
+  if (!tries_all && !search.finding.difference) fusion::write_cached(key, found.to_text());
   return std::move(search.finding);
 }
 

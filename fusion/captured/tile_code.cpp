@@ -87,26 +87,31 @@ ld.global.nc.v2.u32 {{%ls_first, %ls_bytes}}, [%ls_record]; mad.wide.u32 %ls_ent
     if (holds_entries) fetch("%ls_entries", "%ls_bytes", entries_);
   }
 
-  /// `first_thread` takes its first entry, so that small groups of one level get different warps.
-  void write_group(Group& group, std::size_t first_word, std::uint32_t first_thread) {
+  /// `first_thread` takes its first entry, so that small groups of one level get different warps. Each entry
+  /// is loaded ahead of its use, and the first of a level ahead of its barrier.
+  void write_group(Group& group, std::size_t first_word, std::uint32_t first_thread, bool starts_level) {
     const std::uint64_t record = record_ + 4 * first_word;
     text_.add(
-        R"({{ .reg .b32 %ls_at, %ls_last, %ls_start, %ls_origin, %ls_word<{}>, %ls_field<{}>; .reg .b64 %ls_entry;
+        R"({{ .reg .b32 %ls_at, %ls_last, %ls_start, %ls_origin, %ls_word<{}>, %ls_field<{}>, %ls_packed;
+.reg .b64 %ls_entry; .reg .pred %ls_has_more;
 ld.shared.u32 %ls_last, [%ls_counts+{}]; add.u32 %ls_at, %ls_tid, {}; and.b32 %ls_at, %ls_at, {};
-setp.ge.u32 %ls_if, %ls_at, %ls_last; @%ls_if bra $ls_done;
 ld.shared.u32 %ls_start, [%ls_memory+{}]; ld.shared.u32 %ls_origin, [%ls_memory+{}]; {}
-mad.lo.u32 %ls_at, %ls_at, {size}, %ls_start; mad.lo.u32 %ls_last, %ls_last, {size}, %ls_start;
-$ls_thread: .pragma "nounroll";)",
+mad.lo.u32 %ls_at, %ls_at, {size}, %ls_start; mad.lo.u32 %ls_last, %ls_last, {size}, %ls_start;)",
         group.entry_bytes / 4 + 1, group.entry_bytes / 2 + 1, record + 4 * TileTables::group_words,
         threads_ - first_thread, threads_ - 1, record, record + 4,
         holds_entries_ ? "add.u32 %ls_start, %ls_start, %ls_memory;" : "",
         fmt::arg("size", group.entry_bytes));
-    read_entry(group);
-    text_.add("{}", text_.text_of(group.body, group.operations));
-    if (group.most_threads > threads_)
-      text_.add("add.u32 %ls_at, %ls_at, {}; setp.lt.u32 %ls_if, %ls_at, %ls_last; @%ls_if bra $ls_thread;",
-                threads_ * group.entry_bytes);
-    text_.add("$ls_done: }}");
+    load_entry(group);
+    text_.add("{} @!%ls_has_more bra $ls_done; $ls_thread: .pragma \"nounroll\";",
+              starts_level ? "bar.sync 0;" : "");
+    unpack_entry(group);
+    const bool loops = group.most_threads > threads_;
+    if (loops) {
+      text_.add("add.u32 %ls_at, %ls_at, {};", threads_ * group.entry_bytes);
+      load_entry(group);
+    }
+    text_.add("{}{} $ls_done: }}", text_.text_of(group.body, group.operations),
+              loops ? "@%ls_has_more bra $ls_thread;" : "");
   }
 
  private:
@@ -118,27 +123,33 @@ add.u32 %offset, %offset, {}; bra $ls_more; $ls_fetched: }})",
               bytes, from, to, 16 * threads_);
   }
 
-  void read_entry(const Group& group) {
+  void load_entry(const Group& group) {
+    text_.add("setp.lt.u32 %ls_has_more, %ls_at, %ls_last;");
     if (!holds_entries_) text_.add("mad.wide.u32 %ls_entry, %ls_at, 1, %ls_entries;");
     for (std::size_t at = 0; at < group.entry_bytes; at += 16) {
       const std::size_t bytes = std::min<std::size_t>(group.entry_bytes, 16);
       std::string words;
       for (std::size_t word = at / 4; 4 * word < at + bytes; ++word)
         words += fmt::format("{}%ls_word{}", words.empty() ? "" : ", ", word);
-      text_.add("ld.{}.{} {{{}}}, [{}+{}];", holds_entries_ ? "shared" : "global.nc",
+      text_.add("@%ls_has_more ld.{}.{} {{{}}}, [{}+{}];", holds_entries_ ? "shared" : "global.nc",
                 bytes == 2   ? "u16"
                 : bytes == 4 ? "u32"
                              : fmt::format("v{}.u32", bytes / 4),
                 words, holds_entries_ ? "%ls_at" : "%ls_entry", at + (holds_entries_ ? entries_ : 0));
     }
-    for (std::size_t field = 0; field < group.entry_bytes / 2; ++field)
-      text_.add("{} %ls_field{}, %ls_word{}, {};", field % 2 == 0 ? "and.b32" : "shr.u32", field, field / 2,
-                field % 2 == 0 ? 0xffff : 16);
+  }
+
+  void unpack_entry(const Group& group) {
+    for (std::size_t field = 0; field < group.entry_bytes / 2; ++field) {
+      const bool is_low = field % 2 == 0 && group.entry_bytes > 2;
+      text_.add("{} %ls_field{}, %ls_word{}, {};", is_low ? "and.b32" : "shr.u32", field, field / 2,
+                is_low ? 0xffff : 16 * (field % 2));
+    }
     if (group.has_position) {
-      text_.add("add.u32 %ls_word0, %ls_word0, %ls_origin;");
+      text_.add("add.u32 %ls_packed, %ls_word0, %ls_origin;");
       const auto& shifts = group.position_shifts;
       for (std::size_t axis = 0; axis < 3; ++axis)
-        text_.add("shr.u32 {0}, %ls_word0, {1}; and.b32 {0}, {0}, {2};", Editable::position.at(axis),
+        text_.add("shr.u32 {0}, %ls_packed, {1}; and.b32 {0}, {0}, {2};", Editable::position.at(axis),
                   shifts.at(axis),
                   axis < 2 ? (1U << (shifts.at(axis + 1) - shifts.at(axis))) - 1 : UINT32_MAX);
     }
@@ -184,10 +195,10 @@ int CopyLists::unit() const {
   return bits % 8 == 0 ? 8 : 4;
 }
 
-FusedKernel tile_kernel_of(const Cycle& cycle, KernelText& text, TileTables& tables, std::int64_t most_passes,
-                           std::uint32_t threads, int unit) {
+FusedKernel tile_kernel_of(const TileStage& stage, KernelText& text, TileTables& tables,
+                           std::int64_t most_passes, std::uint32_t threads, int unit) {
+  const Cycle& cycle = stage.cycle;
   constexpr std::uint64_t reserved = 1024;  // by the driver, for each block
-  constexpr std::uint32_t threads_with_64_registers = 1024;
   const auto tiles = static_cast<std::uint32_t>(tables.inputs.size());
   const std::uint64_t needed = tables.layout->bytes + 4 * tables.record_words,
                       room = cycle.gpu.shared_bytes + reserved;
@@ -202,26 +213,27 @@ FusedKernel tile_kernel_of(const Cycle& cycle, KernelText& text, TileTables& tab
            most_passes > 1 ? "sub.u32 %ls_passes, %ls_passes, 1;" : "mov.u32 %ls_passes, 0;");
   Members all;
   std::uint32_t first_thread = 0;
+  std::optional<std::size_t> level;
   for (std::size_t number = 0; number < tables.groups.size(); ++number) {
     Group& group = tables.groups[number];
-    if (group.most_threads > 0)
-      code.write_group(group, TileTables::heading_words + number * (TileTables::group_words + most_passes),
-                       first_thread);
     all.insert(all.end(), group.operations.begin(), group.operations.end());
-    const bool ends_level =
-        number + 1 == tables.groups.size() || tables.groups[number + 1].level != group.level;
-    first_thread = ends_level ? 0 : (first_thread + (group.most_threads + 31) / 32 * 32) % threads;
-    if (ends_level) text.add("bar.sync 0;");
+    if (group.most_threads == 0) continue;
+    const std::optional<std::size_t> before = std::exchange(level, group.level);
+    if (before != level) first_thread = 0;
+    code.write_group(group, TileTables::heading_words + number * (TileTables::group_words + most_passes),
+                     first_thread, before != level && (before || most_passes > 1));
+    first_thread = (first_thread + (group.most_threads + 31) / 32 * 32) % threads;
   }
   if (most_passes > 1)
     text.add("add.u32 %ls_pass, %ls_pass, 1; setp.ne.u32 %ls_if, %ls_passes, 0; @%ls_if bra $ls_next_pass;");
+  text.add("bar.sync 0;");
   copier.copy_out();
   std::ranges::sort(all);
   all.erase(std::unique(all.begin(), all.end()), all.end());
   return text.finish(
       "tiles of " + name_of(cycle, all),
       {tiles, threads, static_cast<std::uint32_t>(needed + (holds_entries ? tables.most_entry_bytes : 0))},
-      static_cast<int>(std::min<std::uint64_t>(resident, threads_with_64_registers / threads)));
+      static_cast<int>(std::min<std::uint64_t>(resident, stage.resident_threads() / threads)));
 }
 
 FusedKernel copying_kernel_of(KernelText& text, const Shape& shape, int unit, int architecture) {

@@ -30,8 +30,8 @@ struct CopyLists {
 };
 
 /// The kernel of a stage, without its tables and lists.
-FusedKernel tile_kernel_of(const Cycle& cycle, KernelText& text, TileTables& tables, std::int64_t most_passes,
-                           std::uint32_t threads, int unit);
+FusedKernel tile_kernel_of(const TileStage& stage, KernelText& text, TileTables& tables,
+                           std::int64_t most_passes, std::uint32_t threads, int unit);
 /// One that only copies in and out.
 FusedKernel copying_kernel_of(KernelText& text, const Shape& shape, int unit, int architecture);
 

@@ -98,10 +98,9 @@ class Model {
                      lanes_a_cycle = 80;
     constexpr double cached_bytes_a_cycle = 20, bytes_a_cycle = 11, cache_bytes = 3e7;
     const Gpu& gpu = stage_.cycle.gpu;
-    const double each = std::ceil(tiles / gpu.multiprocessors),
-                 most_threads = std::ranges::max(instructions_) > 60 ? 1024 : 2048;
-    const double resident = std::min(
-        {each, std::floor(static_cast<double>(gpu.shared_bytes) / shared_bytes), most_threads / threads});
+    const double each = std::ceil(tiles / gpu.multiprocessors);
+    const double resident = std::min({each, std::floor(static_cast<double>(gpu.shared_bytes) / shared_bytes),
+                                      std::floor(most_threads_ / threads)});
     double waiting = of_a_copy + of_a_piece * pieces * 32 / threads, busy = 25 * 32 * pieces / lanes_a_cycle;
     for (const auto& [count, instructions, longest] : levels) {
       waiting += of_a_barrier + std::ceil(count / threads) * (of_a_barrier + latency * longest);
@@ -115,6 +114,7 @@ class Model {
   }
 
   const TileStage& stage_;
+  double most_threads_ = stage_.resident_threads();
   std::vector<double> instructions_;
 };
 

@@ -12,7 +12,8 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
   constexpr double most_overlap = 64, most_pieces = 8e6;
   const Cycle::Node& node = cycle[operation];
   if (!node.code) return node.why_not_fused;
-  if (node.code->cooperates) return "its threads work together, through shared memory or within a warp";
+  if (node.code->cooperates)
+    return "its threads work together, through shared memory or within a warp; a plain stencil would do";
   const ptx::Accesses& accesses = cycle.analysis().of(operation);
   const auto is_written = [&](const ptx::ByteSet& bytes) {
     return std::ranges::any_of(cycle.analysis().distinct(), [&](std::size_t other) {
@@ -24,7 +25,10 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
     const ptx::Spans& spans = *one.spans;
     if (!is_written({spans.begin, spans.end})) continue;
     const std::string site = ptx::describe(*one.site);
-    if (spans.repeats) return site + " has several addresses in one thread, as in a loop";
+    if (spans.repeats)
+      return site +
+             " has several addresses in one thread, as in a loop; give each element a thread, or unroll the "
+             "loop";
     if (!element_bytes_of(node, one)) return site + " is no plain access of 4 or 8 bytes";
     const bool has_gaps = std::cmp_greater(std::abs(spans.list[spans.list.size() / 2].stride), spans.bytes);
     if ((one.site->mode == Mode::write && spans.overlap() > most_overlap) ||
@@ -77,6 +81,17 @@ TileStage::TileStage(const Cycle& of_cycle, const Geometry& of_geometry, Members
   Cone whole(*this, written);
   whole.deepen();
   contested = whole.inputs & written;
+}
+
+std::uint32_t TileStage::resident_threads() const {
+  constexpr std::uint64_t fit_32_registers = 32;  // bytes that a thread reads
+  for (const Launch& launch : launches) {
+    std::uint64_t bytes = 0;
+    for (const ptx::SiteSpans& site : cycle[launch.operation].sites)
+      bytes += site.site->mode == Mode::read ? site.spans->bytes : 0;
+    if (bytes > fit_32_registers || !cycle[launch.operation].code->definitions.empty()) return 1024;
+  }
+  return cycle.gpu.threads;
 }
 
 std::vector<TileStage::Anchored> TileStage::find_anchors(const Cut& cut) const {

@@ -33,6 +33,8 @@ class TileStage {
   ptx::Intervals written;
   ptx::Intervals contested;  ///< written, and needed as they were before, perhaps by another tile
 
+  /// On a multiprocessor, as far as their registers are likely to allow.
+  [[nodiscard]] std::uint32_t resident_threads() const;
   /// Tiles are counted with x changing fastest.
   [[nodiscard]] ptx::Intervals outputs_of(const Cut& cut, std::uint32_t tile) const;
 

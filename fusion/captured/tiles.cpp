@@ -169,7 +169,7 @@ Part TiledRun::part(const Tiling& tiling, bool starts_next_early) const {
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (part.copy_back && is_whole()) lists[i][1] = lists_of(*all[i], tables[i], spare, moved);
     FusedKernel& kernel = part.kernels.emplace_back(
-        tile_kernel_of(cycle, texts[i], tables[i], tiling.passes, tiling.stages[i].threads,
+        tile_kernel_of(*all[i], texts[i], tables[i], tiling.passes, tiling.stages[i].threads,
                        std::min(lists[i][0].unit(), lists[i][1].unit())));
     kernel.tables = std::move(tables[i].words);
     kernel.copy_lists = {lists[i][0].words(), lists[i][1].words()};

@@ -229,7 +229,7 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
     names.merge(routine.body.names());
   }
   const std::vector<Variable> variables = variables_of(*kernel.module, names);
-  pin(routines, variables, kernel, toolkit);
+  if (toolkit.assemble) pin(routines, variables, kernel, toolkit);
   hash = hash_of(module_of(routines, variables));
 
   std::map<std::string, Operand> own_names;

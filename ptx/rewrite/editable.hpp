@@ -45,7 +45,8 @@ struct Editable {
     bool operator==(const Input&) const = default;
   };
 
-  /// Throws `NotSupported` with the reason: "it uses a cluster".
+  /// Throws `NotSupported` with the reason: "it reads %clock". With an empty toolkit, the rounding is not
+  /// pinned.
   Editable(const Kernel& kernel, const Toolkit& toolkit);
 
   Body body;

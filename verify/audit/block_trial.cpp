@@ -1,14 +1,41 @@
 #include <lockstep/capture/described_steps.hpp>
 #include <lockstep/core/support/address.hpp>
+#include <lockstep/fusion/captured/assembler.hpp>
 #include <lockstep/ptx/functors.hpp>
 #include <lockstep/ptx/hazards.hpp>
+#include <lockstep/ptx/loaded_code.hpp>
+#include <lockstep/ptx/rewrite/one_block.hpp>
 #include <lockstep/verify/audit/code.hpp>
 
 namespace lockstep::audit {
 namespace {
 
+/// The kernel, with its blocks one after another: in their order, and the other way round. Nothing if it
+/// cannot be run so.
+std::optional<std::array<Op, 2>> in_both_orders(const Op& op, const ptx::Launch& launch, Place place) try {
+  std::array both{op, op};
+  if (place == Place::host) {
+    for (const bool reverses : {false, true})
+      both.at(reverses ? 1 : 0).what = Call({.host = [kernel = std::get<Kernel>(op.what), reverses] {
+        for (std::uint32_t i = 0, tiles = kernel.shape.tiles(); i < tiles; ++i)
+          kernel.host(kernel.args.data(), kernel.shape, reverses ? tiles - 1 - i : i);
+      }});
+    return both;
+  }
+  const ptx::OneBlock code(launch);
+  const void* entry = captured::entry_of(captured::cubin_of(code.ptx, ptx::current_capability()));
+  for (const std::uint32_t reverses : {0, 1})
+    both.at(reverses).what =
+        Kernel{entry, nullptr, {1, code.threads, code.shared_bytes}, argument_bytes(reverses)};
+  for (Op& one : both) one.reads = one.writes = {};
+  return both;
+} catch (const NotSupported&) {
+  return std::nullopt;
+}
+
 /// Runs a kernel twice: as it is, and with the results of one block already in place where others read them.
-/// If those others then write something else, the race matters.
+/// If those others then write something else, the race matters. Where blocks only write one place, it runs
+/// them in two orders.
 class BlockTrial final : public Stepper {
  public:
   BlockTrial(const Subject& subject, std::string name) : Stepper(subject), name_(std::move(name)) {}
@@ -33,7 +60,7 @@ class BlockTrial final : public Stepper {
     const ptx::Analysis analysis(std::move(steps), ptx::Analysis::Values::of_tables);
     const std::size_t kernel = analysis.operations().size() - 1;
     const std::optional<ptx::Hazard> hazard = ptx::find_race_of_blocks(analysis, kernel);
-    if (!hazard || !hazard->reads || analysis.of(kernel).is_unbounded ||
+    if (!hazard || analysis.of(kernel).is_unbounded ||
         analysis.operations()[kernel].launch()->kernel->program.uses_atomic_results)
       return;
     ++trials_;
@@ -49,8 +76,13 @@ class BlockTrial final : public Stepper {
         known_writes = known_writes - analysis.memory().at(access.origin)->all();
     }
     const Contents start = read_all();
+    constexpr int most_compilations = 8;
+    if (const auto orders = trials_ > most_compilations && target().place == Place::device
+                                ? std::nullopt
+                                : in_both_orders(op, *analysis.operations()[kernel].launch(), target().place))
+      is_confirmed = differences(after((*orders)[0], start), after((*orders)[1], start)).meets(known_writes);
     const Contents result = after(op, start);
-    const ptx::ByteSet changed = differences(start, result) & hazard->bytes;
+    const ptx::ByteSet changed = hazard->reads ? differences(start, result) & hazard->bytes : ptx::ByteSet();
     const std::uint64_t first = changed.empty() ? 0 : changed.first(),
                         last = changed.empty() ? 0 : changed.last();
     for (std::uint64_t quarter = 0; !changed.empty() && quarter <= 4 && !is_confirmed; ++quarter) {

@@ -29,14 +29,16 @@ Finding finding_of_race(const ptx::Hazard& race, const Subject& subject) {
 
 Finding finding_of_blocks(const ptx::Hazard& race, Subject trial, const ptx::Analysis& analysis) {
   const Description description = trial.workload.describe();
-  if (!race.reads) return warning_of(race.text + ". That is harmless only if all write the same value");
+  const std::string doubt =
+      race.reads ? race.text : race.text + ". That is harmless only if all write the same value";
   if (description.is_adopted() && description.origin != Origin::recorded)
     trial.steps = std::max(trial.steps, analysis.steps().step_of(race.operation).number);
-  if (description.has_tolerance || trial.steps == 0) return warning_of(race.text);
+  if (description.has_tolerance || trial.steps == 0) return warning_of(doubt);
   if (!confirms_race_of_blocks(trial, analysis.operations()[race.operation].name))
-    return warning_of(race.text + ". No trial has shown an effect");
+    return warning_of(doubt + ". No trial has shown an effect");
   return {Harm::always, Verdict::race,
-          race.text + ". That changes what it computes: write to a second array"};
+          race.text + (race.reads ? ". That changes what it computes: write to a second array"
+                                  : ", with another value. Let one thread write it, or use an atomic")};
 }
 
 Finding finding_of(const ptx::Hazard& hazard, const Subject& subject, const ptx::Analysis& analysis) {

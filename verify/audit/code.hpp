@@ -22,8 +22,7 @@ struct CodeReport {
 /// `subject.steps` is how long a trial may go on.
 CodeReport code(const Subject& subject);
 
-/// Whether one block of a kernel with this name computes something else once it sees what another has
-/// written.
+/// Whether the order of the blocks of a kernel with this name changes what it leaves in memory.
 bool confirms_race_of_blocks(const Subject& subject, const std::string& name);
 
 /// For two operations of a recording that are certain to write the same bytes: whether they write other
