@@ -88,6 +88,16 @@ install_python_tools() {
   "$build/python/bin/pip" install -q --no-compile ruff==0.8.4 mypy==1.14.0 pytest==8.3.4 numpy
 }
 
+# A toolkit may come without it. This puts NVIDIA's own package into $build, and on PATH.
+install_nvdisasm() {
+  local folder=$build/nvdisasm
+  if [[ ! -d $folder/nvidia ]]; then
+    make_python_environment "$folder/python" &&
+      "$folder/python/bin/pip" install -q --no-deps --target "$folder" nvidia-cuda-nvdisasm==13.2.86 || return
+  fi
+  PATH=$PATH:$folder/nvidia/cu13/bin
+}
+
 # Builds the given targets. LOCKSTEP_CMAKE_ARGS adds to CMake's arguments.
 build_targets() {
   local extra=()

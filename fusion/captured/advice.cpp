@@ -26,7 +26,9 @@ class Adviser {
     if (levels.size() < stretch.size())
       say(fmt::format("Chains make {} of {}", counted(std::ssize(levels), "kernel"),
                       name_of(cycle_, stretch)));
-    if (run && (levels.size() > 1 || run->is_whole()))
+    const bool repeats_as_a_chain = std::ranges::none_of(
+        stretch, [&](std::size_t one) { return cycle_.link(one, one) == Cycle::Link::grid; });
+    if (run && (levels.size() > 1 || (run->is_whole() && !repeats_as_a_chain)))
       say(fmt::format("Tiles can join {}{}", name_of(cycle_, run->operations),
                       run->is_whole() ? ", and several steps" : ""));
     for (std::size_t i = 1; i < levels.size(); ++i) add_boundary(levels[i - 1], levels[i]);

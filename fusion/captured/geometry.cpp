@@ -62,8 +62,9 @@ void add_votes(const ptx::SiteSpans& site, const Cycle::Node& node, const Grid& 
   }
   const auto own = std::ranges::upper_bound(spans.list, thread, {}, &ptx::Span::end);
   if (takes_several_runs(node)) return;
-  if (own + 1 != spans.list.end() && node.extent()[1] == 1 && own[1].count == own->count)
-    to.rows[distance(own[1].address, own->address)] += of_a_span * weight;
+  const auto near = own + std::min<std::ptrdiff_t>(4, spans.list.end() - own);
+  if (const auto twin = std::ranges::find(own + 1, near, own->count, &ptx::Span::count); twin != near && node.extent()[1] == 1)
+    to.rows[distance(twin->address, own->address)] += of_a_span * weight;
   for (const ptx::SiteSpans& other : node.sites) {
     const std::uint64_t there = address_of(*other.spans, thread).value_or(0);
     if (there >= grid.begin && there < grid.end)

@@ -167,11 +167,12 @@ setp.ne.u32 %ls_keeps_all, %ls_pass, 0; mov.u32 %ls_pass, 0;
 std::string name_of(const Cycle& cycle, const Members& operations) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> names;
-  for (const std::size_t operation : std::span(operations).first(std::min(operations.size(), most_named)))
-    names.push_back(cycle.name(operation));
-  return fmt::format(
-      "{}{}", fmt::join(names, ", "),
-      operations.size() > most_named ? fmt::format(" and {} more", operations.size() - most_named) : "");
+  for (const std::size_t operation : operations) {
+    if (names.size() < most_named && std::ranges::count(names, cycle.name(operation)) == 0)
+      names.push_back(cycle.name(operation));
+  }
+  const std::size_t others = operations.size() - names.size();
+  return fmt::format("{}{}", fmt::join(names, ", "), others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
 }  // namespace lockstep::captured

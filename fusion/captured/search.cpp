@@ -61,6 +61,11 @@ class Search {
     }
     for (const auto& [seconds, candidate] : timed_) {
       if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) {
+        for (const Part& part : std::getenv("LS_PARTS") ? finding.program.parts : std::vector<Part>())
+          fmt::print(stderr, "  PART {:.2f} {}\n",
+                     1e6 * trial_.seconds_per_pass(
+                               LoadedProgram(std::make_shared<Program>(Program{{part}, {{true}}}))),
+                     cycle_.name(part.operations.back()));
         finding.program.seconds = candidate.seconds;
         finding.program.graph_seconds = graph_seconds_;
         return candidate.recipe;

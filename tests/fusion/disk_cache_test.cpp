@@ -38,6 +38,22 @@ TEST_F(DiskCache, ADamagedEntryIsAMiss) {
   EXPECT_EQ(read_cached("key"), code);
 }
 
+TEST_F(DiskCache, DropsTheEntriesThatWereUsedLongestAgoAndNoOtherFile) {
+  const auto key = [](char digit) { return std::string(64, digit); };
+  for (const char digit : {'a', 'b', 'c', 'd'}) write_cached(key(digit), "code");
+  write_text("cache/" + key('e'), "a file of the user's");
+  int hours = 9;
+  for (const char digit : {'e', 'a', 'b', 'c', 'd'}) {
+    if (digit != 'a') std::filesystem::resize_file("cache/" + key(digit), 100 << 20);
+    std::filesystem::last_write_time(
+        "cache/" + key(digit), std::filesystem::file_time_type::clock::now() - std::chrono::hours(--hours));
+  }
+  ASSERT_EQ(read_cached(key('a')), "code");
+  write_cached(key('0'), "code");
+  for (const char digit : {'0', 'a', 'b', 'c', 'd', 'e'})
+    EXPECT_EQ(std::filesystem::exists("cache/" + key(digit)), digit != 'b') << digit;
+}
+
 TEST_F(DiskCache, AReaderSeesOneWholeEntryWhileOthersWrite) {
   write_cached("key", std::string(100'000, 'a'));
   std::vector<std::jthread> users;

@@ -75,16 +75,17 @@ Range whole(const std::shared_ptr<Buffer>& buffer) { return {buffer, 0, buffer->
 
 struct ProgramRun {
   std::vector<std::vector<std::byte>> arrays;
-  Counters counters;
+  std::string remark;
 };
 
 /// A program's code and arrays on the current GPU, and its steps as a capture would give them.
 class LoadedProgram {
  public:
-  explicit LoadedProgram(const RandomProgram& program) : program_(program) {
+  /// Without `shows_cubin`, fusion has only the PTX to go by.
+  explicit LoadedProgram(const RandomProgram& program, bool shows_cubin = true) : program_(program) {
     LOCKSTEP_CUDA_CHECK(cudaFree(nullptr));  // so that the driver finds a context
     const CompiledProgram compiled = compile(program, current_device().compute_capability);
-    code_ = std::make_shared<const ptx::Module>(compiled.ptx, compiled.cubin);
+    code_ = std::make_shared<const ptx::Module>(compiled.ptx, shows_cubin ? compiled.cubin : "");
     LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
     cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });
     for (const RandomProgram::Allocation& array : program.arrays)
@@ -101,7 +102,7 @@ class LoadedProgram {
       strategy->write(program_.arrays[index].start, whole(buffers_[index]));
     strategy->repeat(loop_);
     strategy->wait();
-    ProgramRun result{.counters = strategy->counters()};
+    ProgramRun result{.remark = strategy->remark()};
     for (std::size_t index = 0; index < buffers_.size(); ++index) {
       result.arrays.push_back(strategy->read<std::byte>(whole(buffers_[index])));
       if (!buffers_[index]->margins_intact())
@@ -225,7 +226,6 @@ TEST_P(RandomPrograms, FusionKeepsEveryByte) {
   fused.options.tries_every_fusion = true;
 
   std::vector<std::string> refusals;
-  int with_fewer_launches = 0;
   for (unsigned seed = GetParam(); seed < GetParam() + seeds_per_test; ++seed) {
     const RandomProgram program = random_program(seed);
     try {
@@ -234,7 +234,7 @@ TEST_P(RandomPrograms, FusionKeepsEveryByte) {
       try {
         const ProgramRun actual = loaded.run(fused);
         require_same_arrays(program, expected, actual);
-        if (actual.counters.kernel_launches < expected.counters.kernel_launches) ++with_fewer_launches;
+        if (!actual.remark.starts_with("turns")) throw NotSupported(actual.remark);
       } catch (const NotSupported& reason) {
         refusals.push_back(fmt::format("seed {}: {}", seed, reason.what()));
       }
@@ -244,9 +244,34 @@ TEST_P(RandomPrograms, FusionKeepsEveryByte) {
       ADD_FAILURE() << report(seed, program, error);
     }
   }
-  RecordProperty("with_fewer_launches", with_fewer_launches);
   RecordProperty("refusals", fmt::to_string(fmt::join(refusals, "\n")));
   EXPECT_LE(refusals.size(), seeds_per_test / 5) << fmt::to_string(fmt::join(refusals, "\n"));
+}
+
+using PlantedPin = SubjectTest;
+
+// The machine code has no FMA, but its PTX would get one. On ones, the two give the same bits.
+TEST_F(PlantedPin, IsCaughtOnNoiseBeforeAnyResultIsUsed) {
+  const Registry registry;
+  StrategyKind fused = registry.find("fused-jit");
+  if (fused.unavailable) GTEST_SKIP() << *fused.unavailable;
+  const std::vector<float> ones(4096, 1);
+  const std::vector<std::byte> bytes(std::as_bytes(std::span(ones)).begin(),
+                                     std::as_bytes(std::span(ones)).end());
+  const RandomProgram::Launch launch{
+      "mix", {16, 1, 1}, {256, 1, 1}, 0, {RandomProgram::Pointer{0}, RandomProgram::Pointer{1}}};
+  const RandomProgram program{
+      .source = R"(extern "C" __global__ void mix(float* u, const float* v) {
+                                             const int i = blockIdx.x * blockDim.x + threadIdx.x;
+                                             u[i] = u[i] * v[i] - v[i] * v[i] + 1; })",
+      .compiler_options = {"--ptxas-options=--fmad=false"},
+      .arrays = {{"u", bytes}, {"v", bytes}},
+      .steps = std::vector<std::vector<RandomProgram::Command>>(20, {launch, launch})};
+  const LoadedProgram planted(program, false);
+  EXPECT_TRUE(
+      contains(planted.run(fused).remark, "keeps the kernels in a graph: fused code leaves other bits"));
+  fused.options.tries_every_fusion = true;
+  EXPECT_TRUE(contains(LoadedProgram(program).run(fused).remark, "turns the 2 launches of a step into 1"));
 }
 
 // The parameter is the first seed, which also names the test.

@@ -119,6 +119,74 @@ TEST_F(ReadSteps, UnorderedWritesOfOneValueAreAWarning) {
   EXPECT_TRUE(contains(out, "harmless only if both write the same value"));
 }
 
+TEST_F(ReadSteps, BlocksThatWriteOnePlaceFailOnlyIfTheirValuesDiffer) {
+  const Array<float> scratch(Place::device, std::vector<float>(1));
+  const auto publishing = [&](int stride) {
+    return adopted([&, stride](cudaStream_t stream) {
+      readable::move(stream, {b, a, n, 1, 1, 1, 1, 1});
+      readable::publish(stream, a, stride, scratch.data());
+    });
+  };
+  EXPECT_TRUE(checks(cli::check_failed, publishing(1)));
+  EXPECT_TRUE(contains(out, "with another value"));
+  EXPECT_TRUE(checks(cli::success, publishing(0)));
+  EXPECT_TRUE(contains(out, "harmless only if all write the same value"));
+}
+
+class FusedSteps : public ReadSteps {
+ protected:
+  /// With a halo, and with a period of two.
+  void shift_and_swap(cudaStream_t stream, float offset) {
+    readable::move(stream, {a + 1, c, n - 1, 1, 1, 0.75F, offset});
+    readable::move(stream, {c, b, n, 1, 1, 0.5F, 0.25F, 1});
+    std::swap(a, b);
+  }
+
+  std::array<float*, 2> first_{};
+};
+
+TEST_F(FusedSteps, AnAdoptedStepKeepsItsBitsWhetherOrNotItVaries) {
+  first_ = {a, b};
+  for (const bool varies : {false, true}) {
+    std::tie(a, b) = std::tuple_cat(first_);
+    Adopted loop = counting(
+        [&](cudaStream_t stream) { shift_and_swap(stream, varies ? 0.01F * static_cast<float>(done) : 1); });
+    loop.reset = [&] { std::tie(a, b, done) = std::tuple(first_[0], first_[1], 0); };
+    loop.varies = varies;
+    EXPECT_TRUE(verifies(cli::success, loop, {"--strategies", "fused-jit"}));
+    EXPECT_TRUE(says({"fused-jit"}, "identical"));
+    EXPECT_TRUE(contains(out, "fused-jit turns the 4 launches of 2 steps into"));
+    EXPECT_EQ(hash_after(77, "fused-jit"), hash_after(77, "stream"));
+  }
+}
+
+TEST_F(FusedSteps, AnEmbeddedProgramSeesWhatItsOwnLoopLeaves) {
+  const std::shared_ptr<CUstream_st> stream = cuda::new_stream(cudaStreamDefault);
+  first_ = {a, b};
+  Adopted loop = adopted([&](cudaStream_t given) { shift_and_swap(given, 1); });
+  loop.period = 2;
+  const auto output_of = [&](const std::function<void(int)>& advance) {
+    std::tie(a, b) = std::tuple_cat(first_);
+    for (float* array : {a, b, c})
+      device_memory::upload(reinterpret_cast<std::byte*>(array), std::as_bytes(std::span(start)));
+    std::vector<float> output;
+    for (const int steps : {300, 100, 1, 37, 2, 100, 3}) {
+      advance(steps);
+      synchronize(stream.get());
+      for (const float* array : {a, b, c}) std::ranges::copy(on_host(array), std::back_inserter(output));
+      readable::move(stream.get(), {c, a, n, 1, 1, 3, 1});
+    }
+    synchronize(stream.get());
+    return output;
+  };
+  const std::vector<float> expected = output_of([&](int steps) {
+    while (steps-- > 0) loop.step(stream.get());
+  });
+  Embedded fast(loop, {.strategy = "fused-jit"});
+  EXPECT_EQ(output_of([&](int steps) { fast.enqueue(stream.get(), steps); }), expected);
+  EXPECT_EQ(fast.strategy(), "fused-jit");
+}
+
 TEST_F(ReadSteps, ARaceOfOneLateStepIsFound) {
   Adopted loop = counting([&](cudaStream_t stream) {
     fork(stream, {moving({a, b, n / 2, 1, 1, 1, 1, 1}), moving({done == 100 ? b : a, c, n, 1, 1, 0})});

@@ -38,6 +38,10 @@ __global__ void relaxed_and_logged(float* u, int count, bool red_black, Log log)
 
 __global__ void pinned_ends(float* u, int count) { u[threadIdx.x * (count - 1)] = 1; }
 
+__global__ void published(const float* from, int stride, float* to) {
+  if (threadIdx.x == 0) *to = from[blockIdx.x * stride];
+}
+
 __global__ void gathered(const float* from, const int* where, float* to, int count) {
   if (const int k = thread_index(); k < count) to[k] = from[where[k]];
 }
@@ -55,6 +59,10 @@ void relax(cudaStream_t stream, float* u, int count, bool red_black, const Log& 
 }
 
 void pin_ends(cudaStream_t stream, float* u, int count) { pinned_ends<<<1, 2, 0, stream>>>(u, count); }
+
+void publish(cudaStream_t stream, const float* from, int stride, float* to) {
+  published<<<2, threads, 0, stream>>>(from, stride, to);
+}
 
 void gather(cudaStream_t stream, const float* from, const int* where, float* to, int count) {
   gathered<<<blocks_for(count), threads, 0, stream>>>(from, where, to, count);

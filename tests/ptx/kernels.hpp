@@ -28,6 +28,8 @@ void relax(CUstream_st* stream, float* u, int count, bool red_black);
 void relax(CUstream_st* stream, float* u, int count, bool red_black, const Log& log);
 /// Sets both ends to 1.
 void pin_ends(CUstream_st* stream, float* u, int count);
+/// The first thread of each block writes `from[block * stride]` to `*to`.
+void publish(CUstream_st* stream, const float* from, int stride, float* to);
 /// `to[k] = from[where[k]]`
 void gather(CUstream_st* stream, const float* from, const int* where, float* to, int count);
 

@@ -1,6 +1,6 @@
 # The tests of reading kernels. Those that run nvcc, or read what it has made, need no GPU.
 
-target_sources(lockstep_tests PRIVATE ptx/byte_set_test.cpp)
+target_sources(lockstep_tests PRIVATE ptx/byte_set_test.cpp ptx/spans_test.cpp)
 target_sources(lockstep_shared_tests PRIVATE ptx/footprint_test.cpp)
 if(NOT LOCKSTEP_HAS_CUDA)
   return()
@@ -48,7 +48,7 @@ add_test(NAME OwnKernels.Compile COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_B
 set_tests_properties(OwnKernels.Compile PROPERTIES RUN_SERIAL ON LABELS build FIXTURES_SETUP own_kernels)
 
 target_sources(lockstep_tests PRIVATE
-  ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
+  fusion/captured_test.cpp ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
 set_source_files_properties(ptx/random_kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_NVCC="${CMAKE_CUDA_COMPILER}" LOCKSTEP_NVCC_HOST="${CMAKE_CUDA_HOST_COMPILER}"
   LOCKSTEP_NEWEST_GPU="sm_${newest}" LOCKSTEP_OWN_ARCHITECTURES=${listed} LOCKSTEP_OWN_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/own_kernels.txt")

@@ -94,6 +94,21 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
                                          "steady steps=12", "steady steps=100 reset=1"),
                          name_of_test);
 
+class FusedRecording : public Record, public testing::WithParamInterface<std::string> {};
+
+TEST_P(FusedRecording, HasTheProgramsOwnBits) {
+  expect_own_bits(fmt::format("--strategies fused-jit --window 41 -- {} {} 200",
+                              beside_the_tests("../lockstep-solvers"), GetParam()),
+                  {"fused-jit"});
+  EXPECT_FALSE(contains(log, "other bits"));
+  EXPECT_TRUE(contains(log, ", fused-jit "));
+}
+
+INSTANTIATE_TEST_SUITE_P(Solvers, FusedRecording,
+                         testing::Values("rk4 3000", "maxwell 100", "burgers 90", "atmosphere 60",
+                                         "spinodal 24", "hydro 9", "cg 128"),
+                         name_of_test);
+
 class Framework : public Replayed {};
 
 TEST_P(Framework, HasItsOwnBits) {

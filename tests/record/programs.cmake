@@ -19,5 +19,5 @@ if(TARGET conjugate_gradient AND TARGET fft_filter)
 endif()
 configure_file(${folder}/frameworks.py frameworks.py COPYONLY)
 
-add_dependencies(lockstep_gpu_tests plain)
+add_dependencies(lockstep_gpu_tests plain lockstep-solvers)
 target_sources(lockstep_gpu_tests PRIVATE record/gpu_test.cpp)

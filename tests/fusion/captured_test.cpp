@@ -1,0 +1,249 @@
+// The fusion of captured launches, as far as it needs no GPU.
+#include <numeric>
+#include <regex>
+
+#include <lockstep/fusion/captured/advice.hpp>
+#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/captured/recipe.hpp>
+#include <lockstep/fusion/captured/tile_tables.hpp>
+#include <lockstep/tests/ptx/compiled.hpp>
+
+namespace lockstep::test {
+namespace {
+
+using captured::Cycle;
+using captured::Members;
+
+constexpr const char* source = R"(
+#define KERNEL extern "C" __global__ void
+#define INDEX const int i = blockIdx.x * blockDim.x + threadIdx.x
+KERNEL scale(float* to, const float* from, float a, int n) { INDEX; if (i < n) to[i] = a * from[i]; }
+KERNEL mix(float* u, const float* v, float a, int n) { INDEX; if (i < n) u[i] = u[i] * v[i] - a * v[i] + 1; }
+KERNEL diffuse(float* to, const float* u, int w, int h) {
+  INDEX;
+  if (i >= w * h) return;
+  const int x = i % w, y = i / w;
+  to[i] = u[y * w + (x + 1) % w] + u[y * w + (x + w - 1) % w] + u[(y + 1) % h * w + x] + u[max(y - 1, 0) * w + x];
+}
+KERNEL walls(float* u, int w, int h) { INDEX; if (i < h) u[i * w] = u[i * w + 1], u[i * w + w - 1] = u[i * w + w - 2]; }
+KERNEL in_pairs(float* to, const float* from) {
+  const int i = blockIdx.x * 512 + threadIdx.x;
+  to[i] = from[i] + 1;
+  to[i + 256] = from[i + 256] + 1;
+}
+KERNEL gather(float* to, const float* from, const int* where, int n) { INDEX; if (i < n) to[i] = from[where[i]]; }
+KERNEL timed(float* u) { u[threadIdx.x] = clock(); }
+)";
+
+class CapturedFusion : public CompiledTest {
+ protected:
+  static constexpr int width = 96, height = 64, n = width * height, blocks = n / 256;
+  static constexpr std::uint64_t u = 1 << 24, v = 2 << 24, w = 3 << 24, table = 4 << 24;
+
+  void SetUp() override {
+    CompiledTest::SetUp();
+    compile(source);
+    try {
+      captured::toolkit_for(90).disassemble(output_of_nvcc(source, {"-arch=sm_90", "-cubin"}));
+    } catch (const NotSupported& reason) {
+      GTEST_SKIP() << reason.what();
+    }
+  }
+
+  static std::unique_ptr<Cycle> cycle_of(const std::vector<ptx::Launch>& launches, int architecture = 90) {
+    const auto memory = std::make_shared<ptx::Memory>();
+    for (const std::uint64_t start : {u, v, w, table}) memory->add({start, sizeof(float) * n});
+    std::vector<ptx::Operation> operations;
+    for (const ptx::Launch& one : launches) operations.push_back({one.kernel->symbol, one});
+    return std::make_unique<Cycle>(std::move(operations), memory, captured::Gpu{architecture}, 1);
+  }
+
+  [[nodiscard]] std::vector<ptx::Launch> stencil() const {
+    return {launch("diffuse", blocks, v, u, width, height), launch("walls", 1, v, width, height),
+            launch("in_pairs", blocks / 2, w, v), launch("mix", blocks, u, w, 0.5F, n)};
+  }
+
+  static Members all_of(const Cycle& cycle) { return cycle.stretches().at(0); }
+  static std::ptrdiff_t count_of(const std::string& pattern, const std::string& text) {
+    const std::regex wanted(pattern);
+    return std::distance(std::sregex_iterator(text.begin(), text.end(), wanted), {});
+  }
+};
+
+TEST_F(CapturedFusion, PinsEachSumAsPtxasRoundsIt) {
+  const auto pinned = [&](const Words& options) {
+    Words for_cubin = options;
+    for_cubin.insert(for_cubin.end(), {"-arch=sm_90", "-cubin"});
+    const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(source, {"-arch=sm_90", "-ptx"}),
+                                                          output_of_nvcc(source, for_cubin));
+    return captured::editable(ptx::Kernel::read(code, "mix"), 90)->body.text();
+  };
+  const std::string contracted = pinned({}), plain = pinned({"-Xptxas=--fmad=false"});
+  EXPECT_EQ(count_of(R"((add|sub|mul)\.f32)", contracted + plain), 0);
+  EXPECT_EQ(count_of(R"(fma\.rn)", contracted), 1) << contracted;
+  EXPECT_EQ(count_of(R"(fma\.rn)", plain), 0) << plain;
+}
+
+TEST_F(CapturedFusion, RefusesAKernelWhoseMachineCodeIsNotThatOfItsPtx) {
+  const std::string other = std::regex_replace(source, std::regex(R"(\+ 1; \})"), "* v[i] * u[i]; }");
+  const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(source, {"-arch=sm_90", "-ptx"}),
+                                                        output_of_nvcc(other, {"-arch=sm_90", "-cubin"}));
+  EXPECT_THROW(captured::editable(ptx::Kernel::read(code, "mix"), 90), NotSupported);
+}
+
+TEST_F(CapturedFusion, AChainKeepsScratchInRegistersAndTakesManySteps) {
+  const auto cycle = cycle_of({launch("scale", blocks, v, u, 2.0F, n), launch("scale", blocks, w, v, 3.0F, n),
+                               launch("scale", blocks, v, w, 4.0F, n), launch("mix", blocks, u, v, 0.5F, n)});
+  const captured::Program made = program_of(*cycle, all_of(*cycle), nullptr, {});
+  ASSERT_EQ(made.parts.size(), 1U);
+  EXPECT_GT(made.parts[0].most_passes, 100);
+  const std::string& code = made.parts[0].kernels.at(0).ptx;
+  EXPECT_EQ(count_of(R"(st\.global)", code), 3) << code;
+  EXPECT_EQ(count_of(R"(@%ls_ends_all st\.global)", code), 2);
+}
+
+TEST_F(CapturedFusion, AKernelEndsWhereThreadsShareData) {
+  const auto cycle =
+      cycle_of({launch("scale", blocks, v, u, 2.0F, n), launch("gather", blocks, w, v, table, n),
+                launch("mix", blocks, u, w, 0.5F, n)});
+  const std::vector<captured::Level> levels = levels_of_chains(*cycle, all_of(*cycle), false);
+  ASSERT_EQ(levels.size(), 2U);
+  EXPECT_EQ(levels[1].at(0).operations, (Members{1, 2}));
+  EXPECT_TRUE(contains(advice_on(*cycle).back(), "between 'scale' and 'gather'"));
+}
+
+TEST_F(CapturedFusion, LeavesAKernelThatItCannotMoveOrTry) {
+  const auto cycle = cycle_of({launch("timed", 1, u), launch("scale", blocks, table, u, 2.0F, n),
+                               launch("gather", blocks, w, v, table, n)});
+  EXPECT_EQ((*cycle)[0].why_not_fused, "it reads %clock64");
+  EXPECT_TRUE((*cycle)[2].is_a_boundary);
+}
+
+TEST_F(CapturedFusion, NewerGpusGetTheSameKernelsWithoutLocalMemory) {
+  if (std::string_view(LOCKSTEP_NEWEST_GPU) != "sm_120") GTEST_SKIP() << "the toolkit is too old";
+  std::set<std::string> outcomes;
+  for (const int architecture : {90, 100, 120}) {
+    compile(source, {fmt::format("-arch=sm_{}", architecture)});
+    const auto cycle = cycle_of(stencil(), architecture);
+    const auto run = captured::TiledRun::in(*cycle, all_of(*cycle));
+    ASSERT_NE(run, nullptr);
+    std::string outcome;
+    for (const captured::Recipe& recipe :
+         {captured::Recipe(), captured::Recipe{.tiling = {{{{3, 4, 1}, 256}}, 4}}}) {
+      const captured::Program made = program_of(*cycle, all_of(*cycle), run.get(), recipe);
+      outcome += made.describe(1);
+      for (const captured::Part& part : made.parts) {
+        for (const captured::FusedKernel& kernel : part.kernels)
+          EXPECT_EQ(
+              count_of(R"( (LDL|STL)\b)", captured::toolkit_for(architecture).disassemble(kernel.cubin)), 0);
+      }
+    }
+    outcomes.insert(outcome);
+  }
+  EXPECT_EQ(outcomes.size(), 1U);
+}
+
+/// Each word stands for how it was computed, so a wrong neighbour or a stale value shows.
+using Words32 = std::map<std::uint64_t, std::uint64_t>;
+
+std::uint64_t word_at(const Words32& memory, std::uint64_t address) {
+  return memory.contains(address) ? memory.at(address) : address;
+}
+
+/// The sites of a thread's strand, each with a place in `memory`.
+void run_thread(const captured::TileStage::Launch& launch,
+                const std::function<std::optional<std::uint64_t>(const ptx::SiteSpans&)>& place_of,
+                Words32& memory) {
+  std::uint64_t value = launch.operation;
+  for (const ptx::SiteSpans* site : launch.reads) {
+    if (const auto place = place_of(*site))
+      value = (value + word_at(memory, *place)) * 0x9e37'79b9'7f4a'7c15 >> 3U;
+  }
+  for (const ptx::SiteSpans* site : launch.writes) {
+    if (const auto place = place_of(*site)) memory[*place] = value + site->site->instruction;
+  }
+}
+
+void run_launch(const captured::TileStage::Launch& launch, Words32& memory) {
+  for (auto [thread, end] : launch.writes.at(0)->spans->threads) {
+    for (; thread < end; ++thread) {
+      run_thread(
+          launch,
+          [own = thread](const ptx::SiteSpans& site) {
+            std::optional<std::uint64_t> address;
+            site.spans->for_each_of({own, own + 1}, [&](const ptx::Span& span) { address = span.address; });
+            return address;
+          },
+          memory);
+    }
+  }
+}
+
+/// What the kernel does with the tables of one tile.
+void run_tile(const captured::TileStage& stage, const captured::TileTables& tables, std::size_t tile,
+              int passes, int most_passes, Words32& shared) {
+  using captured::TileTables;
+  const std::uint32_t* record = &tables.words[tile * tables.record_words];
+  for (int left = passes; left-- > 0;) {
+    const std::uint32_t* own = record + TileTables::heading_words;
+    for (const captured::Group& group : tables.groups) {
+      for (std::size_t i = 0; i < own[TileTables::group_words + left]; ++i) {
+        const auto field = [&](std::size_t number) {
+          const std::size_t byte = record[0] + own[0] + i * group.entry_bytes + 2 * number;
+          return (tables.words[byte / 4] >> (8 * (byte % 4))) & 0xffffU;
+        };
+        run_thread(
+            stage.launches[group.launches.at(0).first],
+            [&](const ptx::SiteSpans& site) {
+              const captured::Group::Slot& slot = group.slots.at(site.site->instruction);
+              return 4 * field(slot.field) + slot.offset;
+            },
+            shared);
+      }
+      own += TileTables::group_words + most_passes;
+    }
+  }
+}
+
+TEST_F(CapturedFusion, TheTablesOfAnyTilesComputeWhatTheLaunchesDo) {
+  constexpr int most_passes = 3;
+  const auto cycle = cycle_of(stencil());
+  const auto run = captured::TiledRun::in(*cycle, all_of(*cycle));
+  ASSERT_NE(run, nullptr);
+  EXPECT_EQ(run->geometry.grids[run->geometry.main].counts, (captured::Grid::Indices{width, height, 1, 1}));
+  const captured::TileStage& stage = *run->stages(1)[0];
+  for (const captured::Cut cut : {captured::Cut{1, 1, 1}, {4, 1, 1}, {1, 7, 1}, {5, 3, 1}}) {
+    const captured::TileTables tables(stage, cut, most_passes,
+                                      captured::KernelText(*cycle, stage.operations, most_passes, false));
+    Words32 expected;
+    for (int passes = 1; passes <= most_passes; ++passes) {
+      for (const auto& launch : stage.launches) run_launch(launch, expected);
+      Words32 found;
+      for (std::size_t tile = 0; tile < tables.inputs.size(); ++tile) {
+        const auto for_each_word = [&](const ptx::Intervals& bytes, const auto& visit) {
+          for (auto [at, end] : bytes) {
+            for (; at < end; at += 4) visit(at, tables.layout->at(tables.indices[tile], at).slot);
+          }
+        };
+        Words32 shared;
+        for_each_word(tables.inputs[tile],
+                      [&](std::uint64_t address, std::uint64_t slot) { shared[slot] = address; });
+        run_tile(stage, tables, tile, passes, most_passes, shared);
+        for_each_word(tables.outputs[tile],
+                      [&](std::uint64_t address, std::uint64_t slot) { found[address] = shared.at(slot); });
+      }
+      EXPECT_TRUE(found == expected) << cut[0] << " by " << cut[1] << ", " << passes << " passes";
+    }
+  }
+}
+
+TEST(Recipe, ComesBackFromItsText) {
+  const captured::Recipe recipe{.chains = {true, false, captured::EarlyStart::all, 64},
+                                .tiling = {{{{3, 4, 1}, 256}, {{1, 2, 5}, 512}}, 1}};
+  EXPECT_EQ(captured::Recipe::from_text(recipe.to_text()).value().tiling, recipe.tiling);
+  EXPECT_FALSE(captured::Recipe::from_text(""));
+  EXPECT_FALSE(captured::Recipe::from_text("graph-batch"));
+}
+
+}  // namespace
+}  // namespace lockstep::test
