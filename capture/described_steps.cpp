@@ -35,7 +35,7 @@ What described_launch(const Launch& launch) {
   }
   ptx::Launch kernel = as_launched(launch.kernel->code(), unpacked<Dimensions>(launch.arguments),
                                    launch.cluster, launch.kernel->parameters, launch.arguments);
-  kernel.has_attributes = !launch.form.empty() || launch.starts_early;
+  kernel.groups_blocks = launch.is_cooperative || launch.cluster[0] != 0;
   return kernel;
 }
 

@@ -130,6 +130,7 @@ Launch KernelTable::read_kernel(cudaGraphNode_t node, bool starts_early) {
   for (const CUlaunchAttribute& attribute : attributes) {
     const auto& [x, y, z] = attribute.value.clusterDim;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) launch.cluster = {x, y, z};
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.is_cooperative = true;
   }
   launch.arguments.reserve(info->in_struct.size() + sizeof(Dimensions));
   pack_arguments(info->parameters, read.kernelParams, read.extra, launch.arguments);

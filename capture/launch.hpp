@@ -61,6 +61,7 @@ struct Launch {
   std::string arguments{};
   bool starts_early = false;          ///< by programmatic dependent launch, while the launch ahead still runs
   std::array<unsigned, 3> cluster{};  ///< as `form` has it; zeros if it has none
+  bool is_cooperative = false;        ///< likewise
 
   /// Equal for two launches if an update makes one of the other.
   [[nodiscard]] std::string form_key() const;

@@ -47,7 +47,7 @@ struct Launch {
   /// For each argument, which bytes may have any value. It may be empty.
   std::vector<std::vector<bool>> varies{};
   std::uint32_t shared_bytes = 0;  ///< that the launch asks for
-  bool has_attributes = false;     ///< such as a cooperative launch or a priority
+  bool groups_blocks = false;      ///< in clusters, or by a cooperative launch
 
   /// Equal for two launches if they have the same accesses, given the same memory.
   [[nodiscard]] std::string key() const;

@@ -94,6 +94,18 @@ class CapturedFusion final : public DeviceStrategy {
   };
   using Batches = std::vector<Batch>;
 
+  /// Such a kernel may read early what its own predecessor does not write, but a fused one would.
+  static void refuse_overlap(const Loop& loop) {
+    for (const Plan& plan : loop.cycle) {
+      for (const Segment& segment : plan) {
+        for (const Op& op : segment.ops()) {
+          if (captured_node(op) != nullptr && captured_node(op)->starts_early)
+            throw NotSupported(fmt::format("'{}' is a programmatic dependent launch", op.name));
+        }
+      }
+    }
+  }
+
   void queue(const Plan& plan) override { queue_loop({{plan}, 1}); }
 
   void queue_loop(const Loop& loop) override {
@@ -105,6 +117,7 @@ class CapturedFusion final : public DeviceStrategy {
       return std::ranges::for_each(*known, [&](const Batch& batch) { launch(batch); }), void();
     }
     const std::shared_ptr<ptx::Memory> memory = ptx::memory_at(Place::device);
+    refuse_overlap(loop);
     const std::vector<Periods> all = periods_of(loop, *memory);
     require_some_code(all);
     Batches made;
@@ -232,7 +245,7 @@ class CapturedFusion final : public DeviceStrategy {
       if (options().tries_every_fusion && found.difference) throw CheckError(*found.difference);
       if (!found.program.fuses() && (found.difference || found.failure))
         found.program.setback = found.difference ? *found.difference : *found.failure;
-      program.append(std::move(found.program));
+      program.append(cycle, std::move(found.program));
       if (stretches.size() > 1) launch_plainly(std::span(passes[0]->ops).subspan(stretch[0], stretch.size()));
     }
     done = stretches.size() > 1 ? 1 : 0;

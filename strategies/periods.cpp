@@ -51,7 +51,7 @@ std::string shape_of(const Pass& pass, bool with_indices) {
                           ? pass.code[i].key()
                           : capture::packed(launch->kernel.get()) + capture::packed(launch->sizes);
     if (launch != nullptr)
-      own += capture::packed(std::array{launch->shared_bytes, launch->has_attributes ? 1U : 0U});
+      own += capture::packed(std::array{launch->shared_bytes, launch->groups_blocks ? 1U : 0U});
     for (const std::uint64_t pointer :
          launch != nullptr ? pointers_of(*launch) : std::vector<std::uint64_t>())
       own += capture::packed(pointer);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <fmt/format.h>
 
@@ -69,6 +70,7 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   StrategyKind jit =
       on_gpu("fused-jit", "The plan's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
   jit.target.fuses = true;
+  if (std::getenv("LOCKSTEP_TRY_EVERY_FUSION") != nullptr) jit.options.tries_every_fusion = true;
   if (gpu_) {
     jit.unavailable = fusion::why_no_compiler();
     jit.compile_ahead =

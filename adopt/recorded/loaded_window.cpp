@@ -224,7 +224,8 @@ class WindowOnGpu final : public LoadedWindow {
             .kernel = info,
             .form = attributes,
             .arguments = arena_.moved().applied_to(launch.arguments) + capture::packed(launch.dimensions),
-            .cluster = launch.cluster};
+            .cluster = launch.cluster,
+            .is_cooperative = launch.is_cooperative};
   }
 
   [[nodiscard]] bool goes_to_sink(const Transfer& transfer) const {

@@ -56,6 +56,7 @@ ptx::Launch launch_of(const KernelLaunch& given, const RecordedRun& run, Recorde
   const Kernel& kernel = run.kernels[given.kernel];
   ptx::Launch launch = capture::as_launched({code.kernel(given.kernel)}, given.dimensions, given.cluster,
                                             kernel.parameters, given.arguments);
+  launch.groups_blocks = given.is_cooperative || given.cluster[0] != 0;
   for (const ptx::Variable& variable : launch.kernel->program.variables) {
     const auto region = std::ranges::find_if(run.window.regions, [&](const Region& one) {
       return one.module == kernel.module && one.symbol == variable.name;

@@ -1,6 +1,7 @@
 #include <lockstep/fusion/captured/chains.hpp>
 #include <lockstep/fusion/captured/kernel_text.hpp>
 #include <lockstep/fusion/captured/places.hpp>
+#include <lockstep/fusion/captured/store_pairs.hpp>
 
 namespace lockstep::captured {
 namespace {
@@ -132,7 +133,7 @@ class ChainWriter {
 
   void write_operation(std::size_t operation, bool is_regular) {
     const Cycle::Node& node = cycle_[operation];
-    text_.add("{{");
+    text_.add("{{ {}", node.code->cooperates ? "bar.warp.sync -1;" : "");
     for (std::size_t axis = 0; !is_regular && axis < 3; ++axis) {
       if (node.extent().at(axis) < grid_.at(axis) * block_.at(axis))
         text_.add("setp.ge.u32 %ls_if, {}, {}; @%ls_if bra $ls_skip;", Editable::position.at(axis),
@@ -141,6 +142,7 @@ class ChainWriter {
     ptx::Body body = text_.body_of({operation}, is_regular ? cycle_.route_of(operation, middle()) : Route(),
                                    {.has_own_blocks = node.block() == block_, .shared_offset = shared_bytes});
     places_.rewrite(operation, body);
+    pair_stores(cycle_, operation, body);
     text_.add("{}$ls_skip: }}", text_.text_of(body, {operation}));
   }
 

@@ -92,13 +92,15 @@ void Cycle::read_kernels() {
                node.launch->kernel->program.synchronizes) {
       make_a_boundary(
           "it has a fence, or atomics whose order matters; a reduction in two kernels has neither");
-    } else if (node.launch->has_attributes) {
-      make_a_boundary("it is launched with attributes, such as a cluster or a priority");
+    } else if (node.launch->groups_blocks) {
+      make_a_boundary("it is a cooperative launch, or has clusters");
     } else {
       try {
-        node.code = editable(node.launch->kernel, gpu.architecture);
+        const auto code = editable(node.launch->kernel, gpu.architecture);
+        if (code->may_not_end) throw NotSupported("it loops until two floats are equal");
+        node.code = code;
       } catch (const NotSupported& reason) {
-        node.why_not_fused = reason.what();
+        make_a_boundary(reason.what());
       }
     }
   });
@@ -149,7 +151,10 @@ Meeting Cycle::meeting(const ptx::Spans& a, const ptx::Spans& b) const {
 
 Cycle::Link Cycle::find_link(std::size_t a, std::size_t b) const {
   const Node &first = nodes_[a], &second = nodes_[b];
-  if (first.is_a_boundary || second.is_a_boundary) return Link::grid;
+  const auto orders_all = [](const Node& node) {
+    return node.is_a_boundary && (node.launch == nullptr || node.launch->kernel->program.synchronizes);
+  };
+  if (orders_all(first) || orders_all(second)) return Link::grid;
   if (!analysis_.conflict(a, b)) return Link::none;
   if (!first.code || !second.code) return Link::grid;
   const auto is_one_block = [](const Node& node) { return node.extent() == node.block(); };

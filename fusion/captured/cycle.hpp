@@ -31,8 +31,8 @@ class Cycle {
     const ptx::Launch* launch = nullptr;
     std::shared_ptr<const ptx::Editable> code{};  ///< null if it stays as it is
     std::string why_not_fused{};
-    /// It may not run in a trial, so nothing moves across it. Its effects may be unknown, or it may take an
-    /// address from values that noise would change.
+    /// It may not run in a trial, so nothing is fused across it. Its effects may be unknown, or noise may
+    /// make it fail.
     bool is_a_boundary = false;
     std::vector<ptx::SiteSpans> sites{};
 

@@ -63,7 +63,8 @@ void add_votes(const ptx::SiteSpans& site, const Cycle::Node& node, const Grid& 
   const auto own = std::ranges::upper_bound(spans.list, thread, {}, &ptx::Span::end);
   if (takes_several_runs(node)) return;
   const auto near = own + std::min<std::ptrdiff_t>(4, spans.list.end() - own);
-  if (const auto twin = std::ranges::find(own + 1, near, own->count, &ptx::Span::count); twin != near && node.extent()[1] == 1)
+  if (const auto twin = std::ranges::find(own + 1, near, own->count, &ptx::Span::count);
+      twin != near && node.extent()[1] == 1)
     to.rows[distance(twin->address, own->address)] += of_a_span * weight;
   for (const ptx::SiteSpans& other : node.sites) {
     const std::uint64_t there = address_of(*other.spans, thread).value_or(0);
@@ -193,6 +194,10 @@ Geometry::Geometry(const Cycle& cycle, const Members& operations) : grids(arrays
     }
   }
   std::ranges::for_each(grids, count_elements);
+  for (const Grid& grid : grids) {
+    for (const ptx::Allocation* one : cycle.analysis().memory().holding({grid.begin, grid.end}))
+      allocated = allocated | ptx::Intervals(one->start, one->end());
+  }
 }
 
 const Grid* Geometry::at(std::uint64_t address) const {

@@ -27,8 +27,9 @@ class Geometry {
  public:
   Geometry(const Cycle& cycle, const Members& operations);
 
-  std::vector<Grid> grids;  ///< by address
-  std::size_t main = 0;     ///< the one that the tiles divide evenly
+  std::vector<Grid> grids;   ///< by address
+  std::size_t main = 0;      ///< the one that the tiles divide evenly
+  ptx::Intervals allocated;  ///< an access that depends on data may seem to reach beyond this
 
   /// Null if there is none.
   [[nodiscard]] const Grid* at(std::uint64_t address) const;

@@ -122,7 +122,7 @@ std::string KernelText::text_of(ptx::Body& body, const Members& operations) {
   }
   body.remove_dead_code();
   if (most_passes_ > 1 && hoisted_.size() < most_hoisted) {
-    std::set<std::string> fixed;
+    std::set<std::string> fixed{Editable::zero};
     for (std::size_t i = 0; i < code.inputs.size(); ++i) {
       if (is_shared(code.inputs[i], operations) && !varies(code.inputs[i], operations))
         fixed.insert(Editable::input_name(i));
@@ -146,12 +146,12 @@ FusedKernel KernelText::finish(std::string name, const Shape& shape, int blocks_
   kernel_.ptx = fmt::format(
       R"(.extern .shared .align 16 .b8 {}[];
 {}.visible .entry fused(.param .align 8 .b8 ls_arguments[{}]) .maxntid {} {} {{
-.reg .b32 %ls_tid, %ls_ctaid, %ls_passes, %ls_pass, %ls_launch, {}, {}, {};
+.reg .b32 %ls_tid, %ls_ctaid, %ls_passes, %ls_pass, %ls_launch, %ls_zero, {}, {}, {};
 .reg .pred %ls_keeps_all, %ls_if;
 {}{}
 mov.u32 %ls_tid, %tid.x; mov.u32 %ls_ctaid, %ctaid.x;
 ld.param.u32 %ls_passes, [ls_arguments+{}]; ld.param.u32 %ls_pass, [ls_arguments+{}];
-setp.ne.u32 %ls_keeps_all, %ls_pass, 0; mov.u32 %ls_pass, 0;
+setp.ne.u32 %ls_keeps_all, %ls_pass, 0; mov.u32 %ls_pass, 0; shr.u32 %ls_zero, %ls_passes, 31;
 {}{}ret;
 }}
 )",

@@ -124,11 +124,13 @@ void Places::rewrite(std::size_t operation, ptx::Body& body) const {
     const std::string type = element > 1 ? fmt::format("v{}.b{}", element, bits) : fmt::format("b{}", bits);
     if (element > 1) own = fmt::format("{{{}}}", own);
     const std::string address = ptx::text_of(one.operands[loads ? 1 : 0]);
-    if (loads)
-      return ptx::code("@!%ls_has{0} ld.global.{1} {2}, {3}; mov.pred %ls_has{0}, 1; {4}", place, type, own,
-                       address, moves);
-    return ptx::code("{} mov.pred %ls_has{}, 1; {}", moves, place,
-                     store ? fmt::format("{} st.global.{} {}, {};", *store, type, address, own) : "");
+    ptx::Instructions steps =
+        loads ? ptx::code("@!%ls_has{0} ld.global.{1} {2}, {3}; mov.pred %ls_has{0}, 1; {4}", place, type,
+                          own, address, moves)
+              : ptx::code("{} mov.pred %ls_has{}, 1; {}", moves, place,
+                          store ? fmt::format("{} st.global.{} {}, {};", *store, type, address, own) : "");
+    for (ptx::Instruction& step : steps) step.index = step.opcode() == one.opcode() ? one.index : -1;
+    return steps;
   });
 }
 

@@ -10,6 +10,13 @@
 namespace lockstep::captured {
 namespace {
 
+bool are_linked(const Cycle& cycle, const Part& a, const Part& b) {
+  return std::ranges::any_of(a.operations, [&](std::size_t one) {
+    return std::ranges::any_of(
+        b.operations, [&](std::size_t other) { return cycle.link(one, other) != Cycle::Link::none; });
+  });
+}
+
 std::vector<Part> fused_parts(const Cycle& cycle, const Members& stretch, const TiledRun* run,
                               const Recipe& recipe) {
   std::vector<Part> parts;
@@ -77,13 +84,17 @@ std::string Program::describe(std::int64_t steps) const {
                          : fmt::format("{}: {}", fuses() ? text + ". Some stay in a graph" : text, setback);
 }
 
-void Program::append(Program later) {
+void Program::append(const Cycle& cycle, Program later) {
   seconds += later.seconds;
   graph_seconds += later.graph_seconds;
   if (setback.empty()) setback = later.setback;
-  for (std::vector<bool>& row : are_ordered) row.resize(parts.size() + later.parts.size(), true);
-  for (std::vector<bool>& row : later.are_ordered) {
-    row.insert(row.begin(), parts.size(), true);
+  for (std::size_t i = 0; i < later.parts.size(); ++i) {
+    std::vector<bool> row;
+    for (const Part& earlier : parts) {
+      row.push_back(are_linked(cycle, earlier, later.parts[i]));
+      are_ordered[row.size() - 1].push_back(row.back());
+    }
+    row.insert(row.end(), later.are_ordered[i].begin(), later.are_ordered[i].end());
     are_ordered.push_back(std::move(row));
   }
   std::ranges::move(later.parts, std::back_inserter(parts));
@@ -99,11 +110,7 @@ Program program_of(const Cycle& cycle, const Members& stretch, const TiledRun* r
     std::vector<bool>& row = program.are_ordered.emplace_back();
     for (const Part& other : program.parts) {
       row.push_back(recipe.kind == Recipe::Kind::in_order || &part == &other ||
-                    std::ranges::any_of(part.operations, [&](std::size_t a) {
-                      return std::ranges::any_of(other.operations, [&](std::size_t b) {
-                        return cycle.link(a, b) != Cycle::Link::none;
-                      });
-                    }));
+                    are_linked(cycle, part, other));
     }
     for (FusedKernel& kernel : part.kernels) kernels.push_back(&kernel);
     if (part.copy_back) kernels.push_back(&*part.copy_back);

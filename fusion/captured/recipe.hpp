@@ -28,8 +28,8 @@ struct Program {
 
   /// "turns the 84 launches of a step into 1, ...", for a period of so many steps.
   [[nodiscard]] std::string describe(std::int64_t steps) const;
-  /// Adds parts that wait for all those before them.
-  void append(Program later);
+  /// Adds the next stretch.
+  void append(const Cycle& cycle, Program later);
   [[nodiscard]] bool fuses() const {
     return std::ranges::any_of(parts, [](const Part& part) { return !part.kernels.empty(); });
   }

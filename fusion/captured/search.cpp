@@ -5,7 +5,6 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/fusion/captured/search.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
 
@@ -61,11 +60,6 @@ class Search {
     }
     for (const auto& [seconds, candidate] : timed_) {
       if ((!tries_all_ || candidate.program->fuses()) && take(candidate.program)) {
-        for (const Part& part : std::getenv("LS_PARTS") ? finding.program.parts : std::vector<Part>())
-          fmt::print(stderr, "  PART {:.2f} {}\n",
-                     1e6 * trial_.seconds_per_pass(
-                               LoadedProgram(std::make_shared<Program>(Program{{part}, {{true}}}))),
-                     cycle_.name(part.operations.back()));
         finding.program.seconds = candidate.seconds;
         finding.program.graph_seconds = graph_seconds_;
         return candidate.recipe;
@@ -118,7 +112,6 @@ class Search {
     return std::make_shared<const Program>(program_of(cycle_, stretch_, run_.get(), recipe));
   } catch (const NotSupported& reason) {
     const std::scoped_lock lock(mutex_);
-    if (std::getenv("LS_DEBUG")) fmt::print(stderr, "  [{}] {}\n", recipe.to_text(), reason.what());
     finding.failure = reason.what();
     return nullptr;
   }
@@ -126,7 +119,6 @@ class Search {
   bool holds(const LoadedProgram& loaded) {
     std::optional<std::string> difference =
         loaded.program().fuses() ? trial_.difference(loaded) : std::nullopt;
-    if (difference && std::getenv("LS_DEBUG")) fmt::print(stderr, "  {}\n", *difference);
     if (difference) finding.difference = difference;
     return !difference;
   }
@@ -141,21 +133,13 @@ class Search {
     constexpr double least_gain = 1.01;  // over a graph, which is simpler to profile
     std::erase_if(recipes, [&](const Recipe& one) { return !tried_.insert(one.to_text()).second; });
     std::vector<std::shared_ptr<const Program>> programs(recipes.size());
-    const Stopwatch watch;
     parallel_for(std::ssize(recipes), cycle_.host_threads,
                  [&](std::int64_t i, int /*thread*/) { programs[i] = make(recipes[i]); });
-    if (std::getenv("LS_DEBUG"))
-      fmt::print(stderr, "  made {} in {:.2f} s\n", recipes.size(), watch.seconds());
     for (std::size_t i = 0; i < recipes.size(); ++i) {
       if (!programs[i] || (recipes[i].kind == Recipe::Kind::fused && !is_new(*programs[i]))) continue;
       const LoadedProgram loaded(programs[i]);
       if (tries_all_ && !holds(loaded)) continue;
       const double seconds = tries_all_ ? -static_cast<double>(i) : trial_.seconds_per_pass(loaded);
-      if (std::getenv("LS_DEBUG"))
-        fmt::print(
-            stderr, "  {:9.2f} us  parts {} smem {} [{}]\n", seconds * 1e6, programs[i]->parts.size(),
-            programs[i]->parts[0].kernels.empty() ? 0 : programs[i]->parts[0].kernels[0].shape.shared_bytes,
-            recipes[i].to_text().substr(0, 60));
       timed_.emplace(seconds * (programs[i]->fuses() ? least_gain : 1),
                      Candidate{recipes[i], programs[i], seconds});
       if (!programs[i]->fuses()) graph_seconds_ = std::min(graph_seconds_, seconds);

@@ -59,7 +59,7 @@ TileStage::TileStage(const Cycle& of_cycle, const Geometry& of_geometry, Members
       spans->add_bytes_of(spans->threads, bytes);
     }
   }
-  written = Intervals(std::move(bytes));
+  written = Intervals(std::move(bytes)) & geometry.allocated;
   const Intervals held = Intervals(std::move(ranges)) | moved;
   std::ranges::sort(by_level);
   for (const auto& [level, operation] : by_level) {

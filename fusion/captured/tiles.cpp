@@ -71,7 +71,7 @@ CopyLists lists_of(const TileStage& stage, const TileTables& tables, const Spare
     };
     if (!((tables.inputs[number] & stage.written) - stage.contested).empty())
       throw std::logic_error("a tile reads what another may have written");
-    add(tables.inputs[number], moved,
+    add(tables.inputs[number] & stage.geometry.allocated, moved,
         [&](std::uint64_t /*begin*/, std::uint64_t /*end*/) -> Pieces& { return tile.in; });
     add(tables.outputs[number], moved_after, [&](std::uint64_t begin, std::uint64_t end) -> Pieces& {
       return live.has_any(begin, end) || stage.contested.has_any(begin, end) ? tile.out : tile.out_if_kept;

@@ -149,7 +149,7 @@ void Body::replace(const std::function<std::optional<Instructions>(const Instruc
       edited.back().guard.is_negated = !old.guard.is_negated;
     }
     for (Instruction one : *replacement) {
-      if (one.index == old.index && old.index >= 0) one.guard = {};
+      if (one.guard.name == old.guard.name) one.guard = {};
       edited.push_back(std::move(one));
     }
     if (!skip.name.empty()) edited.push_back({{label}, {skip}});

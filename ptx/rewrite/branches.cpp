@@ -1,43 +1,13 @@
 #include <lockstep/ptx/rewrite/editable.hpp>
+#include <lockstep/ptx/rewrite/flow.hpp>
 
 namespace lockstep::ptx {
-namespace {
-
-/// For each instruction, and for the end, those that are linked to it.
-using Links = std::vector<std::vector<std::size_t>>;
-
-Links successors_in(const Body& body) {
-  const auto labels = body.labels();
-  Links next(body.instructions.size() + 1);
-  for (std::size_t i = 0; i < body.instructions.size(); ++i) {
-    const Instruction& one = body.instructions[i];
-    if (one.opcode() == "bra") next[i].push_back(labels.at(one.operands[0].name));
-    if (one.opcode() != "bra" || !one.guard.name.empty()) next[i].push_back(i + 1);
-  }
-  return next;
-}
-
-std::vector<bool> reached_from(std::size_t first, const Links& links) {
-  std::vector<bool> is_reached(links.size());
-  for (std::vector open{first}; !open.empty();) {
-    const std::size_t at = open.back();
-    open.pop_back();
-    if (!is_reached[at]) open.insert(open.end(), links[at].begin(), links[at].end());
-    is_reached[at] = true;
-  }
-  return is_reached;
-}
-
-}  // namespace
 
 // A way is not taken if it must lead to an instruction that no thread runs, or misses one that all do.
 void remove_untaken_branches(Body& body, const std::set<int>& always, const std::set<int>& never) {
   Instructions& all = body.instructions;
   const Links next = successors_in(body);
-  Links previous(next.size());
-  for (std::size_t i = 0; i < next.size(); ++i) {
-    for (const std::size_t later : next[i]) previous[later].push_back(i);
-  }
+  const Links previous = reversed(next);
   std::set<std::pair<std::size_t, std::size_t>> untaken;
   std::vector<bool> is_doomed(next.size());
   bool is_new_block = true;

@@ -8,6 +8,7 @@
 #include <lockstep/ptx/code/fatbin.hpp>
 #include <lockstep/ptx/code/tokens.hpp>
 #include <lockstep/ptx/rewrite/editable.hpp>
+#include <lockstep/ptx/rewrite/flow.hpp>
 #include <lockstep/ptx/rewrite/rounding.hpp>
 #include <lockstep/ptx/threads/value.hpp>
 
@@ -196,18 +197,32 @@ void lay_out_shared_memory(Editable& kernel, std::vector<Variable> variables) {
   rename(kernel.body, names);
 }
 
-/// Valid code takes a branch round a barrier with all its threads, unless those that take it end.
-bool may_skip_a_barrier(const Body& body) {
-  const Instructions& all = body.instructions;
-  const auto is_barrier = [](const Instruction& one) { return one.opcode().starts_with("bar"); };
-  const std::size_t end = std::find_if(all.rbegin(), all.rend(), is_barrier).base() - all.begin();
-  const auto labels = body.labels();
-  const auto ends_at = [&](std::size_t at) {
-    while (at < all.size() && all[at].opcode() == Body::label) ++at;
-    return at == all.size() || (all[at].opcode() == "bra" && all[at].operands[0].name == "$ls_end");
+/// ptxas computes an approximate instruction exactly if it knows the operands, and it may come to know more
+/// of them.
+void hide_operands_of_approximations(Body& body) {
+  std::unordered_map<std::string, int> definitions = body.definitions();
+  std::set<std::string> constants;
+  const auto is_constant = [&](const Operand& operand) {
+    return operand.kind != Operand::Kind::list && (operand.name.empty() || constants.contains(operand.name));
   };
-  return std::ranges::any_of(std::span(all).first(end), [&](const Instruction& one) {
-    return one.opcode() == "bra" && ends_at(labels.at(one.operands[0].name));
+  body.replace([&](const Instruction& one) -> std::optional<Instructions> {
+    if (!is_pure(one) && one.opcode() != "tanh") return std::nullopt;
+    if (std::all_of(one.operands.begin() + 1, one.operands.end(), is_constant) &&
+        definitions[one.operands[0].name] >= 0)
+      constants.insert(one.operands[0].name);
+    if (!one.has("approx") && !one.has("full")) return std::nullopt;
+    Instructions steps;
+    Instruction edited = one;
+    for (Operand& operand : std::span(edited.operands).subspan(1)) {
+      if (is_constant(operand)) continue;
+      const int bits = 8 * bytes_of_type(one.words.back());
+      const std::string hidden = body.add_register(fmt::format("b{}", bits));
+      append(steps, code("cvt.u{0}.u32 {1}, {2}; xor.b{0} {3}, {1}, {4};", bits,
+                         body.add_register(fmt::format("b{}", bits)), Editable::zero, hidden,
+                         std::exchange(operand.name, hidden)));
+    }
+    steps.push_back(std::move(edited));
+    return steps;
   });
 }
 
@@ -227,6 +242,7 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
         !std::ranges::all_of(variables_of(*kernel.module, names), is_compilers_own, &Variable::name))
       throw NotSupported("it calls a function that uses a variable");
     names.merge(routine.body.names());
+    may_not_end = may_not_end || loops_until_floats_are_equal(routine.body);
   }
   const std::vector<Variable> variables = variables_of(*kernel.module, names);
   if (toolkit.assemble) pin(routines, variables, kernel, toolkit);
@@ -260,7 +276,8 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
   const std::set<std::string> used = body.names();
   cooperates = std::ranges::any_of(body.instructions, works_together) || used.contains(shared_memory) ||
                std::ranges::any_of(used, [](const std::string& name) { return name.starts_with("%lane"); });
-  may_skip_a_barrier = ptx::may_skip_a_barrier(body);
+  may_skip_a_barrier = may_meet_apart(body);
+  hide_operands_of_approximations(body);
 }
 
 std::string_view Editable::Input::bytes_in(const Launch& launch) const {

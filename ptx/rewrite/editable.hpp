@@ -17,6 +17,7 @@ struct Toolkit {
 struct Editable {
   /// What the code round the block declares for it. The first is an array of dynamic shared memory.
   static constexpr const char* shared_memory = "ls_shared";
+  static constexpr const char* zero = "%ls_zero";  ///< 32 bits, which ptxas must not know to be 0
   /// Of the thread in the whole grid, and for `Specialization::has_own_blocks`, in its block and of its
   /// block.
   static constexpr std::array position{"%ls_x", "%ls_y", "%ls_z"},
@@ -57,6 +58,7 @@ struct Editable {
   std::uint64_t shared_bytes = 0;   ///< static; the dynamic part follows
   bool cooperates = false;          ///< its threads work together, so it needs blocks of its own shape
   bool may_skip_a_barrier = false;  ///< some threads may end while others wait, so nothing may follow it
+  bool may_not_end = false;         ///< on other values
 };
 
 /// What is known of the threads that will run a copy of the block.

@@ -32,6 +32,23 @@ KERNEL in_pairs(float* to, const float* from) {
   to[i + 256] = from[i + 256] + 1;
 }
 KERNEL gather(float* to, const float* from, const int* where, int n) { INDEX; if (i < n) to[i] = from[where[i]]; }
+KERNEL sum(float* to, const float* u, int n) {
+  __shared__ float part[256];
+  INDEX;
+  part[threadIdx.x] = i < n ? u[i] : 0;
+  for (int half = n / 48; half > 0; half /= 2) {
+    __syncthreads();
+    if (threadIdx.x < half) part[threadIdx.x] += part[threadIdx.x + half];
+  }
+  if (threadIdx.x == 0) to[blockIdx.x] = part[0];
+}
+KERNEL leaves_a_loop(float* u, const int* rounds) {
+  for (int k = 0;; ++k) { u[threadIdx.x] += 1; __syncthreads(); if (k == rounds[threadIdx.x]) return; }
+}
+KERNEL leaves_a_warp(float* u, int n) { INDEX; if (i >= n) return; u[i] = __shfl_xor_sync(~0U, u[i], 1); }
+KERNEL counts(float* u, const float* n) { INDEX; for (float k = 0; k != n[i]; ++k) u[i] *= 2; }
+KERNEL roots(float* u, int n) { INDEX; if (i < n) u[i] = __sinf(n); }
+KERNEL corners(double* to, const double* u) { INDEX; to[2 * i] = u[i]; to[2 * i + 1] = -u[i]; }
 KERNEL timed(float* u) { u[threadIdx.x] = clock(); }
 )";
 
@@ -117,6 +134,32 @@ TEST_F(CapturedFusion, LeavesAKernelThatItCannotMoveOrTry) {
                                launch("gather", blocks, w, v, table, n)});
   EXPECT_EQ((*cycle)[0].why_not_fused, "it reads %clock64");
   EXPECT_TRUE((*cycle)[2].is_a_boundary);
+}
+
+TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
+  const auto code_of = [&](const char* name) {
+    return captured::editable(ptx::Kernel::read(module, name), 90);
+  };
+  EXPECT_FALSE(code_of("sum")->may_skip_a_barrier);
+  EXPECT_TRUE(code_of("leaves_a_loop")->may_skip_a_barrier);
+  EXPECT_TRUE(code_of("leaves_a_warp")->may_skip_a_barrier);
+  EXPECT_FALSE(code_of("sum")->may_not_end);
+  EXPECT_TRUE(code_of("counts")->may_not_end);
+}
+
+TEST_F(CapturedFusion, ACompiledSizeDoesNotMakeAnApproximationExact) {
+  const auto cycle = cycle_of({launch("roots", blocks, u, n)});
+  const std::string cubin = program_of(*cycle, all_of(*cycle), nullptr, {}).parts.at(0).kernels.at(0).cubin;
+  EXPECT_TRUE(contains(captured::toolkit_for(90).disassemble(cubin), "MUFU.SIN"));
+}
+
+TEST_F(CapturedFusion, PairsStoresOnlyWhereTheyAreAligned) {
+  for (const std::uint64_t offset : {0, 8}) {
+    const auto cycle = cycle_of({launch("corners", 2, v + offset, u)});
+    EXPECT_EQ(count_of(R"(st\.global\.v2)",
+                       program_of(*cycle, all_of(*cycle), nullptr, {}).parts.at(0).kernels.at(0).ptx),
+              offset == 0 ? 1 : 0);
+  }
 }
 
 TEST_F(CapturedFusion, NewerGpusGetTheSameKernelsWithoutLocalMemory) {

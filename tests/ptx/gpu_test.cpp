@@ -135,6 +135,10 @@ TEST_F(ReadSteps, BlocksThatWriteOnePlaceFailOnlyIfTheirValuesDiffer) {
 
 class FusedSteps : public ReadSteps {
  protected:
+  /// So that no timing decides what is tested.
+  FusedSteps() { setenv("LOCKSTEP_TRY_EVERY_FUSION", "1", 1); }
+  ~FusedSteps() override { unsetenv("LOCKSTEP_TRY_EVERY_FUSION"); }
+
   /// With a halo, and with a period of two.
   void shift_and_swap(cudaStream_t stream, float offset) {
     readable::move(stream, {a + 1, c, n - 1, 1, 1, 0.75F, offset});

@@ -97,11 +97,12 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
 class FusedRecording : public Record, public testing::WithParamInterface<std::string> {};
 
 TEST_P(FusedRecording, HasTheProgramsOwnBits) {
+  setenv("LOCKSTEP_TRY_EVERY_FUSION", "1", 1);
   expect_own_bits(fmt::format("--strategies fused-jit --window 41 -- {} {} 200",
                               beside_the_tests("../lockstep-solvers"), GetParam()),
                   {"fused-jit"});
-  EXPECT_FALSE(contains(log, "other bits"));
-  EXPECT_TRUE(contains(log, ", fused-jit "));
+  unsetenv("LOCKSTEP_TRY_EVERY_FUSION");
+  EXPECT_TRUE(contains(log, ", fused-jit turns the "));
 }
 
 INSTANTIATE_TEST_SUITE_P(Solvers, FusedRecording,

@@ -1,41 +1,16 @@
 #include <lockstep/capture/described_steps.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/address.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
 #include <lockstep/ptx/functors.hpp>
 #include <lockstep/ptx/hazards.hpp>
-#include <lockstep/ptx/loaded_code.hpp>
-#include <lockstep/ptx/rewrite/one_block.hpp>
+#include <lockstep/verify/audit/block_by_block.hpp>
 #include <lockstep/verify/audit/code.hpp>
 
 namespace lockstep::audit {
 namespace {
 
-/// The kernel, with its blocks one after another: in their order, and the other way round. Nothing if it
-/// cannot be run so.
-std::optional<std::array<Op, 2>> in_both_orders(const Op& op, const ptx::Launch& launch, Place place) try {
-  std::array both{op, op};
-  if (place == Place::host) {
-    for (const bool reverses : {false, true})
-      both.at(reverses ? 1 : 0).what = Call({.host = [kernel = std::get<Kernel>(op.what), reverses] {
-        for (std::uint32_t i = 0, tiles = kernel.shape.tiles(); i < tiles; ++i)
-          kernel.host(kernel.args.data(), kernel.shape, reverses ? tiles - 1 - i : i);
-      }});
-    return both;
-  }
-  const ptx::OneBlock code(launch);
-  const void* entry = captured::entry_of(captured::cubin_of(code.ptx, ptx::current_capability()));
-  for (const std::uint32_t reverses : {0, 1})
-    both.at(reverses).what =
-        Kernel{entry, nullptr, {1, code.threads, code.shared_bytes}, argument_bytes(reverses)};
-  for (Op& one : both) one.reads = one.writes = {};
-  return both;
-} catch (const NotSupported&) {
-  return std::nullopt;
-}
-
 /// Runs a kernel twice: as it is, and with the results of one block already in place where others read them.
-/// If those others then write something else, the race matters. Where blocks only write one place, it runs
-/// them in two orders.
+/// If those others then write something else, the race matters. It also runs the blocks one by one.
 class BlockTrial final : public Stepper {
  public:
   BlockTrial(const Subject& subject, std::string name) : Stepper(subject), name_(std::move(name)) {}
@@ -44,10 +19,14 @@ class BlockTrial final : public Stepper {
 
  private:
   void run_plan(const Segment& plan) override {
-    constexpr int most_trials = 64;
+    constexpr std::int64_t most_trials = 96, in_a_row = 32;
     for (const Op& op : plan.ops()) {
       const bool has_the_name = op.name == name_ || op.name.starts_with(name_ + " #");
-      if (has_the_name && !is_confirmed && trials_ < most_trials) try_kernel(op);
+      // After the first few, ever fewer launches are tried, so that late ones are too.
+      if (has_the_name && !is_confirmed && trials_ < most_trials && ++launches_ >= next_tried_) {
+        next_tried_ = launches_ + 1 + (trials_ < in_a_row ? 0 : launches_ / 8);
+        try_kernel(op);
+      }
       run_op(op);
     }
   }
@@ -76,12 +55,9 @@ class BlockTrial final : public Stepper {
         known_writes = known_writes - analysis.memory().at(access.origin)->all();
     }
     const Contents start = read_all();
-    constexpr int most_compilations = 8;
-    if (const auto orders = trials_ > most_compilations && target().place == Place::device
-                                ? std::nullopt
-                                : in_both_orders(op, *analysis.operations()[kernel].launch(), target().place))
-      is_confirmed = differences(after((*orders)[0], start), after((*orders)[1], start)).meets(known_writes);
     const Contents result = after(op, start);
+    is_confirmed = depends_on_order(op, *analysis.operations()[kernel].launch(), start, result, known_writes,
+                                    hazard->reads ? ptx::ByteSet() : hazard->bytes & known_writes);
     const ptx::ByteSet changed = hazard->reads ? differences(start, result) & hazard->bytes : ptx::ByteSet();
     const std::uint64_t first = changed.empty() ? 0 : changed.first(),
                         last = changed.empty() ? 0 : changed.last();
@@ -92,6 +68,27 @@ class BlockTrial final : public Stepper {
       is_confirmed = (differences(result, other) - of_block).meets(known_writes);
     }
     write_all(start);
+  }
+
+  /// If all blocks write the same to the `shared` bytes, none changes them once they have their results.
+  bool depends_on_order(const Op& op, const ptx::Launch& launch, const Contents& start,
+                        const Contents& result, const ptx::ByteSet& compared,
+                        const ptx::ByteSet& shared) try {
+    constexpr std::int64_t most_launches = 60'000;
+    if (single_launches_ > most_launches) return false;
+    BlockByBlock blocks(op, launch, *inner_);
+    single_launches_ += blocks.launches();
+    std::array<Contents, 2> ends;
+    for (const bool in_reverse : {false, true}) {
+      write_all(start);
+      blocks.run(in_reverse);
+      ends.at(in_reverse ? 1 : 0) = read_all();
+    }
+    if (differences(ends[0], ends[1]).meets(compared)) return true;
+    write_all(with_bytes_of(start, result, shared));
+    return !shared.empty() && blocks.changes(shared);
+  } catch (const NotSupported&) {
+    return false;
   }
 
   Contents read_all() {
@@ -135,7 +132,7 @@ class BlockTrial final : public Stepper {
   }
 
   std::string name_;
-  int trials_ = 0;
+  std::int64_t trials_ = 0, launches_ = 0, next_tried_ = 0, single_launches_ = 0;
   std::vector<Range> ranges_;  ///< that the kernel may write
 };
 

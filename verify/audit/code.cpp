@@ -34,6 +34,8 @@ Finding finding_of_blocks(const ptx::Hazard& race, Subject trial, const ptx::Ana
   if (description.is_adopted() && description.origin != Origin::recorded)
     trial.steps = std::max(trial.steps, analysis.steps().step_of(race.operation).number);
   if (description.has_tolerance || trial.steps == 0) return warning_of(doubt);
+  constexpr std::int64_t steps_for_writes = 256;  // since their values may come to differ
+  if (!race.reads) trial.steps = std::max(trial.steps, std::min(description.steps, steps_for_writes));
   if (!confirms_race_of_blocks(trial, analysis.operations()[race.operation].name))
     return warning_of(doubt + ". No trial has shown an effect");
   return {Harm::always, Verdict::race,

@@ -4,14 +4,15 @@
 
 namespace lockstep::ptx {
 
-/// The kernel `fused`, whose one block does the work of all the blocks of a launch, one after another. Its
-/// one parameter has 32 bits, and reverses their order unless it is 0.
-struct OneBlock {
+/// The kernel `fused`, whose blocks do the work of some consecutive blocks of a launch.
+struct SomeBlocks {
   /// Throws `NotSupported` if the kernel cannot be rewritten.
-  explicit OneBlock(const Launch& launch);
+  explicit SomeBlocks(const Launch& launch);
 
   std::string ptx;  ///< without its first three directives
   std::uint32_t threads, shared_bytes;
+  /// Its one parameter. Set the first word to the index of the first block.
+  std::vector<std::uint64_t> arguments{0};
 };
 
 }  // namespace lockstep::ptx

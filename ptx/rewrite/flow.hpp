@@ -1,0 +1,23 @@
+// The flow of control within a body.
+#pragma once
+
+#include <lockstep/ptx/rewrite/body.hpp>
+
+namespace lockstep::ptx {
+
+/// For each instruction, and for the end, those that are linked to it.
+using Links = std::vector<std::vector<std::size_t>>;
+
+/// A branch with a guard has its target first.
+Links successors_in(const Body& body);
+Links reversed(const Links& links);
+/// It does not go on from `stop`.
+std::vector<bool> reached_from(std::size_t first, const Links& links, std::size_t stop = SIZE_MAX);
+
+/// Whether some threads of a block may have ended, or be elsewhere, when others reach a barrier or a warp's
+/// collective instruction.
+bool may_meet_apart(const Body& body);
+/// Whether a loop goes on until two floats are equal, which they may never be on other data.
+bool loops_until_floats_are_equal(const Body& body);
+
+}  // namespace lockstep::ptx
