@@ -99,7 +99,8 @@ Step step_of(const Segment& segment);
 template <class T>
 std::string packed(const T& value) {
   static_assert(std::has_unique_object_representations_v<T>, "padding would make equal values differ");
-  return {reinterpret_cast<const char*>(&value), sizeof value};
+  return {reinterpret_cast<const char*>(&value),
+          sizeof(T)};  // NOLINT(bugprone-sizeof-expression): T may be a pointer
 }
 
 /// The inverse, of the last bytes.

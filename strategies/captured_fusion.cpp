@@ -248,6 +248,10 @@ class CapturedFusion final : public DeviceStrategy {
       program.append(cycle, std::move(found.program));
       if (stretches.size() > 1) launch_plainly(std::span(passes[0]->ops).subspan(stretch[0], stretch.size()));
     }
+    for (std::size_t i = 0; i < cycle.size() && !program.fuses() && program.setback.empty(); ++i) {
+      if (cycle[i].launch != nullptr && !cycle[i].why_not_fused.empty())
+        program.setback = fmt::format("for '{}', {}", cycle.name(i), cycle[i].why_not_fused);
+    }
     done = stretches.size() > 1 ? 1 : 0;
     return std::make_shared<const captured::Program>(std::move(program));
   }

@@ -103,6 +103,7 @@ Repetition repetition_of(std::span<const std::size_t> shapes) {
 std::vector<std::size_t> numbered_shapes(const std::vector<Pass>& steps, bool with_indices) {
   std::unordered_map<std::string, std::size_t> known;
   std::vector<std::size_t> numbers;
+  numbers.reserve(steps.size());
   for (const Pass& step : steps)
     numbers.push_back(known.try_emplace(shape_of(step, with_indices), known.size()).first->second);
   return numbers;

@@ -44,7 +44,7 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   const auto searches = [&](const StrategyKind* kind) {
     return kind->target.fuses && workload.describe().is_adopted();
   };
-  std::ranges::stable_partition(order, std::not_fn(searches));
+  std::stable_partition(order.begin(), order.end(), std::not_fn(searches));
   for (const StrategyKind* kind : order) {
     if (searches(kind) && best * static_cast<double>(workload.describe().steps) < shortest_for_a_search)
       continue;

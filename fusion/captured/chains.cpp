@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include <boost/range/adaptor/reversed.hpp>
+
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/captured/chains.hpp>
 
@@ -143,8 +145,8 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
         part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options.threads, starts_next_early));
     }
     const Members all = operations_of(*level);
-    for (auto operation = all.rbegin(); operation != all.rend(); ++operation)
-      live = cycle.live_before(*operation, live);
+    for (const std::size_t operation : boost::adaptors::reverse(all))
+      live = cycle.live_before(operation, live);
   }
   std::ranges::reverse(parts);
   return parts;

@@ -203,6 +203,7 @@ std::vector<Tiling> likely_tilings(const TiledRun& run, std::size_t most) {
     double best = HUGE_VAL;
     for (std::size_t passes = 0; passes < pass_counts.size(); ++passes) {
       std::vector<std::vector<Estimate>> choices;
+      choices.reserve(of_stages.size());
       for (const auto& one : of_stages) choices.push_back(unlike(one[passes]));
       for (std::size_t rank = 0; rank < std::ranges::min(choices, {}, &std::vector<Estimate>::size).size();
            ++rank) {

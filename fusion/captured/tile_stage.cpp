@@ -1,3 +1,5 @@
+#include <boost/range/adaptor/reversed.hpp>
+
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/captured/places.hpp>
 #include <lockstep/fusion/captured/strands.hpp>
@@ -121,9 +123,9 @@ std::vector<TileStage::Anchored> TileStage::find_anchors(const Cut& cut) const {
     left = left - Intervals(std::move(taken));
   };
   for (const auto kind : {&Launch::writes, &Launch::reads}) {
-    for (auto launch = launches.rbegin(); launch != launches.rend(); ++launch) {
-      for (const ptx::SiteSpans* own : (*launch).*kind) {
-        for (const ptx::SiteSpans& guide : cycle[launch->operation].sites) add(*own->spans, *guide.spans);
+    for (const Launch& launch : boost::adaptors::reverse(launches)) {
+      for (const ptx::SiteSpans* own : launch.*kind) {
+        for (const ptx::SiteSpans& guide : cycle[launch.operation].sites) add(*own->spans, *guide.spans);
       }
     }
   }

@@ -157,6 +157,7 @@ Part TiledRun::part(const Tiling& tiling, bool starts_next_early) const {
   Part part{
       .operations = operations, .most_passes = is_whole() ? tiling.passes : 0, .spare_bytes = spare.bytes};
   std::vector<KernelText> texts;
+  texts.reserve(all.size());
   for (const auto& stage : all)
     texts.emplace_back(cycle, stage->operations, tiling.passes, starts_next_early);
   std::vector<TileTables> tables;

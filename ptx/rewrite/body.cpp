@@ -1,5 +1,6 @@
 #include <unordered_set>
 
+#include <boost/range/adaptor/reversed.hpp>
 #include <fmt/ranges.h>
 
 #include <lockstep/ptx/code/arguments.hpp>
@@ -32,12 +33,12 @@ bool remove_idle_branches(Instructions& instructions) {
   const std::size_t before = instructions.size();
   std::unordered_set<std::string> targets, here;
   Instructions kept;
-  for (auto one = instructions.rbegin(); one != instructions.rend(); ++one) {
-    const bool branches = one->opcode() == "bra";
-    if (branches && here.contains(one->operands[0].name)) continue;
-    if (branches) targets.insert(one->operands[0].name);
-    one->opcode() == Body::label ? static_cast<void>(here.insert(one->operands[0].name)) : here.clear();
-    kept.push_back(std::move(*one));
+  for (Instruction& one : boost::adaptors::reverse(instructions)) {
+    const bool branches = one.opcode() == "bra";
+    if (branches && here.contains(one.operands[0].name)) continue;
+    if (branches) targets.insert(one.operands[0].name);
+    one.opcode() == Body::label ? static_cast<void>(here.insert(one.operands[0].name)) : here.clear();
+    kept.push_back(std::move(one));
   }
   instructions.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
   std::erase_if(instructions, [&](const Instruction& one) {

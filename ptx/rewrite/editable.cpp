@@ -186,7 +186,8 @@ void reach_variables_by_address(Editable& kernel, const std::vector<Variable>& v
 void lay_out_shared_memory(Editable& kernel, std::vector<Variable> variables) {
   constexpr std::uint64_t alignment = 16;
   std::ranges::copy(kernel.body.variables, std::back_inserter(variables));
-  std::ranges::stable_partition(variables, [](const Variable& one) { return one.bytes > 0; });
+  std::stable_partition(variables.begin(), variables.end(),
+                        [](const Variable& one) { return one.bytes > 0; });
   std::map<std::string, Operand> names;
   for (const Variable& one : variables) {
     if (one.space != Space::shared) continue;

@@ -14,7 +14,7 @@ namespace {
 using captured::Cycle;
 using captured::Members;
 
-constexpr const char* source = R"(
+constexpr const char* fused_source = R"(
 #define KERNEL extern "C" __global__ void
 #define INDEX const int i = blockIdx.x * blockDim.x + threadIdx.x
 KERNEL scale(float* to, const float* from, float a, int n) { INDEX; if (i < n) to[i] = a * from[i]; }
@@ -59,9 +59,9 @@ class CapturedFusion : public CompiledTest {
 
   void SetUp() override {
     CompiledTest::SetUp();
-    compile(source);
+    compile(fused_source);
     try {
-      captured::toolkit_for(90).disassemble(output_of_nvcc(source, {"-arch=sm_90", "-cubin"}));
+      captured::toolkit_for(90).disassemble(output_of_nvcc(fused_source, {"-arch=sm_90", "-cubin"}));
     } catch (const NotSupported& reason) {
       GTEST_SKIP() << reason.what();
     }
@@ -71,6 +71,7 @@ class CapturedFusion : public CompiledTest {
     const auto memory = std::make_shared<ptx::Memory>();
     for (const std::uint64_t start : {u, v, w, table}) memory->add({start, sizeof(float) * n});
     std::vector<ptx::Operation> operations;
+    operations.reserve(launches.size());
     for (const ptx::Launch& one : launches) operations.push_back({one.kernel->symbol, one});
     return std::make_unique<Cycle>(std::move(operations), memory, captured::Gpu{architecture}, 1);
   }
@@ -91,8 +92,8 @@ TEST_F(CapturedFusion, PinsEachSumAsPtxasRoundsIt) {
   const auto pinned = [&](const Words& options) {
     Words for_cubin = options;
     for_cubin.insert(for_cubin.end(), {"-arch=sm_90", "-cubin"});
-    const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(source, {"-arch=sm_90", "-ptx"}),
-                                                          output_of_nvcc(source, for_cubin));
+    const auto code = std::make_shared<const ptx::Module>(
+        output_of_nvcc(fused_source, {"-arch=sm_90", "-ptx"}), output_of_nvcc(fused_source, for_cubin));
     return captured::editable(ptx::Kernel::read(code, "mix"), 90)->body.text();
   };
   const std::string contracted = pinned({}), plain = pinned({"-Xptxas=--fmad=false"});
@@ -102,8 +103,8 @@ TEST_F(CapturedFusion, PinsEachSumAsPtxasRoundsIt) {
 }
 
 TEST_F(CapturedFusion, RefusesAKernelWhoseMachineCodeIsNotThatOfItsPtx) {
-  const std::string other = std::regex_replace(source, std::regex(R"(\+ 1; \})"), "* v[i] * u[i]; }");
-  const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(source, {"-arch=sm_90", "-ptx"}),
+  const std::string other = std::regex_replace(fused_source, std::regex(R"(\+ 1; \})"), "* v[i] * u[i]; }");
+  const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(fused_source, {"-arch=sm_90", "-ptx"}),
                                                         output_of_nvcc(other, {"-arch=sm_90", "-cubin"}));
   EXPECT_THROW(captured::editable(ptx::Kernel::read(code, "mix"), 90), NotSupported);
 }
@@ -166,7 +167,7 @@ TEST_F(CapturedFusion, NewerGpusGetTheSameKernelsWithoutLocalMemory) {
   if (std::string_view(LOCKSTEP_NEWEST_GPU) != "sm_120") GTEST_SKIP() << "the toolkit is too old";
   std::set<std::string> outcomes;
   for (const int architecture : {90, 100, 120}) {
-    compile(source, {fmt::format("-arch=sm_{}", architecture)});
+    compile(fused_source, {fmt::format("-arch=sm_{}", architecture)});
     const auto cycle = cycle_of(stencil(), architecture);
     const auto run = captured::TiledRun::in(*cycle, all_of(*cycle));
     ASSERT_NE(run, nullptr);

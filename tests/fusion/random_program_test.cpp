@@ -88,8 +88,7 @@ class LoadedProgram {
     code_ = std::make_shared<const ptx::Module>(compiled.ptx, shows_cubin ? compiled.cubin : "");
     LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
     cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });
-    for (const RandomProgram::Allocation& array : program.arrays)
-      buffers_.push_back(std::make_shared<Buffer>(Place::device, array.start.data(), array.start.size()));
+    for (const RandomProgram::Allocation& array : program.arrays) buffers_.push_back(allocate(array));
     for (const auto& commands : program.steps) loop_.cycle.push_back(plan_of(commands));
     loop_.max_passes = std::ssize(loop_.cycle);
   }
@@ -119,6 +118,16 @@ class LoadedProgram {
     std::size_t bytes = 0;
     LOCKSTEP_DRIVER_CALL(cuModuleGetGlobal, &start, &bytes, module_, RandomProgram::constants_symbol);
     return whole(std::make_shared<Buffer>(Place::device, Buffer::Borrowed{pointer_at(start), bytes}));
+  }
+
+  /// A table has no margins: a kernel that reads at a changing offset from an inner pointer is never fused.
+  std::shared_ptr<Buffer> allocate(const RandomProgram::Allocation& array) {
+    if (!array.name.starts_with("table"))
+      return std::make_shared<Buffer>(Place::device, array.start.data(), array.start.size());
+    void* table = nullptr;
+    LOCKSTEP_CUDA_CHECK(cudaMalloc(&table, array.start.size()));
+    cleanup_.add([table] { cudaFree(table); });
+    return std::make_shared<Buffer>(Place::device, Buffer::Borrowed{table, array.start.size()});
   }
 
   Plan plan_of(const std::vector<RandomProgram::Command>& commands) {
