@@ -121,6 +121,22 @@ def stored_table(name: str, gpu: str = "h200") -> str:
     return table(*stored_rows(f"../{gpu}/{name}.txt"))
 
 
+def public_fusion() -> str:
+    """Each program has one row, with the gain from its run with waits, if it has one."""
+    suffix = ", with its waits"
+    head, *rows = stored_rows("../h100/public-fusion.txt")
+    gains = {row[0]: row[3] for row in rows}
+    return table(
+        [*head[:4], "With its waits"],
+        *([*row[:4], gains.get(row[0] + suffix, "")] for row in rows if not row[0].endswith(suffix)),
+    )
+
+
+def fusion_costs() -> str:
+    seconds = [int(row[-1]) for row in stored_rows("../h100/public-fusion.txt")[1:]]
+    return wrapped(f"From an empty cache, all of `bench` takes {min(seconds)} to {max(seconds)} s for each.")
+
+
 def parallel() -> str:
     (rows,) = groups("../h100/parallel.json")
     times = {name: f"{row['real_time']:.3g}" for name, row in rows.items()}
@@ -235,6 +251,8 @@ BLOCKS: tuple[Callable[..., str], ...] = (
     record_output,
     gate_output,
     stored_table,
+    public_fusion,
+    fusion_costs,
     parallel,
     checks,
     adopted,

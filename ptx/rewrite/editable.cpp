@@ -39,6 +39,7 @@ struct Routine {
   [[nodiscard]] std::string text(bool is_kernel, std::optional<int> lines = std::nullopt) const {
     const auto list_of = [](const std::vector<Variable>& variables) {
       std::vector<std::string> texts;
+      texts.reserve(variables.size());
       for (const Variable& one : variables) texts.push_back(text_of(one));
       return fmt::format("({})", fmt::join(texts, ", "));
     };

@@ -10,6 +10,6 @@ for drive in varying steady; do
   "$1" 100 loop $drive >"$work/own.txt"
   [[ $(cut -d ' ' -f 2 "$work/own.txt" | sort -u | wc -l) -gt 50 ]]
   for _ in first remembered; do "$1" 100 $drive | cmp - "$work/own.txt"; done
-  "$1" bench $drive | grep -E '^graph-batch +identical'
+  LOCKSTEP_CACHE_DIR=$work/fused "$1" bench $drive | grep -E '^graph-batch +identical'
 done
 [[ $(find "$work/cache" -type f | wc -l) == 2 ]]
