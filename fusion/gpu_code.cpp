@@ -4,9 +4,9 @@
 
 #include <lockstep/core/kernel_ir.hpp>
 #include <lockstep/core/support/parallel.hpp>
-#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/blame.hpp>
 #include <lockstep/fusion/compiler.hpp>
+#include <lockstep/fusion/disk_cache.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
 
 namespace lockstep::fusion {
@@ -96,7 +96,7 @@ class GpuCode final : public StageCode {
     for (const Kernels& some : kernels) {
       for (const Source& source : some.sources) keys += key_of(source, gpu_.architecture);
     }
-    return key_ = Sha256().add(std::as_bytes(std::span(keys))).finish();
+    return key_ = key_of_text(keys);
   }
   [[nodiscard]] const std::vector<Tiling>& tilings() const override { return tilings_; }
 

@@ -7,7 +7,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/parallel.hpp>
-#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/fusion/disk_cache.hpp>
 #include <lockstep/fusion/host_tiles.hpp>
 
 namespace lockstep::fusion {
@@ -214,7 +214,7 @@ class HostCode final : public StageCode {
       }
       text.append(reinterpret_cast<const char*>(words.data()), sizeof(std::uint64_t) * words.size());
     }
-    return Sha256().add(std::as_bytes(std::span(text))).finish();
+    return key_of_text(text);
   }
 
   void run(const Launch& launch) {

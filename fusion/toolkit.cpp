@@ -17,8 +17,12 @@ struct Nvrtc {
   LOCKSTEP_LOADED_FUNCTION(nvrtcCompileProgram);
   LOCKSTEP_LOADED_FUNCTION(nvrtcCreateProgram);
   LOCKSTEP_LOADED_FUNCTION(nvrtcDestroyProgram);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBIN);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBINSize);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetLTOIR);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetLTOIRSize);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTX);
+  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTXSize);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLog);
   LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLogSize);
   LOCKSTEP_LOADED_FUNCTION(nvrtcVersion);
@@ -64,20 +68,6 @@ std::string fetch(Handle handle, GetSize get_size, Get get) {
   return get(handle, bytes.data()) == 0 ? bytes : std::string();
 }
 
-std::string ir_of_source(const std::string& source, int architecture) {
-  const auto& api = loaded<Nvrtc>();
-  nvrtcProgram program = nullptr;
-  if (api.nvrtcCreateProgram(&program, source.c_str(), "fused.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS)
-    throw CompileError("NVRTC could not start");
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program,
-                                                                               api.nvrtcDestroyProgram);
-  const std::string target = fmt::format("-arch=compute_{}", architecture);
-  const std::vector options{target.c_str(), "-dlto", "-rdc=true", "-fmad=false", "-w", "--minimal"};
-  if (api.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS)
-    throw CompileError("NVRTC: " + fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
-  return fetch(program, api.nvrtcGetLTOIRSize, api.nvrtcGetLTOIR);
-}
-
 class JitLinker {
  public:
   JitLinker(int architecture, std::vector<const char*> options) {
@@ -117,9 +107,28 @@ class JitLinker {
 
 std::optional<std::string> why_no_compiler() { return std::nullopt; }
 
+Compilation compile_source(const std::string& source, const char* name,
+                           const std::vector<const char*>& options) {
+  const auto& api = loaded<Nvrtc>();
+  nvrtcProgram program = nullptr;
+  if (api.nvrtcCreateProgram(&program, source.c_str(), name, 0, nullptr, nullptr) != NVRTC_SUCCESS)
+    throw CompileError("NVRTC could not start");
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program,
+                                                                               api.nvrtcDestroyProgram);
+  if (api.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS)
+    throw CompileError("NVRTC: " + fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
+  const std::string ptx = fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
+  return {fetch(program, api.nvrtcGetLTOIRSize, api.nvrtcGetLTOIR), ptx.substr(0, ptx.find('\0')),
+          fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)};
+}
+
 std::string link(const std::string& source, std::span<const std::string_view> fatbins, int architecture) {
   const JitLinker linker(architecture, {link_options.begin(), link_options.end()});
-  const std::string ir = ir_of_source(source, architecture);
+  const std::string target = fmt::format("-arch=compute_{}", architecture);
+  const std::string ir =
+      compile_source(source, "fused.cu",
+                     {target.c_str(), "-dlto", "-rdc=true", "-fmad=false", "-w", "--minimal"})
+          .ir;
   linker.add(NVJITLINK_INPUT_LTOIR, ir);
   for (const std::string_view fatbin : fatbins) linker.add(NVJITLINK_INPUT_FATBIN, fatbin);
   return linker.ptx();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <lockstep/core/error.hpp>
 
@@ -25,6 +26,13 @@ inline constexpr std::array link_options{
     "-lto", "-ptx", "-fma=0", "-kernels-used=fused", "-no-cache", "-variables-used=*"};
 
 // These throw `NotSupported` if a library cannot be loaded.
+
+/// What NVRTC has made. The options decide which of these are empty.
+struct Compilation {
+  std::string ir, ptx, cubin;
+};
+Compilation compile_source(const std::string& source, const char* name,
+                           const std::vector<const char*>& options);
 
 /// The PTX of the kernel `fused`, with the LTO IR of `fatbins` linked in.
 std::string link(const std::string& source, std::span<const std::string_view> fatbins, int architecture);

@@ -1,4 +1,5 @@
 #include <lockstep/bench/profile/findings.hpp>
+#include <lockstep/bench/timing/choice.hpp>
 #include <lockstep/capture/recording.hpp>
 #include <lockstep/core/captured_node.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
@@ -10,8 +11,7 @@ namespace lockstep {
 TracedRun trace_run(const NamedCase& subject, const StrategyKind& kind, std::int64_t steps) {
   const NvtxRange whole((subject.name + "/" + kind.name).c_str());
   StrategyKind traced_kind = kind;
-  if (kind.target.user_code == UserCode::called &&
-      !(kind.target.fuses && subject.workload->describe().is_adopted()))
+  if (kind.target.user_code == UserCode::called && !fuses_captured_launches(kind, *subject.workload))
     traced_kind.target.user_code = UserCode::unexamined;
   const auto strategy = traced_kind.make();
   const auto run = subject.workload->start(*strategy);

@@ -82,7 +82,7 @@ void require_own_host_state(const StrategyKind& plain, const NamedCase& subject)
 }
 
 bool replays(const StrategyKind& kind, const Workload& workload) {
-  return kind.target.replays() || (kind.target.fuses && workload.describe().is_adopted());
+  return kind.target.replays() || fuses_captured_launches(kind, workload);
 }
 
 /// Checking a step costs more than replaying it gains, so only a promise makes a replay worth while.

@@ -41,9 +41,7 @@ const StrategyKind& fastest_strategy(const Workload& workload, const std::vector
   std::vector<const StrategyKind*> order;
   for (auto kind = kinds.rbegin(); kind + 1 != kinds.rend(); ++kind) order.push_back(&*kind);
   // But the fusion of captured launches takes a search, which only a long run repays.
-  const auto searches = [&](const StrategyKind* kind) {
-    return kind->target.fuses && workload.describe().is_adopted();
-  };
+  const auto searches = [&](const StrategyKind* kind) { return fuses_captured_launches(*kind, workload); };
   std::stable_partition(order.begin(), order.end(), std::not_fn(searches));
   for (const StrategyKind* kind : order) {
     if (searches(kind) && best * static_cast<double>(workload.describe().steps) < shortest_for_a_search)

@@ -6,6 +6,11 @@
 
 namespace lockstep {
 
+/// Whether it fuses launches that were captured, and not a plan's functors.
+inline bool fuses_captured_launches(const StrategyKind& kind, const Workload& workload) {
+  return kind.target.fuses && workload.describe().is_adopted();
+}
+
 /// The `auto` strategy: briefly times each of `kinds` that can run the workload, and returns the fastest.
 /// Throws `CheckError` if two of them disagree. If `reference` also differs from itself, none is to blame,
 /// and it tries no more. The first kind is the slowest, and is taken only if no other can run.

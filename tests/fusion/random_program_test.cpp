@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nvrtc.h>
 
 #include <lockstep/adopt/recorded/replay_driver.hpp>
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/check.hpp>
+#include <lockstep/fusion/toolkit.hpp>
 #include <lockstep/strategies/registry.hpp>
 #include <lockstep/tests/fusion/random_programs.hpp>
 #include <lockstep/tests/support/support.hpp>
@@ -18,57 +18,13 @@ namespace {
 
 constexpr unsigned seeds_per_test = 25, test_count = 20;
 
-struct Nvrtc {
-  SharedLibrary library{LOCKSTEP_NVRTC_SONAME, LOCKSTEP_NVRTC_FOLDER};
-
-  LOCKSTEP_LOADED_FUNCTION(nvrtcCompileProgram);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcCreateProgram);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcDestroyProgram);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBIN);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetCUBINSize);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTX);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetPTXSize);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLog);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcGetProgramLogSize);
-  LOCKSTEP_LOADED_FUNCTION(nvrtcVersion);
-
-  /// NVRTC looks for its builtins only on the loader's path.
-  Nvrtc() {
-    int major = 0;
-    int minor = 0;
-    nvrtcVersion(&major, &minor);
-    library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-  }
-};
-
-struct CompiledProgram {
-  std::string ptx, cubin;
-};
-
-CompiledProgram compile(const RandomProgram& program, int compute_capability) {
-  static const Nvrtc api;
-  nvrtcProgram handle = nullptr;
-  if (api.nvrtcCreateProgram(&handle, program.source.c_str(), "random.cu", 0, nullptr, nullptr) !=
-      NVRTC_SUCCESS)
-    throw EnvironmentError("NVRTC could not start");
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&handle,
-                                                                               api.nvrtcDestroyProgram);
-  const auto fetch = [&](auto get_size, auto get) {
-    std::size_t size = 0;
-    get_size(handle, &size);
-    std::string bytes(size, '\0');
-    if (get(handle, bytes.data()) != NVRTC_SUCCESS) throw EnvironmentError("NVRTC gave no output");
-    return bytes;
-  };
-
+fusion::Compilation compile(const RandomProgram& program, int compute_capability) {
   const std::string target = fmt::format("-arch=sm_{}", compute_capability);
   std::vector options{target.c_str(), "-w"};
   for (const std::string& option : program.compiler_options) options.push_back(option.c_str());
-  if (api.nvrtcCompileProgram(handle, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS)
-    throw InputError("NVRTC: " + fetch(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
-  std::string text = fetch(api.nvrtcGetPTXSize, api.nvrtcGetPTX);
-  text.pop_back();  // its terminating zero
-  return {std::move(text), fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)};
+  fusion::Compilation result = fusion::compile_source(program.source, "random.cu", options);
+  if (result.ptx.empty() || result.cubin.empty()) throw EnvironmentError("NVRTC gave no output");
+  return result;
 }
 
 Range whole(const std::shared_ptr<Buffer>& buffer) { return {buffer, 0, buffer->bytes()}; }
@@ -84,7 +40,7 @@ class LoadedProgram {
   /// Without `shows_cubin`, fusion has only the PTX to go by.
   explicit LoadedProgram(const RandomProgram& program, bool shows_cubin = true) : program_(program) {
     LOCKSTEP_CUDA_CHECK(cudaFree(nullptr));  // so that the driver finds a context
-    const CompiledProgram compiled = compile(program, current_device().compute_capability);
+    const fusion::Compilation compiled = compile(program, current_device().compute_capability);
     code_ = std::make_shared<const ptx::Module>(compiled.ptx, shows_cubin ? compiled.cubin : "");
     LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
     cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });
