@@ -5,6 +5,7 @@
 #include <lockstep/core/memory_map.hpp>
 #include <lockstep/core/support/sha256.hpp>
 #include <lockstep/io/files.hpp>
+#include <lockstep/ptx/code/arguments.hpp>
 
 namespace lockstep::adopt {
 namespace {
@@ -67,7 +68,21 @@ bool is_cuda_address(std::uintptr_t word) {
          !device_memory::host_allocation_at(word).empty();
 }
 
-/// Libraries leave the padding of structs uninitialised, so structs are left out.
+/// Libraries leave the padding of structs uninitialised. So of a struct only those bytes are kept that the
+/// code shows to be a number; an integer of eight bytes may be a narrower one with its padding.
+void blank_structs(capture::Launch& launch) {
+  using enum ptx::Parameter::Field::Type;
+  for (std::size_t i = 0; i < launch.kernel->parameters.size(); ++i) {
+    const auto [offset, bytes] = launch.kernel->parameters[i];
+    for (std::size_t at = 0; at < bytes && launch.kernel->in_struct[offset] != 0; ++at) {
+      const ptx::Parameter* uses = launch.kernel->uses_of(i);
+      const ptx::Parameter::Field* field = uses != nullptr ? uses->field_at(at) : nullptr;
+      if (field == nullptr || (field->type != real && field->bytes != sizeof(std::int32_t)))
+        launch.arguments[offset + at] = 0;
+    }
+  }
+}
+
 void add_launches(Sha256& hash, const capture::Recording& recording) {
   const std::int64_t count = std::min(recording.steps.size(), capture::Pattern::longest_short_period);
   for (std::int64_t step = 0; step < count; ++step) {
@@ -76,9 +91,7 @@ void add_launches(Sha256& hash, const capture::Recording& recording) {
     for (capture::Launch& launch : recorded.launches) {
       add_text(hash, launch.name);
       if (!launch.kernel) continue;
-      for (std::size_t at = 0; at < launch.kernel->in_struct.size(); ++at) {
-        if (launch.kernel->in_struct[at] != 0) launch.arguments[at] = 0;
-      }
+      blank_structs(launch);
       std::vector<std::uintptr_t> words = words_of(std::as_bytes(std::span(launch.arguments)));
       std::ranges::replace_if(words, is_cuda_address, 0);
       add_words(hash, words);

@@ -5,7 +5,6 @@
 #include <lockstep/capture/host_sources.hpp>
 #include <lockstep/capture/recording.hpp>
 #include <lockstep/core/cuda/device_memory.hpp>
-#include <lockstep/core/memory_map.hpp>
 #include <lockstep/core/support/text.hpp>
 
 namespace lockstep::capture {
@@ -16,16 +15,14 @@ constexpr std::int64_t steps_in_flight = 2;
 /// So much from each pointer on is looked at in every step, and the whole allocation after the last.
 constexpr std::size_t near_bytes = std::size_t{1} << 16U;
 
+bool is_on_host(std::uintptr_t word) { return !device_memory::host_allocation_at(word).empty(); }
+
 }  // namespace
 
 bool reads_host_memory(const Step& step) {
-  const auto is_on_host = [](std::uintptr_t word) {
-    return !device_memory::host_allocation_at(word).empty();
-  };
   return std::ranges::any_of(step.launches, [&](const Launch& launch) {
-    return launch.kind == Launch::Kind::copy
-               ? is_on_host(unpacked<CopyArguments>(launch.arguments).from)
-               : std::ranges::any_of(words_of(std::as_bytes(std::span(launch.arguments))), is_on_host);
+    return launch.kind == Launch::Kind::copy ? is_on_host(unpacked<CopyArguments>(launch.arguments).from)
+                                             : !launch.addresses(is_on_host).empty();
   });
 }
 
@@ -39,8 +36,7 @@ void HostSources::check(const Capture& capture, std::int64_t step, const std::st
   for (const Op& op : capture.segment.ops()) {
     const Launch& launch = launch_node(op)->data;
     if (!launch.kernel) continue;
-    for (const std::uintptr_t word :
-         words_of(std::as_bytes(std::span(launch.arguments).first(launch.kernel->in_struct.size()))))
+    for (const std::uintptr_t word : launch.addresses(is_on_host))
       check_pointer(word, launch.name, step, subject);
   }
 }

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <lockstep/capture/launch.hpp>
+#include <lockstep/core/memory_map.hpp>
 #include <lockstep/ptx/code/arguments.hpp>
 
 namespace lockstep::capture {
@@ -82,6 +83,16 @@ std::optional<std::string> change_of_field(std::size_t argument, const ptx::Para
   return std::nullopt;
 }
 
+bool may_be_in_an_address(const KernelInfo& kernel, std::size_t offset) {
+  for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const auto [start, bytes] = kernel.parameters[i];
+    if (offset - start >= bytes) continue;
+    const ptx::Parameter* uses = kernel.uses_of(i);
+    return uses == nullptr || uses->may_be_in_an_address(offset - start);
+  }
+  return false;
+}
+
 std::string chevrons(const Launch& launch) {
   const auto shape = unpacked<Dimensions>(launch.arguments);
   return fmt::format("<<<({}), ({}), {}>>>", fmt::join(std::span(shape).first(3), ", "),
@@ -103,6 +114,22 @@ std::string Launch::form_key() const {
   return packed(std::array<std::size_t, 4>{static_cast<std::size_t>(kind), kernel ? kernel->number : 0,
                                            starts_early ? 1U : 0U, form.size()}) +
          form;
+}
+
+// Two halves that the code loads apart may be joined again.
+bool Launch::may_hold_address(std::size_t offset) const {
+  return !kernel || (may_be_in_an_address(*kernel, offset) &&
+                     may_be_in_an_address(*kernel, offset + sizeof(std::uint32_t)));
+}
+
+std::vector<std::uintptr_t> Launch::addresses(const AddressTest& is_address) const {
+  const std::vector<std::uintptr_t> words = words_of(std::as_bytes(std::span(arguments)));
+  std::vector<std::uintptr_t> found;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    // In this order, so that the code is only read if it matters.
+    if (is_address(words[i]) && may_hold_address(i * sizeof(std::uintptr_t))) found.push_back(words[i]);
+  }
+  return found;
 }
 
 std::vector<std::string> Launch::changes_since(const Launch& earlier) const {

@@ -65,6 +65,10 @@ struct Launch {
 
   /// Equal for two launches if an update makes one of the other.
   [[nodiscard]] std::string form_key() const;
+  /// False for eight bytes of its arguments that a kernel's PTX never loads, or loads as floats.
+  [[nodiscard]] bool may_hold_address(std::size_t offset) const;
+  /// The words of its arguments that may hold an address, and that `is_address` accepts.
+  [[nodiscard]] std::vector<std::uintptr_t> addresses(const AddressTest& is_address) const;
   /// How each argument differs from that of a launch of the same form: "argument 2 is 4, and was 3".
   [[nodiscard]] std::vector<std::string> changes_since(const Launch& earlier) const;
 };
@@ -86,6 +90,10 @@ class LaunchNode : public CapturedNode {
   explicit LaunchNode(Launch launch, const void* handle = nullptr);
   LaunchNode(const LaunchNode&) = delete;
   LaunchNode& operator=(const LaunchNode&) = delete;
+
+  [[nodiscard]] std::vector<std::uintptr_t> addresses(const AddressTest& is_address) const final {
+    return data.addresses(is_address);
+  }
 
   const Launch data;
   std::span<const std::byte> host_source{};  ///< what a copy from page-locked memory reads

@@ -5,13 +5,15 @@
 namespace lockstep::capture {
 
 OtherMemory::OtherMemory(std::span<const Step> steps, const std::vector<Range>& named) {
+  const auto is_on_device = [](std::uintptr_t word) {
+    return device_memory::allocation_at(word).has_value();
+  };
   MemoryMap memory(Place::device);
   for (const Range& range : named) memory.add({range});
   for (const Step& step : steps) {
     for (const Launch& launch : step.launches) {
-      for (const std::uintptr_t word : words_of(std::as_bytes(std::span(launch.arguments)))) {
-        if (const auto allocation = device_memory::allocation_at(word)) memory.add({*allocation, "", false});
-      }
+      for (const std::uintptr_t word : launch.addresses(is_on_device))
+        memory.add({device_memory::allocation_at(word).value(), "", false});
     }
   }
   for (const Region* region : memory.all()) {

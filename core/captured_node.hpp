@@ -18,6 +18,8 @@ class UnreadableCapture : public NotSupported {
   using NotSupported::NotSupported;
 };
 
+using AddressTest = std::function<bool(std::uintptr_t word)>;
+
 class CapturedNode {
  public:
   virtual ~CapturedNode() = default;
@@ -26,6 +28,10 @@ class CapturedNode {
   virtual CUgraphNode_st* add_to(CUgraph_st* graph, std::span<CUgraphNode_st* const> after) const = 0;
   /// Gives its arguments to a node of the same form in an executable.
   virtual void patch(CUgraphExec_st* exec, CUgraphNode_st* node) const = 0;
+  /// The words of its arguments through which it may reach memory, of those that the test accepts.
+  [[nodiscard]] virtual std::vector<std::uintptr_t> addresses(const AddressTest& /*is_address*/) const {
+    return {};
+  }
   bool operator==(const CapturedNode& other) const {
     return form == other.form && arguments == other.arguments;
   }

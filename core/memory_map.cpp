@@ -10,10 +10,11 @@
 namespace lockstep {
 namespace {
 
-std::span<const std::byte> arguments_of(const Op& op) {
-  if (const auto* kernel = std::get_if<Kernel>(&op.what)) return kernel->args;
+std::vector<std::uintptr_t> possible_addresses(const Op& op) {
+  if (const auto* kernel = std::get_if<Kernel>(&op.what)) return words_of(kernel->args);
   const CapturedNode* node = captured_node(op);
-  return node != nullptr ? std::as_bytes(std::span(node->arguments)) : std::span<const std::byte>();
+  return node != nullptr ? node->addresses([](std::uintptr_t word) { return word != 0; })
+                         : std::vector<std::uintptr_t>();
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ Regions MemoryMap::reached_by(std::initializer_list<const Op*> ops) {
   };
   for (const Op* op : ops) {
     for (const auto* ranges : {&op->reads, &op->writes}) std::ranges::for_each(*ranges, reach);
-    for (const std::uintptr_t word : words_of(arguments_of(*op))) {
+    for (const std::uintptr_t word : possible_addresses(*op)) {
       const Regions here = between(word, word + 1);
       found.insert(found.end(), here.begin(), here.end());
       // From one pointer into a user's allocation, a kernel may reach any part of it.

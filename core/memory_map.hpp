@@ -11,8 +11,7 @@
 
 namespace lockstep {
 
-/// The eight-byte words of `bytes`, the last padded with zeros. Arguments have no types, so any word may be
-/// an address.
+/// The eight-byte words of `bytes`, the last padded with zeros.
 std::vector<std::uintptr_t> words_of(std::span<const std::byte> bytes);
 
 /// An array, or what is left of one where another has the same memory.

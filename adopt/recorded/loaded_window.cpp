@@ -11,7 +11,6 @@
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/pinned.hpp>
-#include <lockstep/core/memory_map.hpp>
 
 namespace lockstep::record {
 namespace {
@@ -114,11 +113,12 @@ class WindowOnGpu final : public LoadedWindow {
  private:
   /// The driver knows only the few large mappings that hold them all.
   [[nodiscard]] Op with_allocations(Op kernel) const {
-    for (const std::uintptr_t word : words_of(std::as_bytes(std::span(captured_node(kernel)->arguments)))) {
+    const auto is_allocated = [&](std::uintptr_t word) {
       const auto next = allocations_.upper_bound(word);
-      if (next != allocations_.end() && next->first - word <= next->second.bytes)
-        kernel.reads.push_back(next->second);
-    }
+      return next != allocations_.end() && next->first - word <= next->second.bytes;
+    };
+    for (const std::uintptr_t word : captured_node(kernel)->addresses(is_allocated))
+      kernel.reads.push_back(allocations_.upper_bound(word)->second);
     return kernel;
   }
 
@@ -220,12 +220,15 @@ class WindowOnGpu final : public LoadedWindow {
     if (launch.is_cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 1);
     if (launch.priority != 0) add(CU_LAUNCH_ATTRIBUTE_PRIORITY, launch.priority);
     const auto& info = infos_.at(launch.kernel);
-    return {.name = info->name,
-            .kernel = info,
-            .form = attributes,
-            .arguments = arena_.moved().applied_to(launch.arguments) + capture::packed(launch.dimensions),
-            .cluster = launch.cluster,
-            .is_cooperative = launch.is_cooperative};
+    capture::Launch moved{.name = info->name,
+                          .kernel = info,
+                          .form = attributes,
+                          .cluster = launch.cluster,
+                          .is_cooperative = launch.is_cooperative};
+    moved.arguments = arena_.moved().applied_to(launch.arguments, [&](std::size_t at) {
+      return moved.may_hold_address(at);
+    }) + capture::packed(launch.dimensions);
+    return moved;
   }
 
   [[nodiscard]] bool goes_to_sink(const Transfer& transfer) const {

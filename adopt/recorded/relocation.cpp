@@ -17,13 +17,14 @@ std::uint64_t Relocation::operator()(std::uint64_t address) const {
   return address - from < move.bytes ? move.to + (address - from) : address;
 }
 
-std::string Relocation::applied_to(std::string_view bytes) const {
+std::string Relocation::applied_to(std::string_view bytes,
+                                   const std::function<bool(std::size_t)>& may_be_address) const {
   std::string moved(bytes);
   std::uint64_t word = 0;
   for (std::size_t at = 0; !moves_.empty() && at + sizeof word <= moved.size(); at += sizeof word) {
     std::memcpy(&word, &moved[at], sizeof word);
-    word = (*this)(word);
-    std::memcpy(&moved[at], &word, sizeof word);
+    const std::uint64_t now = (*this)(word);
+    if (now != word && (!may_be_address || may_be_address(at))) std::memcpy(&moved[at], &now, sizeof now);
   }
   return moved;
 }

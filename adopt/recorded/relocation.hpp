@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -12,8 +13,10 @@ class Relocation {
   void add(std::uint64_t from, std::uint64_t bytes, std::uint64_t to);
 
   [[nodiscard]] std::uint64_t operator()(std::uint64_t address) const;
-  /// With each aligned word that points into such memory moved too.
-  [[nodiscard]] std::string applied_to(std::string_view bytes) const;
+  /// With each aligned word that points into such memory moved too, unless `may_be_address` denies it
+  /// for that offset.
+  [[nodiscard]] std::string applied_to(std::string_view bytes,
+                                       const std::function<bool(std::size_t)>& may_be_address = {}) const;
 
  private:
   struct Move {

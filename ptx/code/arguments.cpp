@@ -98,6 +98,12 @@ const Parameter::Field* Parameter::field_at(std::size_t byte) const {
   return found != fields.end() ? &*found : nullptr;
 }
 
+bool Parameter::may_be_in_an_address(std::size_t byte) const {
+  return escapes || std::ranges::any_of(fields, [&](const Field& one) {
+           return byte - one.offset < one.bytes && one.type != FieldType::real;
+         });
+}
+
 std::vector<Parameter> parameters_of(const Function& kernel) {
   ArgumentUses uses(kernel);
   std::vector<Parameter> parameters;

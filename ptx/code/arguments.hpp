@@ -23,6 +23,8 @@ struct Parameter {
   /// Null if there is none.
   [[nodiscard]] const Field* field_at(std::size_t byte) const;
   [[nodiscard]] bool may_use(std::size_t byte) const { return escapes || field_at(byte) != nullptr; }
+  /// Whether the kernel may take the byte for part of an address, or pass it on as such.
+  [[nodiscard]] bool may_be_in_an_address(std::size_t byte) const;
   bool operator==(const Parameter&) const = default;
 };
 

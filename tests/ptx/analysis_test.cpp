@@ -220,6 +220,21 @@ TEST_F(Reading, ArgumentsHaveTypesAndPaddingIsNoChange) {
             capture::key_of(capture::described(step_with(2, 0.25))));
 }
 
+TEST_F(Reading, OnlyWordsThatAreLoadedAsBitsMayBeAddresses) {
+  const auto find_code = [&] { return std::make_shared<const ptx::Launch>(launch("mixed", 1)); };
+  capture::KernelInfo info{0, "mixed", {{0, 32}, {32, 4}}};
+  const std::array<std::uint64_t, 4> words{a + 1, a + 2, a + 3, a + 4};
+  const auto addresses = [&] {
+    return capture::Launch{
+        .kernel = std::make_shared<const capture::KernelInfo>(info),
+        .arguments = capture::packed(words) + capture::packed(0) + capture::packed(capture::Dimensions{})}
+        .addresses([&](std::uintptr_t word) { return word > a; });
+  };
+  EXPECT_EQ(addresses(), std::vector(words.begin(), words.end())) << "without PTX";
+  info.find_code = std::async(std::launch::deferred, find_code);
+  EXPECT_EQ(addresses(), std::vector{a + 4}) << "the others are padding, a double, and unused";
+}
+
 TEST_F(Reading, FindsThePtxOfTheCodeThatRuns) {
   const auto has_ptx = [](const std::string& image, int capability) {
     return ptx::Kernel::read(std::make_shared<ptx::Module>(ptx::ptx_of_module(image, "", capability)), "copy")
