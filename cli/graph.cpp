@@ -14,7 +14,7 @@ Plan stages_of(const Segment& step, const Target& target, const Registry& regist
   if (target.place == Place::host) return fusion::describe(fusion::program_for_cpu(step, 1).stages);
   const fusion::Gpu gpu{registry.gpu() ? registry.gpu()->compute_capability : 0,
                         target.processor.shared_bytes};
-  return fusion::describe(fusion::program_for_gpu(step, gpu).stages);
+  return fusion::describe(fusion::schedule_for_gpu(step, gpu));
 }
 
 class GraphCommand final : public Command {

@@ -8,7 +8,7 @@ set(headers
   api/adopt.hpp api/benchmark.hpp api/c.h api/checks.hpp api/double_double.hpp api/embedded.hpp api/gtest.hpp
   api/odeint.hpp api/program.hpp
   core/buffer.hpp core/double_double.hpp core/element_type.hpp core/error.hpp core/field.hpp core/kernel.cuh core/kernel.hpp
-  core/kernel_ir.hpp core/kernel_symbol.hpp core/math.hpp core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
+  core/kernel_symbol.hpp core/math.hpp core/plan.hpp core/portable.hpp core/step_cost.hpp core/stop_condition.hpp
   adopt/adopted.hpp adopt/definition.hpp adopt/settings.hpp adopt/state.hpp
   solver/odeint/algebra.hpp solver/odeint/clock.hpp solver/odeint/recorder.hpp solver/odeint/steppers.hpp
   solver/odeint/weighted_sum.hpp)

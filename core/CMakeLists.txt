@@ -13,7 +13,7 @@ add_dependencies(lockstep_build_info lockstep_read_commit)
 
 lockstep_library(core
   SOURCES address_jitter.cpp buffer.cpp difference.cpp dot.cpp edges.cpp element_type.cpp field.cpp
-          footprint.cpp kernel.cpp kernel_ir.cpp kernel_symbol.cpp memory_map.cpp plan.cpp snapshot.cpp strategy.cpp workload.cpp
+          footprint.cpp kernel.cpp kernel_symbol.cpp memory_map.cpp plan.cpp snapshot.cpp strategy.cpp workload.cpp
           cuda/gpu_status.cpp
           ranks/exchange.cpp ranks/placement.cpp ranks/ranks.cpp ranks/shares.cpp ranks/slab.cpp ranks/world.cpp
           support/affinity.cpp support/call_site.cpp support/call_stack.cpp support/cgroup.cpp support/host.cpp support/long_task.cpp

@@ -4,7 +4,6 @@
 #include <typeinfo>
 
 #include <lockstep/core/kernel.hpp>
-#include <lockstep/core/kernel_ir.hpp>
 #include <lockstep/core/kernel_symbol.hpp>
 
 namespace lockstep {
@@ -54,52 +53,29 @@ __global__ void __launch_bounds__(Functor::max_threads, detail::min_blocks<Funct
   functor(block);
 }
 
-// `lockstep_fuse` in CMake compiles a file a second time, with LOCKSTEP_IR_ONLY, into the IR that fused
-// kernels are linked from. In the first, it defines LOCKSTEP_IR as the symbol under which that IR is
-// embedded.
+/// One index of a point kernel. It is never launched: fused kernels are made from its PTX.
 template <class Functor>
-struct PointBody {
-#ifdef LOCKSTEP_IR_ONLY
-  static __device__ __forceinline__ void call(const unsigned long long* arguments, long long i) {
-    struct alignas(Functor) {
-      unsigned char bytes[sizeof(Functor)];
-    } copy;
-    memcpy(&copy, arguments, sizeof copy);
-    reinterpret_cast<const Functor&>(copy).at(i);
-  }
-#endif
+struct AtIndex {
+  static constexpr int max_threads = Functor::max_threads;
+
+  Functor functor;
+  std::int64_t index;
+
+  __device__ void operator()(DeviceBlock& /*block*/) const { functor.at(index); }
 };
-
-#ifdef LOCKSTEP_IR_ONLY
-/// It keeps the body in the IR. The linker drops this kernel, and with it each body that is not called.
-template <class Functor>
-__global__ void keep_body(decltype(&PointBody<Functor>::call)* address) {
-  *address = &PointBody<Functor>::call;
-}
-#endif
-
-#ifdef LOCKSTEP_IR
-extern "C" const unsigned char LOCKSTEP_IR[];
-#endif
 
 template <class Functor>
 const void* device_entry() {
-#ifdef LOCKSTEP_IR_ONLY
-  if constexpr (HasPointForm<Functor>) return reinterpret_cast<const void*>(&keep_body<Functor>);
-  return nullptr;
-#else
   const auto* entry = reinterpret_cast<const void*>(&run_kernel<Functor>);
 #ifdef __cpp_rtti
   [[maybe_unused]] static const bool has_symbol = note_symbol(entry, typeid(KernelTag<Functor>).name());
 #endif
-#ifdef LOCKSTEP_IR
+#ifdef LOCKSTEP_FUSE  // from `lockstep_fuse` in CMake
   if constexpr (HasPointForm<Functor>) {
-    [[maybe_unused]] static const bool is_noted =
-        note_ir(entry, typeid(PointBody<Functor>).name(), LOCKSTEP_IR);
+    [[maybe_unused]] static const bool is_noted = note_point_entry(entry, device_entry<AtIndex<Functor>>());
   }
 #endif
   return entry;
-#endif
 }
 
 }  // namespace lockstep

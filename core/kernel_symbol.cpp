@@ -9,6 +9,7 @@ namespace {
 struct KnownSymbols {
   std::mutex mutex;
   std::map<const void*, std::string> by_entry;
+  std::map<const void*, const void*> point_entries;
 };
 
 KnownSymbols& known_symbols() {
@@ -29,6 +30,19 @@ std::string symbol_of_entry(const void* device_entry) {
   const std::scoped_lock lock(known_symbols().mutex);
   const auto found = known_symbols().by_entry.find(device_entry);
   return found != known_symbols().by_entry.end() ? found->second : "";
+}
+
+bool note_point_entry(const void* device_entry, const void* point_entry) {
+  const std::scoped_lock lock(known_symbols().mutex);
+  known_symbols().point_entries[device_entry] = point_entry;
+  return true;
+}
+
+std::string point_symbol_of_entry(const void* device_entry) {
+  std::unique_lock lock(known_symbols().mutex);
+  const void* point_entry = known_symbols().point_entries[device_entry];
+  lock.unlock();
+  return symbol_of_entry(point_entry);
 }
 
 }  // namespace lockstep

@@ -5,6 +5,9 @@
 #include <sstream>
 #include <vector>
 
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
 #include <unistd.h>
 
 #include <lockstep/core/support/sha256.hpp>
@@ -56,8 +59,17 @@ void prune(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::string key_of_text(std::string_view text) {
-  return Sha256().add(std::as_bytes(std::span(text))).finish();
+const std::string& stamp_of_this_build() {
+  static const std::string stamp = [] {
+    Dl_info info{};
+    link_map* file = nullptr;
+    dladdr1(&stamp, &info, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP);
+    const std::filesystem::path path = *file->l_name != '\0' ? file->l_name : "/proc/self/exe";
+    std::error_code ignored;
+    return fmt::format("{} {}", file_size(path, ignored),
+                       last_write_time(path, ignored).time_since_epoch().count());
+  }();
+  return stamp;
 }
 
 std::optional<std::string> read_cached(const std::string& key) {

@@ -7,7 +7,9 @@
 
 namespace lockstep::fusion {
 
-std::string key_of_text(std::string_view text);
+/// For the keys of what Lockstep's own code derives. It changes when the file that has that code is linked
+/// again.
+const std::string& stamp_of_this_build();
 
 /// `key` is a SHA-256 in hex.
 std::optional<std::string> read_cached(const std::string& key);

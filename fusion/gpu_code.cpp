@@ -1,13 +1,17 @@
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/format.h>
 
-#include <lockstep/core/kernel_ir.hpp>
+#include <lockstep/core/cuda/nvtx.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/parallel.hpp>
-#include <lockstep/fusion/blame.hpp>
-#include <lockstep/fusion/compiler.hpp>
+#include <lockstep/core/support/sha256.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
+#include <lockstep/fusion/memo.hpp>
+#include <lockstep/fusion/suitable_code.hpp>
 
 namespace lockstep::fusion {
 namespace {
@@ -15,13 +19,13 @@ namespace {
 /// The parts of each kernel.
 using Split = std::vector<std::vector<Twins>>;
 
-Split kernels_of(const Stage& stage) {
+Split kernels_of(const Stage& stage, const Gpu& gpu) {
   constexpr std::size_t most_steps = 96;  // such kernels compile in about a second, several at a time
   constexpr std::size_t most_slots = 300;
   Split kernels;
   std::size_t steps = 0;
   std::size_t slots = 0;  // and ends of parts
-  for (const Twins& twins : twins_of(stage)) {
+  for (const Twins& twins : twins_of(stage, gpu.architecture)) {
     const std::size_t own_slots = twins.parts.size() > 1 ? twins.parts.size() * (twins.slots + 1) : 0;
     if (kernels.empty() || steps + twins.parts[0]->steps() > most_steps || slots + own_slots > most_slots) {
       kernels.emplace_back();
@@ -32,13 +36,6 @@ Split kernels_of(const Stage& stage) {
     slots += own_slots;
   }
   return kernels;
-}
-
-std::vector<Source> sources_of(const Stage& stage, const Split& kernels, const Tiling& tiling) {
-  std::vector<Source> sources(kernels.size());
-  parallel_for(std::ssize(kernels), cpu_threads(),
-               [&](std::int64_t i, int /*thread*/) { sources[i] = source_of(stage, kernels[i], tiling); });
-  return sources;
 }
 
 /// The first suits any stage. The others need more registers for each thread, and more time to compile.
@@ -71,32 +68,75 @@ std::vector<Tiling> candidates_for(const Stage& stage) {
   return {{256}};
 }
 
+std::vector<Tiling> tilings_for(const Stage& stage, const Split& kernels, const Gpu& gpu) {
+  constexpr std::size_t most_slots = 400;
+  std::vector<Tiling> tilings = candidates_for(stage);
+  std::erase_if(tilings, [&](const Tiling& tiling) {
+    return most_passes(stage, tiling, 0) == 0 ||
+           std::ranges::any_of(kernels, [&](const std::vector<Twins>& twins) {
+             const Source outline = source_of(stage, twins, tiling, gpu.architecture, Text::outline);
+             return outline.shared_bytes > gpu.shared_bytes || outline.slots.size() >= most_slots;
+           });
+  });
+  return tilings;
+}
+
+struct Binary {
+  std::string key;  ///< of its PTX
+  std::size_t shared_bytes = 0;
+  std::string cubin;
+};
+
+/// Many stages differ only in their addresses, and so share one. Its outline finds it without its PTX being
+/// written.
+const Binary& binary_of(const std::string& outline, int architecture, const std::function<Source()>& write) {
+  static Memo<std::string, Binary> known;
+  const std::string key =
+      sha256_of(fmt::format("{} sm_{}\n{}", stamp_of_this_build(), architecture, outline));
+  return known.get(key, [&] {
+    Binary binary;
+    if (const std::optional<std::string> cached = read_cached(key)) {
+      std::istringstream(cached->substr(0, cached->find('\n'))) >> binary.key >> binary.shared_bytes;
+      binary.cubin = cached->substr(cached->find('\n') + 1);
+      return binary;
+    }
+    const NvtxRange range("compile");
+    const Source source = write();
+    binary = {sha256_of(source.text), source.shared_bytes, cubin_of(source.text, architecture)};
+    write_cached(key, fmt::format("{} {}\n{}", binary.key, binary.shared_bytes, binary.cubin));
+    return binary;
+  });
+}
+
 class GpuCode final : public StageCode {
  public:
-  struct Kernels {
-    std::vector<Source> sources;
-    std::vector<const Compiled*> compiled{};
-  };
-
-  GpuCode(const Stage& stage, const Gpu& gpu) : stage_(stage), gpu_(gpu), split_(kernels_of(stage)) {
-    for (const Tiling& tiling : candidates_for(stage)) {
-      std::vector<Source> sources = sources_of(stage, split_, tiling);
-      const auto fits = [&](const Source& one) {
-        return one.shared_bytes <= gpu.shared_bytes && one.slots.size() < 400;
-      };
-      if (most_passes(stage, tiling, 0) == 0 || !std::ranges::all_of(sources, fits)) continue;
-      tilings_.push_back(tiling);
-      kernels.push_back({std::move(sources)});
+  /// It is ready once the `jobs` that it adds have run, in any order.
+  GpuCode(const Stage& stage, const Gpu& gpu, std::vector<std::function<void()>>& jobs)
+      : stage_(stage),
+        gpu_(gpu),
+        split_(kernels_of(stage, gpu)),
+        tilings_(tilings_for(stage, split_, gpu)),
+        kernels_(tilings_.size(), std::vector<Compiled>(split_.size())) {
+    for (std::size_t tiling = 0; tiling < tilings_.size(); ++tiling) {
+      for (std::size_t kernel = 0; kernel < split_.size(); ++kernel)
+        jobs.emplace_back([this, tiling, kernel] {
+          const auto write = [&](Text text) {
+            return source_of(stage_, split_[kernel], tilings_[tiling], gpu_.architecture, text);
+          };
+          Source outline = write(Text::outline);
+          kernels_[tiling][kernel] = {std::move(outline.slots), &binary_of(outline.text, gpu_.architecture,
+                                                                           [&] { return write(Text::ptx); })};
+        });
     }
   }
 
   [[nodiscard]] const std::string& key() const override {
     if (!key_.empty()) return key_;
     std::string keys = gpu_.name;
-    for (const Kernels& some : kernels) {
-      for (const Source& source : some.sources) keys += key_of(source, gpu_.architecture);
+    for (const std::vector<Compiled>& some : kernels_) {
+      for (const Compiled& one : some) keys += one.binary->key;
     }
-    return key_ = key_of_text(keys);
+    return key_ = sha256_of(keys);
   }
   [[nodiscard]] const std::vector<Tiling>& tilings() const override { return tilings_; }
 
@@ -104,15 +144,13 @@ class GpuCode final : public StageCode {
     if (!shadows_) shadows_.emplace(stage_);
     std::vector<Op> ops;
     for (const std::vector<Twins>& all : split_) {
-      const Source& source = kernels[tiling].sources[ops.size()];
+      const Compiled& compiled = kernels_[tiling][ops.size()];
       std::vector<std::byte*> pointers;
-      for (const Slot& slot : source.slots) {
-        pointers.push_back(slot.array == nullptr                  ? slot.address
-                           : slot.side == Slot::Side::source      ? shadows_->source(*slot.array, launch)
-                           : slot.side == Slot::Side::destination ? shadows_->destination(*slot.array, launch)
-                                                                  : slot.array->data());
-        pointers.back() += slot.offset;
-      }
+      pointers.reserve(compiled.slots.size());
+      for (const Slot& slot : compiled.slots)
+        pointers.push_back(slot.array == nullptr
+                               ? slot.address
+                               : shadows_->start_of(*slot.array, slot.side, launch) + slot.offset);
       std::vector<std::int32_t> numbers{static_cast<std::int32_t>(launch.passes)};
       std::uint32_t blocks = 0;
       for (const Twins& twins : all) {
@@ -125,10 +163,10 @@ class GpuCode final : public StageCode {
         }
       }
       numbers.resize((numbers.size() + 1) / 2 * 2);
-      Kernel kernel{load(*kernels[tiling].compiled[ops.size()]),
+      Kernel kernel{entry_of(compiled.binary->cubin),
                     nullptr,
                     {blocks, static_cast<std::uint32_t>(tilings_[tiling].threads),
-                     static_cast<std::uint32_t>(source.shared_bytes)}};
+                     static_cast<std::uint32_t>(compiled.binary->shared_bytes)}};
       for (const auto bytes : {std::as_bytes(std::span(pointers)), std::as_bytes(std::span(numbers))})
         kernel.args.insert(kernel.args.end(), bytes.begin(), bytes.end());
       ops.push_back({"fused", std::move(kernel)});
@@ -137,96 +175,53 @@ class GpuCode final : public StageCode {
     return {"fused", std::move(ops), none};
   }
 
-  std::vector<Kernels> kernels;  ///< by tiling
-
  private:
+  struct Compiled {
+    std::vector<Slot> slots;
+    const Binary* binary = nullptr;
+  };
+
   const Stage& stage_;
   Gpu gpu_;
   Split split_;
   std::vector<Tiling> tilings_;
+  std::vector<std::vector<Compiled>> kernels_;  ///< by tiling
   std::optional<Shadows> shadows_;
   mutable std::string key_;
 };
 
-bool is_clean(const Compiled* one) { return !one->cubin.empty() && one->ptx.local_bytes == 0; }
-
-/// Gives every stage its code, all in one go.
-std::vector<std::unique_ptr<GpuCode>> compile_stages(const Schedule& stages, const Gpu& gpu) {
-  std::vector<std::unique_ptr<GpuCode>> code(stages.size());
-  parallel_for(std::ssize(stages), cpu_threads(), [&](std::int64_t i, int /*thread*/) {
-    if (stages[i].kind != Stage::Kind::plain) code[i] = std::make_unique<GpuCode>(stages[i], gpu);
-  });
-  std::vector<Source> sources;
-  for (const auto& one : code) {
-    if (!one) continue;
-    for (const GpuCode::Kernels& some : one->kernels)
-      sources.insert(sources.end(), some.sources.begin(), some.sources.end());
-  }
-  const std::vector<const Compiled*> results = compile(sources, gpu.architecture);
-  auto next = results.begin();
-  for (const auto& one : code) {
-    if (!one) continue;
-    for (GpuCode::Kernels& some : one->kernels) {
-      some.compiled.assign(next, next + std::ssize(some.sources));
-      next += std::ssize(some.sources);
-    }
-  }
-  return code;
-}
-
 }  // namespace
 
-std::optional<std::string> lacks_ir(const Op& op) {
-  const KernelIr* ir = ir_of(std::get<Kernel>(op.what).device);
-  if (ir == nullptr) return "its kernel has no IR; add lockstep_fuse(TARGET) to CMakeLists.txt";
-  if (ir->symbol.empty())
-    return "its functor is local, or in an unnamed namespace; move it to a named or the global one";
-  return std::nullopt;
+Schedule schedule_for_gpu(const Segment& step, const Gpu& gpu) {
+  std::vector<Operation> operations = analyse(step);
+  demote_unsuitable_code(operations, gpu.architecture);
+  Schedule stages = schedule(step, std::move(operations), true);
+  for (Stage& stage : stages) {
+    if (stage.kind == Stage::Kind::plain || !tilings_for(stage, kernels_of(stage, gpu), gpu).empty())
+      continue;
+    // It is kept in the schedule, since the stages round it store what it would have loaded.
+    stage.operations[0].why_not_fusable = "its stage does not fit in shared memory";
+    stage.kind = Stage::Kind::plain;
+    stage.repeats = false;
+  }
+  return stages;
 }
 
-std::vector<Source> sources_of(const Stage& stage, const Tiling& tiling) {
-  return sources_of(stage, kernels_of(stage), tiling);
+std::vector<Source> sources_of(const Stage& stage, const Tiling& tiling, const Gpu& gpu) {
+  std::vector<Source> sources;
+  for (const std::vector<Twins>& twins : kernels_of(stage, gpu))
+    sources.push_back(source_of(stage, twins, tiling, gpu.architecture, Text::ptx));
+  return sources;
 }
 
 Program program_for_gpu(const Segment& step, const Gpu& gpu) {
-  std::map<const void*, std::string> without_code, without_windows;  // by kernel: why
-  const auto blame = [&](const Op& op, std::string why, bool can_link) {
-    (can_link ? without_windows : without_code)[std::get<Kernel>(op.what).device] = std::move(why);
-  };
-  for (;;) {
-    std::vector<Operation> operations = analyse(step, [&](const Op& op) {
-      const auto blamed = without_code.find(std::get<Kernel>(op.what).device);
-      return blamed != without_code.end() ? blamed->second : lacks_ir(op);
-    });
-    for (Operation& operation : operations) {
-      const auto* kernel = std::get_if<Kernel>(&operation.op.what);
-      if (operation.role == Operation::Role::fusable && kernel != nullptr &&
-          without_windows.contains(kernel->device))
-        demote(operation, without_windows.at(kernel->device));
-    }
-    Program program{schedule(step, std::move(operations), true)};
-    if (blame_long_kernels(program.stages, gpu.architecture, blame)) continue;
-    bool is_final = true;
-    for (std::unique_ptr<GpuCode>& code : compile_stages(program.stages, gpu)) {
-      Stage& stage = program.stages[program.code.size()];
-      std::vector<const Compiled*> all;
-      for (const GpuCode::Kernels& some : code ? code->kernels : std::vector<GpuCode::Kernels>())
-        all.insert(all.end(), some.compiled.begin(), some.compiled.end());
-      if (!std::ranges::all_of(all, is_clean) && blame_operations(stage, gpu.architecture, blame))
-        is_final = false;
-      if (code &&
-          (all.empty() || std::ranges::any_of(all, [](const Compiled* one) { return one->cubin.empty(); }))) {
-        // It is kept in the schedule, since the stages round it store what it would have loaded.
-        stage.operations[0].why_not_fusable =
-            all.empty() ? "its stage does not fit in shared memory" : "its stage does not compile";
-        stage.kind = Stage::Kind::plain;
-        stage.repeats = false;
-        code.reset();
-      }
-      program.code.push_back(std::move(code));
-    }
-    if (is_final) return program;
-  }
+  Program program{schedule_for_gpu(step, gpu)};
+  std::vector<std::function<void()>> jobs;
+  for (const Stage& stage : program.stages)
+    program.code.push_back(stage.kind == Stage::Kind::plain ? nullptr
+                                                            : std::make_unique<GpuCode>(stage, gpu, jobs));
+  parallel_for(std::ssize(jobs), cpu_threads(), [&](std::int64_t i, int /*thread*/) { jobs[i](); });
+  return program;
 }
 
 }  // namespace lockstep::fusion

@@ -6,18 +6,18 @@
 namespace lockstep::fusion {
 
 struct Gpu {
-  int architecture = 0;  ///< 90 for sm_90; 0 if there is no GPU, for that of the IR
+  int architecture = 0;  ///< 90 for sm_90; 0 if there is no GPU, which does for a schedule
   std::size_t shared_bytes = std::size_t{64} * 1024;
   std::string name{};
 };
 
-/// Why a kernel has no IR, if it has none.
-std::optional<std::string> lacks_ir(const Op& op);
+/// An operation whose code does not suit fusion is left as it is.
+Schedule schedule_for_gpu(const Segment& step, const Gpu& gpu);
 
-/// It compiles. An operation whose code turns out not to suit fusion is left as it is.
+/// It compiles that schedule.
 Program program_for_gpu(const Segment& step, const Gpu& gpu);
 
 /// The kernels of a stage.
-std::vector<Source> sources_of(const Stage& stage, const Tiling& tiling);
+std::vector<Source> sources_of(const Stage& stage, const Tiling& tiling, const Gpu& gpu);
 
 }  // namespace lockstep::fusion

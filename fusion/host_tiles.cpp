@@ -7,8 +7,9 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/parallel.hpp>
-#include <lockstep/fusion/disk_cache.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/host_tiles.hpp>
+#include <lockstep/fusion/tile_loop.hpp>
 
 namespace lockstep::fusion {
 namespace {
@@ -43,9 +44,9 @@ using Mirrors = std::map<const Buffer*, Mirror>;
 
 /// What a part needs in order to run a tile.
 struct HostPart {
-  HostPart(const Stage& stage, const Part& own) : part(own) {
-    for (const Phase& phase : part.phases) {
-      for (const Step& step : phase.steps) {
+  HostPart(const Stage& stage, const Part& own) : part(own), loop(own) {
+    for (const TileLoop::Sweep& sweep : loop.sweeps) {
+      for (const Step& step : sweep.steps) {
         words.push_back(words_of(stage.operations[step.operation].op));
         for (const Link& link : step.links) add(link, step.is_scalar || link.use == Access::Use::reads_any);
       }
@@ -54,13 +55,12 @@ struct HostPart {
 
   void add(const Link& link, bool is_scalar) {
     is_fixed[link.array.get()] = is_scalar;
-    const Channel* channel = link.channel != Link::in_memory ? &part.channels[link.channel] : nullptr;
-    if (channel == nullptr ||
-        (link.is_stencil() && (link.begin < channel->first || link.end > channel->first + part.points)))
+    if (link.channel == Link::in_memory || part.leaves_its_channel(link))
       from_memory.emplace(link.array.get(), link);
   }
 
   const Part& part;
+  TileLoop loop;
   std::vector<std::vector<std::uint64_t>> words{};  ///< of each step, in order
   std::map<const Buffer*, bool> is_fixed{};         ///< for each mirrored array: whether it holds scalars
   std::set<std::pair<const Buffer*, Touch>> from_memory{};
@@ -84,15 +84,15 @@ class TileRun {
     int margin = 0;
     for (std::int64_t pass = 0; pass < launch.passes; ++pass) {
       std::size_t index = 0;
-      for (const Phase& phase : part_.phases) {
-        margin += part_.halo() > 0 ? phase.reach : 0;
-        for (const Step& step : phase.steps) run_step(step, host_.words[index++], margin);
+      for (const TileLoop::Sweep& sweep : host_.loop.sweeps) {
+        margin += sweep.shrinks;
+        for (const Step& step : sweep.steps) run_step(step, host_.words[index++], margin);
       }
     }
-    for (const Channel& one : part_.channels) {
-      if (!one.is_stored || (launch.passes == 0 && !part_.is_shadowed(one)) || (one.is_scalar && !is_first_))
-        continue;
-      std::byte* to = part_.is_shadowed(one) ? shadows.destination(*one.array, launch) : one.array->data();
+    for (const TileLoop::Move& move : host_.loop.stores) {
+      const Channel& one = part_.channels[move.channel];
+      if ((launch.passes == 0 && move.needs_a_pass()) || (one.is_scalar && !is_first_)) continue;
+      std::byte* to = shadows.start_of(*one.array, move.side, launch);
       for_rows(one.is_scalar, tiles_.halo_x, [&](std::int64_t first, std::int64_t end) {
         copy(*one.array, mirror(*one.array), to, one.first + first, one.first + end);
       });
@@ -141,9 +141,9 @@ class TileRun {
         copy(array, array.data(), mirror(array), channel->first + part_.points, to);
       });
     }
-    for (const Channel& one : part_.channels) {
-      if (!one.is_loaded) continue;
-      const std::byte* from = part_.is_shadowed(one) ? shadows.source(*one.array, launch) : one.array->data();
+    for (const TileLoop::Move& move : host_.loop.loads) {
+      const Channel& one = part_.channels[move.channel];
+      const std::byte* from = shadows.start_of(*one.array, move.side, launch);
       for_rows(one.is_scalar, 0, [&](std::int64_t first, std::int64_t end) {
         copy(*one.array, from, mirror(*one.array), one.first + first, one.first + end);
       });
@@ -214,7 +214,7 @@ class HostCode final : public StageCode {
       }
       text.append(reinterpret_cast<const char*>(words.data()), sizeof(std::uint64_t) * words.size());
     }
-    return key_of_text(text);
+    return sha256_of(text);
   }
 
   void run(const Launch& launch) {
@@ -244,7 +244,7 @@ class HostCode final : public StageCode {
 }  // namespace
 
 Program program_for_cpu(const Segment& step, int threads) {
-  Program program{schedule(step, analyse(step, [](const Op&) { return std::nullopt; }), false)};
+  Program program{schedule(step, analyse(step), false)};
   for (const Stage& stage : program.stages)
     program.code.push_back(stage.kind == Stage::Kind::plain ? nullptr
                                                             : std::make_unique<HostCode>(stage, threads));

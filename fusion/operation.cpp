@@ -226,7 +226,7 @@ void demote(Operation& operation, std::string why) {
   operation.tasks = {{0, domain_of(operation.op).points}};
 }
 
-std::vector<Operation> analyse(const Segment& step, const CodeCheck& lacks_code) {
+std::vector<Operation> analyse(const Segment& step) {
   Memory memory(step);
   std::vector<Operation> operations;
   for (const Op& op : step.ops()) {
@@ -243,8 +243,6 @@ std::vector<Operation> analyse(const Segment& step, const CodeCheck& lacks_code)
       one.why_not_fusable = "it is not a point kernel";
     } else if (domain_of(op).points < 1 || domain_of(op).points > most_points) {
       one.why_not_fusable = "it has no point, or more than 2e9";
-    } else if (auto lack = kernel != nullptr ? lacks_code(op) : std::nullopt) {
-      one.why_not_fusable = std::move(*lack);
     } else if (auto why = obstacle(one, memory)) {
       demote(one, std::move(*why));
     } else {

@@ -43,10 +43,7 @@ struct Operation {
   bool may_read_anything = false;
 };
 
-/// Why the code of an operation cannot be part of a fused kernel, if it cannot.
-using CodeCheck = std::function<std::optional<std::string>(const Op&)>;
-
-std::vector<Operation> analyse(const Segment& step, const CodeCheck& lacks_code);
+std::vector<Operation> analyse(const Segment& step);
 
 /// Makes it run with its arrays in memory.
 void demote(Operation& operation, std::string why);

@@ -49,6 +49,11 @@ struct Part {
   [[nodiscard]] int halo() const;
   [[nodiscard]] bool has_stencils() const { return phases.size() > 1; }
   [[nodiscard]] std::size_t steps() const;
+  /// Whether the row of a stencil has elements beyond those that the stage writes. They are read from memory.
+  [[nodiscard]] bool leaves_its_channel(const Link& link) const {
+    return link.is_stencil() &&
+           (link.begin < channels[link.channel].first || link.end > channels[link.channel].first + points);
+  }
   /// Whether other tiles read what it held, so that a launch must store it in a second array.
   [[nodiscard]] bool is_shadowed(const Channel& channel) const {
     return channel.is_loaded && channel.is_stored && (channel.is_scalar ? points > 1 : halo() > 0);

@@ -1,4 +1,4 @@
-// Writes the CUDA source of a fused kernel. It calls the functors, whose code is linked in later.
+// Writes the PTX of a fused kernel of functors, with their own PTX inlined.
 #pragma once
 
 #include <lockstep/fusion/tiling.hpp>
@@ -7,8 +7,6 @@ namespace lockstep::fusion {
 
 /// A pointer among the arguments of a kernel. No address is in its source, so its code serves any run.
 struct Slot {
-  enum class Side { memory, source, destination };
-
   const Buffer* array = nullptr;
   Side side = Side::memory;
   std::byte* address = nullptr;  ///< if the plan does not name the memory
@@ -23,7 +21,6 @@ struct Slot {
 struct Source {
   std::string text;
   std::vector<Slot> slots{};
-  std::vector<const unsigned char*> archives{};  ///< of the IR that it needs
   std::size_t shared_bytes = 0;
 };
 
@@ -34,9 +31,15 @@ struct Twins {
 };
 
 /// Every part of the stage is among one of them.
-std::vector<Twins> twins_of(const Stage& stage);
+std::vector<Twins> twins_of(const Stage& stage, int architecture);
+
+enum class Text {
+  ptx,
+  outline,  ///< no code, but all slots, and the shared memory that it cannot do without
+};
 
 /// For some parts of a stage. Their blocks are in this order.
-Source source_of(const Stage& stage, std::span<const Twins> twins, const Tiling& tiling);
+Source source_of(const Stage& stage, std::span<const Twins> twins, const Tiling& tiling, int architecture,
+                 Text text);
 
 }  // namespace lockstep::fusion

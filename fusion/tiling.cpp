@@ -21,8 +21,7 @@ std::int64_t most_passes(const Stage& stage, const Tiling& tiling, double share)
              tiles.own_columns() * tiles.own_rows() >= share * tiles.columns * tiles.rows;
     });
   };
-  // A launch stays short, for the sake of a GPU that also drives a display.
-  const std::int64_t limit = stage.repeats ? 256 : 1;
+  const std::int64_t limit = stage.repeats ? most_passes_of_a_launch : 1;
   std::int64_t passes = 0;
   while (passes < limit && fits(passes + 1)) ++passes;
   return passes;

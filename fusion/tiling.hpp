@@ -30,6 +30,9 @@ struct Tiles {
   [[nodiscard]] std::int64_t count() const { return across() * ((height + own_rows() - 1) / own_rows()); }
 };
 
+/// A launch stays short, for the sake of a GPU that also drives a display.
+inline constexpr std::int64_t most_passes_of_a_launch = 256;
+
 /// The most passes of one launch that leave each tile at least `share` of its points as its own; it may be 0.
 std::int64_t most_passes(const Stage& stage, const Tiling& tiling, double share);
 
@@ -49,25 +52,22 @@ struct Launches {
   std::vector<Launch> rest;
 };
 
+/// Where a launch finds an array: in its own memory, or else there and in its shadow by turns.
+enum class Side { memory, source, destination };
+
 /// The second arrays of the shadowed channels. A launch loads those from one of the two and stores them in
 /// the other.
 class Shadows {
  public:
   explicit Shadows(const Stage& stage);
 
-  [[nodiscard]] std::byte* source(const Buffer& array, const Launch& launch) const {
-    return side(array, launch.starts_in_shadows);
-  }
-  [[nodiscard]] std::byte* destination(const Buffer& array, const Launch& launch) const {
-    return side(array, !launch.starts_in_shadows);
+  [[nodiscard]] std::byte* start_of(const Buffer& array, Side side, const Launch& launch) const {
+    const bool is_shadow = side != Side::memory && launch.starts_in_shadows == (side == Side::source);
+    return is_shadow ? shadows_.at(&array)->data() : array.data();
   }
   [[nodiscard]] std::vector<Range> ranges() const;
 
  private:
-  [[nodiscard]] std::byte* side(const Buffer& array, bool is_shadow) const {
-    return is_shadow ? shadows_.at(&array)->data() : array.data();
-  }
-
   std::map<const Buffer*, std::shared_ptr<Buffer>> shadows_;
 };
 

@@ -168,7 +168,7 @@ std::string CaseFile::fingerprint() const {
         std::holds_alternative<TableMark>(entry.value) || std::holds_alternative<List>(entry.value);
     if (!holder) text += fmt::format("{}={}\n", path, entry.text);
   }
-  return Sha256().add(std::as_bytes(std::span(text))).finish().substr(0, 16);
+  return sha256_of(text).substr(0, 16);
 }
 
 }  // namespace lockstep

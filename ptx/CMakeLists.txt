@@ -1,8 +1,9 @@
 lockstep_library(ptx
   SOURCES accesses.cpp analysis.cpp byte_set.cpp footprints.cpp functors.cpp hazards.cpp index_offsets.cpp kernel.cpp
           loaded_code.cpp memory.cpp races.cpp races_of_blocks.cpp roles.cpp spans.cpp intervals.cpp
-          rewrite/body.cpp rewrite/branches.cpp rewrite/editable.cpp rewrite/flow.cpp rewrite/integers.cpp
-          rewrite/rounding.cpp rewrite/some_blocks.cpp rewrite/specialize.cpp
+          rewrite/body.cpp rewrite/branches.cpp rewrite/editable.cpp rewrite/evaluate.cpp rewrite/flow.cpp
+          rewrite/integers.cpp rewrite/known_registers.cpp rewrite/known_value.cpp rewrite/rounding.cpp rewrite/some_blocks.cpp
+          rewrite/specialize.cpp rewrite/uniform_work.cpp
           code/arguments.cpp code/body.cpp code/declaration.cpp code/fatbin.cpp code/module.cpp code/tokens.cpp
           threads/algebra.cpp threads/algebra_divisions.cpp threads/arrange.cpp threads/emitter.cpp
           threads/emitter_integers.cpp threads/emitter_memory.cpp threads/formula.cpp threads/group.cpp

@@ -26,9 +26,7 @@ std::string file_name(const AxisPoint& point) {
                 std::string_view("._=,+-").find(c) != std::string_view::npos
             ? c
             : '_';
-  return (safe == name ? name
-                       : safe + "-" + Sha256().add(std::as_bytes(std::span(name))).finish().substr(0, 12)) +
-         ".h5";
+  return (safe == name ? name : safe + "-" + sha256_of(name).substr(0, 12)) + ".h5";
 }
 
 void keep_as_old(const Sweep& sweep, const fs::path& file, const std::string& reason) {

@@ -5,7 +5,7 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/search.hpp>
 #include <lockstep/ptx/functors.hpp>
 #include <lockstep/strategies/device_strategy.hpp>
@@ -177,7 +177,7 @@ class CapturedFusion final : public DeviceStrategy {
         const Pass& pass = periods.passes[0];
         if (!is_kernel(pass.ops[i])) continue;
         try {
-          has_code_ = captured::editable(pass.code[i].launch()->kernel, gpu_.architecture) != nullptr;
+          has_code_ = fusion::editable(pass.code[i].launch()->kernel, gpu_.architecture) != nullptr;
         } catch (const NotSupported& found) {
           if (reason.empty())
             reason =

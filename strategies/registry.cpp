@@ -7,8 +7,8 @@
 #include <lockstep/core/support/host.hpp>
 #include <lockstep/core/support/parallel.hpp>
 #include <lockstep/core/support/text.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
-#include <lockstep/fusion/toolkit.hpp>
 #include <lockstep/strategies/factories.hpp>
 #include <lockstep/strategies/registry.hpp>
 
@@ -68,7 +68,7 @@ Registry::Registry(int device, const StrategyOptions& options) : why_no_gpu_(try
   parallel.target.derives_edges = true;
 
   StrategyKind jit =
-      on_gpu("fused-jit", "The plan's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
+      on_gpu("fused-jit", "The step's kernels, fused at run time", Grain::fine, WITH_CUDA(make_fused_jit));
   jit.target.fuses = true;
   if (std::getenv("LOCKSTEP_TRY_EVERY_FUSION") != nullptr) jit.options.tries_every_fusion = true;
   if (gpu_) {

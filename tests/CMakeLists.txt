@@ -9,7 +9,8 @@ add_library(lockstep_shared_tests OBJECT
   api/checks_test.cpp api/library_test.cpp api/solver_options_test.cpp cli/live_gate_test.cpp
   cli/long_run_test.cpp
   core/double_double_test.cpp core/memory_test.cpp
-  fusion/fusion_test.cpp fusion/random_solver.cpp ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
+  fusion/awkward_solvers.cpp fusion/fusion_test.cpp fusion/random_solver.cpp
+  ranks/mpirun_test.cpp ranks/shares_test.cpp run/recorder_test.cpp
   solver/hyperboloidal_test.cpp
   solver/adaptive_test.cpp solver/workloads_test.cpp strategies/identity_test.cpp strategies/refusal_test.cpp
   support/cpu_shuffled.cpp support/debug_info.cpp support/gpu_limits.cpp support/main.cpp support/planted.cpp
@@ -19,7 +20,7 @@ set_source_files_properties(support/debug_info.cpp PROPERTIES COMPILE_OPTIONS -g
 if(LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_shared_tests PRIVATE fusion/kernels.cu support/small_kernels.cu)
   set_source_files_properties(fusion/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  lockstep_fuse(lockstep_shared_tests fusion/kernels.cu)
+  lockstep_fuse(lockstep_shared_tests)
 endif()
 target_link_libraries(lockstep_shared_tests PUBLIC
   lockstep_api fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
@@ -67,8 +68,12 @@ if(LOCKSTEP_HAS_CUDA)
     target_link_libraries(lockstep_test_${functor} PRIVATE lockstep_flags)
     target_link_libraries(lockstep_gpu_tests PRIVATE lockstep_test_${functor})
   endforeach()
-  if(LOCKSTEP_NVRTC_LIBRARY AND LOCKSTEP_NVRTC_INCLUDE_DIR AND LOCKSTEP_NVJITLINK_LIBRARY AND LOCKSTEP_NVJITLINK_INCLUDE_DIR)
-    set(random_programs fusion/random_programs.cpp fusion/random_program_test.cpp)
+  find_library(LOCKSTEP_NVRTC_LIBRARY nvrtc HINTS ${LOCKSTEP_TOOLKIT_LIBRARY_DIRS})
+  find_path(LOCKSTEP_NVRTC_INCLUDE_DIR nvrtc.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  if(LOCKSTEP_NVRTC_LIBRARY AND LOCKSTEP_NVRTC_INCLUDE_DIR AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    target_include_directories(lockstep_gpu_tests SYSTEM PRIVATE "${LOCKSTEP_NVRTC_INCLUDE_DIR}")
+    lockstep_loads(lockstep_gpu_tests LOCKSTEP_NVRTC "${LOCKSTEP_NVRTC_LIBRARY}")
+    set(random_programs fusion/nvrtc.cpp fusion/random_programs.cpp fusion/random_program_test.cpp)
     target_sources(lockstep_gpu_tests PRIVATE ${random_programs})
     set_source_files_properties(${random_programs} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endif()
@@ -143,14 +148,6 @@ lockstep_script_test(Scripts.Sonames sonames "-DROOT=${PROJECT_SOURCE_DIR}" "-DW
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lockstep_script_test(Objects.Avx512StaysInItsOwnFunctions avx512_symbols "-DNM=${CMAKE_NM}"
     "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DOBJECT=$<FILTER:$<TARGET_OBJECTS:lockstep_teukolsky>,INCLUDE,avx512_code>")
-endif()
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND LOCKSTEP_NVRTC_LIBRARY AND LOCKSTEP_NVJITLINK_LIBRARY)
-  # As on a machine whose loader does not know the toolkit's folder.
-  add_test(NAME Fusion.CompilesWithoutTheLoadersCache COMMAND sh -c
-    [[rm -rf cold && CUDA_VISIBLE_DEVICES= LOCKSTEP_CACHE_DIR=cold /lib64/ld-linux-x86-64.so.2 --inhibit-cache "$0" graph rk4 --strategy fused-jit]]
-    $<TARGET_FILE:lockstep>)
-  set_tests_properties(Fusion.CompilesWithoutTheLoadersCache PROPERTIES FAIL_REGULAR_EXPRESSION "not fused"
-    SKIP_REGULAR_EXPRESSION "error while loading shared libraries")
 endif()
 
 include(examples.cmake)

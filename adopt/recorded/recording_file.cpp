@@ -18,9 +18,8 @@ namespace {
 /// The SHA-256 of the digests of `parts`, which all threads compute.
 std::string digest_of(const std::vector<std::string_view>& parts) {
   std::vector<std::string> digests(parts.size());
-  parallel_for(std::ssize(parts), cpu_threads(), [&](std::int64_t i, int /*thread*/) {
-    digests[i] = Sha256().add(std::as_bytes(std::span(parts[i]))).finish();
-  });
+  parallel_for(std::ssize(parts), cpu_threads(),
+               [&](std::int64_t i, int /*thread*/) { digests[i] = sha256_of(parts[i]); });
   Sha256 all;
   for (const std::string& digest : digests) all.add(std::as_bytes(std::span(digest)));
   return all.finish();

@@ -13,6 +13,7 @@
 #include <lockstep/api/embedded/race.hpp>
 #include <lockstep/api/embedded/runner.hpp>
 #include <lockstep/capture/recording.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/core/support/text.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
@@ -111,7 +112,7 @@ class AdoptedSteps final : public Steps {
                     solver().stop.has_value(), steps_of_a_call >= 16, settings_);
     for (const StateArray& array : solver().state)
       facts += fmt::format("{} {}\n", array.name, array.range.bytes);
-    return fusion::key_of_text(facts);
+    return sha256_of(facts);
   }
 
   void advance(cudaStream_t stream, std::int64_t most) {

@@ -37,4 +37,6 @@ std::string Sha256::finish() {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
+std::string sha256_of(std::string_view text) { return Sha256().add(std::as_bytes(std::span(text))).finish(); }
+
 }  // namespace lockstep

@@ -22,4 +22,7 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+/// In lower-case hex.
+std::string sha256_of(std::string_view text);
+
 }  // namespace lockstep

@@ -1,8 +1,7 @@
 lockstep_library(captured
-  SOURCES advice.cpp assembler.cpp chain_code.cpp chains.cpp cycle.cpp geometry.cpp kernel_text.cpp loaded_program.cpp places.cpp
+  SOURCES advice.cpp chain_code.cpp chains.cpp cycle.cpp geometry.cpp kernel_text.cpp loaded_program.cpp places.cpp
           recipe.cpp search.cpp store_pairs.cpp strands.cpp tile_code.cpp tile_layout.cpp tile_model.cpp tile_stage.cpp tile_tables.cpp tiles.cpp
           transfers.cpp trial.cpp
   PUBLIC lockstep_core
   PRIVATE Boost::headers)
 lockstep_always_optimise(lockstep_captured)
-target_compile_definitions(lockstep_captured PRIVATE LOCKSTEP_TOOLKIT_PROGRAMS="${CUDAToolkit_BIN_DIR}")

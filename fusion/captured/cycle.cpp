@@ -4,7 +4,7 @@
 #include <boost/container_hash/hash.hpp>
 
 #include <lockstep/core/error.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/cycle.hpp>
 
 namespace lockstep::captured {
@@ -96,7 +96,7 @@ void Cycle::read_kernels() {
       make_a_boundary("it is a cooperative launch, or has clusters");
     } else {
       try {
-        const auto code = editable(node.launch->kernel, gpu.architecture);
+        const auto code = fusion::editable(node.launch->kernel, gpu.architecture);
         if (code->may_not_end) throw NotSupported("it loops until two floats are equal");
         node.code = code;
       } catch (const NotSupported& reason) {

@@ -2,6 +2,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/fusion/captured/kernel_text.hpp>
+#include <lockstep/ptx/rewrite/uniform_work.hpp>
 
 namespace lockstep::captured {
 

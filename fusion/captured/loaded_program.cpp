@@ -1,5 +1,5 @@
 #include <lockstep/core/edges.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/loaded_program.hpp>
 
 namespace lockstep::captured {
@@ -12,7 +12,7 @@ LoadedProgram::LoadedProgram(std::shared_ptr<const Program> program) : program_(
     const Range spare =
         part.spare_bytes > 0 ? Array<std::byte>(Place::device, part.spare_bytes).range() : Range();
     const auto load = [&](const FusedKernel& kernel) {
-      kernels_[&kernel] = {entry_of(kernel.cubin),
+      kernels_[&kernel] = {fusion::entry_of(kernel.cubin),
                            upload(kernel.tables),
                            {upload(kernel.copy_lists[0]), upload(kernel.copy_lists[1])},
                            spare};

@@ -4,7 +4,7 @@
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/recipe.hpp>
 
 namespace lockstep::captured {
@@ -116,7 +116,7 @@ Program program_of(const Cycle& cycle, const Members& stretch, const TiledRun* r
     if (part.copy_back) kernels.push_back(&*part.copy_back);
   }
   parallel_for(std::ssize(kernels), cycle.host_threads, [&](std::int64_t i, int /*thread*/) {
-    kernels[i]->cubin = cubin_of(kernels[i]->ptx, cycle.gpu.architecture);
+    kernels[i]->cubin = fusion::cubin_of(kernels[i]->ptx, cycle.gpu.architecture);
   });
   return program;
 }

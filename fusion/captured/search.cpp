@@ -5,6 +5,7 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/fusion/captured/search.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
 
@@ -23,7 +24,7 @@ std::string key_of(const Cycle& cycle, const Members& stretch, const std::string
     for (const std::size_t other : stretch)
       facts += static_cast<char>('0' + static_cast<int>(cycle.link(operation, other)));
   }
-  return fusion::key_of_text(facts);
+  return sha256_of(facts);
 }
 
 class Search {
@@ -153,7 +154,7 @@ class Search {
       for (const FusedKernel& kernel : part.kernels)
         all += fmt::format("{} {}", kernel.shape.blocks, kernel.ptx);
     }
-    return program.fuses() && tried_.insert(fusion::key_of_text(all)).second;
+    return program.fuses() && tried_.insert(sha256_of(all)).second;
   }
 
   const Cycle& cycle_;

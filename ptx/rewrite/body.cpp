@@ -93,6 +93,18 @@ Body::Body(const Function& function) : registers(function.registers), variables(
     for (auto [one, end] = before.equal_range(i); one != end; ++one) instructions.push_back(one->second);
     if (i < function.instructions.size()) instructions.push_back(function.instructions[i]);
   }
+  // A switch becomes plain branches, which are all that the passes know.
+  replace([&](const Instruction& one) -> std::optional<Instructions> {
+    if (one.opcode() != "brx") return std::nullopt;
+    const std::string is_taken = add_register("pred");
+    Instructions tests;
+    for (const std::string& target : function.branch_tables.at(one.operands.at(1).name)) {
+      append(tests, code("setp.eq.u32 {}, {}, {};", is_taken, one.operands[0].name, tests.size() / 2));
+      tests.push_back({{"bra"}, {{.name = target}}, {.name = is_taken}});
+    }
+    tests.back().guard = {};
+    return tests;
+  });
 }
 
 std::string Body::type_of(const std::string& name) const {

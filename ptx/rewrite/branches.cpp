@@ -34,12 +34,8 @@ void remove_untaken_branches(Body& body, const std::set<int>& always, const std:
       all[i] = {{Body::label}, {{.name = fmt::format("$ls_untaken{}", i)}}};
     }
   }
-  const std::vector<bool> is_reached = reached_from(0, successors_in(body));
-  Instructions kept;
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    if (is_reached[i] && !never.contains(all[i].index)) kept.push_back(std::move(all[i]));
-  }
-  all = std::move(kept);
+  remove_unreachable_code(body);
+  std::erase_if(all, [&](const Instruction& one) { return never.contains(one.index); });
 }
 
 }  // namespace lockstep::ptx

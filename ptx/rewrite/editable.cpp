@@ -15,8 +15,6 @@
 namespace lockstep::ptx {
 namespace {
 
-std::string hash_of(std::string_view text) { return Sha256().add(std::as_bytes(std::span(text))).finish(); }
-
 void rename(Operand& operand, const std::map<std::string, Operand>& names) {
   if (const auto found = names.find(operand.name); found != names.end()) {
     operand.name = found->second.name;
@@ -55,18 +53,21 @@ bool works_together(const Instruction& one) {
   return opcodes.contains(one.opcode()) || one.has("shared");
 }
 
+bool is_of_position(const std::string& name) {
+  const std::string stem = name.substr(0, name.find('.'));
+  return stem == "%tid" || stem == "%ntid" || stem == "%ctaid" || stem == "%nctaid" ||
+         stem.starts_with("%lane");
+}
+
 void require_movable(const Routine& routine, bool is_kernel) {
-  static const std::set<std::string> opcodes{"brx", "cp", "elect", "mbarrier", "setmaxnreg", "trap", "wgmma"};
+  static const std::set<std::string> opcodes{"cp", "elect", "mbarrier", "setmaxnreg", "trap", "wgmma"};
   for (const Instruction& one : routine.body.instructions) {
     if (opcodes.contains(one.opcode()) || (!is_kernel && (one.opcode() == "exit" || works_together(one))))
       throw NotSupported(fmt::format("it has the instruction {}{}", one.opcode(),
                                      one.line.empty() ? "" : " at " + one.line));
   }
   for (const std::string& name : routine.body.names()) {
-    const std::string stem = name.substr(0, name.find('.'));
-    const bool is_index = stem == "%tid" || stem == "%ntid" || stem == "%ctaid" || stem == "%nctaid" ||
-                          stem.starts_with("%lane");
-    if (name.starts_with('%') && routine.body.type_of(name).empty() && !(is_kernel && is_index))
+    if (name.starts_with('%') && routine.body.type_of(name).empty() && !(is_kernel && is_of_position(name)))
       throw NotSupported("it reads " + name);
   }
 }
@@ -230,11 +231,11 @@ void hide_operands_of_approximations(Body& body) {
 
 }  // namespace
 
-Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
+Editable::Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form) {
   if (!kernel.is_known()) throw NotSupported(kernel.why_unknown);
   if (!kernel.module) throw NotSupported("several kernels have its name, and their arithmetic differs");
   if (kernel.program.synchronizes) throw NotSupported("it has a fence or a lock between its blocks");
-  if (std::ranges::any_of(kernel.parameters, &Parameter::escapes))
+  if (form == Arguments::in_registers && std::ranges::any_of(kernel.parameters, &Parameter::escapes))
     throw NotSupported("it indexes an argument at run time, or takes its address");
   std::vector<Routine> routines;
   add_routines(*kernel.module, kernel.symbol, true, routines);
@@ -248,11 +249,12 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
   }
   const std::vector<Variable> variables = variables_of(*kernel.module, names);
   if (toolkit.assemble) pin(routines, variables, kernel, toolkit);
-  hash = hash_of(module_of(routines, variables));
+  hash = sha256_of(module_of(routines, variables));
 
   std::map<std::string, Operand> own_names;
   const auto define = [&](const std::string& name, std::string text) {
-    own_names[name].name = "ls_" + hash_of(text).substr(0, 16);
+    const bool is_math = is_compilers_own(name) || name.starts_with("__internal_");
+    own_names[name].name = (is_math ? compilers_own : "ls_") + sha256_of(text).substr(0, 16);
     boost::replace_first(text, name, own_names[name].name);
     definitions.push_back(text + "\n");
   };
@@ -264,7 +266,9 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
     if (&routine != &routines.back()) define(routine.function.name, routine.text(false));
   }
   body = std::move(routines.back().body);
-  read_arguments_from_registers(*this, routines.back().function.parameters);
+  const std::vector<Variable>& parameters = routines.back().function.parameters;
+  form == Arguments::in_registers ? read_arguments_from_registers(*this, parameters)
+                                  : rename(body, {{parameters.at(0).name, {.name = arguments}}});
   reach_variables_by_address(*this, kernel.program.variables);
   lay_out_shared_memory(*this, variables);
   std::erase_if(body.instructions, [](const Instruction& one) { return one.opcode() == "griddepcontrol"; });
@@ -278,6 +282,7 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit) {
   const std::set<std::string> used = body.names();
   cooperates = std::ranges::any_of(body.instructions, works_together) || used.contains(shared_memory) ||
                std::ranges::any_of(used, [](const std::string& name) { return name.starts_with("%lane"); });
+  reads_its_position = std::ranges::any_of(used, is_of_position);
   may_skip_a_barrier = may_meet_apart(body);
   hide_operands_of_approximations(body);
 }

@@ -17,7 +17,10 @@ struct Toolkit {
 struct Editable {
   /// What the code round the block declares for it. The first is an array of dynamic shared memory.
   static constexpr const char* shared_memory = "ls_shared";
-  static constexpr const char* zero = "%ls_zero";  ///< 32 bits, which ptxas must not know to be 0
+  static constexpr const char* zero = "%ls_zero";            ///< 32 bits, which ptxas must not know to be 0
+  static constexpr const char* arguments = "%ls_arguments";  ///< see `Arguments::in_memory`
+  /// It starts the names of the math library's functions and tables, which use nothing but their arguments.
+  static constexpr const char* compilers_own = "ls_math_";
   /// Of the thread in the whole grid, and for `Specialization::has_own_blocks`, in its block and of its
   /// block.
   static constexpr std::array position{"%ls_x", "%ls_y", "%ls_z"},
@@ -46,9 +49,14 @@ struct Editable {
     bool operator==(const Input&) const = default;
   };
 
+  enum class Arguments {
+    in_registers,  ///< as `inputs`
+    in_memory,     ///< its only parameter is still loaded, from the address in `arguments`
+  };
+
   /// Throws `NotSupported` with the reason: "it reads %clock". With an empty toolkit, the rounding is not
   /// pinned.
-  Editable(const Kernel& kernel, const Toolkit& toolkit);
+  Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form = Arguments::in_registers);
 
   Body body;
   std::vector<Input> inputs;
@@ -57,6 +65,7 @@ struct Editable {
   std::string hash;                 ///< of all its code
   std::uint64_t shared_bytes = 0;   ///< static; the dynamic part follows
   bool cooperates = false;          ///< its threads work together, so it needs blocks of its own shape
+  bool reads_its_position = false;  ///< or the size of its block or its grid
   bool may_skip_a_barrier = false;  ///< some threads may end while others wait, so nothing may follow it
   bool may_not_end = false;         ///< on other values
 };
@@ -72,11 +81,6 @@ struct Specialization {
 };
 
 Body specialize(const Editable& kernel, const Specialization& known);
-
-/// Takes out of `body` the costly arithmetic that depends only on the `fixed` inputs. The result leaves its
-/// values in registers whose names start with `prefix`, and which it adds to `declared`.
-Body hoist_uniform_work(Body& body, const std::set<std::string>& fixed, const std::string& prefix,
-                        std::map<std::string, std::string>& declared);
 
 // The passes of `specialize`.
 void remove_untaken_branches(Body& body, const std::set<int>& always, const std::set<int>& never);

@@ -15,19 +15,6 @@ bool is_collective(const Instruction& one) {
   return opcodes.contains(one.opcode());
 }
 
-/// For each instruction, the first that all ways from it to the end must pass.
-std::vector<std::size_t> joins_of(const Links& next) {
-  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS> backwards(next.size());
-  for (std::size_t i = 0; i < next.size(); ++i) {
-    for (const std::size_t later : next[i]) add_edge(later, i, backwards);
-  }
-  std::vector<std::size_t> joins(next.size(), SIZE_MAX);
-  boost::lengauer_tarjan_dominator_tree(
-      backwards, next.size() - 1,
-      make_iterator_property_map(joins.begin(), get(boost::vertex_index, backwards)));
-  return joins;
-}
-
 }  // namespace
 
 Links successors_in(const Body& body) {
@@ -59,6 +46,44 @@ std::vector<bool> reached_from(std::size_t first, const Links& links, std::size_
     is_reached[at] = true;
   }
   return is_reached;
+}
+
+std::vector<std::size_t> joins_of(const Links& next) {
+  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS> backwards(next.size());
+  for (std::size_t i = 0; i < next.size(); ++i) {
+    for (const std::size_t later : next[i]) add_edge(later, i, backwards);
+  }
+  std::vector<std::size_t> joins(next.size(), SIZE_MAX);
+  boost::lengauer_tarjan_dominator_tree(
+      backwards, next.size() - 1,
+      make_iterator_property_map(joins.begin(), get(boost::vertex_index, backwards)));
+  return joins;
+}
+
+// It follows a branch first, and so keeps the order of the text where it can.
+std::vector<std::size_t> reverse_postorder(const Links& next) {
+  std::vector<std::size_t> order;
+  std::vector<bool> is_seen(next.size());
+  for (std::vector<std::pair<std::size_t, std::size_t>> path{{0, 0}}; !path.empty();) {
+    auto& [at, way] = path.back();
+    is_seen[at] = true;
+    if (way == next[at].size()) {
+      order.push_back(at);
+      path.pop_back();
+    } else if (const std::size_t later = next[at][way++]; !is_seen[later]) {
+      path.emplace_back(later, 0);
+    }
+  }
+  return {order.rbegin(), order.rend()};
+}
+
+void remove_unreachable_code(Body& body) {
+  const std::vector<bool> is_reached = reached_from(0, successors_in(body));
+  Instructions kept;
+  for (std::size_t i = 0; i < body.instructions.size(); ++i) {
+    if (is_reached[i]) kept.push_back(std::move(body.instructions[i]));
+  }
+  body.instructions = std::move(kept);
 }
 
 // A register differs among the threads of a block if it comes from their index or from memory, or is written

@@ -13,6 +13,12 @@ Links successors_in(const Body& body);
 Links reversed(const Links& links);
 /// It does not go on from `stop`.
 std::vector<bool> reached_from(std::size_t first, const Links& links, std::size_t stop = SIZE_MAX);
+/// For each instruction, the first that all ways from it to the end must pass; `SIZE_MAX` if none ends.
+std::vector<std::size_t> joins_of(const Links& next);
+/// Those that can be reached, each after all that lead to it other than round a loop.
+std::vector<std::size_t> reverse_postorder(const Links& next);
+
+void remove_unreachable_code(Body& body);
 
 /// Whether some threads of a block may have ended, or be elsewhere, when others reach a barrier or a warp's
 /// collective instruction.

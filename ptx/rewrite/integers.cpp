@@ -14,15 +14,15 @@ struct Linear {
   [[nodiscard]] bool is_constant() const { return of_thread == 0 && of_block == 0; }
 };
 
-using Known = std::optional<Linear>;
+using MaybeLinear = std::optional<Linear>;
 
-Known sum(Known a, Known b) {
+MaybeLinear sum(MaybeLinear a, MaybeLinear b) {
   if (!a || !b || (!a->is_constant() && !b->is_constant() && a->axis != b->axis)) return std::nullopt;
   return Linear{a->constant + b->constant, a->of_thread + b->of_thread, a->of_block + b->of_block,
                 a->is_constant() ? b->axis : a->axis};
 }
 
-Known product(Known a, Known b) {
+MaybeLinear product(MaybeLinear a, MaybeLinear b) {
   if (a && a->is_constant()) std::swap(a, b);
   if (!a || !b || !b->is_constant()) return std::nullopt;
   return Linear{a->constant * b->constant, a->of_thread * b->constant, a->of_block * b->constant, a->axis};
@@ -64,7 +64,7 @@ class Integers {
       return std::nullopt;
     const std::string& to = one.operands[0].name;
     if (one.opcode() == "div" || one.opcode() == "rem") return without_division(one, type[0] == 's');
-    const Known value = value_of(one);
+    const MaybeLinear value = value_of(one);
     if (!value || definitions_[to] < 0 || values_.contains(to)) return std::nullopt;
     values_[to] = *value;
     if (value->is_constant() || value->of_block != value->of_thread * sizes_.at(3 + value->axis))
@@ -74,15 +74,15 @@ class Integers {
   }
 
  private:
-  [[nodiscard]] Known operand(const Instruction& one, std::size_t index) const {
+  [[nodiscard]] MaybeLinear operand(const Instruction& one, std::size_t index) const {
     const Operand& from = one.operands.at(index);
     if (from.kind == Operand::Kind::number) return Linear{static_cast<std::uint32_t>(from.number)};
     const auto found =
         from.kind == Operand::Kind::name && from.number == 0 ? values_.find(from.name) : values_.end();
-    return found != values_.end() ? Known(found->second) : std::nullopt;
+    return found != values_.end() ? MaybeLinear(found->second) : std::nullopt;
   }
 
-  [[nodiscard]] Known value_of(const Instruction& one) const {
+  [[nodiscard]] MaybeLinear value_of(const Instruction& one) const {
     const std::string& opcode = one.opcode();
     if (opcode == "mov") return operand(one, 1);
     if (opcode == "add") return sum(operand(one, 1), operand(one, 2));
@@ -90,14 +90,14 @@ class Integers {
     if (opcode == "mul" && one.has("lo")) return product(operand(one, 1), operand(one, 2));
     if (opcode == "mad" && one.has("lo"))
       return sum(product(operand(one, 1), operand(one, 2)), operand(one, 3));
-    const Known shift = opcode == "shl" ? operand(one, 2) : std::nullopt;
+    const MaybeLinear shift = opcode == "shl" ? operand(one, 2) : std::nullopt;
     return shift && shift->is_constant() && shift->constant < 32
                ? product(operand(one, 1), Linear{1U << shift->constant})
                : std::nullopt;
   }
 
   std::optional<Instructions> without_division(const Instruction& one, bool is_signed) {
-    const Known divisor = operand(one, 2);
+    const MaybeLinear divisor = operand(one, 2);
     if (!divisor || !divisor->is_constant() || divisor->constant < 2 || divisor->constant > INT32_MAX)
       return std::nullopt;
     const std::string &to = one.operands[0].name, from = text_of(one.operands[1]);

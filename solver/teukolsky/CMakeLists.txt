@@ -14,7 +14,7 @@ lockstep_library(teukolsky
                kernels/step/device_scalar.cu kernels/step/device_spin.cu
   PUBLIC lockstep_io lockstep_odeint lockstep_resources
   PRIVATE Eigen3::Eigen)
-lockstep_fuse(lockstep_teukolsky kernels/kernels.cu)
+lockstep_fuse(lockstep_teukolsky)
 
 # The host copy of the GPU's tiles only serves tests, and takes several times as long to compile at -O3.
 # The matrices of a fit are small, and the same holds.

@@ -2,8 +2,8 @@
 #include <numeric>
 #include <regex>
 
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/advice.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
 #include <lockstep/fusion/captured/recipe.hpp>
 #include <lockstep/fusion/captured/tile_tables.hpp>
 #include <lockstep/tests/ptx/compiled.hpp>
@@ -61,7 +61,7 @@ class CapturedFusion : public CompiledTest {
     CompiledTest::SetUp();
     compile(fused_source);
     try {
-      captured::toolkit_for(90).disassemble(output_of_nvcc(fused_source, {"-arch=sm_90", "-cubin"}));
+      fusion::toolkit_for(90).disassemble(output_of_nvcc(fused_source, {"-arch=sm_90", "-cubin"}));
     } catch (const NotSupported& reason) {
       GTEST_SKIP() << reason.what();
     }
@@ -94,7 +94,7 @@ TEST_F(CapturedFusion, PinsEachSumAsPtxasRoundsIt) {
     for_cubin.insert(for_cubin.end(), {"-arch=sm_90", "-cubin"});
     const auto code = std::make_shared<const ptx::Module>(
         output_of_nvcc(fused_source, {"-arch=sm_90", "-ptx"}), output_of_nvcc(fused_source, for_cubin));
-    return captured::editable(ptx::Kernel::read(code, "mix"), 90)->body.text();
+    return fusion::editable(ptx::Kernel::read(code, "mix"), 90)->body.text();
   };
   const std::string contracted = pinned({}), plain = pinned({"-Xptxas=--fmad=false"});
   EXPECT_EQ(count_of(R"((add|sub|mul)\.f32)", contracted + plain), 0);
@@ -106,7 +106,7 @@ TEST_F(CapturedFusion, RefusesAKernelWhoseMachineCodeIsNotThatOfItsPtx) {
   const std::string other = std::regex_replace(fused_source, std::regex(R"(\+ 1; \})"), "* v[i] * u[i]; }");
   const auto code = std::make_shared<const ptx::Module>(output_of_nvcc(fused_source, {"-arch=sm_90", "-ptx"}),
                                                         output_of_nvcc(other, {"-arch=sm_90", "-cubin"}));
-  EXPECT_THROW(captured::editable(ptx::Kernel::read(code, "mix"), 90), NotSupported);
+  EXPECT_THROW(fusion::editable(ptx::Kernel::read(code, "mix"), 90), NotSupported);
 }
 
 TEST_F(CapturedFusion, AChainKeepsScratchInRegistersAndTakesManySteps) {
@@ -139,7 +139,7 @@ TEST_F(CapturedFusion, LeavesAKernelThatItCannotMoveOrTry) {
 
 TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
   const auto code_of = [&](const char* name) {
-    return captured::editable(ptx::Kernel::read(module, name), 90);
+    return fusion::editable(ptx::Kernel::read(module, name), 90);
   };
   EXPECT_FALSE(code_of("sum")->may_skip_a_barrier);
   EXPECT_TRUE(code_of("leaves_a_loop")->may_skip_a_barrier);
@@ -151,7 +151,7 @@ TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
 TEST_F(CapturedFusion, ACompiledSizeDoesNotMakeAnApproximationExact) {
   const auto cycle = cycle_of({launch("roots", blocks, u, n)});
   const std::string cubin = program_of(*cycle, all_of(*cycle), nullptr, {}).parts.at(0).kernels.at(0).cubin;
-  EXPECT_TRUE(contains(captured::toolkit_for(90).disassemble(cubin), "MUFU.SIN"));
+  EXPECT_TRUE(contains(fusion::toolkit_for(90).disassemble(cubin), "MUFU.SIN"));
 }
 
 TEST_F(CapturedFusion, PairsStoresOnlyWhereTheyAreAligned) {
@@ -178,8 +178,8 @@ TEST_F(CapturedFusion, NewerGpusGetTheSameKernelsWithoutLocalMemory) {
       outcome += made.describe(1);
       for (const captured::Part& part : made.parts) {
         for (const captured::FusedKernel& kernel : part.kernels)
-          EXPECT_EQ(
-              count_of(R"( (LDL|STL)\b)", captured::toolkit_for(architecture).disassemble(kernel.cubin)), 0);
+          EXPECT_EQ(count_of(R"( (LDL|STL)\b)", fusion::toolkit_for(architecture).disassemble(kernel.cubin)),
+                    0);
       }
     }
     outcomes.insert(outcome);

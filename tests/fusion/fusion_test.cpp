@@ -1,5 +1,6 @@
 // The fusing strategies: cpu-tiled in one test program, and fused-jit in the other.
 #include <lockstep/adopt/workload.hpp>
+#include <lockstep/tests/fusion/awkward_solvers.hpp>
 #include <lockstep/tests/fusion/kernels.hpp>
 #include <lockstep/tests/fusion/random_solver.hpp>
 #include <lockstep/tests/verify/audit_fixture.hpp>
@@ -67,6 +68,23 @@ using SanitizedFusion = Fusion;
 
 TEST_F(SanitizedFusion, RandomPlans) {
   for (unsigned seed = 0; seed < 10; ++seed) expect_reference_bits(seed);
+}
+
+// A GPU's sine differs from a CPU's, so the two runs are on one processor. The large size has inner tiles.
+TEST_F(SanitizedFusion, AwkwardFunctorsKeepTheirBits) {
+  for (Definition definition : awkward_solvers()) {
+    SCOPED_TRACE(std::exchange(definition.name, "mine"));
+    program.definitions = {definition};
+    for (const char* size : {"mine.n=100", "mine.n=1010", "mine.n=90000"}) {
+      std::set<std::string> hashes;
+      for (const std::string& strategy : {plain(), fusing()}) {
+        ASSERT_TRUE(exits(cli::success, {"run", "mine", "--strategy", strategy, "--out", "out.h5", "--force"},
+                          {size}));
+        hashes.insert(stored_hash());
+      }
+      EXPECT_EQ(hashes.size(), 1U) << size;
+    }
+  }
 }
 
 TEST_F(Fusion, NoRightFootprintIsAccused) {

@@ -1,4 +1,4 @@
-// Functors for the tests of fusion. kernels.cu has their device code and their IR.
+// Functors for the tests of fusion. kernels.cu has their device code.
 #pragma once
 
 #include <lockstep/core/kernel.hpp>

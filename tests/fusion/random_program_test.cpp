@@ -8,8 +8,8 @@
 #include <lockstep/adopt/recorded/replay_driver.hpp>
 #include <lockstep/capture/nodes.hpp>
 #include <lockstep/core/cuda/check.hpp>
-#include <lockstep/fusion/toolkit.hpp>
 #include <lockstep/strategies/registry.hpp>
+#include <lockstep/tests/fusion/nvrtc.hpp>
 #include <lockstep/tests/fusion/random_programs.hpp>
 #include <lockstep/tests/support/support.hpp>
 
@@ -18,13 +18,11 @@ namespace {
 
 constexpr unsigned seeds_per_test = 25, test_count = 20;
 
-fusion::Compilation compile(const RandomProgram& program, int compute_capability) {
+Compilation compile(const RandomProgram& program, int compute_capability) {
   const std::string target = fmt::format("-arch=sm_{}", compute_capability);
   std::vector options{target.c_str(), "-w"};
   for (const std::string& option : program.compiler_options) options.push_back(option.c_str());
-  fusion::Compilation result = fusion::compile_source(program.source, "random.cu", options);
-  if (result.ptx.empty() || result.cubin.empty()) throw EnvironmentError("NVRTC gave no output");
-  return result;
+  return compile_source(program.source, options);
 }
 
 Range whole(const std::shared_ptr<Buffer>& buffer) { return {buffer, 0, buffer->bytes()}; }
@@ -40,7 +38,7 @@ class LoadedProgram {
   /// Without `shows_cubin`, fusion has only the PTX to go by.
   explicit LoadedProgram(const RandomProgram& program, bool shows_cubin = true) : program_(program) {
     LOCKSTEP_CUDA_CHECK(cudaFree(nullptr));  // so that the driver finds a context
-    const fusion::Compilation compiled = compile(program, current_device().compute_capability);
+    const Compilation compiled = compile(program, current_device().compute_capability);
     code_ = std::make_shared<const ptx::Module>(compiled.ptx, shows_cubin ? compiled.cubin : "");
     LOCKSTEP_REPLAY_CALL(cuModuleLoadData, &module_, compiled.cubin.data());
     cleanup_.add([module = module_] { record::replay_driver().cuModuleUnload(module); });

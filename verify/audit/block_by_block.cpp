@@ -1,5 +1,5 @@
 #include <lockstep/core/support/address.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/ptx/loaded_code.hpp>
 #include <lockstep/ptx/rewrite/some_blocks.hpp>
 #include <lockstep/verify/audit/block_by_block.hpp>
@@ -16,7 +16,7 @@ BlockByBlock::BlockByBlock(const Op& op, const ptx::Launch& launch, Strategy& pl
   } else {
     const ptx::SomeBlocks code(launch);
     const auto bytes = std::as_bytes(std::span(code.arguments));
-    kernel_ = {captured::entry_of(captured::cubin_of(code.ptx, ptx::current_capability())),
+    kernel_ = {fusion::entry_of(fusion::cubin_of(code.ptx, ptx::current_capability())),
                nullptr,
                {1, code.threads, code.shared_bytes},
                {bytes.begin(), bytes.end()}};

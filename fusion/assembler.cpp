@@ -6,14 +6,19 @@
 #include <sys/mman.h>
 
 #include <lockstep/core/cuda/device.hpp>
+#include <lockstep/core/error.hpp>
 #include <lockstep/core/support/process.hpp>
+#include <lockstep/core/support/sha256.hpp>
 #include <lockstep/core/support/text.hpp>
-#include <lockstep/fusion/captured/assembler.hpp>
+#include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/disk_cache.hpp>
 #include <lockstep/fusion/memo.hpp>
-#include <lockstep/fusion/toolkit.hpp>
 
-namespace lockstep::captured {
+#if LOCKSTEP_CUDA
+#include <lockstep/core/cuda/check.hpp>
+#endif
+
+namespace lockstep::fusion {
 namespace {
 
 std::string with_heading(const std::string& ptx, int architecture) {
@@ -56,10 +61,10 @@ std::string output_of(std::vector<std::string> command, const std::string& input
 
 std::string cached_output_of(const std::vector<std::string>& command, const std::string& input) {
   const std::string key =
-      fusion::key_of_text(fmt::format("{} {}\n{}", fmt::join(command, " "), toolkit_version(), input));
-  if (std::optional<std::string> known = fusion::read_cached(key)) return std::move(*known);
+      sha256_of(fmt::format("{} {}\n{}", fmt::join(command, " "), toolkit_version(), input));
+  if (std::optional<std::string> known = read_cached(key)) return std::move(*known);
   std::string result = output_of(command, input);
-  fusion::write_cached(key, result);
+  write_cached(key, result);
   return result;
 }
 
@@ -82,12 +87,14 @@ ptx::Toolkit toolkit_for(int architecture) {
 }
 
 std::shared_ptr<const ptx::Editable> editable(const std::shared_ptr<const ptx::Kernel>& kernel,
-                                              int architecture) {
+                                              int architecture, ptx::Editable::Arguments form) {
   using Result = std::pair<std::shared_ptr<const ptx::Editable>, std::string>;
-  static fusion::Memo<std::pair<std::shared_ptr<const ptx::Kernel>, int>, Result> known;
-  const auto& [code, failure] = known.get({kernel, architecture}, [&]() -> Result {
+  static Memo<std::tuple<std::shared_ptr<const ptx::Kernel>, int, ptx::Editable::Arguments>, Result> known;
+  const auto& [code, failure] = known.get({kernel, architecture, form}, [&]() -> Result {
     try {
-      return {std::make_shared<const ptx::Editable>(*kernel, toolkit_for(architecture)), ""};
+      return {std::make_shared<const ptx::Editable>(
+                  *kernel, architecture != 0 ? toolkit_for(architecture) : ptx::Toolkit(), form),
+              ""};
     } catch (const NotSupported& reason) {
       return {nullptr, reason.what()};
     }
@@ -100,9 +107,23 @@ std::string cubin_of(const std::string& ptx, int architecture) {
   return assembled(ptx, architecture, {"--fmad=false"});
 }
 
-const void* entry_of(const std::string& cubin) {
-  static fusion::Memo<std::string, const void*> loaded;
-  return loaded.get(cubin, [&] { return fusion::load_kernel(cubin); });
-}
+#if LOCKSTEP_CUDA && CUDART_VERSION >= 12080
+std::optional<std::string> why_no_compiler() { return std::nullopt; }
 
-}  // namespace lockstep::captured
+const void* entry_of(const std::string& cubin) {
+  static Memo<std::string, const void*> loaded;
+  return loaded.get(cubin, [&] {
+    cudaLibrary_t library = nullptr;
+    cudaKernel_t kernel = nullptr;
+    LOCKSTEP_CUDA_CHECK(
+        cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    LOCKSTEP_CUDA_CHECK(cudaLibraryGetKernel(&kernel, library, "fused"));
+    return kernel;
+  });
+}
+#else
+std::optional<std::string> why_no_compiler() { return "it needs a build with CUDA 12.8 or later"; }
+const void* entry_of(const std::string& /*cubin*/) { throw NotSupported(*why_no_compiler()); }
+#endif
+
+}  // namespace lockstep::fusion
