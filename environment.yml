@@ -1,7 +1,7 @@
 # What a build needs, for a machine without root. For the GPU strategies, add nvcc and CUDA's libraries:
 #
 #   conda install -c conda-forge cuda-version=12.8 cuda-nvcc cuda-nvdisasm cuda-cudart-dev cuda-nvtx-dev cuda-nvrtc-dev \
-#     libnvjitlink-dev cuda-cupti-dev libcublas-dev libcusolver-dev libcusparse-dev nccl
+#     cuda-cupti-dev libcublas-dev libcusolver-dev libcusparse-dev nccl
 #
 # Name a version no newer than the one that nvidia-smi prints; fused-jit needs 12.8 or later.
 # conda then picks a GCC that this nvcc accepts.

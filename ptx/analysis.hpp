@@ -62,6 +62,9 @@ class Analysis {
   [[nodiscard]] Memory& memory() const { return *steps_.memory; }
   /// Operations with one key share an object.
   [[nodiscard]] const Accesses& of(std::size_t operation) const { return accesses_[numbers_[operation]]; }
+  [[nodiscard]] const ByteSet& changed_by(std::size_t operation) const {
+    return changed_[numbers_[operation]];
+  }
   /// The first operation of each key.
   [[nodiscard]] const std::vector<std::size_t>& distinct() const { return firsts_; }
 

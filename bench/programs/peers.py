@@ -1,12 +1,11 @@
-"""Times the equations of the functor examples under JAX and torch.compile, and prints a table beside fused-jit.
+"""Times the equations of the functor examples under JAX and torch.compile, and prints a table.
 
-Usage: peers.py BIN_DIR RESULTS_DIR. `scripts/measure DIR examples` runs it, once it has timed the examples there.
+Usage: peers.py BIN_DIR. `scripts/measure DIR examples` runs it, right after it has timed the examples themselves.
 
 JAX runs a `fori_loop`, the better of unrolling 1 and 4. `torch.compile` runs in a CUDA graph of many steps. Both use
 float64, and must give the example's state to within rounding.
 """
 
-import json
 import multiprocessing
 import os
 import statistics
@@ -141,31 +140,22 @@ def state_of_example(programs: Path, example: str, n: int) -> Array:
             return stored["state/temperature" if example == "heat" else "state/y"][()].ravel()
 
 
-def us_of_example(results: Path, example: str, n: int) -> float:
-    rows = json.loads((results / f"example-{example}.json").read_text())["benchmarks"]
-    name = f"{example}/fused-jit/{example}.n:{n}/manual_time_median"
-    return float(next(row["real_time"] for row in rows if row["name"] == name))
-
-
 def main() -> None:
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    programs, folder = map(Path, sys.argv[1:])
     jobs = [(peer, *case) for case in CASES for peer in ("jax", "torch")]
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
         all_ready, gpu = manager.Barrier(len(jobs)), manager.Lock()
         futures = {job: pool.submit(time_peer, *job, all_ready, gpu) for job in jobs}
         results = {job: future.result() for job, future in futures.items()}
-        states = {case: pool.submit(state_of_example, programs, *case) for case in CASES}
-    print("Example | JAX | `torch.compile` | `fused-jit` | Gain over the faster")
+        states = {case: pool.submit(state_of_example, Path(sys.argv[1]), *case) for case in CASES}
+    print("Example | JAX | `torch.compile`")
     for example, n in CASES:
-        us, expected = us_of_example(folder, example, n), states[example, n].result()
-        peers = [results[peer, example, n] for peer in ("jax", "torch")]
-        for _, state in peers:
-            np.testing.assert_allclose(state, expected, rtol=0, atol=1e-11, err_msg=f"{example} at {n}")
-        jax_us, torch_us = (peer_us for peer_us, _ in peers)
-        print(f"`{example}.cu`, n = {n:,} | {jax_us:.3g} | {torch_us:.3g} | {us:.3g} | {min(jax_us, torch_us) / us:.2g}x")
+        (jax_us, by_jax), (torch_us, by_torch) = results["jax", example, n], results["torch", example, n]
+        for state in (by_jax, by_torch):
+            np.testing.assert_allclose(state, states[example, n].result(), rtol=0, atol=1e-11, err_msg=example)
+        print(f"`{example}.cu`, n = {n} | {jax_us:.3g} | {torch_us:.3g}")
 
 
 if __name__ == "__main__":

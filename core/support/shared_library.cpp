@@ -1,8 +1,5 @@
-#include <filesystem>
-
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <link.h>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/support/shared_library.hpp>
@@ -15,12 +12,6 @@ SharedLibrary::SharedLibrary(std::string soname, const std::string& folder)
   if (handle_ == nullptr)
     throw EnvironmentError(fmt::format(
         "cannot load {} ({}); install it, or add its folder to LD_LIBRARY_PATH", soname_, dlerror()));
-}
-
-void SharedLibrary::load_neighbour(const std::string& name) const {
-  const link_map* loaded = nullptr;
-  if (dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0)
-    dlopen(std::filesystem::path(loaded->l_name).replace_filename(name).c_str(), RTLD_LAZY);
 }
 
 void* SharedLibrary::address_of(const char* name) const {

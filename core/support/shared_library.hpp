@@ -17,9 +17,6 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(address_of(name));
   }
 
-  /// Loads a file of the same folder, if it is there, for a library that later asks for it by name alone.
-  void load_neighbour(const std::string& name) const;
-
  private:
   [[nodiscard]] void* address_of(const char* name) const;
 

@@ -29,7 +29,7 @@ Cycle::Cycle(std::vector<ptx::Operation> operations, std::shared_ptr<ptx::Memory
       analysis_({std::move(memory), std::move(operations)}, ptx::Analysis::Values::of_arguments, threads),
       nodes_(analysis_.operations().size()),
       links_(nodes_.size()) {
-  for (const std::size_t operation : analysis_.distinct()) written_ |= analysis_.of(operation).may_change();
+  for (const std::size_t operation : analysis_.distinct()) written_ |= analysis_.changed_by(operation);
   read_kernels();
   find_spans();
   parallel_for(std::ssize(nodes_), threads, [&](std::int64_t later, int /*thread*/) {
@@ -163,7 +163,7 @@ Cycle::Link Cycle::find_link(std::size_t a, std::size_t b) const {
     const auto& unknown = analysis_.of(one).unknown_bounds;
     const ptx::ByteSet changed = unknown[Mode::write] | unknown[Mode::atomic];
     if (changed.meets(analysis_.of(other).bounds[Mode::read]) ||
-        (changed | unknown[Mode::read]).meets(analysis_.of(other).may_change()))
+        (changed | unknown[Mode::read]).meets(analysis_.changed_by(other)))
       return across;
   }
   for (const ptx::SiteSpans& one : first.sites) {
@@ -223,6 +223,20 @@ Route Cycle::route_of(std::size_t operation, std::uint64_t thread) const {
     }
   }
   return route;
+}
+
+void Cycle::for_each_range(std::size_t operation,
+                           const std::function<void(const ptx::Site&, const ptx::Allocation&,
+                                                    ptx::Intervals::Interval)>& visit) const {
+  ptx::Memory& memory = analysis_.memory();
+  for (const auto& [site, origin, spans] : nodes_[operation].sites) {
+    for (const ptx::Allocation* one : memory.holding({spans->begin, spans->end}))
+      visit(*site, *one, {std::max(spans->begin, one->start), std::min(spans->end, one->end())});
+  }
+  for (const ptx::UnknownAccess& access : analysis_.of(operation).unknown) {
+    const ptx::Allocation& one = *memory.at(access.origin);
+    visit(*access.site, one, {one.start, one.end()});
+  }
 }
 
 std::vector<Members> Cycle::stretches() const {

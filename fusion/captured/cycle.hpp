@@ -73,6 +73,10 @@ class Cycle {
   [[nodiscard]] const ptx::ByteSet& live_after(std::size_t operation) const { return live_[operation]; }
   [[nodiscard]] ptx::ByteSet live_before(std::size_t operation, const ptx::ByteSet& after) const;
   [[nodiscard]] Route route_of(std::size_t operation, std::uint64_t thread) const;
+  /// Calls `visit` with each site, and the bytes that it may touch in each allocation.
+  void for_each_range(std::size_t operation,
+                      const std::function<void(const ptx::Site&, const ptx::Allocation&,
+                                               ptx::Intervals::Interval)>& visit) const;
 
   /// The runs of operations between the boundaries, and each boundary alone.
   [[nodiscard]] std::vector<Members> stretches() const;

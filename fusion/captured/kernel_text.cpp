@@ -13,7 +13,7 @@ KernelText::KernelText(const Cycle& cycle, const Members& operations, std::int64
     : cycle_(cycle),
       most_passes_(std::max<std::int64_t>(most_passes, 1)),
       starts_next_early_(starts_next_early) {
-  for (const std::size_t operation : operations) written_ |= cycle.analysis().of(operation).may_change();
+  for (const std::size_t operation : operations) written_ |= cycle.analysis().changed_by(operation);
 }
 
 // ptxas moves a load through the read-only cache anywhere, even ahead of the wait. It does not move one ahead
@@ -52,15 +52,11 @@ ptx::Body KernelText::body_of(const Members& operations, const Route& route,
   }
   std::map<int, bool> is_read_only;
   for (const std::size_t operation : operations) {
-    const auto note = [&](const ptx::Site& site, std::uint64_t begin, std::uint64_t end) {
+    cycle_.for_each_range(operation, [&](const ptx::Site& site, const ptx::Allocation& /*within*/,
+                                         ptx::Intervals::Interval bytes) {
       bool& so_far = is_read_only.try_emplace(site.instruction, true).first->second;
-      so_far = so_far && !written_.has_any(begin, end);
-    };
-    for (const auto& [site, origin, spans] : cycle_[operation].sites) note(*site, spans->begin, spans->end);
-    for (const ptx::UnknownAccess& access : cycle_.analysis().of(operation).unknown) {
-      const ptx::Allocation& within = *cycle_.analysis().memory().at(access.origin);
-      note(*access.site, within.start, within.end());
-    }
+      so_far = so_far && !written_.has_any(bytes.begin, bytes.end);
+    });
   }
   ptx::Body body = ptx::specialize(*node.code, known);
   for (ptx::Instruction& one : body.instructions) {

@@ -19,7 +19,7 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
   const ptx::Accesses& accesses = cycle.analysis().of(operation);
   const auto is_written = [&](const ptx::ByteSet& bytes) {
     return std::ranges::any_of(cycle.analysis().distinct(), [&](std::size_t other) {
-      return !cycle[other].is_a_boundary && cycle.analysis().of(other).may_change().meets(bytes);
+      return !cycle[other].is_a_boundary && cycle.analysis().changed_by(other).meets(bytes);
     });
   };
   if (std::ranges::any_of(accesses.unknown_bounds.values, is_written)) return accesses.why_unknown();

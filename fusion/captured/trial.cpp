@@ -16,21 +16,6 @@ Range range_of(std::uint64_t begin, std::uint64_t end, Scalar type = Scalar::opa
   return {buffer, 0, end - begin};
 }
 
-/// Calls `visit` with each site, and the bytes that it may touch in each allocation.
-template <class Visit>
-void for_each_range(const Cycle& cycle, std::size_t operation, Visit visit) {
-  ptx::Memory& memory = cycle.analysis().memory();
-  for (const auto& [site, origin, spans] : cycle[operation].sites) {
-    for (const ptx::Allocation* one : memory.holding({spans->begin, spans->end}))
-      visit(*site, *one,
-            Intervals::Interval{std::max(spans->begin, one->start), std::min(spans->end, one->end())});
-  }
-  for (const ptx::UnknownAccess& access : cycle.analysis().of(operation).unknown) {
-    const ptx::Allocation& one = *memory.at(access.origin);
-    visit(*access.site, one, Intervals::Interval{one.start, one.end()});
-  }
-}
-
 }  // namespace
 
 // Noise spares whatever may give an address, and the memory that the host can see.
@@ -41,12 +26,12 @@ Trial::Trial(const Cycle& cycle, const Members& stretch, Passes passes, const Wo
   for (const std::size_t operation : cycle.analysis().distinct())
     written_by_steps |= cycle.analysis().of(operation).known[ptx::Mode::write].possible;
   for (const std::size_t operation : stretch) {
-    changed |= cycle.analysis().of(operation).may_change();
-    for_each_range(cycle, operation,
-                   [&](const ptx::Site& site, const ptx::Allocation& within, Intervals::Interval bytes) {
-                     if (!within.is_shared_with_host && (site.steers || site.type != Scalar::opaque))
-                       typed[&within][site.steers ? Scalar::opaque : site.type].push_back(bytes);
-                   });
+    changed |= cycle.analysis().changed_by(operation);
+    cycle.for_each_range(
+        operation, [&](const ptx::Site& site, const ptx::Allocation& within, Intervals::Interval bytes) {
+          if (!within.is_shared_with_host && (site.steers || site.type != Scalar::opaque))
+            typed[&within][site.steers ? Scalar::opaque : site.type].push_back(bytes);
+        });
   }
   for (auto& [allocation, of_types] : typed) {
     for (const auto& [type, other] :

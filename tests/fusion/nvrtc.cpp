@@ -29,7 +29,8 @@ struct Nvrtc {
     int major = 0;
     int minor = 0;
     nvrtcVersion(&major, &minor);
-    library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    const SharedLibrary builtins(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor),
+                                 LOCKSTEP_NVRTC_FOLDER);
   }
 };
 

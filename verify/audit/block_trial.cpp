@@ -44,7 +44,7 @@ class BlockTrial final : public Stepper {
       return;
     ++trials_;
     ranges_.clear();
-    for (const ptx::Allocation* one : analysis.memory().holding(analysis.of(kernel).may_change()))
+    for (const ptx::Allocation* one : analysis.memory().holding(analysis.changed_by(kernel)))
       ranges_.push_back(
           Array<std::byte>::borrowed(target().place, pointer_at(one->start), one->bytes).range());
     // Of any other byte, it cannot tell which block has changed it.

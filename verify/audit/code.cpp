@@ -101,7 +101,7 @@ std::string arrays_outside_state(const CodeReading& reading, const std::vector<p
     const ptx::ByteSet left = (is_certain ? use.carried.certain : use.carried.possible) - named;
     if (left.empty()) continue;
     const std::size_t writer = *std::ranges::find_if(analysis.distinct(), [&](std::size_t one) {
-      return !analysis.of(one).why_unread && analysis.of(one).may_change().meets(left);
+      return !analysis.of(one).why_unread && analysis.changed_by(one).meets(left);
     });
     missing.push_back(fmt::format(
         "{}{}, which {} writes{}", use.allocation->all().meets(named) ? "part of " : "", use.allocation->name,
