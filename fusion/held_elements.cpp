@@ -39,6 +39,7 @@ class HeldElements::Piece {
         body_(body) {
     place_.number += offset;
     if (address_.sum) address_.sum->constant += offset;
+    if (address_.bounds) address_.bounds = {address_.bounds->low + offset, address_.bounds->high + offset};
     for (std::size_t array = 0; array < all.arrays_.size(); ++array) {
       if ((all.symbols_[array].origins & address_.origins) != 0) add_candidates(array);
     }
@@ -87,6 +88,9 @@ class HeldElements::Piece {
 
   /// Of the address from that of element 0, or from that of the point's element.
   [[nodiscard]] ptx::Bounds distance_in(std::size_t array, bool is_fixed) const {
+    const ptx::Bounds& start = all_.symbols_[array].bounds;
+    if (!address_.sum && address_.bounds && is_fixed)
+      return {address_.bounds->low - start.high, address_.bounds->high - start.low};
     if (!address_.sum) return {INT64_MIN, INT64_MAX};
     return ptx::Sum(*address_.sum)
         .add({0, {{&all_.symbols_[array], 1}}}, -1)
@@ -151,12 +155,17 @@ class HeldElements::Piece {
 
 HeldElements::HeldElements(const PointCall& call, ptx::Body& body)
     : call_(call), arrays_(call.arrays), point_register_(add_register(body, 64)) {
+  constexpr ptx::Bounds any_address{1 << 24, std::int64_t{1} << 60U};
   constexpr std::size_t last_bit = 62;  // which any more arrays share
   for (const PointCall::Array& array : arrays_)
-    symbols_.push_back(
-        {.name = PointCall::pointer_name(symbols_.size()),
-         .origins = array.is_written ? std::uint64_t{2} << std::min(symbols_.size(), last_bit) : 0});
-  symbols_.insert(symbols_.end(), {{.name = ptx::Editable::arguments, .origins = 1}, call.x, call.y});
+    symbols_.push_back({PointCall::pointer_name(symbols_.size()), any_address, true,
+                        array.is_written ? std::uint64_t{2} << std::min(symbols_.size(), last_bit) : 0});
+  // A symbol of one value would turn into a constant, and lose its origin.
+  symbols_.insert(
+      symbols_.end(),
+      {{ptx::Editable::arguments, {PointCall::functor_address, PointCall::functor_address + 1}, true, 1},
+       call.x,
+       call.y});
   point_ = ptx::KnownValue::of(ptx::Sum{call.offset, {{&symbols_.end()[-2], 1}}}.add(
                                    {0, {{&symbols_.back(), 1}}}, call.width))
                .sum.value();

@@ -20,6 +20,8 @@ struct Lanes {
 
 struct PointCall {
   static constexpr ptx::Bounds always{INT32_MIN, INT32_MAX};
+  /// What `Editable::arguments` holds. It is only compared with addresses that are computed from it.
+  static constexpr int functor_address = 1 << 20;
 
   /// An element that the code round the call holds in registers.
   struct Held {

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <lockstep/fusion/kernel_writer.hpp>
-#include <lockstep/ptx/rewrite/editable.hpp>
+#include <lockstep/fusion/point_call.hpp>
 
 namespace lockstep::fusion {
 namespace {
@@ -72,23 +72,23 @@ Source source_of(const Stage& stage, std::span<const Twins> twins, const Tiling&
     out.line("$ls_next_part: }}");
   }
   const std::size_t slot_bytes = sizeof(void*) * out.source.slots.size();
-  // `%ls_arguments` is only ever compared with addresses that are computed from it.
-  out.source.text = fmt::format(R"(.extern .shared .align 16 .b8 {shared}[];
+  out.source.text =
+      fmt::format(R"(.extern .shared .align 16 .b8 {shared}[];
 {definitions}.visible .entry fused(.param .align 8 .b8 ls_arguments[{bytes}]) .maxntid {threads}, 1, 1
 {{
 .reg .b32 %ls_block, %ls_tile, %ls_tid, %ls_passes, %ls_end, %ls_first_slot, {zero};
 .reg .b64 %ls_slots, %ls_numbers, {members}; .reg .pred %ls_if;
-mov.b64 %ls_slots, ls_arguments; add.s64 %ls_numbers, %ls_slots, {slot_bytes}; mov.b64 {members}, 0x100000;
+mov.b64 %ls_slots, ls_arguments; add.s64 %ls_numbers, %ls_slots, {slot_bytes}; mov.b64 {members}, {functor};
 ld.param.u32 %ls_passes, [%ls_numbers]; shr.u32 {zero}, %ls_passes, 31;
 mov.u32 %ls_block, %ctaid.x; mov.u32 %ls_tile, %ls_block; mov.u32 %ls_tid, %tid.x;
 {parts}}}
 )",
-                                fmt::arg("shared", ptx::Editable::shared_memory),
-                                fmt::arg("definitions", fmt::join(out.definitions, "")),
-                                fmt::arg("bytes", slot_bytes + (parts + 2) / 2 * 2 * sizeof(int)),
-                                fmt::arg("threads", tiling.threads), fmt::arg("zero", ptx::Editable::zero),
-                                fmt::arg("members", ptx::Editable::arguments),
-                                fmt::arg("slot_bytes", slot_bytes), fmt::arg("parts", out.source.text));
+                  fmt::arg("shared", ptx::Editable::shared_memory),
+                  fmt::arg("definitions", fmt::join(out.definitions, "")),
+                  fmt::arg("bytes", slot_bytes + (parts + 2) / 2 * 2 * sizeof(int)),
+                  fmt::arg("threads", tiling.threads), fmt::arg("functor", PointCall::functor_address),
+                  fmt::arg("zero", ptx::Editable::zero), fmt::arg("members", ptx::Editable::arguments),
+                  fmt::arg("slot_bytes", slot_bytes), fmt::arg("parts", out.source.text));
   return std::move(out.source);
 }
 

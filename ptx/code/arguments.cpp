@@ -56,8 +56,7 @@ class ArgumentUses {
   void add_fields(const Instruction& load, std::uint64_t offset, Parameter& parameter) {
     const std::size_t bytes = bytes_of_type(load.words.back());
     for (const Operand& to : load.operands[0].elements()) {
-      const Parameter::Field field{offset, bytes,
-                                   load.words.back().starts_with('f') ? FieldType::real : type_of(to.name)};
+      const Parameter::Field field{offset, bytes, type_of(to.name, load.words.back().starts_with('f'))};
       offset += bytes;
       if (bytes == 0 || field.offset > parameter.bytes || offset > parameter.bytes) {
         parameter.escapes = true;
@@ -67,23 +66,34 @@ class ArgumentUses {
     }
   }
 
-  /// By its uses, since PTX for new GPUs loads only bits.
-  FieldType type_of(const std::string& name, int moves = 0) {
-    constexpr int most_moves = 2;
+  /// By its uses, since PTX for new GPUs loads only bits. A union may be used in several ways.
+  FieldType type_of(const std::string& name, bool is_loaded_as_real) {
+    std::set<FieldType> types;
+    add_types_of_uses(name, 0, types);
+    if (types.contains(FieldType::pointer)) return FieldType::pointer;
+    return !types.contains(FieldType::integer) && (is_loaded_as_real || !types.empty()) ? FieldType::real
+                                                                                        : FieldType::integer;
+  }
+
+  /// Only those uses count as an integer's that could lead to an address.
+  void add_types_of_uses(const std::string& name, int moves, std::set<FieldType>& types) {
+    constexpr int most_moves = 3;
     for (const Instruction* use : uses_[name]) {
+      const std::string &opcode = use->opcode(), &type = use->words.back();
       const auto is_its_address = [&](const Operand& one) {
         return one.kind == Operand::Kind::address && one.name == name;
       };
-      if (use->opcode() == "cvta" || std::ranges::any_of(use->operands, is_its_address))
-        return FieldType::pointer;
-      if (use->words.back() == "f32" || use->words.back() == "f64") return FieldType::real;
-      if (use->opcode() != "mov" || use->operands.size() != 2 || use->operands[1].name != name ||
-          moves == most_moves)
-        continue;
-      if (const FieldType type = type_of(use->operands[0].name, moves + 1); type != FieldType::integer)
-        return type;
+      if (opcode == "cvta" || std::ranges::any_of(use->operands, is_its_address))
+        types.insert(FieldType::pointer);
+      if (type == "f32" || type == "f64") {
+        types.insert(FieldType::real);
+      } else if (bytes_of_type(type) == 8 &&
+                 (opcode == "add" || opcode == "mad" || opcode == "sub" || opcode == "st")) {
+        types.insert(FieldType::integer);
+      }
+      if ((opcode == "mov" || opcode == "selp") && !use->operands[0].name.empty() && moves < most_moves)
+        add_types_of_uses(use->operands[0].name, moves + 1, types);
     }
-    return FieldType::integer;
   }
 
   std::unordered_map<std::string, std::vector<const Instruction*>> uses_;

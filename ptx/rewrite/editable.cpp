@@ -167,6 +167,17 @@ void read_arguments_from_registers(Editable& kernel, const std::vector<Variable>
   });
 }
 
+/// That address is the same in every state space, since the code round the block only compares it.
+void read_argument_by_address(Body& body, const Variable& parameter) {
+  rename(body, {{parameter.name, {.name = Editable::arguments}}});
+  body.replace([](const Instruction& one) -> std::optional<Instructions> {
+    if ((one.opcode() != "cvta" || !one.has("param")) &&
+        (one.opcode() != "mov" || one.operands[1].name != Editable::arguments))
+      return std::nullopt;
+    return code("add.s64 {}, {}, {};", one.operands[0].name, one.operands[1].name, one.operands[1].number);
+  });
+}
+
 /// A module's variables stay where they are, and constant memory can be read as global memory.
 void reach_variables_by_address(Editable& kernel, const std::vector<Variable>& variables) {
   std::map<std::string, Operand> names;
@@ -268,7 +279,7 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form)
   body = std::move(routines.back().body);
   const std::vector<Variable>& parameters = routines.back().function.parameters;
   form == Arguments::in_registers ? read_arguments_from_registers(*this, parameters)
-                                  : rename(body, {{parameters.at(0).name, {.name = arguments}}});
+                                  : read_argument_by_address(body, parameters.at(0));
   reach_variables_by_address(*this, kernel.program.variables);
   lay_out_shared_memory(*this, variables);
   std::erase_if(body.instructions, [](const Instruction& one) { return one.opcode() == "griddepcontrol"; });

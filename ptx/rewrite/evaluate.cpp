@@ -142,15 +142,21 @@ class Walk {
         folder_(out, redirect),
         rolled_(rolled) {
     out.instructions.clear();
-    order_ = reverse_postorder(successors_in(body));
+    const Links next = successors_in(body);
+    order_ = reverse_postorder(next);
     for (std::size_t rank = 0; rank < order_.size(); ++rank) ranks_[order_[rank]] = rank;
+    for (const std::size_t from : order_) {
+      for (const std::size_t to : next[from]) {
+        if (ranks_[to] <= ranks_[from]) loops_.try_emplace(to);
+      }
+    }
   }
 
   Body out;
 
   /// False if it has learnt more of a loop, and so must start anew.
   bool run(const KnownRegisters& first) {
-    static_cast<void>(label_for(0, 0, first));
+    pending_.emplace(0, Arrival{"$ls_first", first});
     while (!pending_.empty() && is_valid_) {
       auto next = pending_.extract(pending_.begin());
       write(order_[next.key()], std::move(next.mapped()));
@@ -179,12 +185,13 @@ class Walk {
       for (const auto& [name, origins] : rolled_[at])
         registers.set(name, {.origins = origins | registers.of(name).origins});
     }
-    Loop& loop = loops_[at];
-    if (!arrival.is_a_repeat) loop = {{}, 0, out.instructions.size(), folder_.redirected};
-    loop.latest = arrival;
+    if (const auto loop = loops_.find(at); loop != loops_.end()) {
+      if (!arrival.is_a_repeat) loop->second = {{}, 0, out.instructions.size(), folder_.redirected};
+      loop->second.latest = arrival;
+    }
     out.instructions.push_back({{Body::label}, {{.name = arrival.label}}});
     const auto jump = [&](std::size_t to) {
-      out.instructions.push_back({{"bra"}, {{.name = label_for(at, to, registers)}}});
+      out.instructions.push_back({{"bra"}, {{.name = label_for(at, to, std::move(registers))}}});
     };
     for (;; ++at) {
       const Instruction& one = all_[at];
@@ -194,7 +201,8 @@ class Walk {
         if (is_taken.constant() != nullptr) return jump(*is_taken.constant() != 0 ? target : at + 1);
         KnownRegisters if_taken = registers;
         if_taken.assume(one.guard, true);
-        out.instructions.push_back({{"bra"}, {{.name = label_for(at, target, if_taken)}}, one.guard});
+        out.instructions.push_back(
+            {{"bra"}, {{.name = label_for(at, target, std::move(if_taken))}}, one.guard});
         registers.assume(one.guard, false);
         return jump(at + 1);
       }
@@ -206,14 +214,17 @@ class Walk {
 
   [[nodiscard]] bool is_at_a_rolled_loop(std::size_t pragma) const { return rolled_.contains(pragma - 1); }
 
-  std::string label_for(std::size_t from, std::size_t to, const KnownRegisters& registers) {
+  std::string label_for(std::size_t from, std::size_t to, KnownRegisters registers) {
     if (to == all_.size()) return end;
-    const bool goes_back = ranks_[to] <= ranks_[from] && loops_.contains(to);
+    const bool goes_back = ranks_[to] <= ranks_[from] && loops_.at(to).latest;
     if (goes_back && stays_a_loop(to, registers)) return loops_[to].latest->label;
-    const auto [waiting, is_new] = pending_.try_emplace(
-        ranks_[to], Arrival{fmt::format("$ls_{}", labels_made_++), registers, goes_back});
-    if (!is_new) waiting->second.registers.join(registers);
-    return waiting->second.label;
+    if (const auto waiting = pending_.find(ranks_[to]); waiting != pending_.end()) {
+      waiting->second.registers.join(registers);
+      return waiting->second.label;
+    }
+    return pending_
+        .emplace(ranks_[to], Arrival{fmt::format("$ls_{}", labels_made_++), std::move(registers), goes_back})
+        .first->second.label;
   }
 
   /// Unrolling pays if it turns the offsets of accesses into constants.
@@ -237,7 +248,7 @@ class Walk {
   Folder folder_;
   RolledLoops& rolled_;
   std::map<std::size_t, Arrival> pending_;  ///< by rank
-  std::map<std::size_t, Loop> loops_;  ///< by their first instruction; any stretch may turn out to start one
+  std::map<std::size_t, Loop> loops_;       ///< by their first instruction
   std::size_t labels_made_ = 0;
   bool is_valid_ = true;
 };

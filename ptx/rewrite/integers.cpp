@@ -55,8 +55,8 @@ class Integers {
     }
   }
 
-  /// It must see the instructions in order. A register that is written once has its value wherever it is
-  /// valid.
+  /// It must see the instructions in order. A register of its own that is written once has its value
+  /// wherever it is valid.
   std::optional<Instructions> simpler(const Instruction& one) {
     const std::string& type = one.words.back();
     if (!is_pure(one) || bytes_of_type(type) != 4 || type.find('f') != std::string::npos || one.has("sat") ||
@@ -65,7 +65,8 @@ class Integers {
     const std::string& to = one.operands[0].name;
     if (one.opcode() == "div" || one.opcode() == "rem") return without_division(one, type[0] == 's');
     const MaybeLinear value = value_of(one);
-    if (!value || definitions_[to] < 0 || values_.contains(to)) return std::nullopt;
+    if (!value || definitions_[to] < 0 || values_.contains(to) || body_.type_of(to).empty())
+      return std::nullopt;
     values_[to] = *value;
     if (value->is_constant() || value->of_block != value->of_thread * sizes_.at(3 + value->axis))
       return std::nullopt;

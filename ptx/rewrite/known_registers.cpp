@@ -18,7 +18,7 @@ Bounds bounds_without(const Bounds& all, const Bounds& taken) {
 KnownRegisters::KnownRegisters(std::span<const Symbol> symbols) {
   for (const Symbol& symbol : symbols) {
     values_[symbol.name] = KnownValue::of({0, {{&symbol, 1}}});
-    if (!symbol.is_pointer()) symbols_[&symbol] = symbol.bounds;
+    if (!symbol.is_pointer) symbols_[&symbol] = symbol.bounds;
   }
 }
 

@@ -80,7 +80,7 @@ Known comparison_of(const std::string& relation, const Known& a, const Known& b)
   const Sum difference = a.sum && b.sum ? Sum(*a.sum).add(*b.sum, -1) : Sum();
   if (difference.factors.size() != 1) return {};
   const auto [symbol, factor] = *difference.factors.begin();
-  if (symbol->is_pointer() || (factor != 1 && factor != -1)) return {};
+  if (symbol->is_pointer || (factor != 1 && factor != -1)) return {};
   const auto [low, high] = std::minmax(
       {(wanted.low - difference.constant) * factor, (wanted.high - difference.constant) * factor});
   return {.condition = Condition{symbol, {low, high}, relation == "ne"}};
@@ -177,7 +177,7 @@ Known without_origins(const Instruction& one, std::span<const Known> from) {
       std::ranges::count(one.operands, Operand::Kind::list, &Operand::kind) > 0)
     return {};
   if (type == "pred") return logic_of(opcode, from);
-  if (opcode == "mov" || (opcode == "cvta" && (one.has("global") || one.has("param")))) return from[0];
+  if (opcode == "mov" || (opcode == "cvta" && one.has("global"))) return from[0];
   if (opcode == "selp")
     return from[2].constant() != nullptr ? from[*from[2].constant() != 0 ? 0 : 1] : from[0].joined(from[1]);
   return is_integer_type(type) ? of_integers(one, from) : Known();
@@ -204,7 +204,7 @@ Bounds Sum::bounds() const {
 
 bool Sum::has_pointer() const {
   int count = 0;
-  for (const auto& [symbol, factor] : factors) count += !symbol->is_pointer() ? 0 : factor == 1 ? 1 : 2;
+  for (const auto& [symbol, factor] : factors) count += !symbol->is_pointer ? 0 : factor == 1 ? 1 : 2;
   return count == 1;
 }
 
@@ -257,9 +257,9 @@ Known result_of(const Instruction& instruction, std::span<const Known> sources) 
 std::optional<Instructions> code_for(const Sum& sum, const std::string& to) {
   std::string text = fmt::format("mov.b64 {}, 0;", to);
   for (const auto& [symbol, factor] : sum.factors) {
-    if (!Bounds{INT32_MIN, INT32_MAX}.has({factor, factor}) || (symbol->is_pointer() && factor != 1))
+    if (!Bounds{INT32_MIN, INT32_MAX}.has({factor, factor}) || (symbol->is_pointer && factor != 1))
       return std::nullopt;
-    text += symbol->is_pointer()
+    text += symbol->is_pointer
                 ? fmt::format("add.s64 {0}, {0}, {1};", to, symbol->name)
                 : fmt::format("mad.wide.s32 {0}, {1}, {2}, {0};", to, symbol->name, static_cast<int>(factor));
   }

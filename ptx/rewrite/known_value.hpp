@@ -17,13 +17,10 @@ struct Bounds {
 /// A register of the code round a body, which keeps its value while that runs: a pointer, or a 32-bit
 /// integer.
 struct Symbol {
-  static constexpr Bounds any_address{4096, Wide{1} << 60U};
-
   std::string name;
-  Bounds bounds = any_address;
+  Bounds bounds{};
+  bool is_pointer = false;
   std::uint64_t origins = 0;  ///< a bit that marks whatever is computed from it
-
-  [[nodiscard]] bool is_pointer() const { return bounds == any_address; }
 };
 
 /// A constant, plus a multiple of each of some symbols.

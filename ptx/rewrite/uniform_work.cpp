@@ -65,6 +65,10 @@ class UniformWork {
         if (!is_own(name) && !fixed.contains(name)) varying_.insert(name);
       }
     }
+    in_tables_ = addresses_in(is_the_compilers);
+    in_local_memory_ = addresses_in([&](const std::string& name) {
+      return std::ranges::count(body.variables, name, &Variable::name) > 0;
+    });
     find_varying();
   }
 
@@ -103,15 +107,31 @@ class UniformWork {
            std::ranges::count(body_.variables, name, &Variable::name) > 0;
   }
 
+  /// The names that may hold an address within some variables.
+  template <class IsVariable>
+  [[nodiscard]] std::unordered_set<std::string> addresses_in(IsVariable is_variable) const {
+    std::unordered_set<std::string> found;
+    for (const Effects& some : effects_)
+      std::ranges::copy_if(some.reads, std::inserter(found, found.end()), is_variable);
+    const auto is_found = [&](const std::string& name) { return found.contains(name); };
+    for (std::size_t count = 0; std::exchange(count, found.size()) < found.size();) {
+      for (std::size_t i = 0; i < all_.size(); ++i) {
+        const Instruction& one = all_[i];
+        const bool passes_it_on = is_pure(one)           ? std::ranges::any_of(effects_[i].reads, is_found)
+                                  : !one.has("local")    ? false
+                                  : one.opcode() == "st" ? std::ranges::any_of(one.operands.at(1).elements(),
+                                                                               is_found, &Operand::name)
+                                                         : is_found(Effects::local_memory);
+        if (passes_it_on) found.insert(effects_[i].writes.begin(), effects_[i].writes.end());
+      }
+    }
+    return found;
+  }
+
   /// Whether it does no harm if no thread would have reached it. A table of the math library is always there.
   [[nodiscard]] bool may_run_in_vain(std::size_t i) const {
     if (regions_.contains(i)) return !regions_.at(i)[i];
-    if (!all_[i].has("nc")) return true;
-    const Marks address = slice_of({all_[i].operands.at(1).name});
-    for (std::size_t other = 0; other < address.size(); ++other) {
-      if (address[other] && std::ranges::any_of(effects_[other].reads, is_the_compilers)) return true;
-    }
-    return is_the_compilers(all_[i].operands[1].name);
+    return !all_[i].has("nc") || in_tables_.contains(all_[i].operands.at(1).name);
   }
 
   /// The work that is done once takes the longer way of a branch on which threads differ, unless that is in a
@@ -188,7 +208,8 @@ class UniformWork {
   /// Whether the reader finds the value that the register has at the end, in every thread.
   [[nodiscard]] bool is_final_at(std::size_t reader, const std::string& name) const {
     const std::string type = body_.type_of(name);
-    if (varying_.contains(name) || type.empty() || type == "pred") return false;
+    if (varying_.contains(name) || in_local_memory_.contains(name) || type.empty() || type == "pred")
+      return false;
     const Marks later = reached_from(reader, next_);
     return std::ranges::none_of(writers_of(name), [&](std::size_t writer) { return later[writer]; });
   }
@@ -230,6 +251,8 @@ class UniformWork {
   std::unordered_map<std::string, std::vector<std::size_t>> writers_;
   std::map<std::size_t, Marks> regions_;        ///< of each branch: what lies between it and its join
   std::map<std::size_t, std::size_t> assumed_;  ///< of some branches that vary: the way that is taken once
+  std::unordered_set<std::string> in_tables_;
+  std::unordered_set<std::string> in_local_memory_;  ///< of which the work that is done once has its own
   std::unordered_set<std::string> varying_;
   Marks varies_;
 };

@@ -122,6 +122,25 @@ struct AgeCells {
   }
 };
 
+/// It has a pointer to a member or an element, a constant that only some points store, and a local array
+/// whose index is the same for all.
+struct Mixture {
+  std::int32_t* period;
+  std::int64_t* sum;
+  const std::int64_t* step;
+  std::int64_t usual;
+  std::int64_t table[4];  // NOLINT(modernize-avoid-c-arrays): it is indexed on the device
+
+  LOCKSTEP_HD void operator()(std::int64_t i) const {
+    const std::int64_t* member_or_element = period[i] % 2 == 0 ? &usual : sum + i;
+    if ((*step + i) % 97 == 0) period[i] = 7;
+    double local[8];  // NOLINT(modernize-avoid-c-arrays): likewise
+    for (int k = 0; k < 8; ++k) local[k] = static_cast<double>(*step * k + i);
+    const double picked = local[static_cast<int>(static_cast<double>(*step) / 3.7) & 7];
+    sum[i] = *member_or_element / 2 + table[sum[i] & 3] + static_cast<std::int32_t>(picked) % period[i];
+  }
+};
+
 /// It hands the address of its element to a function that is not inlined.
 struct ByAddress {
   double* x;

@@ -74,11 +74,30 @@ Solver cells(Place place, std::int64_t n) {
           {{"x", x}, {"flags", flags}}};
 }
 
+Solver mixture(Place place, std::int64_t n) {
+  std::vector<std::int32_t> periods(n);
+  for (std::int64_t i = 0; i < n; ++i) periods[i] = static_cast<std::int32_t>(2 + i % 11);
+  const Array<std::int32_t> period(place, periods);
+  const Array<std::int64_t> sum(place, std::vector<std::int64_t>(n, 5)),
+      step(place, std::vector<std::int64_t>(1));
+  const Op mix{"mix",
+               point_kernel(Mixture{period.data(), sum.data(), step.data(), 40, {3, 14, 15, 92}}, n),
+               {step.range()},
+               {period.range().own(), sum.range().own()}};
+  Solver solver{{Segment("step", {mix})}, {{"period", period}, {"sum", sum}}};
+  solver.step_number = step;
+  return solver;
+}
+
 }  // namespace
 
 std::vector<Definition> awkward_solvers() {
-  return {there_and_back("clamped", clamped), there_and_back("upwind", upwind),
-          there_and_back("filter", filter), sized("driven", driven), sized("cells", cells)};
+  return {there_and_back("clamped", clamped),
+          there_and_back("upwind", upwind),
+          there_and_back("filter", filter),
+          sized("driven", driven),
+          sized("cells", cells),
+          sized("mixture", mixture)};
 }
 
 }  // namespace lockstep::test

@@ -18,3 +18,4 @@ LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::ByValue>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Driven>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::AgeCells>);
 LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::ByAddress>);
+LOCKSTEP_DEVICE_KERNEL(lockstep::EachPoint<lockstep::test::Mixture>);

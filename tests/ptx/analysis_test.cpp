@@ -29,6 +29,8 @@ KERNEL textured(cudaTextureObject_t t, float* u) { u[I] = tex1Dfetch<float>(t, I
 KERNEL iterate(float* u) { int k = 0; while (u[k] > 0) ++k; u[I] = sinf(k) + pow(double(k), 1.3); }
 struct Mixed { char mode; double dt; int unused; float* u; };
 KERNEL mixed(Mixed m, int never) { if (m.mode) m.u[I] *= m.dt; }
+union Either { double value; const double* address; };
+KERNEL of_union(double* u, Either e, int is_value) { u[I] = is_value ? e.value * u[I] : e.address[I]; }
 KERNEL periodic(const double* u, double* v, int n) {
   const long long i = 1ll * blockIdx.x * blockDim.x + threadIdx.x, x = i % n, y = i / n % n, z = i / n / n;
   if (z < n && (x + y + z) % 2 == 0) v[i] = u[(z + 1) % n * n * n + y * n + x] + u[i - x + (x + n - 1) % n];
@@ -233,6 +235,8 @@ TEST_F(Reading, OnlyWordsThatAreLoadedAsBitsMayBeAddresses) {
   EXPECT_EQ(addresses(), std::vector(words.begin(), words.end())) << "without PTX";
   info.find_code = std::async(std::launch::deferred, find_code);
   EXPECT_EQ(addresses(), std::vector{a + 4}) << "the others are padding, a double, and unused";
+  EXPECT_TRUE(launch("of_union", 1).kernel->parameters.at(1).may_be_in_an_address(0))
+      << "it is also used as a double";
 }
 
 TEST_F(Reading, FindsThePtxOfTheCodeThatRuns) {
