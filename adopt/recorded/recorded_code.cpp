@@ -114,4 +114,23 @@ ptx::Steps steps_of(const std::shared_ptr<const RecordingFile>& file) {
   return steps;
 }
 
+std::set<const Region*> written_only_by_the_host(const std::shared_ptr<const RecordingFile>& file) {
+  std::set<const Region*> regions;
+  for (const Region& region : file->run().window.regions) {
+    if (region.kind == Region::Kind::pinned && !region.end.empty() && region.end != region.start)
+      regions.insert(&region);
+  }
+  if (regions.empty()) return regions;
+  const ptx::Analysis analysis(steps_of(file), ptx::Analysis::Values::of_arguments);
+  for (std::size_t i = 0; i < analysis.operations().size(); ++i) {
+    const auto* transfer = std::get_if<ptx::Transfer>(&analysis.operations()[i].what);
+    if (transfer != nullptr && transfer->is_from_host) continue;
+    std::erase_if(regions, [&](const Region* region) {
+      return analysis.is_a_barrier(i) ||
+             analysis.changed_by(i).has_any(region->address, region->address + region->bytes);
+    });
+  }
+  return regions;
+}
+
 }  // namespace lockstep::record

@@ -25,4 +25,8 @@ class RecordedCode {
 /// The whole window, with the edges between its steps, at the program's own addresses.
 ptx::Steps steps_of(const std::shared_ptr<const RecordingFile>& file);
 
+/// The page-locked regions that have changed, although the code shows that no kernel or copy on the GPU
+/// writes them.
+std::set<const Region*> written_only_by_the_host(const std::shared_ptr<const RecordingFile>& file);
+
 }  // namespace lockstep::record

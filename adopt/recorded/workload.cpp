@@ -29,8 +29,9 @@ class Stage {
   explicit Stage(const std::shared_ptr<const RecordingFile>& file)
       : loaded(LoadedWindow::load(file)), window_(file->run().window) {
     Op others{"the other memory", Barrier()};
+    const std::set<const Region*> of_the_host = written_only_by_the_host(file);
     for (const Region& region : window_.regions) {
-      if (region.end.empty()) {
+      if (region.end.empty() || of_the_host.contains(&region)) {
         others.writes.push_back(loaded->range_of(region));
         continue;
       }

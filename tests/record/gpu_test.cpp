@@ -91,7 +91,7 @@ INSTANTIATE_TEST_SUITE_P(Record, Replayed,
                                          "texture", "reallocates", "reallocates async=1", "virtual_memory",
                                          "shared_memory", "shared_memory managed=1", "cooperative",
                                          "clusters", "tensor_map", "prints", "round_trip", "stored_pointer",
-                                         "steady steps=12", "steady steps=100 reset=1"),
+                                         "unused_pointer", "steady steps=12", "steady steps=100 reset=1"),
                          name_of_test);
 
 class FusedRecording : public Record, public testing::WithParamInterface<std::string> {};

@@ -24,6 +24,12 @@ __global__ void read_and_write(float* shared, float* values) {
   values[0] = 1 + (shared[1] = shared[0] * values[9] / 2);
 }
 
+struct Mirrored {
+  float* on_host;
+  float* on_device;
+};
+__global__ void use_device_copy(Mirrored values) { values.on_device[0] += 1; }
+
 __global__ void say(const float* values) {
   if (values[0] < 0) printf("negative: %g\n", values[0]);
 }
@@ -147,6 +153,16 @@ void conditional() {
   loop([&](Pair&, long) { check(cudaGraphLaunch(exec, nullptr)); });
 }
 
+/// The host keeps writing memory that a kernel is given, and never uses.
+void unused_pointer() {
+  float* mirror = nullptr;
+  check(cudaMallocHost(&mirror, sizeof(float)));
+  loop([&](Pair& pair, long step) {
+    use_device_copy<<<1, 1>>>({mirror, pair.from});
+    *mirror = static_cast<float>(step);
+  });
+}
+
 void no_change() {
   const Pair pair;
   for (long step = 0; step < steps(); ++step) stir<<<blocks, threads>>>(pair.from, pair.to, 0);
@@ -162,6 +178,7 @@ const bool are_added =
                   {"clusters", clusters},
                   {"conditional", conditional},
                   {"no_change", no_change},
+                  {"unused_pointer", unused_pointer},
                   {"prints", [] { loop([](Pair& pair, long) { say<<<1, 1>>>(pair.from); }); }},
                   {"clock", [] { loop([](Pair& pair, long) { read_the_clock<<<1, 1>>>(pair.from); }); }}});
 
