@@ -146,7 +146,7 @@ def main() -> None:
     jobs = [(peer, *case) for case in CASES for peer in ("jax", "torch")]
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
-        all_ready, gpu = manager.Barrier(len(jobs)), manager.Lock()
+        all_ready, gpu = manager.Barrier(len(jobs)), manager.Lock()  # type: ignore[attr-defined]
         futures = {job: pool.submit(time_peer, *job, all_ready, gpu) for job in jobs}
         results = {job: future.result() for job, future in futures.items()}
         states = {case: pool.submit(state_of_example, Path(sys.argv[1]), *case) for case in CASES}

@@ -34,7 +34,7 @@ Known product_of(const Known& a, const Known& b) {
   if (!a.bounds || !b.bounds || !widest.has(*a.bounds) || !widest.has(*b.bounds)) return {};
   const auto [low, high] = std::minmax({a.bounds->low * b.bounds->low, a.bounds->low * b.bounds->high,
                                         a.bounds->high * b.bounds->low, a.bounds->high * b.bounds->high});
-  const Known bounded = between(low, high);
+  Known bounded = between(low, high);
   if (bounded.sum || !bounded.bounds || !a.sum || !b.sum) return bounded;
   if (b.constant() != nullptr) return Known::of(Sum().add(*a.sum, *b.constant()));
   return a.constant() != nullptr ? Known::of(Sum().add(*b.sum, *a.constant())) : bounded;

@@ -1,6 +1,8 @@
 // What is known of a register before a kernel runs, and how integer instructions carry that on.
 #pragma once
 
+#include <span>
+
 #include <lockstep/ptx/rewrite/body.hpp>
 #include <lockstep/ptx/threads/formula.hpp>
 

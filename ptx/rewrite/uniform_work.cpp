@@ -1,3 +1,4 @@
+#include <span>
 #include <unordered_set>
 
 #include <lockstep/ptx/code/arguments.hpp>

@@ -28,7 +28,7 @@ class GeneratedCode : public testing::Test {
     return fusion::schedule_for_gpu(merge({&plan, 1}), {architecture});
   }
 
-  static NamedCase case_of(const Definition& definition, const Words& settings = {}) {
+  static NamedCase case_of(const Definition& definition, const std::vector<std::string>& settings = {}) {
     return adopt::with_definitions({}, {definition}, adopt::FloatFlags::lockstep)
         .load(definition.name, settings);
   }
