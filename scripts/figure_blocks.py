@@ -169,9 +169,8 @@ def adopted() -> str:
 
 
 def fusion() -> str:
-    others = {label: times for label, *times in stored_rows("peers.txt")}
     rows = (
-        [label, time_of(graph), *others.get(label, ["", ""]), time_of(fused), f"{speed_up(graph, fused):.1f}x"]
+        [label, time_of(graph), time_of(fused), f"{speed_up(graph, fused):.1f}x"]
         for label, (graph, fused) in fused_runs().items()
     )
     (plate,) = groups("example-plate.json")
@@ -180,12 +179,11 @@ def fusion() -> str:
         f"`plate.cu`, the port of the adopted `stencil.cu`, takes {time_of(plate['fused-jit'])} us.",
         f"For `rk4` and `duffing.cu`, `fused-jit` takes {span(printed_ratios('fusion.txt'), '.2f')} times as long as "
         "kernels written by hand that take all their steps in one launch.",
-        f"For `rk4` and `teukolsky-linear`, compiling and checking on 16 cores add "
+        f"Compiling `rk4` or a linear Teukolsky plan on 16 cores adds "
         f"{span(float(cold) - float(plain) for _, plain, cold, _ in compiles)} s, and at most "
-        f"{max(float(cached) - float(plain) for _, plain, _, cached in compiles):.2f} s from the cache.",
+        f"{max(float(cached) - float(plain) for _, plain, _, cached in compiles):.2f} s once it is cached.",
     )
-    heading = ["Example", "Best graph", *others["Example"], "`fused-jit`", "Over the graph"]
-    return f"{table(heading, *rows)}\n\n{notes}"
+    return f"{table(['Example', 'Best graph', '`fused-jit`', 'Speed-up'], *rows)}\n\n{notes}"
 
 
 def strategies() -> str:

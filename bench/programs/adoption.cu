@@ -179,7 +179,11 @@ class ThroughLockstep final : public Runner {
 bool agree(const Fields& reference, const Fields& other, const std::optional<Tolerance>& tolerance) {
   return std::ranges::equal(reference, other, [&](const Field& expected, const Field& found) {
     if (!tolerance) return expected.array() == found.array();
-    return std::ranges::equal(expected.rows.at(0).values, found.rows.at(0).values, [&](double a, double b) {
+    // A large field has no values of its own.
+    const auto values_of = [](const Field& one) {
+      return Field::of_array(one.name, one.type, one.array()).rows.at(0).values;
+    };
+    return std::ranges::equal(values_of(expected), values_of(found), [&](double a, double b) {
       return std::abs(a - b) <= tolerance->absolute + tolerance->relative * std::abs(a);
     });
   });

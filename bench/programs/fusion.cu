@@ -70,10 +70,14 @@ __global__ void duffing_by_hand(double* state, int n, int steps) {
   state[n + i] = y.y;
 }
 
-std::vector<double> first_array(Run& run) {
-  const Fields state = run.state();
+/// Of `n` points, each with two values.
+std::vector<double> first_array(Run& run, int n) {
   std::vector<double> values;
-  for (const auto& row : state.at(0).rows) values.insert(values.end(), row.values.begin(), row.values.end());
+  run.state().at(0).for_each_part([&](const Field& part, std::size_t /*first*/) {
+    for (const auto& row : part.rows) values.insert(values.end(), row.values.begin(), row.values.end());
+  });
+  if (std::ssize(values) != std::int64_t{2} * n)
+    throw std::logic_error("the state has another size than the kernel by hand");
   return values;
 }
 
@@ -84,7 +88,7 @@ bool compare_runs(const NamedCase& subject, int n, void (*by_hand)(double*, int,
   Trial graph(*subject.workload, registry.find("graph-step"));
   Trial fused(*subject.workload, registry.find("fused-jit"));
   graph.run().restart();
-  const std::vector<double> start = first_array(graph.run());
+  const std::vector<double> start = first_array(graph.run(), n);
   const Array<double> state(Place::device, start);
   const cuda::Stream stream;
   const auto measure = [&](std::size_t i) {
@@ -104,7 +108,8 @@ bool compare_runs(const NamedCase& subject, int n, void (*by_hand)(double*, int,
   std::vector<double> result(start.size());
   stream.read(state.range(), std::as_writable_bytes(std::span(result)));
   const auto is_result = [&](Trial& trial) {
-    return std::memcmp(first_array(trial.run()).data(), result.data(), sizeof(double) * result.size()) == 0;
+    return std::memcmp(first_array(trial.run(), n).data(), result.data(), sizeof(double) * result.size()) ==
+           0;
   };
   const bool agree = is_result(graph) && is_result(fused);
   std::printf("%-9s%9d%7d%12.1f%11.3f%11.3f%7.2f  %s\n", subject.name.c_str(), n, steps, graph_time,

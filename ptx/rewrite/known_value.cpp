@@ -10,7 +10,7 @@ namespace {
 using Known = KnownValue;
 
 /// Within these, no product of two values overflows.
-constexpr Bounds widest{INT64_MIN, INT64_MAX};
+constexpr Bounds safe_bounds{INT64_MIN, INT64_MAX};
 
 bool is_integer_type(const std::string& type) {
   return type.size() <= 3 && std::string_view("sub").find(type[0]) != std::string_view::npos &&
@@ -19,7 +19,7 @@ bool is_integer_type(const std::string& type) {
 
 Known between(Wide low, Wide high) {
   if (low == high) return Known::of(low);
-  return widest.has({low, high}) ? Known{{}, Bounds{low, high}} : Known();
+  return safe_bounds.has({low, high}) ? Known{{}, Bounds{low, high}} : Known();
 }
 
 Known sum_of(const Known& a, const Known& b, Wide sign = 1) {
@@ -31,7 +31,7 @@ Known sum_of(const Known& a, const Known& b, Wide sign = 1) {
 
 Known product_of(const Known& a, const Known& b) {
   if (a == Known::of(0) || b == Known::of(0)) return Known::of(0);
-  if (!a.bounds || !b.bounds || !widest.has(*a.bounds) || !widest.has(*b.bounds)) return {};
+  if (!a.bounds || !b.bounds || !safe_bounds.has(*a.bounds) || !safe_bounds.has(*b.bounds)) return {};
   const auto [low, high] = std::minmax({a.bounds->low * b.bounds->low, a.bounds->low * b.bounds->high,
                                         a.bounds->high * b.bounds->low, a.bounds->high * b.bounds->high});
   Known bounded = between(low, high);
@@ -215,7 +215,7 @@ Known Known::of(Sum sum) {
     if (symbol->bounds.low == symbol->bounds.high) sum.add({-symbol->bounds.low, {{symbol, 1}}}, -factor);
   }
   if (sum.factors.empty()) sum.constant = static_cast<std::int64_t>(sum.constant);
-  if (widest.has(sum.bounds())) value.bounds = (value.sum = std::move(sum))->bounds();
+  if (safe_bounds.has(sum.bounds())) value.bounds = (value.sum = std::move(sum))->bounds();
   return value;
 }
 
@@ -246,7 +246,7 @@ Known Known::joined(const Known& other) const {
 Known result_of(const Instruction& instruction, std::span<const Known> sources) {
   Known result = without_origins(instruction, sources);
   if (result.sum) return Known::of(std::move(*result.sum));
-  if (result.bounds && !widest.has(*result.bounds)) result.bounds.reset();
+  if (result.bounds && !safe_bounds.has(*result.bounds)) result.bounds.reset();
   const std::string& opcode = instruction.opcode();
   if (opcode == "selp" || opcode == "setp" || (opcode != "mov" && instruction.words.back()[0] == 'f'))
     return result;
