@@ -47,11 +47,4 @@ Shadows::Shadows(const Stage& stage) {
   }
 }
 
-std::vector<Range> Shadows::ranges() const {
-  std::vector<Range> all;
-  all.reserve(shadows_.size());
-  for (const auto& [array, shadow] : shadows_) all.push_back({shadow, 0, shadow->bytes()});
-  return all;
-}
-
 }  // namespace lockstep::fusion

@@ -65,7 +65,6 @@ class Shadows {
     const bool is_shadow = side != Side::memory && launch.starts_in_shadows == (side == Side::source);
     return is_shadow ? shadows_.at(&array)->data() : array.data();
   }
-  [[nodiscard]] std::vector<Range> ranges() const;
 
  private:
   std::map<const Buffer*, std::shared_ptr<Buffer>> shadows_;
