@@ -90,8 +90,11 @@ TEST_F(SanitizedFusion, AwkwardFunctorsKeepTheirBits) {
 TEST_F(Fusion, NoRightFootprintIsAccused) {
   if (on_gpu()) GTEST_SKIP() << "footprints are audited on the CPU";
   for (unsigned seed = 0; seed < 200; ++seed) {
-    for (const Check& check : audit_case(Registry(), case_of(random_solver(seed)), {Place::host}).checks)
-      EXPECT_EQ(check.status, Check::Status::passed) << seed << ": " << check.detail;
+    for (const Check& check : audit_case(Registry(), case_of(random_solver(seed)), {Place::host}).checks) {
+      const bool needs_ptx = check.name == code_name && !LOCKSTEP_CUDA;
+      EXPECT_EQ(check.status, needs_ptx ? Check::Status::skipped : Check::Status::passed)
+          << seed << ": " << check.detail;
+    }
   }
 }
 
