@@ -76,6 +76,14 @@ std::string text_of(const Variable& variable) {
                      std::max<std::uint64_t>(variable.bytes, 1));
 }
 
+void rename(Operand& operand, const std::map<std::string, Operand>& names) {
+  if (const auto found = names.find(operand.name); found != names.end()) {
+    operand.name = found->second.name;
+    operand.number += found->second.number;
+  }
+  for (Operand& item : operand.items) rename(item, names);
+}
+
 bool is_pure(const Instruction& instruction) {
   static const std::unordered_set<std::string> opcodes{
       "abs",  "add", "and", "bfe",  "bfi",  "brev", "clz", "copysign", "cos",  "cvt",

@@ -25,6 +25,9 @@ std::string text_of(const Operand& operand);
 /// ".local .align 8 .b8 depot[40]"
 std::string text_of(const Variable& variable);
 
+/// Each of the `names` gives way to another, whose offset is added.
+void rename(Operand& operand, const std::map<std::string, Operand>& names);
+
 inline void append(Instructions& to, const Instructions& more) {
   to.insert(to.end(), more.begin(), more.end());
 }

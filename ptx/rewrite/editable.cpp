@@ -15,15 +15,7 @@
 namespace lockstep::ptx {
 namespace {
 
-void rename(Operand& operand, const std::map<std::string, Operand>& names) {
-  if (const auto found = names.find(operand.name); found != names.end()) {
-    operand.name = found->second.name;
-    operand.number += found->second.number;
-  }
-  for (Operand& item : operand.items) rename(item, names);
-}
-
-void rename(Body& body, const std::map<std::string, Operand>& names) {
+void rename_all(Body& body, const std::map<std::string, Operand>& names) {
   for (Instruction& instruction : body.instructions) {
     for (Operand& operand : instruction.operands) rename(operand, names);
   }
@@ -169,7 +161,7 @@ void read_arguments_from_registers(Editable& kernel, const std::vector<Variable>
 
 /// That address is the same in every state space, since the code round the block only compares it.
 void read_argument_by_address(Body& body, const Variable& parameter) {
-  rename(body, {{parameter.name, {.name = Editable::arguments}}});
+  rename_all(body, {{parameter.name, {.name = Editable::arguments}}});
   body.replace([](const Instruction& one) -> std::optional<Instructions> {
     if ((one.opcode() != "cvta" || !one.has("param")) &&
         (one.opcode() != "mov" || one.operands[1].name != Editable::arguments))
@@ -193,7 +185,7 @@ void reach_variables_by_address(Editable& kernel, const std::vector<Variable>& v
     return code("add.s64 {}, {}, {};", one.operands[0].name, names[one.operands[1].name].name,
                 one.operands[1].number);
   });
-  rename(kernel.body, names);
+  rename_all(kernel.body, names);
 }
 
 void lay_out_shared_memory(Editable& kernel, std::vector<Variable> variables) {
@@ -208,7 +200,7 @@ void lay_out_shared_memory(Editable& kernel, std::vector<Variable> variables) {
                        .number = static_cast<std::int64_t>(kernel.shared_bytes)};
     kernel.shared_bytes += (one.bytes + alignment - 1) / alignment * alignment;
   }
-  rename(kernel.body, names);
+  rename_all(kernel.body, names);
 }
 
 /// ptxas computes an approximate instruction exactly if it knows the operands, and it may come to know more
@@ -273,7 +265,7 @@ Editable::Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form)
     if (is_compilers_own(one.name)) define(one.name, std::string(kernel.module->declaration_of(one.name)));
   }
   for (Routine& routine : routines) {
-    rename(routine.body, own_names);
+    rename_all(routine.body, own_names);
     if (&routine != &routines.back()) define(routine.function.name, routine.text(false));
   }
   body = std::move(routines.back().body);

@@ -48,6 +48,10 @@ std::vector<bool> reached_from(std::size_t first, const Links& links, std::size_
   return is_reached;
 }
 
+void add_marks(std::vector<bool>& to, const std::vector<bool>& more) {
+  std::transform(more.begin(), more.end(), to.begin(), to.begin(), std::logical_or<>());
+}
+
 std::vector<std::size_t> joins_of(const Links& next) {
   boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS> backwards(next.size());
   for (std::size_t i = 0; i < next.size(); ++i) {
@@ -109,11 +113,7 @@ bool may_meet_apart(const Body& body) {
       if (is_partial && is_collective(one)) return true;
       if (next[i].size() == 2 && differs(one.guard) && !is_followed[i]) {
         has_grown = is_followed[i] = true;
-        for (const std::size_t way : next[i]) {
-          const std::vector<bool> between = reached_from(way, next, joins[i]);
-          std::transform(between.begin(), between.end(), is_apart.begin(), is_apart.begin(),
-                         std::logical_or<>());
-        }
+        for (const std::size_t way : next[i]) add_marks(is_apart, reached_from(way, next, joins[i]));
       }
       if (one.opcode() != Body::label && has_result(one) &&
           (is_partial || !is_pure(one) || std::ranges::any_of(one.operands, differs)))

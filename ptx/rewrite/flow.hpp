@@ -13,6 +13,7 @@ Links successors_in(const Body& body);
 Links reversed(const Links& links);
 /// It does not go on from `stop`.
 std::vector<bool> reached_from(std::size_t first, const Links& links, std::size_t stop = SIZE_MAX);
+void add_marks(std::vector<bool>& to, const std::vector<bool>& more);
 /// For each instruction, the first that all ways from it to the end must pass; `SIZE_MAX` if none ends.
 std::vector<std::size_t> joins_of(const Links& next);
 /// Those that can be reached, each after all that lead to it other than round a loop.

@@ -13,10 +13,6 @@ using Marks = std::vector<bool>;  ///< by instruction
 
 bool is_the_compilers(const std::string& name) { return name.starts_with(Editable::compilers_own); }
 
-void add_marks(Marks& to, const Marks& more) {
-  std::transform(more.begin(), more.end(), to.begin(), to.begin(), std::logical_or<>());
-}
-
 /// The names that an instruction reads and writes. All local memory counts as one.
 struct Effects {
   static constexpr const char* local_memory = "local memory";
@@ -82,7 +78,8 @@ class UniformWork {
     Body edited = body_;
     const Marks needed = closure(varies_, true, [&](std::size_t reader, const std::string& name) {
       if (!is_final_at(reader, name) || !is_worth_it(name)) return false;
-      for (Operand& operand : edited.instructions[reader].operands) rename(operand, name, outer(name));
+      for (Operand& operand : edited.instructions[reader].operands)
+        rename(operand, {{name, {.name = outer(name)}}});
       return true;
     });
     return kept_of(std::move(edited), needed, false);
@@ -93,11 +90,6 @@ class UniformWork {
   }
 
  private:
-  static void rename(Operand& operand, const std::string& from, const std::string& to) {
-    if (operand.name == from) operand.name = to;
-    for (Operand& item : operand.items) rename(item, from, to);
-  }
-
   [[nodiscard]] std::span<const std::size_t> writers_of(const std::string& name) const {
     const auto found = writers_.find(name);
     return found != writers_.end() ? found->second : std::span<const std::size_t>();
