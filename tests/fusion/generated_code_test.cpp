@@ -69,21 +69,6 @@ TEST_F(GeneratedCode, AHyperboloidalStepIsOneKernelInWhichLikeGroupsShareCode) {
   EXPECT_EQ(twins[0].parts.size(), 5U) << "one for each m";
 }
 
-TEST_F(GeneratedCode, AwkwardFunctorsAreFusedWholeAndKeepNoArrayInLocalMemory) {
-  for (const Definition& definition : awkward_solvers()) {
-    SCOPED_TRACE(definition.name);
-    const NamedCase subject = case_of(definition, {definition.name + ".n=90000"});
-    for (const int architecture : {100, newest}) {
-      const fusion::Schedule stages = stages_of(subject, architecture);
-      ASSERT_TRUE(stages.at(0).repeats) << stages[0].boundary << stages[0].operations[0].why_not_fusable;
-      const std::string cubin = fusion::cubin_of(
-          fusion::sources_of(stages[0], {256, 4, 32}, {architecture}).at(0).text, architecture);
-      if (definition.name == "driven" || definition.name == "mixture") continue;  // they have local arrays
-      EXPECT_EQ(matches(R"( (LDL|STL)\b)", fusion::toolkit_for(architecture).disassemble(cubin)), 0);
-    }
-  }
-}
-
 TEST_F(GeneratedCode, WorkThatAllPointsShareLeavesTheLoopOverPasses) {
   const std::string text =
       fusion::sources_of(stages_of(case_of(awkward_solvers().at(3))).at(0), {}, {newest}).at(0).text;

@@ -51,5 +51,19 @@ target_sources(lockstep_tests PRIVATE
   fusion/captured_test.cpp ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
 set_source_files_properties(ptx/random_kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_NVCC="${CMAKE_CUDA_COMPILER}" LOCKSTEP_NVCC_HOST="${CMAKE_CUDA_HOST_COMPILER}"
+  LOCKSTEP_TOOLKIT_PROGRAMS="${CUDAToolkit_BIN_DIR}"
   LOCKSTEP_NEWEST_GPU="sm_${newest}" LOCKSTEP_OWN_ARCHITECTURES=${listed} LOCKSTEP_OWN_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/own_kernels.txt")
 gtest_discover_tests(lockstep_tests TEST_FILTER *OwnKernels* DISCOVERY_MODE PRE_TEST PROPERTIES LABELS build FIXTURES_REQUIRED own_kernels)
+
+# A program of its own, so that each functor has the PTX of each of these architectures.
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  add_executable(lockstep_architecture_tests
+    fusion/architectures_test.cpp fusion/awkward_solvers.cpp fusion/examples.cu fusion/kernels.cu)
+  set_target_properties(lockstep_architecture_tests PROPERTIES CUDA_ARCHITECTURES "90-virtual;100-virtual;120-virtual" UNITY_BUILD OFF)
+  target_link_libraries(lockstep_architecture_tests PRIVATE lockstep_api lockstep_internals fmt::fmt Boost::headers GTest::gtest_main)
+  lockstep_fuse(lockstep_architecture_tests)
+  lockstep_warnings(lockstep_architecture_tests)
+  lockstep_sanitize(lockstep_architecture_tests)
+  gtest_discover_tests(lockstep_architecture_tests DISCOVERY_MODE PRE_TEST
+    PROPERTIES ENVIRONMENT "LOCKSTEP_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/architectures-cache")
+endif()
