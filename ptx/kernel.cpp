@@ -68,6 +68,11 @@ const char* text_of(Cause cause) {
   return texts.at(static_cast<std::size_t>(cause));
 }
 
+std::string with_remedy(const std::string& reason) {
+  return reason == lacks_ptx ? reason + "; if it is yours, compile it with -arch=sm_XX, which embeds that"
+                             : reason;
+}
+
 std::shared_ptr<const Kernel> Kernel::unknown(std::string reason) {
   return std::make_shared<const Kernel>(Kernel{std::move(reason)});
 }

@@ -34,6 +34,8 @@ struct Kernel {
 };
 
 inline constexpr const char* lacks_ptx = "it has no PTX for this GPU";
+/// A `why_unknown`, followed by what to change if that is `lacks_ptx`.
+std::string with_remedy(const std::string& reason);
 
 /// One launch of a kernel.
 struct Launch {

@@ -81,11 +81,8 @@ void Cycle::read_kernels() {
                                ? "the host takes part; keep the data on the GPU, or exchange it less often"
                                : "only copies and fills of whole words in one dimension are fused";
     } else if (analysis_.is_a_barrier(operation)) {
-      make_a_boundary(accesses.why_unread == ptx::lacks_ptx
-                          ? std::string(ptx::lacks_ptx) +
-                                "; if it is yours, compile it with -arch=sm_XX, which embeds that"
-                      : accesses.are_known() ? "it prints, or uses a variable that cannot be found"
-                                             : accesses.why_unknown());
+      make_a_boundary(accesses.are_known() ? "it prints, or uses a variable that cannot be found"
+                                           : ptx::with_remedy(accesses.why_unknown()));
     } else if (takes_addresses_from_results(operation)) {
       make_a_boundary(accesses.why_unknown());
     } else if (node.launch->kernel->program.has_ordered_atomics ||

@@ -235,7 +235,7 @@ void hide_operands_of_approximations(Body& body) {
 }  // namespace
 
 Editable::Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form) {
-  if (!kernel.is_known()) throw NotSupported(kernel.why_unknown);
+  if (!kernel.is_known()) throw NotSupported(with_remedy(kernel.why_unknown));
   if (!kernel.module) throw NotSupported("several kernels have its name, and their arithmetic differs");
   if (kernel.program.synchronizes) throw NotSupported("it has a fence or a lock between its blocks");
   if (form == Arguments::in_registers && std::ranges::any_of(kernel.parameters, &Parameter::escapes))

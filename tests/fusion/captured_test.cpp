@@ -52,6 +52,13 @@ KERNEL corners(double* to, const double* u) { INDEX; to[2 * i] = u[i]; to[2 * i 
 KERNEL timed(float* u) { u[threadIdx.x] = clock(); }
 )";
 
+std::string why_not_supported(const std::function<void()>& action) try {
+  action();
+  return "";
+} catch (const NotSupported& reason) {
+  return reason.what();
+}
+
 class CapturedFusion : public CompiledTest {
  protected:
   static constexpr int width = 96, height = 64, n = width * height, blocks = n / 256;
@@ -135,6 +142,13 @@ TEST_F(CapturedFusion, LeavesAKernelThatItCannotMoveOrTry) {
                                launch("gather", blocks, w, v, table, n)});
   EXPECT_EQ((*cycle)[0].why_not_fused, "it reads %clock64");
   EXPECT_TRUE((*cycle)[2].is_a_boundary);
+}
+
+TEST_F(CapturedFusion, SaysHowToEmbedMissingPtx) {
+  constexpr const char* remedy = "compile it with -arch=sm_XX";
+  const ptx::Launch absent = launch("absent", 1, u);
+  EXPECT_TRUE(contains((*cycle_of({absent}))[0].why_not_fused, remedy));
+  EXPECT_TRUE(contains(why_not_supported([&] { fusion::editable(absent.kernel, 90); }), remedy));
 }
 
 TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
@@ -279,6 +293,18 @@ TEST_F(CapturedFusion, TheTablesOfAnyTilesComputeWhatTheLaunchesDo) {
       EXPECT_TRUE(found == expected) << cut[0] << " by " << cut[1] << ", " << passes << " passes";
     }
   }
+}
+
+TEST(AssemblerDeathTest, SaysWhatToInstall) {
+  if (std::filesystem::exists(std::filesystem::path(LOCKSTEP_TOOLKIT_PROGRAMS) / "nvdisasm"))
+    GTEST_SKIP() << "the toolkit has nvdisasm";
+  const auto disassemble_without_it = [] {
+    for (const char* name : {"PATH", "CUDA_HOME"}) setenv(name, "/nowhere", 1);
+    std::cerr << why_not_supported([] { fusion::toolkit_for(90).disassemble("any code"); });
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(disassemble_without_it(), testing::ExitedWithCode(0),
+              "nvdisasm, which is not on PATH; install that part of the CUDA toolkit");
 }
 
 TEST(Recipe, ComesBackFromItsText) {
