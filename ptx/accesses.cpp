@@ -188,7 +188,13 @@ std::string Accesses::why_unknown() const {
   const UnknownAccess& first = *std::ranges::min_element(unknown, {}, [](const UnknownAccess& one) {
     return std::pair(one.origin != 0, one.site->mode == Mode::read);
   });
-  return fmt::format("the address of {} depends on {}", describe(*first.site), text_of(first.cause));
+  return why_unknown(first);
+}
+
+std::string Accesses::why_unknown(const UnknownAccess& access) const {
+  return fmt::format(
+      "the address of {} depends on {}", describe(*access.site),
+      text_of(access.cause == Cause::data && gave_up_on_tables ? Cause::effort : access.cause));
 }
 
 std::string describe(const Site& site) {

@@ -54,12 +54,14 @@ struct Accesses {
 
   Effort effort{};  ///< that gives them again
   RunOutcome outcome{};
+  bool gave_up_on_tables = false;  ///< following their values would have taken too long
 
   /// Whether the addresses of each thread are known.
   [[nodiscard]] bool are_known() const { return unknown.empty() && !why_unread; }
   [[nodiscard]] ByteSet may_change() const { return bounds[Mode::write] | bounds[Mode::atomic]; }
   /// If they are not: "the address of a write at heat.cu:12 depends on shared memory".
   [[nodiscard]] std::string why_unknown() const;
+  [[nodiscard]] std::string why_unknown(const UnknownAccess& access) const;
 };
 
 /// "a read at heat.cu:12"

@@ -119,7 +119,9 @@ Accesses Analysis::derive(std::size_t number, const Effort& effort, const Access
   if (operation.launch() == nullptr) return {};
   std::optional<Accesses> accesses = Accesses::of(*operation.launch(), memory(), effort);
   if (accesses) return std::move(*accesses);
-  return *fallback;
+  Accesses coarser = *fallback;
+  coarser.gave_up_on_tables = effort.tables != nullptr;
+  return coarser;
 }
 
 // It takes for a table whatever is not yet known to be written. If no write then reaches a table, the tables

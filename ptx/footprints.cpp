@@ -74,7 +74,7 @@ class FootprintProver {
       const Allocation* within = memory_.at(access.origin);
       if (access.site->mode != Mode::read || within == nullptr ||
           (within->all() - readable).meets(writable | declared))
-        return fmt::format("the address of {} depends on {}", describe(*access.site), text_of(access.cause));
+        return accesses_.why_unknown(access);
     }
     if (!accesses_.bounds[Mode::atomic].empty()) return "it has an atomic";
     if (!(accesses_.bounds[Mode::write] - writable).empty()) return "its code may write outside its ranges";

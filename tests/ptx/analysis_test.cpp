@@ -46,6 +46,9 @@ KERNEL length(const float4* p, float* to) { const float4 v = p[I]; to[I] = v.x +
 KERNEL peek(int* sum, int* to) { if (I == 0) atomicAdd(sum, 1); to[I] = *sum; }
 __device__ __noinline__ void set(int* from_one, int at) { from_one[at] = 1; }
 KERNEL one_based(const int* data, float* to) { int o[4] = {}; set(o - 1, 1 + (data[I] & 3)); to[I + o[1]] = 1; }
+KERNEL pairs(const int* where, const float* u, float* to, int n) {
+  for (int j = 0; j < n; ++j) to[I] += u[abs(where[I % 1024] - where[j % 1024])];
+}
 )";
 
 class Reading : public CompiledTest {
@@ -140,6 +143,12 @@ TEST_F(Reading, ATableCountsOnlyWhileNothingMayWriteIt) {
     EXPECT_EQ(both.of(1).why_unknown(), "the address of a write at kernels.cu:7 depends on data in memory");
     EXPECT_TRUE(both.of(1).likely[ptx::Mode::write] == ptx::ByteSet(a, b));
   }
+}
+
+TEST_F(Reading, ATableIsNotBlamedWhenTheLoopsAreTooLong) {
+  EXPECT_EQ(accesses_of(launch("pairs", 4, table, a, b, 8)).why_unknown(), "");
+  EXPECT_EQ(accesses_of(launch("pairs", 4, table, a, b, 20'000)).why_unknown(),
+            "the address of a read at kernels.cu:38 depends on more steps than are followed");
 }
 
 TEST_F(Reading, WhatIsNotUnderstoodIsUnknownAndKeepsItsPlace) {
