@@ -6,11 +6,11 @@
 
 #include <lockstep/adopt/workload.hpp>
 #include <lockstep/core/dot.hpp>
-#include <lockstep/core/error.hpp>
 #include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/describe.hpp>
 #include <lockstep/fusion/gpu_code.hpp>
 #include <lockstep/tests/fusion/awkward_solvers.hpp>
+#include <lockstep/tests/fusion/disassembler.hpp>
 #include <lockstep/tests/fusion/examples.hpp>
 #include <lockstep/verify/first_plan.hpp>
 
@@ -37,10 +37,11 @@ void expect_fused_whole(Definition solver, const std::vector<std::string>& setti
   const Plan plan = plan_of_first_step(Registry(), *subject.workload, {.fuses = true});
   const Segment step = merge({&plan, 1});
   const auto drawn = [](const fusion::Schedule& stages) { return to_dot(fusion::describe(stages), ""); };
+  const std::string for_sm_90 = drawn(fusion::schedule_for_gpu(step, {90}));
   for (const int architecture : {90, 100, 120}) {
     SCOPED_TRACE(architecture);
     const fusion::Program program = fusion::program_for_gpu(step, {architecture});
-    EXPECT_EQ(drawn(program.stages), drawn(fusion::schedule_for_gpu(step, {90})));
+    EXPECT_EQ(drawn(program.stages), for_sm_90);
     ASSERT_TRUE(program.stages.at(0).repeats) << drawn(program.stages);
     for (const fusion::Tiling& tiling : program.code[0]->tilings()) {
       for (const fusion::Source& source : fusion::sources_of(program.stages[0], tiling, {architecture}))
@@ -52,12 +53,7 @@ void expect_fused_whole(Definition solver, const std::vector<std::string>& setti
 
 class Architectures : public testing::Test {
   void SetUp() override {
-    try {
-      fusion::toolkit_for(90).disassemble(fusion::cubin_of(".entry fused() { ret; }", 90));
-    } catch (const NotSupported& reason) {
-      if (!boost::contains(reason.what(), "is not on PATH")) throw;
-      GTEST_SKIP() << reason.what();
-    }
+    if (const auto reason = why_no_disassembler()) GTEST_SKIP() << *reason;
   }
 };
 

@@ -6,6 +6,7 @@
 #include <lockstep/fusion/captured/advice.hpp>
 #include <lockstep/fusion/captured/recipe.hpp>
 #include <lockstep/fusion/captured/tile_tables.hpp>
+#include <lockstep/tests/fusion/disassembler.hpp>
 #include <lockstep/tests/ptx/compiled.hpp>
 
 namespace lockstep::test {
@@ -52,13 +53,6 @@ KERNEL corners(double* to, const double* u) { INDEX; to[2 * i] = u[i]; to[2 * i 
 KERNEL timed(float* u) { u[threadIdx.x] = clock(); }
 )";
 
-std::string why_not_supported(const std::function<void()>& action) try {
-  action();
-  return "";
-} catch (const NotSupported& reason) {
-  return reason.what();
-}
-
 class CapturedFusion : public CompiledTest {
  protected:
   static constexpr int width = 96, height = 64, n = width * height, blocks = n / 256;
@@ -66,12 +60,8 @@ class CapturedFusion : public CompiledTest {
 
   void SetUp() override {
     CompiledTest::SetUp();
+    if (const auto reason = why_no_disassembler()) GTEST_SKIP() << *reason;
     compile(fused_source);
-    try {
-      fusion::toolkit_for(90).disassemble(output_of_nvcc(fused_source, {"-arch=sm_90", "-cubin"}));
-    } catch (const NotSupported& reason) {
-      GTEST_SKIP() << reason.what();
-    }
   }
 
   static std::unique_ptr<Cycle> cycle_of(const std::vector<ptx::Launch>& launches, int architecture = 90) {
@@ -148,7 +138,12 @@ TEST_F(CapturedFusion, SaysHowToEmbedMissingPtx) {
   constexpr const char* remedy = "compile it with -arch=sm_XX";
   const ptx::Launch absent = launch("absent", 1, u);
   EXPECT_TRUE(contains((*cycle_of({absent}))[0].why_not_fused, remedy));
-  EXPECT_TRUE(contains(why_not_supported([&] { fusion::editable(absent.kernel, 90); }), remedy));
+  try {
+    fusion::editable(absent.kernel, 90);
+    ADD_FAILURE() << "it has no PTX to edit";
+  } catch (const NotSupported& reason) {
+    EXPECT_TRUE(contains(reason.what(), remedy));
+  }
 }
 
 TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
@@ -300,7 +295,7 @@ TEST(AssemblerDeathTest, SaysWhatToInstall) {
     GTEST_SKIP() << "the toolkit has nvdisasm";
   const auto disassemble_without_it = [] {
     for (const char* name : {"PATH", "CUDA_HOME"}) setenv(name, "/nowhere", 1);
-    std::cerr << why_not_supported([] { fusion::toolkit_for(90).disassemble("any code"); });
+    std::cerr << why_no_disassembler().value_or("");
     std::_Exit(0);
   };
   EXPECT_EXIT(disassemble_without_it(), testing::ExitedWithCode(0),

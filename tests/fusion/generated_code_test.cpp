@@ -23,9 +23,9 @@ class GeneratedCode : public testing::Test {
     if (const auto reason = fusion::why_no_compiler()) GTEST_SKIP() << *reason;
   }
 
-  static fusion::Schedule stages_of(const NamedCase& subject, int architecture = newest) {
+  static fusion::Schedule stages_of(const NamedCase& subject) {
     const Plan plan = plan_of_first_step(Registry(), *subject.workload, {.fuses = true});
-    return fusion::schedule_for_gpu(merge({&plan, 1}), {architecture});
+    return fusion::schedule_for_gpu(merge({&plan, 1}), {newest});
   }
 
   static NamedCase case_of(const Definition& definition, const std::vector<std::string>& settings = {}) {
