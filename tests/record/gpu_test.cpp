@@ -152,6 +152,7 @@ TEST_F(Record, WhatCannotBeReplayedIsNamedAndNotTimed) {
                                     {"frames", "too much to follow"},
                                     {"conditional", "such as a conditional one"},
                                     {"clock", "two replays differ"},
+                                    {"clock_to_host", "two replays differ"},
                                     {"shared_memory waits=0", "mapped memory"}}) {
     EXPECT_TRUE(says(1, std::string("bench -- PLAIN ") + name, cause));
     EXPECT_FALSE(contains(log, "Advice"));

@@ -163,6 +163,17 @@ void unused_pointer() {
   });
 }
 
+/// The host writes that memory too, but what a kernel leaves there differs in each run.
+void clock_to_host() {
+  float* shared = nullptr;
+  check(cudaMallocHost(&shared, 2 * sizeof(float)));
+  loop([&](Pair& /*pair*/, long step) {
+    shared[1] = static_cast<float>(step);
+    read_the_clock<<<1, 1>>>(shared);
+    check(cudaDeviceSynchronize());
+  });
+}
+
 void no_change() {
   const Pair pair;
   for (long step = 0; step < steps(); ++step) stir<<<blocks, threads>>>(pair.from, pair.to, 0);
@@ -179,6 +190,7 @@ const bool are_added =
                   {"conditional", conditional},
                   {"no_change", no_change},
                   {"unused_pointer", unused_pointer},
+                  {"clock_to_host", clock_to_host},
                   {"prints", [] { loop([](Pair& pair, long) { say<<<1, 1>>>(pair.from); }); }},
                   {"clock", [] { loop([](Pair& pair, long) { read_the_clock<<<1, 1>>>(pair.from); }); }}});
 
