@@ -99,7 +99,8 @@ Formula Algebra::of_formulas(Kind kind, Type type, const Value& a, const Value& 
     default:
       break;
   }
-  if (b.constant() == nullptr || kind == Kind::count_ones || kind == Kind::leading_zeros) {
+  if (b.constant() == nullptr || kind == Kind::count_ones || kind == Kind::leading_zeros ||
+      kind == Kind::truncate) {
     const bool is_product = kind == Kind::multiply || kind == Kind::multiply_high;
     need_each_value(
         b.constant() != nullptr || (is_product && x.points(box_.counts) < y.points(box_.counts)) ? x : y);

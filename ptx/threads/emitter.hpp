@@ -37,6 +37,9 @@ class Emitter {
   /// Nothing unless the word names an integer or a predicate of up to 64 bits.
   static std::optional<Type> type_named(const std::string& name);
 
+  /// The register that keeps the bits of such an argument. Nothing else follows a float.
+  static Operand bits_of(const Operand& real) { return {.name = real.name + " as bits"}; }
+
   // emitter.cpp: operands, and the flow of control.
   [[noreturn]] void refuse() const;
   [[nodiscard]] const Operand& operand(std::size_t index) const;
@@ -71,6 +74,8 @@ class Emitter {
   Source bits_at(Source value, std::uint64_t first, std::uint64_t count, bool is_signed = false);
   bool emit_comparison(Type type);
   bool emit_move();
+  /// Of an argument that is a float, as the directions of a lattice may be.
+  bool emit_truncation();
 
   // emitter_memory.cpp
   bool emit_memory();

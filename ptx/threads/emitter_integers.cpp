@@ -1,3 +1,4 @@
+#include <lockstep/ptx/code/arguments.hpp>
 #include <lockstep/ptx/code/tokens.hpp>
 #include <lockstep/ptx/threads/emitter.hpp>
 
@@ -14,6 +15,7 @@ bool Emitter::emit_integers() {
            is_shared ? unknown(Cause::shared_memory, made_up_address(Window::ignored, 0)) : source(1));
     return true;
   }
+  if (opcode == "cvt" && emit_truncation()) return true;
   const std::optional<Type> type = type_named(instruction.words.back());
   if (!type || instruction.has("sat") || instruction.has("relu")) return false;
   if (opcode == "setp") return emit_comparison(*type);
@@ -160,6 +162,21 @@ bool Emitter::emit_comparison(Type type) {
     values.back() = compute(join, predicate, values.back(), source(3));
   }
   for (std::size_t i = 0; i < results.size(); ++i) assign(results[i], values[i]);
+  return true;
+}
+
+bool Emitter::emit_truncation() {
+  const std::vector<std::string>& words = instruction_->words;
+  const auto writes_it = [&](const Instruction& one) {
+    return has_result(one) &&
+           std::ranges::count(one.operands[0].elements(), operand(1).name, &Operand::name) > 0;
+  };
+  if (words[1] != "rzi" || words.end()[-2] != "s32" || (words.back() != "f32" && words.back() != "f64") ||
+      !slots_.contains(bits_of(operand(1)).name) ||
+      std::ranges::count_if(function_.instructions, writes_it) != 1)
+    return false;
+  assign(operand(0),
+         compute(Kind::truncate, words.back() == "f32" ? word : wide, source_of(bits_of(operand(1)))));
   return true;
 }
 

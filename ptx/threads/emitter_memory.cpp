@@ -77,14 +77,16 @@ void Emitter::emit_load(Space space) {
         touch(Mode::read, compute(Kind::add, wide, address, constant(i * bytes)), constant(bytes));
     }
   }
-  const std::optional<Type> type = type_named(name);
-  if (!type) return forget_results(Cause::floating_point);
+  const bool is_real = name == "f32" || name == "f64";
+  const std::optional<Type> type = !is_real ? type_named(name) : name == "f32" ? word : wide;
+  if (is_real || !type) forget_results(Cause::floating_point);
+  if (!type || (is_real && space != Space::parameter)) return;
   if (instruction_->has("volatile") || instruction_->has("relaxed") || instruction_->has("acquire"))
     return forget_results(Cause::data);
   std::uint64_t offset = 0;
   for (const Operand& result : results) {
     const Source place = offset == 0 ? address : compute(Kind::add, wide, address, constant(offset));
-    assign(result,
+    assign(is_real ? bits_of(result) : result,
            result_of({.kind = Kind::load, .type = *type, .from = {place}, .index = site, .space = space}));
     offset += bytes;
   }

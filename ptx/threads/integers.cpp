@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 #include <stdexcept>
 
 #include <lockstep/ptx/threads/integers.hpp>
@@ -42,6 +43,14 @@ Value divided(bool wants_remainder, Statement::Type type, const Value& a, const 
   return is_by_zero ? Value{Cause::instruction} : result;
 }
 
+Value truncated(Statement::Type type, const Value& bits) {
+  if (bits.constant() == nullptr) return {Cause::floating_point};
+  const double real = type.bits == 64 ? std::bit_cast<double>(*bits.constant())
+                                      : std::bit_cast<float>(static_cast<std::uint32_t>(*bits.constant()));
+  return std::abs(real) < INT32_MAX ? Value{static_cast<Bits>(static_cast<std::int64_t>(real))}
+                                    : Value{Cause::floating_point};
+}
+
 }  // namespace
 
 Value computed(Statement::Kind kind, Statement::Type type, const Value& a, const Value& b) {
@@ -81,6 +90,8 @@ Value computed(Statement::Kind kind, Statement::Type type, const Value& a, const
       return each([=](Bits x, Bits /*y*/) -> Bits { return std::popcount(x << unused); });
     case leading_zeros:
       return each([=](Bits x, Bits /*y*/) -> Bits { return std::countl_zero(extended(x, plain)) - unused; });
+    case truncate:
+      return truncated(type, a);
     case shift_left:
       return each([=](Bits x, Bits y) { return places(y) < type.bits ? x << places(y) : 0; });
     case shift_right:

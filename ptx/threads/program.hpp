@@ -81,6 +81,7 @@ struct Statement {
     convert,
     count_ones,
     leading_zeros,
+    truncate,  ///< the float that has the bits of the first, to a signed integer of 32 bits
 
     move,
     select,    ///< the first if the third is 1, or else the second

@@ -1,4 +1,6 @@
 // What the code of a few kernels says of a step.
+#include <cmath>
+
 #include <lockstep/capture/described_steps.hpp>
 #include <lockstep/ptx/code/fatbin.hpp>
 #include <lockstep/ptx/hazards.hpp>
@@ -49,6 +51,7 @@ KERNEL one_based(const int* data, float* to) { int o[4] = {}; set(o - 1, 1 + (da
 KERNEL pairs(const int* where, const float* u, float* to, int n) {
   for (int j = 0; j < n; ++j) to[I] += u[abs(where[I % 1024] - where[j % 1024])];
 }
+KERNEL drift(float* u, double2 way, float late) { u[int(I) + int(way.y) + int(late)] = 1; }
 )";
 
 class Reading : public CompiledTest {
@@ -130,6 +133,16 @@ TEST_F(Reading, FindsAccessesOutOfBoundsAndReadsOfUnwrittenMemory) {
       contains(hazards_of({copy(16, a)}), "has a read at kernels.cu:3 of 0x10, which is in no allocation"));
   EXPECT_EQ(hazards_of({copy(a, c, {}, n - 1), copy(c, b, {0})}),
             "nothing has written byte 4,092 of c, but 'copy #2' reads it at kernels.cu:3\n");
+}
+
+TEST_F(Reading, FollowsAnArgumentThatIsAFloatOnlyThroughItsTruncation) {
+  const auto drift = [&](double way, float late) {
+    return ptx::Operation{"drift", launch("drift", 1, b, std::array{0.0, way}, late)};
+  };
+  EXPECT_TRUE(analyse({drift(7.9, -2.5F)}).of(1).known[ptx::Mode::write].certain ==
+              ptx::ByteSet(b + 4 * (7 - 2), b + 4 * (7 - 2 + 256)));
+  for (const double way : {1e10, std::nan("")})
+    EXPECT_TRUE(contains(analyse({drift(way, 0)}).of(1).why_unknown(), "float"));
 }
 
 TEST_F(Reading, ATableCountsOnlyWhileNothingMayWriteIt) {
