@@ -47,6 +47,16 @@ class HeldElements::Piece {
 
   [[nodiscard]] bool is_held() const { return !candidates_.empty() || is_a_member(); }
 
+  /// A neighbour is fetched at its first use on each path, where the most is known of the index. Most often
+  /// that leaves one load of shared memory.
+  void add_fetches(const ptx::KnownRegisters& registers, ptx::Instructions& to) const {
+    for (const Candidate& one : candidates_) {
+      const auto fetch = all_.fetches_.find(one.held->lanes.at(0));
+      if (fetch != all_.fetches_.end() && registers.of(fetch->second.has_run).constant() == nullptr)
+        ptx::append(to, fetch->second.code);
+    }
+  }
+
   /// `value` is the register that it loads or stores.
   ptx::Instructions code_for(const std::string& value) {
     if (!candidates_.empty() && candidates_.back().is_sure)
@@ -181,13 +191,11 @@ HeldElements::HeldElements(const PointCall& call, ptx::Body& body)
     ptx::append(first,
                 code("add.s64 {}, {}, {};", functor.held.at(one.word).lanes[0] = add_register(body, 64),
                      PointCall::pointer_name(one.array), one.offset));
-  for (std::size_t array = 0; array < call.arrays.size(); ++array)
-    ptx::append(first, fetch_neighbours(array, body));
+  for (std::size_t array = 0; array < call.arrays.size(); ++array) add_neighbours(array, body);
   body.instructions.insert(body.instructions.begin(), first.begin(), first.end());
 }
 
-// Before any branch, so that each is fetched once. Those that are never used are dropped again.
-ptx::Instructions HeldElements::fetch_neighbours(std::size_t number, ptx::Body& body) {
+void HeldElements::add_neighbours(std::size_t number, ptx::Body& body) {
   PointCall::Array& array = arrays_[number];
   std::string text;
   const auto within = [&](const std::string& result, const std::string& value, const ptx::Bounds& bounds) {
@@ -197,9 +205,9 @@ ptx::Instructions HeldElements::fetch_neighbours(std::size_t number, ptx::Body& 
                         bounds.high - bounds.low, result);
     if (bounds.is_empty()) text += fmt::format("mov.pred {}, 0;", result);
   };
-  const std::string column = add_register(body, 64);
-  text += fmt::format("cvt.s64.s32 {}, {};", column, call_.x.name);
   for (const auto& [first, neighbour] : array.neighbours) {
+    const std::string column = add_register(body, 64), has_run = body.add_register("pred");
+    text = fmt::format("mov.pred {}, 1; cvt.s64.s32 {}, {};", has_run, column, call_.x.name);
     const Lanes& lanes = array.lanes.value();
     Held& held = array.held.emplace_back(Held{first});
     for (int lane = 0; lane < lanes.count; ++lane)
@@ -227,8 +235,8 @@ ptx::Instructions HeldElements::fetch_neighbours(std::size_t number, ptx::Body& 
     for (int lane = 0; lane < lanes.count; ++lane)
       text += fmt::format("@{} ld.global.nc.u{} {}, [{}+{}];", is_in_memory, 8 * lanes.bytes,
                           held.lanes[lane], place, lane * lanes.bytes);
+    fetches_[held.lanes[0]] = {has_run, ptx::instructions_of(text)};
   }
-  return ptx::instructions_of(text);
 }
 
 // Accesses to one array then share a register, and differ only in their offsets.
@@ -283,6 +291,7 @@ std::optional<ptx::Instructions> HeldElements::instead_of(const ptx::Instruction
     for (int byte = 0; byte < whole.bytes; byte += bytes, offset += bytes) {
       Piece piece(*this, access, address, offset, bytes, body);
       is_held = is_held || piece.is_held();
+      piece.add_fetches(registers, steps);
       if (bytes == whole.bytes) {
         ptx::append(steps, piece.code_for(all));
         continue;

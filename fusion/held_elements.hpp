@@ -26,8 +26,15 @@ class HeldElements {
  private:
   class Piece;
 
-  /// Adds the neighbours in an array to the elements that are held, and returns what fetches them.
-  [[nodiscard]] ptx::Instructions fetch_neighbours(std::size_t number, ptx::Body& body);
+  /// What brings a neighbour into its registers. Its predicate is set once it has run, and no code reads
+  /// that.
+  struct Fetch {
+    std::string has_run;
+    ptx::Instructions code;
+  };
+
+  /// Adds the neighbours in an array to the elements that are held.
+  void add_neighbours(std::size_t number, ptx::Body& body);
   [[nodiscard]] ptx::Instructions in_memory(ptx::Instruction access, const ptx::KnownValue& address,
                                             ptx::Body& body);
 
@@ -36,6 +43,7 @@ class HeldElements {
   std::vector<ptx::Symbol> symbols_;      ///< a pointer for each of those, and then x and y
   ptx::Sum point_;                        ///< as it is known at the latest access
   std::string point_register_;
+  std::map<std::string, Fetch> fetches_;  ///< by the first lane
   bool has_computed_address_ = false;
 };
 
