@@ -71,7 +71,7 @@ class SpanCollector final : public Observer {
   };
 
   std::map<const Site*, Found> sites;
-  bool has_failed = false;
+  bool has_failed = false, has_unknown = false;
 
   void see(const Box& box, std::span<const BoxAccess> accesses) override {
     Formula thread;
@@ -105,6 +105,16 @@ class SpanCollector final : public Observer {
     }
   }
 
+  void see(const UnknownAccess& /*access*/) override { has_unknown = true; }
+
+  std::optional<std::vector<SiteSpans>> take() {
+    if (has_failed) return std::nullopt;
+    std::vector<SiteSpans> all;
+    for (auto& [site, one] : sites)
+      all.push_back({site, one.origin, std::make_shared<const Spans>(std::move(one.spans), one.bytes)});
+    return all;
+  }
+
  private:
   Found& found(const Site& site, std::uint64_t bytes, std::uint64_t origin) {
     Found& one = sites.try_emplace(&site, Found{bytes, origin}).first->second;
@@ -125,8 +135,7 @@ class SpanCollector final : public Observer {
 
   void add(Found& to, const Span& span) {
     constexpr std::size_t most_spans = 4'000'000, few = 8192;
-    if (!to.spans.empty() && absorb(to.spans.back(), span)) return;
-    to.spans.push_back(span);
+    append(to.spans, span);
     if (to.spans.size() < few + 2 * to.joined) return;
     join(to.spans);
     count_ += to.spans.size() - std::exchange(to.joined, to.spans.size());
@@ -137,6 +146,10 @@ class SpanCollector final : public Observer {
 };
 
 }  // namespace
+
+void append(std::vector<Span>& to, const Span& span) {
+  if (to.empty() || !absorb(to.back(), span)) to.push_back(span);
+}
 
 Spans::Spans(std::vector<Span> spans, std::uint64_t size) : list(std::move(spans)), bytes(size) {
   join(list);
@@ -225,11 +238,15 @@ std::optional<std::vector<SiteSpans>> spans_of(const Analysis& analysis, std::si
   }
   SpanCollector collector;
   analysis.show(operation, collector);
-  if (collector.has_failed) return std::nullopt;
-  std::vector<SiteSpans> all;
-  for (auto& [site, found] : collector.sites)
-    all.push_back({site, found.origin, std::make_shared<const Spans>(std::move(found.spans), found.bytes)});
-  return all;
+  return collector.take();
+}
+
+std::optional<std::vector<SiteSpans>> spans_of(const Launch& launch, Memory& memory) {
+  SpanCollector collector;
+  if (launch.why_unknown() || !interpret(launch, memory, {.lists_threads = true}, collector).is_complete ||
+      collector.has_unknown)
+    return std::nullopt;
+  return collector.take();
 }
 
 }  // namespace lockstep::ptx

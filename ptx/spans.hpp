@@ -27,6 +27,9 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+/// Lengthens the last span instead, if the new one goes on in the same way.
+void append(std::vector<Span>& to, const Span& span);
+
 /// What one instruction of a launch touches.
 class Spans {
  public:
@@ -88,5 +91,7 @@ struct SiteSpans {
 
 /// Of the known accesses of a kernel; nothing if they are too irregular to keep.
 std::optional<std::vector<SiteSpans>> spans_of(const Analysis& analysis, std::size_t operation);
+/// Likewise, but also nothing if some access is not known.
+std::optional<std::vector<SiteSpans>> spans_of(const Launch& launch, Memory& memory);
 
 }  // namespace lockstep::ptx

@@ -5,6 +5,7 @@
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
+#include <lockstep/core/support/stopwatch.hpp>
 #include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/search.hpp>
 #include <lockstep/ptx/functors.hpp>
@@ -198,7 +199,7 @@ class CapturedFusion final : public DeviceStrategy {
     std::int64_t done = 0;
     if (!kind.program) {
       std::shared_ptr<const captured::Program> program = KnownPrograms::instance().find(key);
-      if (!program && kind.sightings < fewest_for_a_search && !periods.is_a_remainder) {
+      if (!program && ((kind.sightings < fewest_for_a_search && !periods.is_a_remainder) || !may_search())) {
         for (; done < periods.count; ++done) launch_plainly(periods.passes[done % periods.passes.size()].ops);
         return false;
       }
@@ -220,11 +221,20 @@ class CapturedFusion final : public DeviceStrategy {
     return is_final;
   }
 
+  /// The steps of an embedded program may take ever new forms, so only its first few searches are free.
+  [[nodiscard]] bool may_search() const {
+    constexpr int free_searches = 4;
+    constexpr double most_share = 0.1;
+    return !options().is_embedded || searches_ < free_searches ||
+           search_seconds_ < most_share * age_.seconds();
+  }
+
   /// Each stretch is tried on the values that it really gets, so unless there is only one, this takes a
   /// period.
   std::shared_ptr<const captured::Program> search(const Periods& periods,
                                                   const std::shared_ptr<ptx::Memory>& memory,
                                                   std::int64_t& done) {
+    const Stopwatch watch;
     const captured::Cycle cycle(periods.passes[0].code, memory, gpu_, cpu_threads());
     std::vector<const Pass*> passes;
     for (const Pass& pass : periods.passes) passes.push_back(&pass);
@@ -252,6 +262,8 @@ class CapturedFusion final : public DeviceStrategy {
       if (cycle[i].launch != nullptr && !cycle[i].why_not_fused.empty())
         program.setback = fmt::format("for '{}', {}", cycle.name(i), cycle[i].why_not_fused);
     }
+    search_seconds_ += program.search_seconds = watch.seconds();
+    ++searches_;
     done = stretches.size() > 1 ? 1 : 0;
     return std::make_shared<const captured::Program>(std::move(program));
   }
@@ -336,6 +348,9 @@ class CapturedFusion final : public DeviceStrategy {
   bool has_code_ = false;
   std::string remark_;
   std::int64_t rehearsals_ = 0;
+  int searches_ = 0;
+  double search_seconds_ = 0;
+  Stopwatch age_;
 };
 
 }  // namespace

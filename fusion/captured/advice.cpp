@@ -2,6 +2,7 @@
 #include <lockstep/fusion/captured/advice.hpp>
 #include <lockstep/fusion/captured/chains.hpp>
 #include <lockstep/fusion/captured/kernel_text.hpp>
+#include <lockstep/fusion/captured/renaming.hpp>
 #include <lockstep/fusion/captured/tiles.hpp>
 
 namespace lockstep::captured {
@@ -26,6 +27,9 @@ class Adviser {
     if (levels.size() < stretch.size())
       say(fmt::format("Chains make {} of {}", counted(std::ssize(levels), "kernel"),
                       name_of(cycle_, stretch)));
+    if (const std::unique_ptr<Renaming> renaming = Renaming::in(cycle_, stretch))
+      say(fmt::format("With a copy of their scratch for each use, chains make {}",
+                      counted(std::ssize(levels_of_chains(renaming->cycle(), stretch, true)), "kernel")));
     const bool repeats_as_a_chain = std::ranges::none_of(
         stretch, [&](std::size_t one) { return cycle_.link(one, one) == Cycle::Link::grid; });
     if (run && (levels.size() > 1 || (run->is_whole() && !repeats_as_a_chain)))
@@ -48,8 +52,8 @@ class Adviser {
           const auto b = std::ranges::find_if(
               later.operations, [&](std::size_t one) { return cycle_.link(a, one) == Cycle::Link::grid; });
           if (b == later.operations.end() || !cycle_[a].code || !cycle_[*b].code) continue;
-          const std::size_t culprit = why_not_tiled(cycle_, *b) ? *b : a;
-          if (const std::optional<std::string> reason = why_not_tiled(cycle_, culprit))
+          const std::size_t culprit = why_not_tiled(cycle_.unstaged(), *b) ? *b : a;
+          if (const std::optional<std::string> reason = why_not_tiled(cycle_.unstaged(), culprit))
             return say(
                 fmt::format("A kernel must end between '{}' and '{}', whose threads share data. Tiles would "
                             "join them, but in '{}' {}",

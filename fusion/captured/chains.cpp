@@ -141,7 +141,7 @@ std::vector<Part> chained(const Cycle& cycle, const Members& operations, ptx::By
       Part& part = parts.emplace_back(Part{.operations = operations_of(some), .most_passes = most_passes});
       // One kernel alone may still gain a programmatic edge.
       if (part.operations.size() > 1 || most_passes > 0 ||
-          (options.early != EarlyStart::none && cycle[part.operations[0]].code))
+          ((options.early != EarlyStart::none || options.renames) && cycle[part.operations[0]].code))
         part.kernels.push_back(kernel_of(cycle, some, live, most_passes, options.threads, starts_next_early));
     }
     const Members all = operations_of(*level);

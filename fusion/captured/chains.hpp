@@ -27,6 +27,7 @@ struct ChainOptions {
   bool keeps_chains_apart = false;  ///< each has a kernel of its own
   EarlyStart early = EarlyStart::none;
   std::uint32_t threads = 128;  ///< of a block, where any number will do
+  bool renames = false;         ///< they are those of a `Renaming`, so even a single kernel is rewritten
 };
 
 /// `live` are the bytes that are needed after the operations. Throws `NotSupported` if the code would be too

@@ -1,8 +1,7 @@
 // What the fusion of captured launches knows of the operations of one period. None of it needs a GPU.
 #pragma once
 
-#include <lockstep/ptx/rewrite/editable.hpp>
-#include <lockstep/ptx/spans.hpp>
+#include <lockstep/ptx/rewrite/unstaged.hpp>
 
 namespace lockstep::captured {
 
@@ -35,7 +34,13 @@ class Cycle {
     /// make it fail.
     bool is_a_boundary = false;
     std::vector<ptx::SiteSpans> sites{};
+    // Only in `unstaged()`, for a kernel whose threads work together: the origin of its code and its sites,
+    // or why it has none.
+    std::shared_ptr<const ptx::Unstaged> unstaged{};
+    std::string why_not_unstaged{};
 
+    /// Whether the site has no address in the code, and so needs a tile's table.
+    [[nodiscard]] bool is_staged(const ptx::SiteSpans& site) const;
     /// In threads, along x, y and z.
     [[nodiscard]] std::array<std::uint32_t, 3> extent() const;
     [[nodiscard]] std::array<std::uint32_t, 3> block() const {
@@ -57,10 +62,13 @@ class Cycle {
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] const Node& operator[](std::size_t operation) const { return nodes_[operation]; }
-  [[nodiscard]] const ptx::Analysis& analysis() const { return analysis_; }
+  [[nodiscard]] const ptx::Analysis& analysis() const { return *analysis_; }
   [[nodiscard]] const std::string& name(std::size_t operation) const {
-    return analysis_.operations()[operation].name;
+    return analysis_->operations()[operation].name;
   }
+
+  /// The cycle as tiles see it, in which kernels that stage their input in shared memory are plain stencils.
+  [[nodiscard]] const Cycle& unstaged() const;
 
   /// That of an operation with itself is what must order two of its launches.
   [[nodiscard]] Link link(std::size_t a, std::size_t b) const {
@@ -82,17 +90,21 @@ class Cycle {
   [[nodiscard]] std::vector<Members> stretches() const;
 
  private:
+  Cycle(const Cycle& like, std::vector<Node> nodes);
+
   [[nodiscard]] bool takes_addresses_from_results(std::size_t operation) const;
   void read_kernels();
   void find_spans();
   [[nodiscard]] Link find_link(std::size_t a, std::size_t b) const;
   void find_live_bytes();
 
-  ptx::Analysis analysis_;
+  std::shared_ptr<const ptx::Analysis> analysis_;
   std::vector<Node> nodes_;
   ptx::ByteSet written_;
   std::vector<std::vector<Link>> links_;
   std::vector<ptx::ByteSet> live_;
+  mutable std::once_flag is_unstaged_;
+  mutable std::unique_ptr<const Cycle> unstaged_;
   mutable std::mutex mutex_;
   mutable std::map<std::pair<const ptx::Spans*, const ptx::Spans*>, ptx::Meeting> meetings_;
 };

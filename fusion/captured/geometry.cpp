@@ -137,11 +137,12 @@ std::vector<Grid> arrays_of(const Cycle& cycle, const Members& operations) {
   const ptx::Intervals ranges(std::move(written));
   ptx::Intervals::List reached;
   for (const std::size_t operation : operations) {
-    for (const auto& [site, origin, spans] : cycle[operation].sites) {
+    for (const ptx::SiteSpans& one : cycle[operation].sites) {
+      const auto& [site, origin, spans] = one;
       ptx::Memory& memory = cycle.analysis().memory();
       const bool starts_earlier =
           origin != 0 && origin < spans->begin && memory.at(origin) == memory.at(spans->begin);
-      if (ranges.has_any(spans->begin, spans->end))
+      if (ranges.has_any(spans->begin, spans->end) || cycle[operation].is_staged(one))
         reached.push_back({starts_earlier ? origin : spans->begin, spans->end});
     }
   }

@@ -3,6 +3,17 @@
 #include <lockstep/fusion/captured/loaded_program.hpp>
 
 namespace lockstep::captured {
+namespace {
+
+/// It is aligned like the original.
+Range memory_for(const ScratchCopy& copy) {
+  constexpr std::size_t alignment = 256;
+  const std::size_t bytes = copy.end - copy.begin;
+  const Array<std::byte> all(Place::device, bytes + alignment);
+  return all.range((copy.begin - reinterpret_cast<std::uintptr_t>(all.range().data())) % alignment, bytes);
+}
+
+}  // namespace
 
 LoadedProgram::LoadedProgram(std::shared_ptr<const Program> program) : program_(std::move(program)) {
   const auto upload = [](const std::vector<std::uint32_t>& words) {
@@ -16,6 +27,10 @@ LoadedProgram::LoadedProgram(std::shared_ptr<const Program> program) : program_(
                            upload(kernel.tables),
                            {upload(kernel.copy_lists[0]), upload(kernel.copy_lists[1])},
                            spare};
+      for (const FusedKernel::Argument& argument : kernel.arguments) {
+        if (argument.copy && !copies_.contains(argument.copy.get()))
+          copies_[argument.copy.get()] = memory_for(*argument.copy);
+      }
     };
     std::ranges::for_each(part.kernels, load);
     if (part.copy_back) load(*part.copy_back);
@@ -44,10 +59,11 @@ Op LoadedProgram::launch_of(const FusedKernel& kernel, Passes passes, bool keeps
                         address_of(loaded.spare)};
   std::vector<std::byte>& bytes = std::get<Kernel>(op.what).args;
   std::memcpy(bytes.data(), &heading, sizeof heading);
-  for (const auto& [offset, operation, pass, input] : kernel.arguments) {
-    if (pass < std::ssize(passes))
-      input.bytes_in(*passes[pass]->code[operation].launch())
-          .copy(reinterpret_cast<char*>(&bytes[offset]), input.bytes);
+  for (const auto& [offset, operation, pass, input, copy] : kernel.arguments) {
+    if (pass >= std::ssize(passes)) continue;
+    const std::uint64_t value = input.value_in(*passes[pass]->code[operation].launch()) +
+                                (copy ? address_of(copies_.at(copy.get())) - copy->begin : 0);
+    std::memcpy(&bytes[offset], &value, input.bytes);
   }
   return op;
 }

@@ -37,6 +37,7 @@ class LoadedProgram {
 
   std::shared_ptr<const Program> program_;
   std::map<const FusedKernel*, Loaded> kernels_;
+  std::map<const ScratchCopy*, Range> copies_;
 };
 
 }  // namespace lockstep::captured

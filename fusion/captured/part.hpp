@@ -12,11 +12,17 @@ struct Heading {
   std::uint64_t tables, copy_lists, spare;
 };
 
+/// Memory that stands for these bytes in some operations.
+struct ScratchCopy {
+  std::uint64_t begin, end;
+};
+
 struct FusedKernel {
   struct Argument {
     std::size_t offset, operation;
     std::int64_t pass;  ///< of a launch
     ptx::Editable::Input input;
+    std::shared_ptr<const ScratchCopy> copy{};  ///< into which it points, in place of the original
   };
 
   std::string name{};

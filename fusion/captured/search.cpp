@@ -15,7 +15,7 @@ namespace {
 /// Of all that a choice depends on, without the addresses. A wrong match costs only speed.
 std::string key_of(const Cycle& cycle, const Members& stretch, const std::string& gpu_name) {
   std::string facts =
-      fmt::format("recipe 1 {} {} {}", gpu_name, toolkit_version(), cycle.size() == stretch.size());
+      fmt::format("recipe 2 {} {} {}", gpu_name, toolkit_version(), cycle.size() == stretch.size());
   for (const std::size_t operation : stretch) {
     const Cycle::Node& node = cycle[operation];
     facts += fmt::format("\n{} {}", cycle.name(operation), node.code ? node.code->hash : "");
@@ -47,12 +47,14 @@ class Search {
     for (const bool is_late : {false, true}) {
       for (const EarlyStart early : {EarlyStart::none, EarlyStart::all})
         recipes.push_back({.chains = {is_late, false, early}});
+      if (maker_.renaming() != nullptr)
+        recipes.push_back({.chains = {.is_late = is_late, .early = EarlyStart::all, .renames = true}});
     }
-    if (run_ && !takes_many_passes_in_registers()) {
-      const Grid& main = run_->geometry.grids[run_->geometry.main];
+    if (const TiledRun* run = takes_many_passes_in_registers() ? nullptr : maker_.run()) {
+      const Grid& main = run->geometry.grids[run->geometry.main];
       for (const Tiling& tiling :
-           likely_tilings(*run_, tries_all_ || main.end - main.begin >= large_bytes ? most_of_a_large_grid
-                                                                                    : most_tilings))
+           likely_tilings(*run, tries_all_ || main.end - main.begin >= large_bytes ? most_of_a_large_grid
+                                                                                   : most_tilings))
         recipes.push_back({.chains = {true, false, EarlyStart::all}, .tiling = tiling});
     }
     time_all(recipes);
@@ -92,7 +94,7 @@ class Search {
       const Recipe& good = one->second.recipe;
       if (good.kind != Recipe::Kind::fused) continue;
       --count;
-      const bool has_chains = good.tiling.stages.empty() || run_->operations != stretch_;
+      const bool has_chains = good.tiling.stages.empty() || maker_.run()->operations != stretch_;
       for (const EarlyStart early :
            {EarlyStart::none, has_chains ? EarlyStart::of_short_kernels : EarlyStart::all})
         recipes.emplace_back(good).chains.early = early;
@@ -110,11 +112,21 @@ class Search {
   }
 
   std::shared_ptr<const Program> make(const Recipe& recipe) try {
-    return std::make_shared<const Program>(program_of(cycle_, stretch_, run_.get(), recipe));
+    return std::make_shared<const Program>(maker_.make(recipe));
   } catch (const NotSupported& reason) {
     const std::scoped_lock lock(mutex_);
     finding.failure = reason.what();
     return nullptr;
+  }
+
+  /// Nothing if the GPU has no room for its second copies.
+  std::optional<LoadedProgram> load(const std::shared_ptr<const Program>& program) try {
+    return LoadedProgram(program);
+  } catch (const DeviceError&) {
+    throw;
+  } catch (const EnvironmentError& reason) {
+    finding.failure = reason.what();
+    return std::nullopt;
   }
 
   bool holds(const LoadedProgram& loaded) {
@@ -125,7 +137,8 @@ class Search {
   }
 
   bool take(const std::shared_ptr<const Program>& program) {
-    if (!holds(LoadedProgram(program))) return false;
+    const std::optional<LoadedProgram> loaded = load(program);
+    if (!loaded || !holds(*loaded)) return false;
     finding.program = *program;
     return true;
   }
@@ -138,9 +151,9 @@ class Search {
                  [&](std::int64_t i, int /*thread*/) { programs[i] = make(recipes[i]); });
     for (std::size_t i = 0; i < recipes.size(); ++i) {
       if (!programs[i] || (recipes[i].kind == Recipe::Kind::fused && !is_new(*programs[i]))) continue;
-      const LoadedProgram loaded(programs[i]);
-      if (tries_all_ && !holds(loaded)) continue;
-      const double seconds = tries_all_ ? -static_cast<double>(i) : trial_.seconds_per_pass(loaded);
+      const std::optional<LoadedProgram> loaded = load(programs[i]);
+      if (!loaded || (tries_all_ && !holds(*loaded))) continue;
+      const double seconds = tries_all_ ? -static_cast<double>(i) : trial_.seconds_per_pass(*loaded);
       timed_.emplace(seconds * (programs[i]->fuses() ? least_gain : 1),
                      Candidate{recipes[i], programs[i], seconds});
       if (!programs[i]->fuses()) graph_seconds_ = std::min(graph_seconds_, seconds);
@@ -161,7 +174,7 @@ class Search {
   const Members& stretch_;
   Trial trial_;
   bool tries_all_;
-  std::unique_ptr<TiledRun> run_ = TiledRun::in(cycle_, stretch_);
+  ProgramMaker maker_{cycle_, stretch_};
   std::set<std::string> tried_;
   std::multimap<double, Candidate> timed_;
   double graph_seconds_ = HUGE_VAL;
@@ -175,7 +188,7 @@ Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const 
   const NvtxRange range("search");
   if (std::ranges::none_of(stretch, [&](std::size_t one) { return cycle[one].code != nullptr; }) ||
       (stretch.size() == 1 && cycle.size() > 1))
-    return {program_of(cycle, stretch, nullptr, {Recipe::Kind::side_by_side})};
+    return {ProgramMaker(cycle, stretch).make({Recipe::Kind::side_by_side})};
   const std::string key = key_of(cycle, stretch, bench.gpu_name);
   const std::optional<Recipe> known =
       tries_all ? std::nullopt : Recipe::from_text(fusion::read_cached(key).value_or(""));

@@ -155,11 +155,15 @@ add.u32 %offset, %offset, {}; bra $ls_more; $ls_fetched: }})",
     }
     if (group.operations.size() > 1)
       text_.add("mov.u32 %ls_launch, %ls_field{};", group.has_position ? 2 : 0);
-    for (const auto& [site, slot] : group.slots)
+    for (const auto& [site, slot] : group.slots) {
+      if (group.guarded.contains(site))
+        text_.add(".reg .pred {0}; setp.ne.u32 {0}, %ls_field{1}, {2};", ptx::Unstaged::guard_of(site),
+                  slot.field, Group::absent);
       text_.add(
           ".reg .b32 %ls_slot{0}; mad.lo.u32 %ls_slot{0}, %ls_field{1}, 4, %ls_memory; add.s32 %ls_slot{0}, "
           "%ls_slot{0}, {2};",
           site, slot.field, slot.offset);
+    }
   }
 
   KernelText& text_;

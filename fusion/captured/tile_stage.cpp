@@ -14,8 +14,7 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
   constexpr double most_overlap = 64, most_pieces = 8e6;
   const Cycle::Node& node = cycle[operation];
   if (!node.code) return node.why_not_fused;
-  if (node.code->cooperates)
-    return "its threads work together, through shared memory or within a warp; a plain stencil would do";
+  if (node.code->cooperates) return node.why_not_unstaged;
   const ptx::Accesses& accesses = cycle.analysis().of(operation);
   const auto is_written = [&](const ptx::ByteSet& bytes) {
     return std::ranges::any_of(cycle.analysis().distinct(), [&](std::size_t other) {
@@ -38,8 +37,10 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
       return site + " is too scattered";
     for (const ptx::SiteSpans& other : node.sites) {
       if (one.site->mode == Mode::read && other.site->mode != Mode::read &&
-          cycle.meeting(spans, *other.spans) == ptx::Meeting::across_threads)
-        return site + " may see what another of its threads writes";
+          cycle.meeting(spans, *other.spans) >
+              (node.is_staged(one) ? ptx::Meeting::never : ptx::Meeting::in_one_thread))
+        return site + (node.is_staged(one) ? " stages what the kernel overwrites; write to a second array"
+                                           : " may see what another of its threads writes");
     }
   }
   return std::nullopt;
@@ -70,7 +71,7 @@ TileStage::TileStage(const Cycle& of_cycle, const Geometry& of_geometry, Members
       for (const ptx::SiteSpans& site : cycle[operation].sites) {
         const bool reads = site.site->mode == Mode::read;
         if (!(reads ? strand.loads : strand.stores).contains(site.site->instruction) ||
-            !held.has_any(site.spans->begin, site.spans->end))
+            !(held.has_any(site.spans->begin, site.spans->end) || cycle[operation].is_staged(site)))
           continue;
         if (!element_bytes_of(cycle[operation], site))
           throw NotSupported("a read cannot go to shared memory");

@@ -8,7 +8,7 @@
 
 namespace lockstep::captured {
 
-/// Why an operation cannot be part of a tile; nothing if it can.
+/// Why an operation of `Cycle::unstaged` cannot be part of a tile; nothing if it can.
 std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operation);
 
 /// The consecutive operations that one kernel takes.

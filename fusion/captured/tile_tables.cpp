@@ -13,7 +13,7 @@ using Column = std::vector<std::uint16_t>;
 /// For each group: the two halves of the positions, the launches, and the slots of each site.
 using Columns = std::vector<std::vector<Column>>;
 constexpr std::size_t first_site = 3;
-constexpr std::uint16_t absent = UINT16_MAX;
+constexpr std::uint16_t absent = Group::absent;
 
 const ptx::SiteSpans* site_of(const TileStage::Launch& launch, int instruction) {
   for (const auto* some : {&launch.reads, &launch.writes}) {
@@ -85,6 +85,11 @@ std::vector<Group> groups_of(const TileStage& stage) {
 /// Until the fields are known, each site has a register of its own.
 void make_body(const Cycle& cycle, const KernelText& text, Group& group) {
   group.body = text.body_of(group.operations, group.route);
+  for (ptx::Instruction& one : group.body.instructions) {
+    if (one.guard.name != ptx::Unstaged::guard_of(one.index)) continue;
+    group.route.always.contains(one.index) ? static_cast<void>(one.guard = {})
+                                           : static_cast<void>(group.guarded.insert(one.index));
+  }
   group.body.replace([&](const ptx::Instruction& one) -> std::optional<ptx::Instructions> {
     if (group.other_stores.contains(one.index)) return ptx::Instructions();
     if (std::ranges::count(group.sites, one.index) == 0) return std::nullopt;
@@ -183,15 +188,16 @@ class TileWriter {
   const TileIndices& indices_;
 };
 
-/// How far the slots of one column lie from those of another, if that is always the same.
+/// How far the slots of one column lie from those of another, if that is always the same. With `is_guarded`,
+/// they must be absent together.
 std::optional<std::int64_t> distance_of(const std::vector<Columns>& kinds, std::size_t group,
-                                        std::size_t column, std::size_t from) {
+                                        std::size_t column, std::size_t from, bool is_guarded) {
   std::optional<std::int64_t> distance;
   for (const Columns& kind : kinds) {
     const Column &own = kind[group][column], &other = kind[group][from];
     for (std::size_t i = 0; i < own.size(); ++i) {
-      if (own[i] == absent) continue;
-      if (other[i] == absent || distance.value_or(own[i] - other[i]) != own[i] - other[i])
+      if (own[i] == absent && (other[i] == absent || !is_guarded)) continue;
+      if (own[i] == absent || other[i] == absent || distance.value_or(own[i] - other[i]) != own[i] - other[i])
         return std::nullopt;
       distance = own[i] - other[i];
     }
@@ -215,8 +221,8 @@ std::vector<std::size_t> choose_fields(const std::vector<Columns>& kinds, std::s
   for (const auto& [gaps, site] : by_gaps) {
     std::size_t field = first_slot;
     std::optional<std::int64_t> distance;
-    while (field < fields.size() &&
-           !(distance = distance_of(kinds, number, first_site + site, fields[field])))
+    while (field < fields.size() && !(distance = distance_of(kinds, number, first_site + site, fields[field],
+                                                             group.guarded.contains(group.sites[site]))))
       ++field;
     if (!distance) fields.push_back(first_site + site);
     group.slots[group.sites[site]] = {field, 4 * distance.value_or(0)};

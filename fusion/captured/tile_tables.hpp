@@ -10,6 +10,8 @@ namespace lockstep::captured {
 
 /// The threads that run one copy of a kernel's code: those of one level that take one route.
 struct Group {
+  static constexpr std::uint16_t absent = UINT16_MAX;  ///< in place of a slot
+
   /// A site finds its slot at a constant distance from one of the entry's.
   struct Slot {
     std::size_t field;
@@ -24,6 +26,7 @@ struct Group {
       launches{};  ///< of the stage, each with its threads that belong here
   ptx::Body body{};
   std::vector<int> sites{};  ///< the instructions that go to shared memory
+  std::set<int> guarded{};   ///< the staged reads among them at which some threads have no slot
 
   // Each thread has an entry of 16-bit fields: two for its position, if the code needs that; one for its
   // launch, if there are several; and slots, in words.

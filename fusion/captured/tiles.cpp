@@ -109,7 +109,8 @@ FusedKernel copy_back_of(const TiledRun& run, const Spare& spare, const Interval
 
 }  // namespace
 
-std::unique_ptr<TiledRun> TiledRun::in(const Cycle& cycle, const Members& stretch) {
+std::unique_ptr<TiledRun> TiledRun::in(const Cycle& given, const Members& stretch) {
+  const Cycle& cycle = given.unstaged();
   Members longest, current;
   std::map<const ptx::Accesses*, bool> can_be_tiled;
   for (const std::size_t operation : stretch) {

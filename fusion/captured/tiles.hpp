@@ -22,7 +22,7 @@ struct Tiling {
 class TiledRun {
  public:
   /// The longest such run in a stretch; null if tiles could gain nothing.
-  static std::unique_ptr<TiledRun> in(const Cycle& cycle, const Members& stretch);
+  static std::unique_ptr<TiledRun> in(const Cycle& given, const Members& stretch);
   TiledRun(const Cycle& of_cycle, Members members) : cycle(of_cycle), operations(std::move(members)) {}
 
   const Cycle& cycle;

@@ -39,12 +39,6 @@ struct Routine {
   }
 };
 
-bool works_together(const Instruction& one) {
-  static const std::set<std::string> opcodes{"activemask", "bar",   "barrier", "ldmatrix", "match", "mma",
-                                             "movmatrix",  "redux", "shfl",    "stmatrix", "vote",  "wmma"};
-  return opcodes.contains(one.opcode()) || one.has("shared");
-}
-
 bool is_of_position(const std::string& name) {
   const std::string stem = name.substr(0, name.find('.'));
   return stem == "%tid" || stem == "%ntid" || stem == "%ctaid" || stem == "%nctaid" ||
@@ -233,6 +227,12 @@ void hide_operands_of_approximations(Body& body) {
 }
 
 }  // namespace
+
+bool works_together(const Instruction& one) {
+  static const std::set<std::string> opcodes{"activemask", "bar",   "barrier", "ldmatrix", "match", "mma",
+                                             "movmatrix",  "redux", "shfl",    "stmatrix", "vote",  "wmma"};
+  return opcodes.contains(one.opcode()) || one.has("shared");
+}
 
 Editable::Editable(const Kernel& kernel, const Toolkit& toolkit, Arguments form) {
   if (!kernel.is_known()) throw NotSupported(with_remedy(kernel.why_unknown));

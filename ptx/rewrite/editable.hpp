@@ -70,6 +70,9 @@ struct Editable {
   bool may_not_end = false;         ///< on other values
 };
 
+/// Whether it is a barrier or a collective instruction of a warp, or has to do with shared memory.
+bool works_together(const Instruction& one);
+
 /// What is known of the threads that will run a copy of the block.
 struct Specialization {
   std::array<std::uint32_t, 6> sizes{};  ///< as in `Launch`

@@ -1,13 +1,10 @@
 // The fusion of captured launches, as far as it needs no GPU.
 #include <numeric>
-#include <regex>
 
 #include <lockstep/fusion/assembler.hpp>
 #include <lockstep/fusion/captured/advice.hpp>
-#include <lockstep/fusion/captured/recipe.hpp>
 #include <lockstep/fusion/captured/tile_tables.hpp>
-#include <lockstep/tests/fusion/disassembler.hpp>
-#include <lockstep/tests/ptx/compiled.hpp>
+#include <lockstep/tests/fusion/cycle_test.hpp>
 
 namespace lockstep::test {
 namespace {
@@ -53,35 +50,13 @@ KERNEL corners(double* to, const double* u) { INDEX; to[2 * i] = u[i]; to[2 * i 
 KERNEL timed(float* u) { u[threadIdx.x] = clock(); }
 )";
 
-class CapturedFusion : public CompiledTest {
+class CapturedFusion : public CycleTest {
  protected:
-  static constexpr int width = 96, height = 64, n = width * height, blocks = n / 256;
-  static constexpr std::uint64_t u = 1 << 24, v = 2 << 24, w = 3 << 24, table = 4 << 24;
-
-  void SetUp() override {
-    CompiledTest::SetUp();
-    if (const auto reason = why_no_disassembler()) GTEST_SKIP() << *reason;
-    compile(fused_source);
-  }
-
-  static std::unique_ptr<Cycle> cycle_of(const std::vector<ptx::Launch>& launches, int architecture = 90) {
-    const auto memory = std::make_shared<ptx::Memory>();
-    for (const std::uint64_t start : {u, v, w, table}) memory->add({start, sizeof(float) * n});
-    std::vector<ptx::Operation> operations;
-    operations.reserve(launches.size());
-    for (const ptx::Launch& one : launches) operations.push_back({one.kernel->symbol, one});
-    return std::make_unique<Cycle>(std::move(operations), memory, captured::Gpu{architecture}, 1);
-  }
+  CapturedFusion() : CycleTest(fused_source) {}
 
   [[nodiscard]] std::vector<ptx::Launch> stencil() const {
     return {launch("diffuse", blocks, v, u, width, height), launch("walls", 1, v, width, height),
             launch("in_pairs", blocks / 2, w, v), launch("mix", blocks, u, w, 0.5F, n)};
-  }
-
-  static Members all_of(const Cycle& cycle) { return cycle.stretches().at(0); }
-  static std::ptrdiff_t count_of(const std::string& pattern, const std::string& text) {
-    const std::regex wanted(pattern);
-    return std::distance(std::sregex_iterator(text.begin(), text.end(), wanted), {});
   }
 };
 
@@ -109,12 +84,41 @@ TEST_F(CapturedFusion, RefusesAKernelWhoseMachineCodeIsNotThatOfItsPtx) {
 TEST_F(CapturedFusion, AChainKeepsScratchInRegistersAndTakesManySteps) {
   const auto cycle = cycle_of({launch("scale", blocks, v, u, 2.0F, n), launch("scale", blocks, w, v, 3.0F, n),
                                launch("scale", blocks, v, w, 4.0F, n), launch("mix", blocks, u, v, 0.5F, n)});
-  const captured::Program made = program_of(*cycle, all_of(*cycle), nullptr, {});
+  const captured::Program made = program_of(*cycle);
   ASSERT_EQ(made.parts.size(), 1U);
   EXPECT_GT(made.parts[0].most_passes, 100);
   const std::string& code = made.parts[0].kernels.at(0).ptx;
   EXPECT_EQ(count_of(R"(st\.global)", code), 3) << code;
   EXPECT_EQ(count_of(R"(@%ls_ends_all st\.global)", code), 2);
+}
+
+TEST_F(CapturedFusion, EachUseOfAScratchArrayButTheLastGetsACopy) {
+  const auto cycle =
+      cycle_of({launch("scale", blocks, v, u, 2.0F, n), launch("diffuse", blocks, w, v, width, height),
+                launch("scale", blocks, v, u, 3.0F, n), launch("diffuse", blocks, table, v, width, height)});
+  EXPECT_EQ(program_of(*cycle).parts.size(), 4U);
+  const captured::Program made = program_of(*cycle, {.chains = {.renames = true}});
+  ASSERT_EQ(made.parts.size(), 2U);
+  std::set<std::pair<std::size_t, std::size_t>> renamed;
+  for (const captured::Part& part : made.parts) {
+    for (const captured::FusedKernel::Argument& argument : part.kernels.at(0).arguments) {
+      if (!argument.copy) continue;
+      renamed.emplace(argument.operation, argument.input.number);
+      EXPECT_EQ(std::pair(argument.copy->begin, argument.copy->end), std::pair(v, v + sizeof(float) * n));
+    }
+  }
+  EXPECT_EQ(renamed, (decltype(renamed){{0, 0}, {1, 1}}));
+  EXPECT_TRUE(
+      contains(advice_on(*cycle).at(0), "With a copy of their scratch for each use, chains make 2 kernels"));
+}
+
+TEST_F(CapturedFusion, ScratchIsNotRenamedIfPartOfItCarriesOver) {
+  for (const auto& [first, second] : {std::pair(n - 1, n), std::pair(n, n - 1)}) {
+    const auto cycle = cycle_of(
+        {launch("scale", blocks, v, u, 2.0F, first), launch("diffuse", blocks, w, v, width, height),
+         launch("scale", blocks, v, u, 3.0F, second), launch("diffuse", blocks, table, v, width, height)});
+    EXPECT_EQ(captured::Renaming::in(*cycle, all_of(*cycle)), nullptr) << first;
+  }
 }
 
 TEST_F(CapturedFusion, AKernelEndsWhereThreadsShareData) {
@@ -159,15 +163,14 @@ TEST_F(CapturedFusion, KnowsWhichThreadsMayMissABarrierAndWhichLoopsMayNotEnd) {
 
 TEST_F(CapturedFusion, ACompiledSizeDoesNotMakeAnApproximationExact) {
   const auto cycle = cycle_of({launch("roots", blocks, u, n)});
-  const std::string cubin = program_of(*cycle, all_of(*cycle), nullptr, {}).parts.at(0).kernels.at(0).cubin;
+  const std::string cubin = program_of(*cycle).parts.at(0).kernels.at(0).cubin;
   EXPECT_TRUE(contains(fusion::toolkit_for(90).disassemble(cubin), "MUFU.SIN"));
 }
 
 TEST_F(CapturedFusion, PairsStoresOnlyWhereTheyAreAligned) {
   for (const std::uint64_t offset : {0, 8}) {
     const auto cycle = cycle_of({launch("corners", 2, v + offset, u)});
-    EXPECT_EQ(count_of(R"(st\.global\.v2)",
-                       program_of(*cycle, all_of(*cycle), nullptr, {}).parts.at(0).kernels.at(0).ptx),
+    EXPECT_EQ(count_of(R"(st\.global\.v2)", program_of(*cycle).parts.at(0).kernels.at(0).ptx),
               offset == 0 ? 1 : 0);
   }
 }
@@ -178,12 +181,10 @@ TEST_F(CapturedFusion, NewerGpusGetTheSameKernelsWithoutLocalMemory) {
   for (const int architecture : {90, 100, 120}) {
     compile(fused_source, {fmt::format("-arch=sm_{}", architecture)});
     const auto cycle = cycle_of(stencil(), architecture);
-    const auto run = captured::TiledRun::in(*cycle, all_of(*cycle));
-    ASSERT_NE(run, nullptr);
     std::string outcome;
     for (const captured::Recipe& recipe :
          {captured::Recipe(), captured::Recipe{.tiling = {{{{3, 4, 1}, 256}}, 4}}}) {
-      const captured::Program made = program_of(*cycle, all_of(*cycle), run.get(), recipe);
+      const captured::Program made = program_of(*cycle, recipe);
       outcome += made.describe(1);
       for (const captured::Part& part : made.parts) {
         for (const captured::FusedKernel& kernel : part.kernels)

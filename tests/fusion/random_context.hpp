@@ -83,7 +83,8 @@ struct Context {
   std::size_t last_written = 0;
   int rank = 1;
   std::array<int, 3> extents{1, 1, 1};
-  bool has_fixed_extents = false, has_time = false, has_functions = false, has_branches = false;
+  bool has_fixed_extents = false, has_time = false, has_functions = false, has_branches = false,
+       has_staging = false;
 
   [[nodiscard]] int cells() const { return extents[0] * extents[1] * extents[2]; }
   [[nodiscard]] const std::string& name(std::size_t array) const { return program.arrays[array].name; }

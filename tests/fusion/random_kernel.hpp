@@ -7,7 +7,7 @@
 
 #include <fmt/ranges.h>
 
-#include <lockstep/tests/fusion/random_context.hpp>
+#include <lockstep/tests/fusion/random_staging.hpp>
 
 namespace lockstep::test::generator {
 
@@ -175,8 +175,10 @@ class KernelWriter {
 
   /// Opens the scope in which `cell`, `i`, `j` and `k` name a cell that belongs to this thread alone.
   void open_cells() {
-    if (context_.rank > 1 && dice_.percent(60)) {
-      open_grid();
+    if (context_.has_staging && radius_ > 0 && !writes(context_.last_written) && dice_.percent(70)) {
+      open_grid(true);
+    } else if (context_.rank > 1 && dice_.percent(60)) {
+      open_grid(false);
     } else if (dice_.percent(12)) {
       launch_.block[0] = 128;
       launch_.grid[0] = blocks_for(context_.cells(), 128 * dice_.between(1, 3));
@@ -197,17 +199,22 @@ class KernelWriter {
     open(format("if ({})", fmt::join(tests, " && ")));
   }
 
-  void open_grid() {
-    using Block = std::array<unsigned, 3>;
-    launch_.block =
-        context_.rank == 2
-            ? dice_.one_of<Block>({{16, 16, 1}, {32, 8, 1}, {32, 4, 1}, {8, 8, 1}, {64, 1, 1}, {12, 5, 1}})
-            : dice_.one_of<Block>({{8, 8, 4}, {16, 4, 4}, {32, 4, 1}, {4, 4, 4}, {7, 3, 5}});
+  void open_grid(bool stages) {
+    using Blocks = std::vector<Staging::Block>;
+    const std::array<Blocks, 3> blocks{
+        Blocks{{32, 1, 1}, {100, 1, 1}, {256, 1, 1}},
+        Blocks{{16, 16, 1}, {32, 8, 1}, {32, 4, 1}, {8, 8, 1}, {64, stages ? 2U : 1U, 1}, {12, 5, 1}},
+        Blocks{{8, 8, 4}, {16, 4, 4}, {32, 4, stages ? 2U : 1U}, {4, 4, 4}, {7, 3, 5}}};
+    launch_.block = dice_.one_of(blocks.at(context_.rank - 1));
     for (int axis = 0; axis < 3; ++axis) {
       launch_.grid.at(axis) = blocks_for(context_.extents.at(axis), launch_.block.at(axis));
       line(axis < context_.rank ? format("const int {0} = blockIdx.{1} * blockDim.{1} + threadIdx.{1};",
                                          coordinates.at(axis), axis_names.at(axis))
-                                : "const int k = 0;");
+                                : format("const int {} = 0;", coordinates.at(axis)));
+    }
+    if (stages) {
+      staging_.emplace(context_, context_.last_written, array(context_.last_written), launch_.block, radius_);
+      for (const std::string& text : staging_->lines) line(text);
     }
     open("if (i < nx && j < ny && k < nz)");
     line("const int cell = (k * ny + j) * nx + i;");
@@ -288,16 +295,19 @@ class KernelWriter {
     if (radius_ == 0 || writes(field) || dice_.percent(25))
       return {format("{}[cell]{}", array(field), member), variable.bound()};
 
+    const bool is_staged = staging_ && staging_->field == field;
     std::array<std::string, 3> at{"i", "j", "k"};
+    std::array<int, 3> offsets{};
     std::vector<std::string> tests;
     const int main_axis = dice_.between(0, context_.rank - 1);
     for (int axis = 0; axis < context_.rank; ++axis) {
-      if (axis != main_axis && !dice_.percent(15)) continue;
+      if (axis != main_axis && (!dice_.percent(15) || (is_staged && !staging_->has_corners))) continue;
       const int sign = dice_.percent(50) ? -1 : 1;
-      at.at(axis) = format("({})", shifted(axis, sign * dice_.between(1, radius_)));
+      at.at(axis) = format("({})", shifted(axis, offsets.at(axis) = sign * dice_.between(1, radius_)));
       tests.push_back(sign < 0 ? at.at(axis) + " >= 0"
                                : format("{} < {}", at.at(axis), extent_names.at(axis)));
     }
+    if (is_staged) return {staging_->element(offsets) + member, variable.bound()};
     std::string text = format("{}[({} * ny + {}) * nx + {}]{}", array(field), at[2], at[1], at[0], member);
     if (edge_ == Edge::reads_zero) text = format("({} ? {} : real(0))", fmt::join(tests, " && "), text);
     return {text, variable.bound()};
@@ -384,6 +394,7 @@ class KernelWriter {
   RandomProgram::Launch launch_;
   std::optional<std::size_t> time_, step_;
   std::vector<std::string> parameters_;
+  std::optional<Staging> staging_;
   std::vector<std::size_t> written_;
   std::vector<Expression> locals_;
   int radius_ = 0;

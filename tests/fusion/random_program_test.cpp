@@ -180,36 +180,47 @@ std::string report(unsigned seed, const RandomProgram& program, const std::excep
                      error.what(), program.source);
 }
 
-class RandomPrograms : public SubjectTest, public testing::WithParamInterface<unsigned> {};
+class CheckedPrograms : public SubjectTest {
+ protected:
+  /// At most a fifth may be left as they are.
+  static void expect_same_bytes(unsigned first_seed, unsigned count) {
+    const Registry registry;
+    StrategyKind fused = registry.find("fused-jit");
+    if (fused.unavailable) GTEST_SKIP() << *fused.unavailable;
+    fused.options.tries_every_fusion = true;
 
-TEST_P(RandomPrograms, FusionKeepsEveryByte) {
-  const Registry registry;
-  StrategyKind fused = registry.find("fused-jit");
-  if (fused.unavailable) GTEST_SKIP() << *fused.unavailable;
-  fused.options.tries_every_fusion = true;
-
-  std::vector<std::string> refusals;
-  for (unsigned seed = GetParam(); seed < GetParam() + seeds_per_test; ++seed) {
-    const RandomProgram program = random_program(seed);
-    try {
-      const LoadedProgram loaded(program);
-      const ProgramRun expected = loaded.run(registry.find("stream"));
+    std::vector<std::string> refusals;
+    for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
+      const RandomProgram program = random_program(seed);
       try {
-        const ProgramRun actual = loaded.run(fused);
-        require_same_arrays(program, expected, actual);
-        if (!actual.remark.starts_with("turns")) throw NotSupported(actual.remark);
-      } catch (const NotSupported& reason) {
-        refusals.push_back(fmt::format("seed {}: {}", seed, reason.what()));
+        const LoadedProgram loaded(program);
+        const ProgramRun expected = loaded.run(registry.find("stream"));
+        try {
+          const ProgramRun actual = loaded.run(fused);
+          require_same_arrays(program, expected, actual);
+          if (!actual.remark.starts_with("turns")) throw NotSupported(actual.remark);
+        } catch (const NotSupported& reason) {
+          refusals.push_back(fmt::format("seed {}: {}", seed, reason.what()));
+        }
+      } catch (const DeviceError& error) {  // which may leave the context unusable
+        FAIL() << report(seed, program, error);
+      } catch (const std::exception& error) {
+        ADD_FAILURE() << report(seed, program, error);
       }
-    } catch (const DeviceError& error) {  // which may leave the context unusable
-      FAIL() << report(seed, program, error);
-    } catch (const std::exception& error) {
-      ADD_FAILURE() << report(seed, program, error);
     }
+    RecordProperty("refusals", fmt::to_string(fmt::join(refusals, "\n")));
+    EXPECT_LE(refusals.size(), count / 5) << fmt::to_string(fmt::join(refusals, "\n"));
   }
-  RecordProperty("refusals", fmt::to_string(fmt::join(refusals, "\n")));
-  EXPECT_LE(refusals.size(), seeds_per_test / 5) << fmt::to_string(fmt::join(refusals, "\n"));
-}
+};
+
+class RandomPrograms : public CheckedPrograms, public testing::WithParamInterface<unsigned> {};
+
+TEST_P(RandomPrograms, FusionKeepsEveryByte) { expect_same_bytes(GetParam(), seeds_per_test); }
+
+using SanitizedPrograms = CheckedPrograms;
+
+// Few enough for compute-sanitizer.
+TEST_F(SanitizedPrograms, FusionKeepsEveryByte) { expect_same_bytes(test_count * seeds_per_test, 10); }
 
 using PlantedPin = SubjectTest;
 

@@ -52,6 +52,7 @@ class ProgramWriter {
     context_.has_branches = dice_.percent(35);
     has_stencils_ = dice_.percent(70);
     has_barriers_ = dice_.percent(25);
+    context_.has_staging = dice_.percent(40);
     has_transfers_ = dice_.percent(30);
     if (dice_.percent(25))
       context_.table = context_.allocate("table", {Role::table}, RandomProgram::step_count);

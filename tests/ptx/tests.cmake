@@ -48,7 +48,7 @@ add_test(NAME OwnKernels.Compile COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_B
 set_tests_properties(OwnKernels.Compile PROPERTIES RUN_SERIAL ON LABELS build FIXTURES_SETUP own_kernels)
 
 target_sources(lockstep_tests PRIVATE
-  fusion/captured_test.cpp ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
+  fusion/captured_test.cpp fusion/staging_test.cpp ptx/analysis_test.cpp ptx/compiled.cpp ptx/own_kernels_test.cpp ptx/random_kernels.cpp ptx/random_kernel_test.cpp)
 set_source_files_properties(ptx/random_kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(lockstep_tests PRIVATE LOCKSTEP_NVCC="${CMAKE_CUDA_COMPILER}" LOCKSTEP_NVCC_HOST="${CMAKE_CUDA_HOST_COMPILER}"
   LOCKSTEP_TOOLKIT_PROGRAMS="${CUDAToolkit_BIN_DIR}"
