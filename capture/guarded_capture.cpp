@@ -69,6 +69,7 @@ class GuardedCapture::Guard {
     CUcontext context = cuda::current_context();
     std::thread::id thread = std::this_thread::get_id();
     bool is_full = false;
+    std::size_t operations = 0;
     Outcome outcome{};
     std::exception_ptr failure{};
   };
@@ -124,8 +125,10 @@ class GuardedCapture::Guard {
     return true;
   }
 
-  static bool takes_more(const Open& capture) {
+  /// Whether the capture takes another.
+  static bool end_step(const Open& capture) {
     const std::scoped_lock lock(state().mutex);
+    capture.owner.step_ends_.push_back(capture.operations);
     return state().open == &capture && !capture.is_full;
   }
 
@@ -262,6 +265,7 @@ class GuardedCapture::Guard {
     if (!std::ranges::all_of(given.attributes, fits_in_a_node))
       return calls(" with an event among its attributes");
     if (rule.kind == launches && !state().proven.has(given)) return "";
+    ++capture.operations;
     // The host may refill the source in the next step.
     capture.is_full = capture.is_full || !device_memory::host_allocation_at(given.ends[0]).empty();
     return std::nullopt;
@@ -352,6 +356,7 @@ GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
                                             const Launcher& launch) {
   forks_.streams.clear();
   forks_.events.clear();
+  step_ends_.clear();
   Guard::Open capture{*this, stream, capturable(stream), launch};
   if (!Guard::begin(capture)) {
     queue(stream);
@@ -360,7 +365,9 @@ GuardedCapture::Outcome GuardedCapture::run(cudaStream_t stream,
   }
   std::exception_ptr thrown;
   try {
-    while (queue(capture.captured) && Guard::takes_more(capture)) {
+    for (bool goes_on = true; goes_on;) {
+      goes_on = queue(capture.captured);
+      goes_on = Guard::end_step(capture) && goes_on;
     }
   } catch (...) {
     thrown = std::current_exception();

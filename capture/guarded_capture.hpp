@@ -53,8 +53,10 @@ class GuardedCapture {
   /// Lets go of CUPTI, in place of a destruction that can no longer take place.
   void abandon() { guard_.reset(); }
 
-  /// Of the latest capture.
+  // Of the latest capture, and already within its launcher.
   [[nodiscard]] const Forks& forks() const { return forks_; }
+  /// For each call of `queue`, how many kernels, copies and memsets had been captured when it returned.
+  [[nodiscard]] const std::vector<std::size_t>& step_ends() const { return step_ends_; }
 
  private:
   class Guard;
@@ -62,6 +64,7 @@ class GuardedCapture {
   std::shared_ptr<Guard> guard_;
   cuda::Event barrier_{cuda::Event::Use::ordering};
   Forks forks_;
+  std::vector<std::size_t> step_ends_;
 };
 
 }  // namespace lockstep::capture

@@ -28,7 +28,7 @@ class AdoptedSteps final : public Steps {
     if (options_.strategy == "stream") return;
     start(loop_.program().period > 0);
     std::vector<std::string> known = runner_->strategies();
-    if (replays_) known.emplace_back(fused_name);
+    known.emplace_back(fused_name);
     if (!is_auto() && std::ranges::count(known, options_.strategy) == 0)
       throw InputError(fmt::format("'{}' cannot be embedded under '{}'; {}", definition.name,
                                    options_.strategy, suggest(options_.strategy, known)));
@@ -89,7 +89,7 @@ class AdoptedSteps final : public Steps {
   void start(bool replays) {
     const Note noting = [this](const std::string& text) { note(text); };
     replays_ = replays;
-    is_prepared_ = false;
+    is_prepared_ = has_tried_fusion_ = false;
     race_.reset();
     key_.clear();
     choice_ = is_auto() ? "" : options_.strategy;
@@ -139,20 +139,24 @@ class AdoptedSteps final : public Steps {
 
   void prepare(cudaStream_t stream, std::int64_t most) {
     is_prepared_ = runner_->prepare(stream, most, choice_.empty() || !is_auto());
-    const std::vector<std::string> fit = runner_->strategies();
-    if (!is_prepared_ || choice_.empty() || (replays_ && choice_ == fused_name) ||
-        std::ranges::count(fit, choice_) > 0)
-      return;
-    choice_ = replays_ ? fit.back() : fit.front();
+    if (is_prepared_ && !choice_.empty() && choice_ != fused_name &&
+        std::ranges::count(runner_->strategies(), choice_) == 0)
+      choice_ = stand_in();
+  }
+
+  /// For a strategy that cannot be had.
+  [[nodiscard]] std::string stand_in() const {
+    return replays_ ? runner_->strategies().back() : runner_->strategies().front();
   }
 
   /// Its search takes seconds, and the length of the run is not known, so it waits until the run has taken as
   /// long.
   [[nodiscard]] bool is_fusion_due() const {
     constexpr double seconds_before = 1;
-    return replays_ && is_prepared_ && !has_tried_fusion_ &&
+    return is_prepared_ && !has_tried_fusion_ &&
            (choice_ == fused_name ||
-            (is_auto() && !race_ && !choice_.empty() && clock_.seconds() > seconds_before));
+            (is_auto() && !race_ && !choice_.empty() && clock_.seconds() > seconds_before &&
+             step_seconds_ >= runner_->host_seconds_of_fusion()));
   }
 
   void add_fusion(cudaStream_t stream, std::int64_t most) {
@@ -162,7 +166,7 @@ class AdoptedSteps final : public Steps {
       if (!is_wanted) choice_.clear();
     } else if (is_wanted) {
       note(fmt::format("{} is not used: {}", fused_name, runner_->why_not_fused));
-      choice_ = is_auto() ? "" : runner_->strategies().back();
+      choice_ = is_auto() ? "" : stand_in();
     }
   }
 
@@ -185,6 +189,7 @@ class AdoptedSteps final : public Steps {
     });
     const std::optional<std::string> winner = race_->winner();
     if (!winner) return;
+    step_seconds_ = race_->least_seconds();
     race_.reset();
     runner_->use(choice_ = *winner);
     if (std::exchange(remembered_, choice_) != choice_) fusion::write_cached(key_, choice_);
@@ -203,6 +208,7 @@ class AdoptedSteps final : public Steps {
   std::optional<Race> race_;
   Stopwatch clock_;
   double next_race_seconds_ = 5;
+  double step_seconds_ = 0;  ///< until a race has ended
   std::int64_t most_setbacks_ = 64;
 };
 

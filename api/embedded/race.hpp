@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -23,6 +24,8 @@ class Race {
   void time(cudaStream_t stream, const std::function<std::int64_t()>& run);
   /// Once all have had their turn.
   [[nodiscard]] std::optional<std::string> winner() const;
+  /// Of a step under the fastest so far.
+  [[nodiscard]] double least_seconds() const { return std::ranges::min(best_); }
 
  private:
   struct Piece {

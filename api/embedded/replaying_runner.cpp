@@ -16,13 +16,12 @@ namespace {
 class ReplayingRunner final : public Runner {
  public:
   ReplayingRunner(OwnLoop& loop, const Registry& registry, Note note)
-      : loop_(loop), note_(std::move(note)), fusing_(registry.find(fused_name)) {
+      : loop_(loop), note_(std::move(note)), registry_(registry) {
     for (const char* name : {"graph-batch", "graph-while", "graph-step", "graph-parallel", plainest}) {
       if (registry.find(name).unavailable) continue;
       names_.emplace_back(name);
       strategies_[name] = registry.find(name).make();
     }
-    fusing_.options.is_embedded = true;
   }
 
   [[nodiscard]] std::vector<std::string> strategies() const override { return names_; }
@@ -43,8 +42,7 @@ class ReplayingRunner final : public Runner {
 
   /// It compares its code with the kernels itself.
   bool add_fusion(cudaStream_t stream, std::int64_t most) override try {
-    if (fusing_.unavailable) throw NotSupported(*fusing_.unavailable);
-    current_ = (strategies_[fused_name] = fusing_.make()).get();
+    current_ = (strategies_[fused_name] = fusing_strategy(registry_)).get();
     run(stream, std::min(most, Race::steps_of_a_lap));
     names_.insert(names_.begin(), fused_name);
     return true;
@@ -199,7 +197,7 @@ class ReplayingRunner final : public Runner {
 
   OwnLoop& loop_;
   Note note_;
-  StrategyKind fusing_;
+  const Registry& registry_;
   std::int64_t period_ = loop_.program().period;
   std::vector<std::string> names_;
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;

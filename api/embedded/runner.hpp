@@ -21,7 +21,9 @@ class Runner {
   /// Learns from the next steps, and with `checks` tries each strategy on them. False if it needs more steps.
   virtual bool prepare(cudaStream_t stream, std::int64_t most, bool checks) = 0;
   /// Once it is prepared, makes `fused_name` one of its strategies, or says `why_not_fused`.
-  virtual bool add_fusion(cudaStream_t /*stream*/, std::int64_t /*most*/) { return false; }
+  virtual bool add_fusion(cudaStream_t stream, std::int64_t most) = 0;
+  /// Once it is prepared: what the host is likely to spend on a fused step, which no faster one can repay.
+  [[nodiscard]] virtual double host_seconds_of_fusion() const { return 0; }
   /// Gets ready for a strategy. That is not timed.
   virtual void use(const std::string& strategy) = 0;
   virtual void run(cudaStream_t stream, std::int64_t most) = 0;
@@ -40,6 +42,14 @@ class Runner {
     if (!capture_) capture_.emplace();
   } catch (const Error& error) {
     throw Unfit{std::string("it cannot be captured safely, as ") + error.what()};
+  }
+
+  /// Throws `NotSupported` if this build or GPU has none.
+  static std::unique_ptr<Strategy> fusing_strategy(const Registry& registry) {
+    StrategyKind kind = registry.find(fused_name);
+    if (kind.unavailable) throw NotSupported(*kind.unavailable);
+    kind.options.is_embedded = true;
+    return kind.make();
   }
 
   std::optional<capture::GuardedCapture> capture_;

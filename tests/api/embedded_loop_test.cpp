@@ -125,6 +125,12 @@ TEST_F(EmbeddedLoop, FollowsATimeAndARareStepOnAnyStream) {
   EXPECT_EQ(captured_calls, 0);
 }
 
+TEST_F(EmbeddedLoop, KernelsWithoutPtxAreNotFusedAndLoseNoStep) {
+  EXPECT_EQ(expect_same_output(checked([&](cudaStream_t given) { swapping(given, 0.01F); }), "fused-jit"),
+            "graph-batch");
+  expect_one_note("fused-jit is not used: none of its kernels can be fused");
+}
+
 TEST_F(EmbeddedLoop, ChoosesAndRemembers) {
   frames = 40;
   for (const int period : {0, 10}) {

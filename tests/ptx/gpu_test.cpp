@@ -164,31 +164,38 @@ TEST_F(FusedSteps, AnAdoptedStepKeepsItsBitsWhetherOrNotItVaries) {
   }
 }
 
+// Without a period it has a time, a kernel that only some steps launch, and a wait that cuts a capture.
 TEST_F(FusedSteps, AnEmbeddedProgramSeesWhatItsOwnLoopLeaves) {
   const std::shared_ptr<CUstream_st> stream = cuda::new_stream(cudaStreamDefault);
   first_ = {a, b};
-  Adopted loop = adopted([&](cudaStream_t given) { shift_and_swap(given, 1); });
-  loop.period = 2;
-  const auto output_of = [&](const std::function<void(int)>& advance) {
-    std::tie(a, b) = std::tuple_cat(first_);
-    for (float* array : {a, b, c})
-      device_memory::upload(reinterpret_cast<std::byte*>(array), std::as_bytes(std::span(start)));
-    std::vector<float> output;
-    for (const int steps : {300, 100, 1, 37, 2, 100, 3}) {
-      advance(steps);
+  for (const int period : {2, 0}) {
+    Adopted loop = adopted([&](cudaStream_t given) {
+      shift_and_swap(given, period > 0 ? 1 : 0.01F * static_cast<float>(++done));
+      if (period == 0 && done % 70 == 0) readable::pin_ends(given, a, n);
+      if (period == 0 && done == 350) cudaStreamSynchronize(given);
+    });
+    loop.period = period;
+    const auto output_of = [&](const std::function<void(int)>& advance) {
+      std::tie(a, b, done) = std::tuple(first_[0], first_[1], 0);
+      for (float* array : {a, b, c})
+        device_memory::upload(reinterpret_cast<std::byte*>(array), std::as_bytes(std::span(start)));
+      std::vector<float> output;
+      for (const int steps : {300, 100, 1, 37, 2, 100, 3}) {
+        advance(steps);
+        synchronize(stream.get());
+        for (const float* array : {a, b, c}) std::ranges::copy(on_host(array), std::back_inserter(output));
+        readable::move(stream.get(), {c, a, n, 1, 1, 3, 1});
+      }
       synchronize(stream.get());
-      for (const float* array : {a, b, c}) std::ranges::copy(on_host(array), std::back_inserter(output));
-      readable::move(stream.get(), {c, a, n, 1, 1, 3, 1});
-    }
-    synchronize(stream.get());
-    return output;
-  };
-  const std::vector<float> expected = output_of([&](int steps) {
-    while (steps-- > 0) loop.step(stream.get());
-  });
-  Embedded fast(loop, {.strategy = "fused-jit"});
-  EXPECT_EQ(output_of([&](int steps) { fast.enqueue(stream.get(), steps); }), expected);
-  EXPECT_EQ(fast.strategy(), "fused-jit");
+      return output;
+    };
+    const std::vector<float> expected = output_of([&](int steps) {
+      while (steps-- > 0) loop.step(stream.get());
+    });
+    Embedded fast(loop, {.strategy = "fused-jit", .note = [](const std::string& /*of_the_wait*/) {}});
+    EXPECT_EQ(output_of([&](int steps) { fast.enqueue(stream.get(), steps); }), expected);
+    EXPECT_EQ(fast.strategy(), "fused-jit");
+  }
 }
 
 TEST_F(ReadSteps, ARaceOfOneLateStepIsFound) {
