@@ -2,6 +2,7 @@
 #include <list>
 
 #include <lockstep/core/captured_node.hpp>
+#include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
@@ -199,13 +200,16 @@ class CapturedFusion final : public DeviceStrategy {
     std::int64_t done = 0;
     if (!kind.program) {
       std::shared_ptr<const captured::Program> program = KnownPrograms::instance().find(key);
-      if (!program && ((kind.sightings < fewest_for_a_search && !periods.is_a_remainder) || !may_search())) {
+      if (!program && (kind.sightings >= fewest_for_a_search || periods.is_a_remainder) && may_search())
+        KnownPrograms::instance().add(key, program = search(periods, memory, done), periods.passes[0]);
+      std::optional<std::string> failure;
+      if (program)
+        kind.program = captured::if_there_is_room([&] { return captured::LoadedProgram(program); }, failure);
+      if (!kind.program) {
+        if (failure) remark_ = "launches the kernels as they are: " + *failure;
         for (; done < periods.count; ++done) launch_plainly(periods.passes[done % periods.passes.size()].ops);
         return false;
       }
-      if (!program)
-        KnownPrograms::instance().add(key, program = search(periods, memory, done), periods.passes[0]);
-      kind.program.emplace(program);
       ++rehearsals_;
     }
     if (!periods.is_a_remainder) remark_ = kind.program->program().describe(periods.steps);
@@ -234,6 +238,8 @@ class CapturedFusion final : public DeviceStrategy {
   std::shared_ptr<const captured::Program> search(const Periods& periods,
                                                   const std::shared_ptr<ptx::Memory>& memory,
                                                   std::int64_t& done) {
+    // A trial restores memory in which the program's other streams may be at work.
+    if (options().is_embedded) LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
     const Stopwatch watch;
     const captured::Cycle cycle(periods.passes[0].code, memory, gpu_, cpu_threads());
     std::vector<const Pass*> passes;

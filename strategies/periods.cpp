@@ -35,7 +35,8 @@ std::vector<std::uint64_t> pointers_of(const ptx::Launch& launch) {
       const auto word = capture::unpacked<std::int64_t>(std::string_view(launch.arguments[i]).substr(0, end));
       const ptx::Parameter::Field* field = launch.kernel->parameters[i].field_at(end - 1);
       if (launch.kernel->steers[i][end - 1] && word > UINT32_MAX &&
-          (field == nullptr || field->bytes == sizeof word))
+          (field == nullptr ||
+           (field->bytes == sizeof word && field->type != ptx::Parameter::Field::Type::real)))
         pointers.push_back(word);
     }
   }

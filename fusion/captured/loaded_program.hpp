@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lockstep/core/error.hpp>
 #include <lockstep/fusion/captured/recipe.hpp>
 
 namespace lockstep::captured {
@@ -39,5 +40,17 @@ class LoadedProgram {
   std::map<const FusedKernel*, Loaded> kernels_;
   std::map<const ScratchCopy*, Range> copies_;
 };
+
+/// What `make` returns; or nothing, and a `reason`, if there is no room for its copies of the program's
+/// arrays.
+template <class Make>
+auto if_there_is_room(Make make, std::optional<std::string>& reason) -> std::optional<decltype(make())> try {
+  return make();
+} catch (const DeviceError&) {
+  throw;
+} catch (const EnvironmentError& error) {
+  reason = error.what();
+  return std::nullopt;
+}
 
 }  // namespace lockstep::captured

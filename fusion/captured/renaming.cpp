@@ -4,6 +4,7 @@
 
 #include <lockstep/fusion/captured/chains.hpp>
 #include <lockstep/fusion/captured/renaming.hpp>
+#include <lockstep/ptx/rewrite/flow.hpp>
 
 namespace lockstep::captured {
 namespace {
@@ -46,6 +47,16 @@ bool points_into(const ScratchCopy& array, const ptx::Editable::Input& input, co
          input.value_in(launch) >= array.begin && input.value_in(launch) < array.end;
 }
 
+/// A kernel that compares a pointer, or stores it, would notice that its array has moved.
+bool can_take_a_copy(const Cycle::Node& node, const ScratchCopy& array) {
+  if (!node.code) return false;
+  std::set<std::string> pointers;
+  for (std::size_t i = 0; i < node.code->inputs.size(); ++i) {
+    if (points_into(array, node.code->inputs[i], *node.launch)) pointers.insert(ptx::Editable::input_name(i));
+  }
+  return ptx::only_gives_addresses(node.code->body, std::move(pointers));
+}
+
 /// How many kernels must run one after another.
 std::size_t depth_of(const Cycle& cycle, const Members& stretch) {
   return std::min(levels_of_chains(cycle, stretch, false).size(),
@@ -82,7 +93,7 @@ void Renaming::find_uses(const Cycle& cycle, const Members& stretch) {
       needed = ((needed - own.known[Mode::write].certain) | read) & whole;
       overwritten |= own.known[Mode::write].certain;
       changed |= own.likely[Mode::write] | own.likely[Mode::atomic];
-      can_move = can_move && cycle[operation].code;
+      can_move = can_move && can_take_a_copy(cycle[operation], array);
       if (!needed.empty()) continue;
       if (can_move && !changed.meets(kept) && bytes + array.end - array.begin <= most_bytes) {
         uses_.push_back({std::make_shared<const ScratchCopy>(array), operations});

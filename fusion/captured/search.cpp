@@ -119,14 +119,8 @@ class Search {
     return nullptr;
   }
 
-  /// Nothing if the GPU has no room for its second copies.
-  std::optional<LoadedProgram> load(const std::shared_ptr<const Program>& program) try {
-    return LoadedProgram(program);
-  } catch (const DeviceError&) {
-    throw;
-  } catch (const EnvironmentError& reason) {
-    finding.failure = reason.what();
-    return std::nullopt;
+  std::optional<LoadedProgram> load(const std::shared_ptr<const Program>& program) {
+    return if_there_is_room([&] { return LoadedProgram(program); }, finding.failure);
   }
 
   bool holds(const LoadedProgram& loaded) {
@@ -181,14 +175,8 @@ class Search {
   std::mutex mutex_;
 };
 
-}  // namespace
-
-Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench) {
+Finding recall_or_find(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench) {
   const bool tries_all = bench.options.tries_every_fusion;
-  const NvtxRange range("search");
-  if (std::ranges::none_of(stretch, [&](std::size_t one) { return cycle[one].code != nullptr; }) ||
-      (stretch.size() == 1 && cycle.size() > 1))
-    return {ProgramMaker(cycle, stretch).make({Recipe::Kind::side_by_side})};
   const std::string key = key_of(cycle, stretch, bench.gpu_name);
   const std::optional<Recipe> known =
       tries_all ? std::nullopt : Recipe::from_text(fusion::read_cached(key).value_or(""));
@@ -197,6 +185,19 @@ Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const 
   const Recipe found = search.find();
   if (!tries_all && !search.finding.difference) fusion::write_cached(key, found.to_text());
   return std::move(search.finding);
+}
+
+}  // namespace
+
+Finding search(const Cycle& cycle, const Members& stretch, Passes passes, const Workbench& bench) {
+  const NvtxRange range("search");
+  Finding unfused{ProgramMaker(cycle, stretch).make({Recipe::Kind::side_by_side})};
+  if (std::ranges::none_of(stretch, [&](std::size_t one) { return cycle[one].code != nullptr; }) ||
+      (stretch.size() == 1 && cycle.size() > 1))
+    return unfused;
+  std::optional<Finding> found =
+      if_there_is_room([&] { return recall_or_find(cycle, stretch, passes, bench); }, unfused.failure);
+  return std::move(found ? *found : unfused);
 }
 
 }  // namespace lockstep::captured

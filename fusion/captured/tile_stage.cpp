@@ -41,6 +41,9 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
               (node.is_staged(one) ? ptx::Meeting::never : ptx::Meeting::in_one_thread))
         return site + (node.is_staged(one) ? " stages what the kernel overwrites; write to a second array"
                                            : " may see what another of its threads writes");
+      if (node.unstaged && &one != &other && one.site->mode != Mode::read && other.site->mode != Mode::read &&
+          cycle.meeting(spans, *other.spans) == ptx::Meeting::across_threads)
+        return site + " needs a barrier, since another of its threads writes there too";
     }
   }
   return std::nullopt;

@@ -112,9 +112,10 @@ FusedKernel copy_back_of(const TiledRun& run, const Spare& spare, const Interval
 std::unique_ptr<TiledRun> TiledRun::in(const Cycle& given, const Members& stretch) {
   const Cycle& cycle = given.unstaged();
   Members longest, current;
-  std::map<const ptx::Accesses*, bool> can_be_tiled;
+  std::map<std::pair<const ptx::Accesses*, const ptx::Editable*>, bool> can_be_tiled;
   for (const std::size_t operation : stretch) {
-    const auto [known, is_new] = can_be_tiled.try_emplace(&cycle.analysis().of(operation));
+    const auto [known, is_new] =
+        can_be_tiled.try_emplace({&cycle.analysis().of(operation), cycle[operation].code.get()});
     if (is_new) known->second = !why_not_tiled(cycle, operation);
     known->second ? current.push_back(operation) : current.clear();
     if (current.size() > longest.size()) longest = current;

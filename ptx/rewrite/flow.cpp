@@ -139,4 +139,29 @@ bool loops_until_floats_are_equal(const Body& body) {
   return false;
 }
 
+bool only_gives_addresses(const Body& body, std::set<std::string> pointers) {
+  // For each opcode that passes a pointer on, the sets of operands in which it may take one.
+  static const std::map<std::string, std::set<std::vector<std::size_t>>> passing{
+      {"mov", {{1}}}, {"cvta", {{1}}}, {"add", {{1}, {2}}},
+      {"sub", {{1}}}, {"mad", {{3}}},  {"selp", {{1}, {2}, {1, 2}}}};
+  for (std::size_t known = 0; std::exchange(known, pointers.size()) != pointers.size();) {
+    for (const Instruction& one : body.instructions) {
+      std::vector<std::size_t> places;
+      for (std::size_t i = has_result(one) ? 1 : 0; i < one.operands.size(); ++i) {
+        if (one.operands[i].kind == Operand::Kind::address) continue;
+        one.operands[i].for_each_name([&](const std::string& name) {
+          if (pointers.contains(name)) places.push_back(i);
+        });
+      }
+      if (places.empty()) continue;
+      const auto rule = passing.find(one.opcode());
+      if (rule == passing.end() || !rule->second.contains(places) ||
+          one.operands[0].kind != Operand::Kind::name)
+        return false;
+      pointers.insert(one.operands[0].name);
+    }
+  }
+  return true;
+}
+
 }  // namespace lockstep::ptx

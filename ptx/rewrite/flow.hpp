@@ -1,4 +1,4 @@
-// The flow of control within a body.
+// The flow of control and of values within a body.
 #pragma once
 
 #include <lockstep/ptx/rewrite/body.hpp>
@@ -26,5 +26,7 @@ void remove_unreachable_code(Body& body);
 bool may_meet_apart(const Body& body);
 /// Whether a loop goes on until two floats are equal, which they may never be on other data.
 bool loops_until_floats_are_equal(const Body& body);
+/// Whether these registers, with offsets added, serve as the addresses of accesses and for nothing else.
+bool only_gives_addresses(const Body& body, std::set<std::string> pointers);
 
 }  // namespace lockstep::ptx

@@ -48,20 +48,29 @@ class Terms {
   }
 
   /// ptxas keeps one of several equal sums, and turns a difference that is only compared with 0 into a
-  /// comparison. These may have been kept in place of `sum`; there are none if it has code of its own.
-  [[nodiscard]] std::vector<const Instruction*> compiled_twins_of(const Instruction& sum,
-                                                                  const MachineCode& machine,
-                                                                  int first_line) const {
+  /// comparison. This is one that it may have kept in place of `sum`, or else `sum` itself.
+  [[nodiscard]] const Instruction& compiled_twin_of(const Instruction& sum, const MachineCode& machine,
+                                                    int first_line) const {
     const std::array<Term, 2> own = of(sum);
-    std::vector<const Instruction*> twins;
-    if (machine.has(first_line + sum.index, "") || !(own[0].is_product() || own[1].is_product()))
-      return twins;
-    for (const Instruction& other : code_) {
-      if (other.words == sum.words && std::ranges::equal(of(other), own, &Term::is_like) &&
-          machine.has(first_line + other.index, ""))
-        twins.push_back(&other);
-    }
-    return twins;
+    if (machine.has(first_line + sum.index, "") || !(own[0].is_product() || own[1].is_product())) return sum;
+    const auto twin = std::ranges::find_if(code_, [&](const Instruction& other) {
+      return other.words == sum.words && std::ranges::equal(of(other), own, &Term::is_like) &&
+             machine.has(first_line + other.index, "");
+    });
+    return twin != code_.end() ? *twin : sum;
+  }
+
+  /// Whether any sum has a product of this one, in either place, and an FMA in its code.
+  [[nodiscard]] bool may_share_an_fma(const Instruction& sum, const MachineCode& machine,
+                                      int first_line) const {
+    const std::array<Term, 2> own = of(sum);
+    const auto is_shared = [&](const Term& term) {
+      return term.is_product() && std::ranges::count(own, term.source, &Term::source) > 0;
+    };
+    return std::ranges::any_of(code_, [&](const Instruction& other) {
+      return is_open_sum(other) && std::ranges::any_of(of(other), is_shared) &&
+             machine.has(first_line + other.index, "FMA");
+    });
   }
 
  private:
@@ -189,12 +198,8 @@ bool pin_rounding(Body& body, const MachineCode& machine, int first_line) {
   for (const Instruction& sum : body.instructions) {
     if (!is_open_sum(sum)) continue;
     const std::array<Term, 2> both = terms.of(sum);
-    const std::vector<const Instruction*> twins = terms.compiled_twins_of(sum, machine, first_line);
-    const Instruction& compiled = twins.empty() ? sum : *twins[0];
-    is_certain = is_certain && std::ranges::all_of(twins, [&](const Instruction* twin) {
-                   return machine.has(first_line + twin->index, "ADD") &&
-                          !machine.has(first_line + twin->index, "FMA");
-                 });
+    const Instruction& compiled = terms.compiled_twin_of(sum, machine, first_line);
+    is_certain = is_certain && (&compiled == &sum || !terms.may_share_an_fma(sum, machine, first_line));
     const std::optional<std::size_t> which = fused_term(compiled, terms.of(compiled), machine, first_line);
     if (!which) continue;
     const std::string& type = sum.words.back();

@@ -32,7 +32,8 @@ void expose_products(Body& body);
 bool may_contract(const Body& body);
 /// Names the rounding of every sum and product. `machine` is of `body.text(first_line)`; it may be empty
 /// unless `may_contract`. Throws `NotSupported` for a contraction that PTX cannot express.
-/// False if ptxas has dropped some sum, whose rounding it has then taken from a like one.
+/// False if ptxas has dropped some sum, and has contracted its product elsewhere. Its rounding is then a
+/// guess.
 bool pin_rounding(Body& body, const MachineCode& machine, int first_line);
 
 }  // namespace lockstep::ptx

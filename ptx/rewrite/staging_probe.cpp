@@ -57,14 +57,45 @@ ld.param.u32 %ls_layer, [ls_first]; add.u32 %ls_layer, %ls_layer, %ls_layers; mo
                      prologue, body.text(0), fmt::arg("zero", Editable::zero));
 }
 
-}  // namespace
-
-bool is_a_plain_barrier(const Instruction& instruction) {
-  return (instruction.opcode() == "bar" || instruction.opcode() == "barrier") && instruction.has("sync");
+/// Whether all threads of the block wait there, and exchange nothing.
+bool is_a_plain_barrier(const Instruction& one) {
+  return (one.opcode() == "bar" || one.opcode() == "barrier") && one.has("sync") && !one.has("warp") &&
+         one.operands.size() == 1;
 }
+
+constexpr int unreached = -1, unequal = -2;
+
+/// For each instruction, how many barriers a thread has passed before it; `unequal` if that depends on its
+/// way.
+std::vector<int> barriers_before(const Body& body, const Links& next) {
+  std::vector<int> counts(next.size(), unreached);
+  counts[0] = 0;
+  for (std::vector<std::size_t> open{0}; !open.empty();) {
+    const std::size_t at = open.back();
+    open.pop_back();
+    int after = counts[at];
+    if (after != unequal && at < body.instructions.size() && is_a_plain_barrier(body.instructions[at]))
+      after = body.instructions[at].guard.name.empty() ? after + 1 : unequal;
+    for (const std::size_t to : next[at]) {
+      const int merged = counts[to] == unreached || counts[to] == after ? after : unequal;
+      if (std::exchange(counts[to], merged) != merged) open.push_back(to);
+    }
+  }
+  return counts;
+}
+
+}  // namespace
 
 StagingProbe::StagingProbe(const Editable& kernel, const Launch& launch, std::uint64_t lowest_address)
     : launch_(launch), lowest_address_(lowest_address) {
+  // The result serves every launch with the same key, which leaves out what no global access depends on.
+  launch_.varies.resize(launch.arguments.size());
+  for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
+    std::vector<bool>& varies = launch_.varies[i];
+    varies.resize(launch.arguments[i].size());
+    for (std::size_t at = 0; at < varies.size(); ++at)
+      varies[at] = varies[at] || !launch.kernel->steers[i][at];
+  }
   while (axis > 0 && launch.sizes.at(axis) == 1) --axis;
   Body body = kernel.body;
   find_accesses(body);
@@ -100,12 +131,14 @@ StagingProbe::StagingProbe(const Editable& kernel, const Launch& launch, std::ui
 
 void StagingProbe::find_accesses(const Body& body) {
   const Links next = successors_in(body);
+  const std::vector<int> barriers = barriers_before(body, next);
   std::vector<std::size_t> positions;
   for (std::size_t i = 0; i < body.instructions.size(); ++i) {
     const Instruction& one = body.instructions[i];
     if (!works_together(one) || is_a_plain_barrier(one)) continue;
     if (!one.has("shared"))
-      throw refusal("its threads work together within a warp", one, "a plain stencil would do");
+      throw refusal("its threads work together within a warp or a part of the block", one,
+                    "a plain stencil would do");
     if ((one.opcode() != "ld" && one.opcode() != "st") || element_bytes(one) % 4 != 0 ||
         element_bytes(one) > 8)
       throw refusal("it uses shared memory other than by plain accesses of 4 or 8 bytes", one,
@@ -113,8 +146,11 @@ void StagingProbe::find_accesses(const Body& body) {
     if (one.opcode() == "ld" && reached_from(i + 1, next)[i])
       throw refusal("it reads shared memory in a loop", one,
                     "give each element a thread, or unroll the loop");
+    if (barriers[i] == unequal)
+      throw refusal("its threads may pass unequal numbers of barriers before they use shared memory", one,
+                    "keep barriers out of branches and loops");
     for (std::size_t element = 0; element < values_of(one).size(); ++element) {
-      accesses.push_back({one.index, element, element_bytes(one), one.opcode() == "st"});
+      accesses.push_back({one.index, element, element_bytes(one), one.opcode() == "st", barriers[i]});
       positions.push_back(i);
     }
   }
@@ -200,7 +236,7 @@ Launch StagingProbe::layers(std::uint32_t first, std::uint32_t count) const {
   Launch some = launch_;
   some.sizes.at(axis) = count;
   some.arguments.emplace_back(reinterpret_cast<const char*>(&first), sizeof first);
-  if (!some.varies.empty()) some.varies.emplace_back(sizeof first);
+  some.varies.emplace_back(sizeof first);
   return some;
 }
 

@@ -14,6 +14,7 @@ class StagingProbe {
     std::size_t element;
     int bytes;
     bool is_a_store;
+    int barriers;                  ///< that each thread has passed before it
     std::vector<bool> leads_to{};  ///< for each access, whether it may run after this one
   };
 
@@ -54,8 +55,5 @@ class StagingProbe {
   std::uint64_t lowest_address_;
   std::map<std::string, std::string> sources_;  ///< the register with the source of each that may be stored
 };
-
-/// Whether it is a barrier at which threads exchange nothing.
-bool is_a_plain_barrier(const Instruction& instruction);
 
 }  // namespace lockstep::ptx

@@ -41,11 +41,13 @@ class SharedMemory {
   std::vector<Finds> play(Memory& memory, std::uint64_t first_thread, std::uint64_t shift) {
     const std::optional<std::vector<SiteSpans>> sites = spans_of(launch_, memory);
     if (!sites) throw too_tangled();
-    std::multimap<std::ptrdiff_t, std::pair<std::size_t, const Spans*>> in_order;
+    std::multimap<std::pair<int, std::ptrdiff_t>, std::pair<std::size_t, const Spans*>> in_order;
     for (const SiteSpans& site : *sites) {
-      if (const std::optional<std::size_t> access = Probe::access_at(*site.site))
-        in_order.emplace(-std::ranges::count(probe_.accesses.at(*access).leads_to, true),
-                         std::pair(*access, site.spans.get()));
+      const std::optional<std::size_t> access = Probe::access_at(*site.site);
+      if (!access) continue;
+      const Probe::Access& one = probe_.accesses.at(*access);
+      in_order.emplace(std::pair(one.barriers, -std::ranges::count(one.leads_to, true)),
+                       std::pair(*access, site.spans.get()));
     }
     std::vector<Finds> all(probe_.accesses.size());
     for (const auto& [rank, site] : in_order) {

@@ -23,6 +23,8 @@ KERNEL diffuse(float* to, const float* u, int w, int h) {
   const int x = i % w, y = i / w;
   to[i] = u[y * w + (x + 1) % w] + u[y * w + (x + w - 1) % w] + u[(y + 1) % h * w + x] + u[max(y - 1, 0) * w + x];
 }
+KERNEL up_to(float* first, const float* last, const float* u) { INDEX; first[i] = first + i < last ? u[i] : 0; }
+KERNEL marks(float* to, const float* special) { INDEX; to[i] = to == special; }
 KERNEL walls(float* u, int w, int h) { INDEX; if (i < h) u[i * w] = u[i * w + 1], u[i * w + w - 1] = u[i * w + w - 2]; }
 KERNEL in_pairs(float* to, const float* from) {
   const int i = blockIdx.x * 512 + threadIdx.x;
@@ -118,6 +120,16 @@ TEST_F(CapturedFusion, ScratchIsNotRenamedIfPartOfItCarriesOver) {
         {launch("scale", blocks, v, u, 2.0F, first), launch("diffuse", blocks, w, v, width, height),
          launch("scale", blocks, v, u, 3.0F, second), launch("diffuse", blocks, table, v, width, height)});
     EXPECT_EQ(captured::Renaming::in(*cycle, all_of(*cycle)), nullptr) << first;
+  }
+}
+
+TEST_F(CapturedFusion, ScratchIsNotRenamedIfAKernelComparesItsAddress) {
+  for (const ptx::Launch& first :
+       {launch("up_to", blocks, v, v + sizeof(float) * n, u), launch("marks", blocks, v, v)}) {
+    const auto cycle = cycle_of({first, launch("diffuse", blocks, w, v, width, height),
+                                 launch("scale", blocks, v, u, 3.0F, n),
+                                 launch("diffuse", blocks, table, v, width, height)});
+    EXPECT_EQ(captured::Renaming::in(*cycle, all_of(*cycle)), nullptr) << first.kernel->symbol;
   }
 }
 

@@ -52,6 +52,28 @@ KERNEL(transposed) {
   __syncthreads();
   to[y * w + x] = tile[s][t];
 }
+KERNEL(sideways) { FROM_THE_EDGES(WRAPPED); __syncthreads(); to[y * w + x] = tile[t + 1][s + 1 + int(wall)]; }
+KERNEL(written_twice) { FROM_THE_EDGES(WRAPPED); STENCIL; __syncthreads(); if (wall > 1 && t == 0) to[(y + 9) * w + x] = 0; }
+KERNEL(waits_apart) {
+  __shared__ float tile[16][16];
+  PLACE;
+  if (t < 8) asm volatile("barrier.sync 0; // first" ::: "memory");
+  tile[t][s] = u[y * w + x];
+  to[y * w + x] = ((volatile float*)tile[t % 8 + 8])[s];
+  if (t >= 8) asm volatile("barrier.sync 0; // last" ::: "memory");
+}
+KERNEL(produced) {
+  __shared__ float tile[8][16];
+  PLACE;
+  if (t >= 8) {
+    tile[t - 8][s] = u[y * w + x];
+    asm volatile("barrier.sync 0; // producers" ::: "memory");
+  } else {
+    asm volatile("barrier.sync 0; // consumers" ::: "memory");
+    if (wall > 0) to[y * w + x] = tile[t][s];
+  }
+}
+KERNEL(consumed) { PLACE; if (t < 8) to[y * w + x] = u[(y + 8) * w + x]; }
 KERNEL(shuffled) { PLACE; to[y * w + x] = __shfl_xor_sync(~0U, WRAPPED(x, y + 1), 1); }
 )";
 
@@ -99,6 +121,10 @@ TEST_F(StagedKernels, ReadWhatThePlainStencilReads) {
   }
 }
 
+TEST_F(StagedKernels, BarriersOrderTheAccessesOfSeparateBranches) {
+  EXPECT_TRUE(reads_of(*sweeps("produced")) == reads_of(*sweeps("consumed")));
+}
+
 TEST_F(StagedKernels, ThreadsAtAWallFindItsValue) {
   const auto cycle = sweeps("walled");
   std::multiset<std::size_t> threads;
@@ -113,6 +139,9 @@ TEST_F(StagedKernels, AreNotTiledIfTheyShareMoreThanCopies) {
         {"clipped", "data decide what it puts into shared memory"},
         {"upwind", "shared memory"},
         {"transposed", "stages what the kernel overwrites"},
+        {"sideways", "too hard to follow"},
+        {"written_twice", "another of its threads writes there too"},
+        {"waits_apart", "unequal numbers of barriers"},
         {"shuffled", "work together within a warp"}}) {
     const auto cycle = sweeps(kernel);
     EXPECT_EQ(captured::TiledRun::in(*cycle, all_of(*cycle)), nullptr) << kernel;

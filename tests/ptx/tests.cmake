@@ -1,6 +1,7 @@
 # The tests of reading kernels. Those that run nvcc, or read what it has made, need no GPU.
 
-target_sources(lockstep_tests PRIVATE ptx/byte_set_test.cpp ptx/known_value_test.cpp ptx/spans_test.cpp)
+target_sources(lockstep_tests PRIVATE ptx/byte_set_test.cpp ptx/known_value_test.cpp ptx/rounding_test.cpp
+  ptx/spans_test.cpp)
 target_sources(lockstep_shared_tests PRIVATE ptx/footprint_test.cpp)
 if(NOT LOCKSTEP_HAS_CUDA)
   return()
