@@ -72,9 +72,11 @@ Source source_of(const Stage& stage, std::span<const Twins> twins, const Tiling&
     out.line("$ls_next_part: }}");
   }
   const std::size_t slot_bytes = sizeof(void*) * out.source.slots.size();
-  out.source.text =
-      fmt::format(R"(.extern .shared .align 16 .b8 {shared}[];
-{definitions}.visible .entry fused(.param .align 8 .b8 ls_arguments[{bytes}]) .maxntid {threads}, 1, 1
+  // Left to itself, ptxas spills registers to fit one more block into the small multiprocessors of sm_120.
+  const char* blocks = architecture >= 120 ? ".minnctapersm 1" : "";
+  out.source.text = fmt::format(
+      R"(.extern .shared .align 16 .b8 {shared}[];
+{definitions}.visible .entry fused(.param .align 8 .b8 ls_arguments[{bytes}]) .maxntid {threads}, 1, 1 {blocks}
 {{
 .reg .b32 %ls_block, %ls_tile, %ls_tid, %ls_passes, %ls_end, %ls_first_slot, {zero};
 .reg .b64 %ls_slots, %ls_numbers, {members}; .reg .pred %ls_if;
@@ -83,12 +85,12 @@ ld.param.u32 %ls_passes, [%ls_numbers]; shr.u32 {zero}, %ls_passes, 31;
 mov.u32 %ls_block, %ctaid.x; mov.u32 %ls_tile, %ls_block; mov.u32 %ls_tid, %tid.x;
 {parts}}}
 )",
-                  fmt::arg("shared", ptx::Editable::shared_memory),
-                  fmt::arg("definitions", fmt::join(out.definitions, "")),
-                  fmt::arg("bytes", slot_bytes + (parts + 2) / 2 * 2 * sizeof(int)),
-                  fmt::arg("threads", tiling.threads), fmt::arg("functor", PointCall::functor_address),
-                  fmt::arg("zero", ptx::Editable::zero), fmt::arg("members", ptx::Editable::arguments),
-                  fmt::arg("slot_bytes", slot_bytes), fmt::arg("parts", out.source.text));
+      fmt::arg("shared", ptx::Editable::shared_memory),
+      fmt::arg("definitions", fmt::join(out.definitions, "")),
+      fmt::arg("bytes", slot_bytes + (parts + 2) / 2 * 2 * sizeof(int)), fmt::arg("threads", tiling.threads),
+      fmt::arg("blocks", blocks), fmt::arg("functor", PointCall::functor_address),
+      fmt::arg("zero", ptx::Editable::zero), fmt::arg("members", ptx::Editable::arguments),
+      fmt::arg("slot_bytes", slot_bytes), fmt::arg("parts", out.source.text));
   return std::move(out.source);
 }
 

@@ -1,10 +1,12 @@
 #include <numeric>
 #include <span>
+#include <unordered_map>
 
 #include <boost/container_hash/hash.hpp>
 
 #include <lockstep/core/error.hpp>
 #include <lockstep/core/memory_map.hpp>
+#include <lockstep/ptx/code/tokens.hpp>
 #include <lockstep/ptx/kernel.hpp>
 #include <lockstep/ptx/threads/lowering.hpp>
 
@@ -28,6 +30,56 @@ std::vector<std::vector<bool>> steering_bytes(const Kernel& kernel) {
     }
   }
   return steers;
+}
+
+/// The addresses and guards of its accesses to shared memory, and the guards of the branches that may precede
+/// one.
+std::vector<std::string> names_that_steer_shared_memory(const Function& kernel) {
+  std::vector<std::string> names;
+  std::size_t last = 0;
+  for (std::size_t i = 0; i < kernel.instructions.size(); ++i) {
+    const Instruction& one = kernel.instructions[i];
+    const auto address = std::ranges::find(one.operands, Operand::Kind::address, &Operand::kind);
+    if (!one.has("shared") || address == one.operands.end()) continue;
+    names.insert(names.end(), {address->name, one.guard.name});
+    last = i;
+  }
+  for (std::size_t i = 0; i < kernel.instructions.size(); ++i) {
+    const Instruction& one = kernel.instructions[i];
+    const auto target =
+        one.opcode() == "bra" ? kernel.labels.find(one.operands.at(0).name) : kernel.labels.end();
+    if (target != kernel.labels.end() && !names.empty() && std::min(i, target->second) <= last)
+      names.push_back(one.guard.name);
+  }
+  return names;
+}
+
+/// Adds the integers that decide where it goes in shared memory, which its program leaves out.
+void add_shared_indices(const Function& kernel, std::vector<std::vector<bool>>& steers) {
+  std::vector<std::string> open = names_that_steer_shared_memory(kernel);
+  if (open.empty()) return;
+  std::unordered_multimap<std::string, const Instruction*> writers;
+  for (const Instruction& one : kernel.instructions) {
+    if (has_result(one))
+      one.operands[0].for_each_name([&](const std::string& name) { writers.emplace(name, &one); });
+  }
+  while (!open.empty()) {
+    const std::string name = std::move(open.back());
+    open.pop_back();
+    while (const auto writer = writers.extract(name)) {
+      const Instruction& one = *writer.mapped();
+      if (one.words.back().starts_with('f') || one.operands.size() < 2) continue;
+      for (const Operand& operand : std::span(one.operands).subspan(1)) {
+        if (operand.kind == Operand::Kind::name) open.push_back(operand.name);
+      }
+      const auto parameter = std::ranges::find(kernel.parameters, one.operands[1].name, &Variable::name);
+      if (one.opcode() != "ld" || parameter == kernel.parameters.end()) continue;
+      std::vector<bool>& own = steers[parameter - kernel.parameters.begin()];
+      const std::uint64_t first = one.operands[1].number,
+                          bytes = elements_of(one) * bytes_of_type(one.words.back());
+      for (std::uint64_t at = first; at < own.size() && at < first + bytes; ++at) own[at] = true;
+    }
+  }
 }
 
 void mark_steering_sites(Program& program) {
@@ -92,6 +144,7 @@ std::shared_ptr<const Kernel> Kernel::read(const std::shared_ptr<const Module>& 
   std::vector<Statement> statements = lower(*module, *function, kernel.program);
   arrange(slice(std::move(statements), kernel.program.registers), kernel.program);
   kernel.steers = steering_bytes(kernel);
+  add_shared_indices(*function, kernel.steers);
   mark_steering_sites(kernel.program);
   return std::make_shared<const Kernel>(std::move(kernel));
 } catch (const NotSupported& reason) {

@@ -1,3 +1,7 @@
+#include <numeric>
+
+#include <boost/sort/flat_stable_sort/flat_stable_sort.hpp>
+
 #include <lockstep/ptx/spans.hpp>
 
 namespace lockstep::ptx {
@@ -21,7 +25,8 @@ bool absorb(Span& last, const Span& next) {
 
 /// Sorts them by thread, and makes as few of them as it can.
 void join(std::vector<Span>& spans) {
-  std::ranges::stable_sort(spans, {}, &Span::thread);
+  boost::sort::flat_stable_sort(spans.begin(), spans.end(),
+                                [](const Span& a, const Span& b) { return a.thread < b.thread; });
   std::size_t kept = 0;
   for (const Span one : spans) {
     if (kept == 0 || !absorb(spans[kept - 1], one)) spans[kept++] = one;
@@ -77,6 +82,10 @@ class SpanCollector final : public Observer {
     Formula thread;
     for (std::size_t axis = 0; axis < 3; ++axis)
       thread = thread + box.position.at(axis) * (Wide{1} << position_shifts.at(axis));
+    // The spans come in the order of their threads, so most join as they come.
+    std::array<int, most_variables> order{};
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int k) { return thread.factors[k]; });
     for (const BoxAccess& access : accesses) {
       Counts outer = box.counts;
       Span first{static_cast<std::uint64_t>(thread.constant), 1,
@@ -90,8 +99,7 @@ class SpanCollector final : public Observer {
         first.count *= std::exchange(outer[k], 1);
         k = -1;
       }
-      add_all(found(*access.site, access.bytes, access.origin), first, thread, access.address, outer,
-              most_variables - 1);
+      add_all(found(*access.site, access.bytes, access.origin), first, thread, access.address, outer, order);
     }
   }
 
@@ -123,11 +131,12 @@ class SpanCollector final : public Observer {
   }
 
   void add_all(Found& to, Span span, const Formula& thread, const Formula& address, const Counts& counts,
-               int k) {
-    while (k >= 0 && counts[k] == 1) --k;
-    if (k < 0) return add(to, span);
+               std::span<const int> order) {
+    while (!order.empty() && counts[order.back()] == 1) order = order.first(order.size() - 1);
+    if (order.empty()) return add(to, span);
+    const int k = order.back();
     for (std::int64_t i = 0; i < counts[k] && !has_failed; ++i) {
-      add_all(to, span, thread, address, counts, k - 1);
+      add_all(to, span, thread, address, counts, order.first(order.size() - 1));
       span.thread += static_cast<std::uint64_t>(thread.factors[k]);
       span.address += static_cast<std::uint64_t>(address.factors[k]);
     }

@@ -46,7 +46,7 @@ class Spans {
   void for_each_of(const Intervals& some, Visit visit) const {
     auto span = list.begin();
     for (const auto& [first, past] : some) {
-      span = std::ranges::upper_bound(span, list.end(), first, {}, &Span::end);
+      span = std::ranges::upper_bound(span, list.end(), first, {}, [](const Span& one) { return one.end(); });
       for (auto one = span; one != list.end() && one->thread < past; ++one) {
         const std::uint64_t from = std::max(first, one->thread);
         visit(Span{from, std::min(past, one->end()) - from, one->address_of(from), one->stride,

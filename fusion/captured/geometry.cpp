@@ -55,10 +55,13 @@ void add_votes(const ptx::SiteSpans& site, const Cycle::Node& node, const Grid& 
   to.origins.insert(site.origin);
   to.starts[site.site].insert(spans.begin);
   if (address == 0) return;
-  for (const unsigned shift : ptx::position_shifts) {
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    // The next block may lie anywhere, so the neighbour is from the same one if it has any.
+    const std::uint64_t one = std::uint64_t{1} << ptx::position_shifts.at(axis), size = node.block().at(axis);
+    const bool is_last = size > 1 && (ptx::position_of(thread).at(axis) + 1) % size == 0;
     const std::uint64_t step =
-        distance(address, address_of(spans, thread + (std::uint64_t{1} << shift)).value_or(address));
-    (step <= largest_element && shift == 0 ? to.elements : to.rows)[step] += of_an_axis * weight;
+        distance(address, address_of(spans, is_last ? thread - one : thread + one).value_or(address));
+    (step <= largest_element && axis == 0 ? to.elements : to.rows)[step] += of_an_axis * weight;
   }
   const auto own = std::ranges::upper_bound(spans.list, thread, {}, &ptx::Span::end);
   if (takes_several_runs(node)) return;
@@ -184,9 +187,11 @@ Geometry::Geometry(const Cycle& cycle, const Members& operations) : grids(arrays
                       -std::ranges::count(grids[i].strides, 0), evidence[i].accesses);
   };
   for (std::size_t i = 0; i < grids.size(); ++i) main = rank_of(i) > rank_of(main) ? i : main;
-  // An array that is only used point by point shows no rows of its own.
+  // An array that is only used point by point shows no rows of its own, and one that is only swept along z
+  // only its planes.
   for (Grid& grid : grids) {
     const Grid::Indices& model = grids[main].strides;
+    if (grid.strides[2] == 0 && grid.strides[1] == model[2] / model[0] * grid.strides[0]) grid.strides[1] = 0;
     for (std::size_t axis = 1; axis < Grid::dimensions; ++axis) {
       const std::uint64_t stride = model.at(axis) / model[0] * grid.strides[0];
       const bool agrees = grid.strides.at(axis - 1) == model.at(axis - 1) / model[0] * grid.strides[0];

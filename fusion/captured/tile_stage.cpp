@@ -31,9 +31,11 @@ std::optional<std::string> why_not_tiled(const Cycle& cycle, std::size_t operati
              " has several addresses in one thread, as in a loop; give each element a thread, or unroll the "
              "loop";
     if (!element_bytes_of(node, one)) return site + " is no plain access of 4 or 8 bytes";
-    const bool has_gaps = std::cmp_greater(std::abs(spans.list[spans.list.size() / 2].stride), spans.bytes);
+    std::uint64_t pieces = 0;
+    for (const ptx::Span& span : spans.list)
+      pieces += std::cmp_greater(std::abs(span.stride), spans.bytes) ? span.count : 1;
     if ((one.site->mode == Mode::write && spans.overlap() > most_overlap) ||
-        (has_gaps && static_cast<double>(spans.threads.size()) > most_pieces))
+        static_cast<double>(pieces) > most_pieces)
       return site + " is too scattered";
     for (const ptx::SiteSpans& other : node.sites) {
       if (one.site->mode == Mode::read && other.site->mode != Mode::read &&

@@ -88,7 +88,7 @@ std::vector<int> barriers_before(const Body& body, const Links& next) {
 
 StagingProbe::StagingProbe(const Editable& kernel, const Launch& launch, std::uint64_t lowest_address)
     : launch_(launch), lowest_address_(lowest_address) {
-  // The result serves every launch with the same key, which leaves out what no global access depends on.
+  // The result serves every launch with the same key, which leaves out all other arguments.
   launch_.varies.resize(launch.arguments.size());
   for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
     std::vector<bool>& varies = launch_.varies[i];

@@ -133,6 +133,14 @@ TEST_F(CapturedFusion, ScratchIsNotRenamedIfAKernelComparesItsAddress) {
   }
 }
 
+TEST_F(CapturedFusion, TheWrapsOfALargeGridDoNotMakeItsReadsScattered) {
+  constexpr int side = 4096;
+  constexpr std::uint64_t a = std::uint64_t{1} << 32U, b = 2 * a;
+  const auto cycle = cycle_of({launch("diffuse", side * side / 256, b, a, side, side),
+                               launch("diffuse", side * side / 256, a, b, side, side)});
+  EXPECT_EQ(why_not_tiled(*cycle, 0), std::nullopt);
+}
+
 TEST_F(CapturedFusion, AKernelEndsWhereThreadsShareData) {
   const auto cycle =
       cycle_of({launch("scale", blocks, v, u, 2.0F, n), launch("gather", blocks, w, v, table, n),

@@ -52,6 +52,11 @@ KERNEL(transposed) {
   __syncthreads();
   to[y * w + x] = tile[s][t];
 }
+extern "C" __global__ void shifted(float* to, const float* u, int w, int h, int shift, int row) {
+  FROM_THE_EDGES(WRAPPED);
+  __syncthreads();
+  to[y * w + x] = t == row ? ((volatile float*)tile[0])[s] : tile[t + 1][s + 1 + shift];
+}
 KERNEL(sideways) { FROM_THE_EDGES(WRAPPED); __syncthreads(); to[y * w + x] = tile[t + 1][s + 1 + int(wall)]; }
 KERNEL(written_twice) { FROM_THE_EDGES(WRAPPED); STENCIL; __syncthreads(); if (wall > 1 && t == 0) to[(y + 9) * w + x] = 0; }
 KERNEL(waits_apart) {
@@ -74,6 +79,12 @@ KERNEL(produced) {
   }
 }
 KERNEL(consumed) { PLACE; if (t < 8) to[y * w + x] = u[(y + 8) * w + x]; }
+#define PENCIL(name, AT, STEP) KERNEL(name) { \
+  const int s = threadIdx.x, t = threadIdx.y, a = blockIdx.x, b = blockIdx.y, i = AT; \
+  to[i] = u[i] + (STEP ? u[i - STEP] : 0); }
+PENCIL(along_x, (b * h + 2 * a + t) * w + s, (s > 0))
+PENCIL(along_y, (b * h + t) * w + 2 * a + s, (t > 0) * w)
+PENCIL(along_z, (t * h + b) * w + 2 * a + s, (t > 0) * w * h)
 KERNEL(shuffled) { PLACE; to[y * w + x] = __shfl_xor_sync(~0U, WRAPPED(x, y + 1), 1); }
 )";
 
@@ -123,6 +134,38 @@ TEST_F(StagedKernels, ReadWhatThePlainStencilReads) {
 
 TEST_F(StagedKernels, BarriersOrderTheAccessesOfSeparateBranches) {
   EXPECT_TRUE(reads_of(*sweeps("produced")) == reads_of(*sweeps("consumed")));
+}
+
+TEST_F(StagedKernels, AnIndexInSharedMemoryIsPartOfTheKey) {
+  const auto shifted = [&](int shift) {
+    ptx::Launch one = launch("shifted", 1, v, u, width, height, shift, -1);
+    one.sizes = {width / 16, height / 16, 1, 16, 16, 1};
+    return one;
+  };
+  const ptx::Launch left = shifted(-1);
+  ptx::Launch right = shifted(1);
+  right.kernel = left.kernel;
+  EXPECT_NE(left.key(), right.key());
+  std::set<Addresses> both = reads_of(*cycle_of({left}));
+  both.merge(reads_of(*cycle_of({right})));
+  EXPECT_EQ(both.size(), 2U);
+  EXPECT_TRUE(std::ranges::includes(reads_of(*sweeps("plain")), both));
+}
+
+TEST_F(StagedKernels, PencilsAlongEachAxisShowOneGrid) {
+  constexpr int side = 16;
+  std::vector all{launch("along_x", 1, v, u, side, side, 0.0F), launch("along_y", 1, w, u, side, side, 0.0F),
+                  launch("along_z", 1, table, u, side, side, 0.0F),
+                  launch("along_x", 1, u, v, side, side, 0.0F)};
+  for (ptx::Launch& one : all) {
+    const bool is_along_x = one.kernel->symbol == "along_x";
+    one.sizes = {side / 2, side, 1, is_along_x ? side : 2U, is_along_x ? 2U : side, 1};
+  }
+  const auto cycle = cycle_of(all);
+  const captured::Geometry geometry(*cycle, all_of(*cycle));
+  ASSERT_EQ(geometry.grids.size(), 4U);
+  for (const captured::Grid& grid : geometry.grids)
+    EXPECT_EQ(grid.counts, (captured::Grid::Indices{side, side, side, 1}));
 }
 
 TEST_F(StagedKernels, ThreadsAtAWallFindItsValue) {
