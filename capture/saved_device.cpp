@@ -47,8 +47,10 @@ std::function<void()> save_whole_device() { return nullptr; }
 
 }  // namespace
 
+void wait_for_all_streams() { LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize()); }
+
 SavedDevice::SavedDevice(std::span<const Step> steps, const std::vector<Range>& named) {
-  LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
+  wait_for_all_streams();
   restore_whole_ = save_whole_device();
   if (restore_whole_) return;
   if (std::ranges::any_of(steps, reads_host_memory))
@@ -60,7 +62,7 @@ SavedDevice::SavedDevice(std::span<const Step> steps, const std::vector<Range>& 
 }
 
 void SavedDevice::restore() const {
-  LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
+  wait_for_all_streams();
   if (restore_whole_) return restore_whole_();
   others_->restore();
   named_.restore();

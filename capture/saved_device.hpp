@@ -4,6 +4,9 @@
 
 namespace lockstep::capture {
 
+/// For whoever saves or restores a running program's memory, in which its other streams may be at work.
+void wait_for_all_streams();
+
 /// A running program's memory, saved so that some of its steps can be run more than once. Each call waits for
 /// the whole GPU.
 ///

@@ -1,8 +1,8 @@
 // `fused-jit`, for the launches of an adopted or a recorded step.
 #include <list>
 
+#include <lockstep/capture/saved_device.hpp>
 #include <lockstep/core/captured_node.hpp>
-#include <lockstep/core/cuda/check.hpp>
 #include <lockstep/core/cuda/device.hpp>
 #include <lockstep/core/cuda/nvtx.hpp>
 #include <lockstep/core/error.hpp>
@@ -238,8 +238,7 @@ class CapturedFusion final : public DeviceStrategy {
   std::shared_ptr<const captured::Program> search(const Periods& periods,
                                                   const std::shared_ptr<ptx::Memory>& memory,
                                                   std::int64_t& done) {
-    // A trial restores memory in which the program's other streams may be at work.
-    if (options().is_embedded) LOCKSTEP_CUDA_CHECK(cudaDeviceSynchronize());
+    if (options().is_embedded) capture::wait_for_all_streams();
     const Stopwatch watch;
     const captured::Cycle cycle(periods.passes[0].code, memory, gpu_, cpu_threads());
     std::vector<const Pass*> passes;
