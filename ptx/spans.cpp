@@ -1,7 +1,5 @@
 #include <numeric>
 
-#include <boost/sort/flat_stable_sort/flat_stable_sort.hpp>
-
 #include <lockstep/ptx/spans.hpp>
 
 namespace lockstep::ptx {
@@ -25,8 +23,10 @@ bool absorb(Span& last, const Span& next) {
 
 /// Sorts them by thread, and makes as few of them as it can.
 void join(std::vector<Span>& spans) {
-  boost::sort::flat_stable_sort(spans.begin(), spans.end(),
-                                [](const Span& a, const Span& b) { return a.thread < b.thread; });
+  const auto added = std::ranges::is_sorted_until(spans, {}, &Span::thread);
+  if (!std::ranges::is_sorted(added, spans.end(), {}, &Span::thread))
+    std::ranges::stable_sort(added, spans.end(), {}, &Span::thread);
+  std::ranges::inplace_merge(spans, added, {}, &Span::thread);
   std::size_t kept = 0;
   for (const Span one : spans) {
     if (kept == 0 || !absorb(spans[kept - 1], one)) spans[kept++] = one;
