@@ -57,7 +57,8 @@ std::int64_t LoopWatch::steps_for_a_window() const {
   constexpr double enough_seconds = 0.03, long_step_seconds = 0.05;
   constexpr std::size_t most_steps = 512, most_operations = 8192;
   const double seconds = std::max(inside_.step_seconds(), enough_seconds / most_steps);
-  const std::size_t fewest = seconds > long_step_seconds ? 2 : 4;
+  // Two streams that take turns with two arrays may first race in their fifth launch.
+  const std::size_t fewest = seconds > long_step_seconds ? 2 : 8;
   const std::size_t operations = maker_->window.operations.size() / maker_->window.steps() + 1;
   const std::size_t steps = std::min(static_cast<std::size_t>(std::llround(enough_seconds / seconds)),
                                      most_operations / operations);

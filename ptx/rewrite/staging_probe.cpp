@@ -3,6 +3,7 @@
 #include <lockstep/core/error.hpp>
 #include <lockstep/ptx/code/arguments.hpp>
 #include <lockstep/ptx/code/tokens.hpp>
+#include <lockstep/ptx/memory.hpp>
 #include <lockstep/ptx/rewrite/flow.hpp>
 #include <lockstep/ptx/rewrite/staging_probe.hpp>
 
@@ -125,8 +126,9 @@ StagingProbe::StagingProbe(const Editable& kernel, const Launch& launch, std::ui
   body.remove_dead_code();
   launch_.kernel =
       Kernel::read(std::make_shared<const Module>(entry_for(kernel, launch, axis, body)), "probe");
-  launch_.variables.clear();
   if (!launch_.kernel->is_known()) throw NotSupported(launch_.kernel->why_unknown);
+  launch_.variables.clear();  // all that are left are the math library's tables
+  Memory().add_variables(launch_);
 }
 
 void StagingProbe::find_accesses(const Body& body) {

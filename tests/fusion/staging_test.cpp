@@ -20,6 +20,7 @@ KERNEL(plain) {
   to[y * w + x] = WRAPPED(x - 1, y) + 2 * WRAPPED(x + 1, y) + 3 * WRAPPED(x, y - 1) + 4 * WRAPPED(x, y + 1);
 }
 KERNEL(edges) { FROM_THE_EDGES(WRAPPED); STENCIL; }
+KERNEL(with_a_sine) { FROM_THE_EDGES(WRAPPED); STENCIL + sinf(wall + x); }
 KERNEL(walled) { FROM_THE_EDGES(WALLED); STENCIL; }
 KERNEL(cleared_first) {
   __shared__ float tile[18][18];
@@ -124,7 +125,7 @@ class StagedKernels : public CycleTest {
 TEST_F(StagedKernels, ReadWhatThePlainStencilReads) {
   const std::set<Addresses> expected = reads_of(*sweeps("plain"));
   ASSERT_EQ(expected.size(), 4U);
-  for (const char* kernel : {"edges", "cleared_first", "copied_on"}) {
+  for (const char* kernel : {"edges", "with_a_sine", "cleared_first", "copied_on"}) {
     const auto cycle = sweeps(kernel);
     EXPECT_EQ(cycle->unstaged()[0].why_not_unstaged, "") << kernel;
     EXPECT_TRUE(reads_of(*cycle) == expected) << kernel;
