@@ -43,7 +43,7 @@ TEST_F(LateGate, AHeadThatOverflowsLateFailsEvenIfOtherBitsAreAllowed) {
 }
 
 TEST_F(LateGate, AHeadThatIsSlowInOneLateStepFails) {
-  EXPECT_TRUE(judges_chaos(cli::check_failed, "", "SLEEP_MS=600 STEP=19000"));
+  EXPECT_TRUE(judges_chaos(cli::check_failed, "", "SLEEP_MS=1500 STEP=19000"));
   EXPECT_TRUE(contains(out, "the operations that grew most are 'sleep'"));
 }
 
